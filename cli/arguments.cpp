@@ -1,86 +1,10 @@
+#include "arguments.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <CLI/CLI.hpp>
-
-#include "commands.hpp"
-
 namespace halograph::cli {
 namespace {
-
-const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
-
-/// An option that takes one of a few words.
-template <class Target, class Value = Target>
-void add_choice(CLI::App& command, const std::string& flag, Target& target,
-                const std::map<std::string, Value>& choices, const std::string& help) {
-  const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
-  command.add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(choices));
-}
-
-void add_by(CLI::App& command, JobOptions& job) {
-  add_choice<std::optional<PartitionBy>, PartitionBy>(
-      command, "--by", job.by, {{"nodes", PartitionBy::nodes}, {"edges", PartitionBy::edges}},
-      "Partition by nodes (the default), or by edges for a graph with hubs");
-}
-
-void add_job(CLI::App& command, JobOptions& job) {
-  LaunchOptions& launch = job.launch;
-  command.add_option(
-      "--devices", launch.devices,
-      "auto (every GPU, else the CPU), or one entry a rank: cuda:0,cuda:1 or cpu,cpu");
-  command
-      .add_option("--shards", launch.shards,
-                  "Ranks that split the graph; by default the fewest that fit in memory")
-      ->check(positive);
-  add_by(command, job);
-  command.add_option("--batch-size", job.batch_size, "Windows in a batch, over all ranks")
-      ->check(positive);
-  add_choice<Precision>(
-      command, "--precision", launch.precision,
-      {{"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
-      "On a GPU, which defaults to tf32. The CPU computes in fp32");
-  const auto set_limit = [&launch](double bytes) {
-    launch.memory_limit = static_cast<std::size_t>(bytes);
-  };
-  const std::map<std::string, double> units = {{"b", 1},       {"kb", 1e3},     {"mb", 1e6},
-                                               {"gb", 1e9},    {"kib", 0x1p10}, {"mib", 0x1p20},
-                                               {"gib", 0x1p30}};
-  command
-      .add_option_function<double>("--memory-limit", set_limit,
-                                   "The most a rank may hold, such as 1.5GiB")
-      ->transform(CLI::AsNumberWithUnit(units).description(""))
-      ->check(CLI::Range(1.0, 1e18).description(""))
-      ->type_name("SIZE");
-  const auto set_deadline = [&launch](int seconds) {
-    launch.stall_deadline = std::chrono::seconds(seconds);
-  };
-  command
-      .add_option_function<int>("--stall-deadline", set_deadline,
-                                "Seconds that a rank waits for the others; 600 by default")
-      ->check(positive);
-}
-
-void add_output(CLI::App& command, Arguments& arguments, const std::string& help) {
-  command.add_option("-o,--output", arguments.output, help)->required();
-}
-
-void add_json(CLI::App& command, Arguments& arguments) {
-  command.add_flag("--json", arguments.json, "Print one JSON object");
-}
-
-void add_dialect(CLI::App& command, TableLayout& layout) {
-  add_choice<DecimalMark>(command, "--decimal", layout.decimal,
-                          {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
-                          "Where the file leaves it open");
-  add_choice<DateOrder>(
-      command, "--date-order", layout.date_order,
-      {{"day-first", DateOrder::day_first}, {"month-first", DateOrder::month_first}},
-      "For dates such as 01/02/2024");
-  add_choice<Header>(command, "--header", layout.header,
-                     {{"yes", Header::present}, {"no", Header::absent}},
-                     "Whether the signals' first row names the columns");
-}
 
 void declare_prepare(CLI::App& command, Arguments& arguments) {
   Sources& sources = arguments.sources;
@@ -121,59 +45,6 @@ void declare_partition(CLI::App& command, Arguments& arguments) {
   add_json(command, arguments);
 }
 
-void declare_train(CLI::App& command, Arguments& arguments) {
-  TrainOptions& training = arguments.training;
-  ModelSettings& model = training.model;
-  command.add_option("data", arguments.data, "A dataset")->required();
-  add_output(command, arguments, "The model file to write");
-  command.add_option("--model", model.name)
-      ->check(CLI::IsMember(model_names()))
-      ->capture_default_str();
-  command.add_option("--window", model.size.window, "Steps that it reads; 12 by default")
-      ->check(positive);
-  command.add_option("--horizon", model.size.horizon, "Steps that it predicts; 12 by default")
-      ->check(positive);
-  command.add_option("--hidden", model.hidden, "Channels of a node's state")
-      ->check(positive)
-      ->capture_default_str();
-  command.add_option("--hops", model.hops, "How far a step reaches along the edges")
-      ->check(CLI::Range(0, 64).description(""))
-      ->capture_default_str();
-  command.add_flag("--carry-state", model.carry_state,
-                   "Run through the series in order, truncating gradients at the window");
-  command.add_option("--epochs", training.epochs, "The most epochs; 30, or more on little data")
-      ->check(positive);
-  command.add_option("--learning-rate", training.learning_rate, "Where its cosine schedule starts")
-      ->capture_default_str();
-  command.add_option("--seed", arguments.job.launch.seed,
-                     "For the weights and the order of windows");
-  add_job(command, arguments.job);
-  add_json(command, arguments);
-}
-
-void declare_evaluate(CLI::App& command, Arguments& arguments) {
-  command.add_option("model", arguments.model, "A model")->required();
-  command.add_option("data", arguments.data, "A dataset; its test part is scored")->required();
-  add_dialect(command, arguments.sources.layout);
-  add_job(command, arguments.job);
-  add_json(command, arguments);
-}
-
-void declare_forecast(CLI::App& command, Arguments& arguments) {
-  command.add_option("model", arguments.model, "A model")->required();
-  command.add_option("data", arguments.data, "A dataset, or a table like the training one")
-      ->required();
-  add_output(command, arguments, "The table to write");
-  command
-      .add_option("--steps", arguments.steps,
-                  "How far to forecast, or a list with a number a sequence; the horizon by default")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(positive);
-  add_dialect(command, arguments.sources.layout);
-  add_job(command, arguments.job);
-}
-
 void declare_demo(CLI::App& command, Arguments& arguments) {
   command.add_option("-o,--output", arguments.output, "Its folder; halograph-demo by default");
 }
@@ -197,8 +68,8 @@ constexpr std::array<Command, 8> commands = {{
      "data.h5 --shards 4 -o sharded.h5"},
     {"train", declare_train, run_train, true, "Train a forecasting model",
      "data.h5 --devices cuda:0,cuda:1 -o model.h5"},
-    {"evaluate", declare_evaluate, run_evaluate, true, "Score a model beside the baseline",
-     "model.h5 data.h5"},
+    {"evaluate", declare_evaluate, run_evaluate, true, "Score a model beside the baselines",
+     "model.h5 data.h5 --report report.html"},
     {"forecast", declare_forecast, run_forecast, true, "Forecast past the end of the data",
      "model.h5 latest.csv -o forecast.csv"},
     {"demo", declare_demo, run_demo, false, "Simulate traffic, train on it and forecast",
@@ -207,6 +78,42 @@ constexpr std::array<Command, 8> commands = {{
 }};
 
 }  // namespace
+
+void add_by(CLI::App& command, JobOptions& job) {
+  add_choice<std::optional<PartitionBy>, PartitionBy>(
+      command, "--by", job.by, {{"nodes", PartitionBy::nodes}, {"edges", PartitionBy::edges}},
+      "Partition by nodes (the default), or by edges for a graph with hubs");
+}
+
+void add_output(CLI::App& command, Arguments& arguments, const std::string& help) {
+  command.add_option("-o,--output", arguments.output, help)->required();
+}
+
+void add_json(CLI::App& command, Arguments& arguments) {
+  command.add_flag("--json", arguments.json, "Print one JSON object");
+}
+
+void add_dialect(CLI::App& command, TableLayout& layout) {
+  add_choice<DecimalMark>(command, "--decimal", layout.decimal,
+                          {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
+                          "Where the file leaves it open");
+  add_choice<DateOrder>(
+      command, "--date-order", layout.date_order,
+      {{"day-first", DateOrder::day_first}, {"month-first", DateOrder::month_first}},
+      "For dates such as 01/02/2024");
+  add_choice<Header>(command, "--header", layout.header,
+                     {{"yes", Header::present}, {"no", Header::absent}},
+                     "Whether the signals' first row names the columns");
+  add_choice<TimeFormat>(command, "--time-format", layout.time_format,
+                         {{"steps", TimeFormat::steps},
+                          {"unix", TimeFormat::unix_time},
+                          {"spreadsheet", TimeFormat::spreadsheet}},
+                         "What times that are bare numbers count");
+  command.add_option("--time-zone", layout.time_zone,
+                     "Where the clocks were, such as Europe/Berlin");
+  command.add_option("--encoding", layout.encoding,
+                     "Of text that is not UTF-8, such as windows-1252 or utf-16");
+}
 
 void run(std::vector<std::string> words) {
   CLI::App app("Forecasting on graphs, on one device or many.", "halograph");

@@ -15,6 +15,7 @@ struct Arguments {
   std::filesystem::path data;
   std::filesystem::path model;
   std::filesystem::path output;
+  std::filesystem::path report;
   bool json = false;
   Sources sources;
   TrainOptions training;

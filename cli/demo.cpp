@@ -26,7 +26,8 @@ void run_demo(const Arguments& arguments) {
        file("data.h5")},
       {"train", file("data.h5"), "--devices", two, "--shards", "2", "--hidden", "32", "--horizon",
        "4", "--batch-size", "16", "--epochs", "8", "-o", file("model.h5")},
-      {"evaluate", file("model.h5"), file("data.h5"), "--devices", one},
+      {"evaluate", file("model.h5"), file("data.h5"), "--devices", one, "--report",
+       file("report.html")},
       {"forecast", file("model.h5"), file("speeds.csv"), "--devices", one, "-o",
        file("forecast.csv")}};
   for (const std::vector<std::string>& words : commands) {

@@ -42,6 +42,11 @@ void print_json(const Dataset& dataset) {
                 {"feature_names", dataset.features},
                 {"sequences", summary.sequences},
                 {"isolated", summary.isolated},
+                {"degree",
+                 {{"least", summary.least_degree},
+                  {"mean", summary.mean_degree},
+                  {"most", summary.most_degree}}},
+                {"edge_types", dataset.edge_types},
                 {"step", dataset.cadence.describe()}});
 }
 
@@ -91,7 +96,8 @@ void print_json(const Training& training) {
 
 void print_json(const Evaluation& evaluation) {
   Json object = json_of(evaluation.model);
-  object["baselines"]["last_value"] = json_of(evaluation.last_value);
+  for (const auto& [name, scores] : evaluation.baselines)
+    object["baselines"][name] = json_of(scores);
   print_object(object);
 }
 

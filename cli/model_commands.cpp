@@ -2,6 +2,7 @@
 
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/dataset_file.hpp>
+#include <halograph/forecast/report.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -12,11 +13,7 @@ namespace {
 
 /// A table is read as the training one was, except where a flag says otherwise.
 Dataset load_data(TrainedModel model, const Arguments& arguments) {
-  TableLayout& layout = model.data.layout;
-  const TableLayout& given = arguments.sources.layout;
-  if (given.decimal != DecimalMark::automatic) layout.decimal = given.decimal;
-  if (given.date_order != DateOrder::automatic) layout.date_order = given.date_order;
-  if (given.header != Header::automatic) layout.header = given.header;
+  model.data.layout.respell(arguments.sources.layout);
   Notes notes;
   Dataset dataset = load_data_for(model, arguments.data, notes);
   if (is_main_process()) {
@@ -39,9 +36,19 @@ void run_train(const Arguments& arguments) {
 }
 
 void run_evaluate(const Arguments& arguments) {
+  const bool report = !arguments.report.empty();
+  if (report && is_main_process())
+    check_output(arguments.report, {arguments.model, arguments.data});
   const TrainedModel model = load_model(arguments.model);
-  const Evaluation evaluation = evaluate(model, load_data(model, arguments), arguments.job);
-  if (is_main_process()) print(evaluation, arguments.json);
+  const Dataset dataset = load_data(model, arguments);
+  const Evaluation evaluation =
+      evaluate(model, dataset, arguments.job, report ? Detail::by_node : Detail::totals);
+  if (!is_main_process()) return;
+  if (report) {
+    write_report({model, dataset, evaluation, arguments.data.filename()}, arguments.report);
+    arguments.job.tell(fmt::format("Wrote {}.", arguments.report.string()));
+  }
+  print(evaluation, arguments.json);
 }
 
 void run_forecast(const Arguments& arguments) {

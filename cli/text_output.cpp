@@ -19,12 +19,15 @@ std::string cell(std::optional<double> value, std::string_view unit = "") {
   return fmt::format("{:#.4g}", *value);
 }
 
-void print_errors(const std::string& step, const Errors& model, const Errors& baseline) {
+void print_errors(const std::string& step, const Evaluation& evaluation,
+                  const std::function<Errors(const Scores&)>& pick) {
+  const auto print_cells = [](const Errors& errors) {
+    fmt::print("  {:>10}{:>10}{:>10}", cell(errors.mae()), cell(errors.rmse()),
+               cell(errors.mape(), "%"));
+  };
   fmt::print("{:>5}", step);
-  for (const Errors* errors : {&model, &baseline}) {
-    fmt::print("  {:>10}{:>10}{:>10}", cell(errors->mae()), cell(errors->rmse()),
-               cell(errors->mape(), "%"));
-  }
+  print_cells(pick(evaluation.model));
+  for (const Baseline& baseline : evaluation.baselines) print_cells(pick(baseline.scores));
   fmt::print("\n");
 }
 
@@ -53,6 +56,13 @@ void print_text(const Dataset& dataset) {
       "edges",
       fmt::format("{}{}", summary.edges,
                   summary.changing_graph || dataset.independent ? " in the largest snapshot" : ""));
+  print_field("in-degree", fmt::format("{} to {}, mean {:.2f}", summary.least_degree,
+                                       summary.most_degree, summary.mean_degree));
+  if (!dataset.edge_types.empty())
+    print_field("types", fmt::to_string(fmt::join(dataset.edge_types, ", ")));
+  if (!first.locations.points.empty()) {
+    print_field("locations", first.locations.geographic ? "longitude and latitude" : "x and y");
+  }
   if (first.partition)
     print_field("partition", fmt::format("{} shards", first.partition->shards()));
   if (summary.cells == 0) return;
@@ -104,14 +114,19 @@ void print_text(const Training& training) {
 }
 
 void print_text(const Evaluation& evaluation) {
-  fmt::print("{:>37}{:>32}\n", "model", "last value");
-  fmt::print("{0:>5}  {1:>10}{2:>10}{3:>10}  {1:>10}{2:>10}{3:>10}\n", "step", "MAE", "RMSE",
-             "MAPE");
-  for (std::size_t i = 0; i < evaluation.model.by_horizon.size(); ++i) {
-    print_errors(fmt::to_string(i + 1), evaluation.model.by_horizon[i],
-                 evaluation.last_value.by_horizon[i]);
+  const std::string measures = fmt::format("  {:>10}{:>10}{:>10}", "MAE", "RMSE", "MAPE");
+  std::string heading = " step" + measures;
+  fmt::print("{:>37}", "model");
+  for (const Baseline& baseline : evaluation.baselines) {
+    fmt::print("{:>32}", baseline.label());
+    heading += measures;
   }
-  print_errors("all", evaluation.model.overall(), evaluation.last_value.overall());
+  fmt::print("\n{}\n", heading);
+  for (std::size_t i = 0; i < evaluation.model.by_horizon.size(); ++i) {
+    print_errors(fmt::to_string(i + 1), evaluation,
+                 [i](const Scores& scores) { return scores.by_horizon[i]; });
+  }
+  print_errors("all", evaluation, &Scores::overall);
 }
 
 }  // namespace halograph::cli

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <random>
 #include <system_error>
 
@@ -64,6 +65,15 @@ void write_atomically(const fs::path& path, const std::function<void(const fs::p
   Temporary temporary(path);
   write(temporary.path());
   temporary.commit();
+}
+
+void write_stream(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+  write_atomically(path, [&](const fs::path& temporary) {
+    std::ofstream out(temporary, std::ios::binary);
+    write(out);
+    out.close();
+    if (!out) cannot_write(path, std::generic_category().message(errno));
+  });
 }
 
 void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {

@@ -4,10 +4,23 @@
 #include <numbers>
 
 #include <halograph/datasets/calendar.hpp>
+#include <halograph/kernels/error.hpp>
 
 #include "civil.hpp"
 
 namespace halograph {
+
+cctz::time_zone load_zone(const std::string& name) {
+  // The library would also take a path, or "localtime", which means another zone on each machine.
+  const bool plain = !name.empty() && name[0] != '/' && name != "localtime" &&
+                     name.find_first_of(".:") == std::string::npos;
+  cctz::time_zone zone;
+  if (plain && cctz::load_time_zone(name, &zone)) return zone;
+  throw Error(
+      fmt::format("there is no time zone '{}': give a name from /usr/share/zoneinfo, such as UTC, "
+                  "Europe/Berlin or America/Los_Angeles",
+                  name));
+}
 
 std::int64_t Cadence::advance(std::int64_t start, std::int64_t steps) const {
   if (spacing == Spacing::fixed) return start + steps * step;
@@ -21,6 +34,10 @@ std::int64_t Cadence::advance(std::int64_t start, std::int64_t steps) const {
 
 std::string Cadence::format(std::int64_t time) const {
   if (clock == Clock::index) return std::to_string(time);
+  if (!zone.empty()) {
+    return cctz::format("%E4Y-%m-%dT%H:%M:%E*S%Ez", TimePoint(std::chrono::microseconds(time)),
+                        load_zone(zone));
+  }
   return cctz::format(clock == Clock::utc ? "%E4Y-%m-%dT%H:%M:%E*SZ" : "%E4Y-%m-%dT%H:%M:%E*S",
                       TimePoint(std::chrono::microseconds(time)), cctz::utc_time_zone());
 }
@@ -36,6 +53,7 @@ std::string Cadence::describe() const {
 
 std::array<float, 4> Cadence::calendar(std::int64_t time) const {
   if (clock == Clock::index) return {};
+  if (!zone.empty()) time = wall_time(time, load_zone(zone));
   const std::int64_t day = floor_div(time, microseconds_a_day);
   constexpr double turn = 2 * std::numbers::pi;
   const double hour =

@@ -33,4 +33,14 @@ inline cctz::civil_day day_of(std::int64_t time) {
   return cctz::civil_day() + floor_div(time, microseconds_a_day);
 }
 
+/// Throws, with examples, if there is none of that name.
+cctz::time_zone load_zone(const std::string& name);
+
+/// What a clock in `zone` shows at the UTC time.
+inline std::int64_t wall_time(std::int64_t utc, const cctz::time_zone& zone) {
+  const std::chrono::seconds since(floor_div(utc, microseconds_a_second));
+  return utc +
+         zone.lookup(cctz::time_point<std::chrono::seconds>(since)).offset * microseconds_a_second;
+}
+
 }  // namespace halograph

@@ -1,17 +1,18 @@
 #include <csv.h>
-#include <fmt/format.h>
 
-#include <fstream>
-#include <system_error>
+#include <ostream>
 
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/csv_writer.hpp>
-#include <halograph/kernels/error.hpp>
+
+#include "readers/numbers.hpp"
 
 namespace halograph {
 namespace {
 
-std::string quoted_if_needed(const std::string& cell) {
+/// Quotes do not keep a spreadsheet from running a formula, but an apostrophe before it does.
+std::string written(std::string cell) {
+  if (cell.find_first_of("=+-@\t\r") == 0 && !plain_number(cell)) cell.insert(0, "'");
   if (cell.find_first_of(",;\" \t\r\n") == std::string::npos) return cell;
   std::string quoted(2 * cell.size() + 2, ' ');
   quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
@@ -22,18 +23,13 @@ std::string quoted_if_needed(const std::string& cell) {
 
 void write_csv(const std::filesystem::path& path,
                const std::function<void(const WriteRow&)>& produce) {
-  write_atomically(path, [&](const std::filesystem::path& temporary) {
-    std::ofstream out(temporary, std::ios::binary);
+  write_stream(path, [&](std::ostream& out) {
     produce([&](const std::vector<std::string>& cells) {
       for (std::size_t i = 0; i < cells.size(); ++i) {
-        out << (i > 0 ? "," : "") << quoted_if_needed(cells[i]);
+        out << (i > 0 ? "," : "") << written(cells[i]);
       }
       out << '\n';
     });
-    out.close();
-    if (out) return;
-    throw Error(
-        fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(errno)));
   });
 }
 

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numeric>
 
 #include <halograph/core/tensor.hpp>
 #include <halograph/datasets/dataset.hpp>
@@ -10,13 +12,19 @@
 namespace halograph {
 namespace {
 
-void require_distinct(std::vector<std::string> names, std::string_view what) {
-  std::sort(names.begin(), names.end());
-  const auto repeat = std::adjacent_find(names.begin(), names.end());
-  if (repeat != names.end()) throw Error(fmt::format("two {} are named '{}'", what, *repeat));
+/// An open-addressed table, since a million ids are checked each time that a dataset is used.
+void require_distinct(const std::vector<std::string>& names, std::string_view what) {
+  std::vector<const std::string*> slots(std::bit_ceil(2 * names.size()));
+  for (const std::string& name : names) {
+    std::size_t at = std::hash<std::string>()(name);
+    for (; slots[at &= slots.size() - 1] != nullptr; ++at) {
+      if (*slots[at] == name) throw Error(fmt::format("two {} are named '{}'", what, name));
+    }
+    slots[at] = &name;
+  }
 }
 
-void validate_sequence(const Sequence& sequence, std::int64_t features) {
+void validate_sequence(const Sequence& sequence, std::int64_t features, std::int64_t types) {
   const std::string name = sequence.name.empty() ? "the series" : "sequence " + sequence.name;
   const Readings& readings = sequence.readings;
   if (readings.nodes() != sequence.nodes() || readings.features() != features) {
@@ -29,11 +37,29 @@ void validate_sequence(const Sequence& sequence, std::int64_t features) {
                             name, sequence.steps(), graphs));
   }
   for (const Snapshot& graph : sequence.graphs) {
+    if (types > 0 && graph.types() > types) {
+      throw Error(
+          fmt::format("{} has edges of {} types, but {} are named", name, graph.types(), types));
+    }
     if (graph.nodes() == sequence.nodes()) continue;
     throw Error(fmt::format("{} has {} nodes, but one of its graphs has {}", name, sequence.nodes(),
                             graph.nodes()));
   }
+  const std::int64_t located = std::ssize(sequence.locations.points);
+  if (located != 0 && located != sequence.nodes()) {
+    throw Error(fmt::format("{} has {} nodes, but {} locations", name, sequence.nodes(), located));
+  }
   require_distinct(sequence.node_ids, "nodes");
+}
+
+void count_degrees(const Snapshot& graph, DatasetSummary& summary) {
+  std::vector<std::int64_t> degrees(graph.nodes());
+  for (const Edge& edge : graph.edges())
+    degrees[number(edge.target)] += edge.source != edge.target ? 1 : 0;
+  if (degrees.empty()) return;
+  summary.least_degree = *std::min_element(degrees.begin(), degrees.end());
+  summary.most_degree = *std::max_element(degrees.begin(), degrees.end());
+  summary.mean_degree = std::accumulate(degrees.begin(), degrees.end(), 0.0) / graph.nodes();
 }
 
 }  // namespace
@@ -67,6 +93,15 @@ std::vector<float> Readings::read_all() const {
   return read(all);
 }
 
+void TableLayout::respell(const TableLayout& other) {
+  if (other.decimal != DecimalMark::automatic) decimal = other.decimal;
+  if (other.date_order != DateOrder::automatic) date_order = other.date_order;
+  if (other.header != Header::automatic) header = other.header;
+  if (other.time_format != TimeFormat::automatic) time_format = other.time_format;
+  if (!other.time_zone.empty()) time_zone = other.time_zone;
+  if (!other.encoding.empty()) encoding = other.encoding;
+}
+
 std::int64_t Dataset::nodes() const {
   std::int64_t count = 0;
   for (const Sequence& sequence : sequences) count += sequence.nodes();
@@ -80,7 +115,10 @@ void Dataset::validate() const {
   }
   if (cadence.step < 1) throw Error("a dataset's step must be positive");
   require_distinct(features, "features");
-  for (const Sequence& sequence : sequences) validate_sequence(sequence, std::ssize(features));
+  require_distinct(edge_types, "edge types");
+  for (const Sequence& sequence : sequences) {
+    validate_sequence(sequence, std::ssize(features), std::ssize(edge_types));
+  }
 }
 
 bool Dataset::regular() const {
@@ -102,14 +140,18 @@ std::vector<ShardSize> partition_dataset(Dataset& dataset, int shards, Partition
 
 DatasetSummary summarise(const Dataset& dataset) {
   DatasetSummary summary{.sequences = std::ssize(dataset.sequences), .nodes = dataset.nodes()};
+  const Snapshot* largest = nullptr;
   std::vector<Moments> moments(dataset.features.size());
   for (const Sequence& sequence : dataset.sequences) {
     summary.steps += sequence.steps();
     summary.changing_graph = summary.changing_graph || sequence.graphs.size() > 1;
     std::vector<bool> linked(sequence.nodes());
     for (const Snapshot& graph : sequence.graphs) {
-      summary.edges = std::max(summary.edges, std::ssize(graph.edges()));
-      for (const auto& [source, target, weight] : graph.edges()) {
+      if (std::ssize(graph.edges()) > summary.edges) {
+        summary.edges = std::ssize(graph.edges());
+        largest = &graph;
+      }
+      for (const auto& [source, target, weight, type] : graph.edges()) {
         if (source != target) linked[number(source)] = linked[number(target)] = true;
       }
     }
@@ -118,6 +160,7 @@ DatasetSummary summarise(const Dataset& dataset) {
     summary.cells += std::ssize(values);
     add_readings(moments, values);
   }
+  if (largest != nullptr) count_degrees(*largest, summary);
   for (const Moments& feature : moments) {
     summary.observed += feature.count;
     summary.mean.push_back(feature.count > 0 ? feature.mean : std::nan(""));

@@ -81,7 +81,8 @@ Sequence read_sequence(const Hdf5File& file, const std::string& group) {
   Sequence sequence{.name = file.text(group + "/name"),
                     .node_ids = file.read_strings(group + "/node_ids"),
                     .start = file.number(group + "/start"),
-                    .readings = open_values(file, group)};
+                    .readings = open_values(file, group),
+                    .locations = read_locations(file, group + "/locations")};
   sequence.graphs = read_graphs(file, group + "/graph", sequence.nodes());
   if (!file.has(group + "/partition")) return sequence;
   const auto shards = static_cast<int>(file.number(group + "/partition/shards"));
@@ -110,6 +111,7 @@ void save_dataset(const Dataset& dataset, const std::filesystem::path& path) {
       file.write_strings(group + "/node_ids", sequence.node_ids);
       write_values(file, group, sequence);
       write_graphs(file, group + "/graph", sequence.graphs);
+      write_locations(file, group + "/locations", sequence.locations);
       if (!sequence.partition) continue;
       file.set(group + "/partition/shards", sequence.partition->shards());
       set_named(file, group + "/partition/by", sequence.partition->by(), kinds);

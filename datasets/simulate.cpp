@@ -88,7 +88,7 @@ void write_tables(const Dataset& dataset, const std::filesystem::path& signals,
   });
   write_csv(edges, [&](const WriteRow& write) {
     write({"source", "target", "weight"});
-    for (const auto& [source, target, weight] : sequence.graphs[0].edges()) {
+    for (const auto& [source, target, weight, type] : sequence.graphs[0].edges()) {
       write({ids[number(source)], ids[number(target)], fmt::to_string(weight)});
     }
   });

@@ -47,7 +47,7 @@ int main(int count, char** words) try {
     const Evaluation scores = windows.evaluate(Part::test, model);
     if (!ctx.is_main()) return;
     std::cout << "test MAE " << scores.model.overall().mae().value() << ", last value "
-              << scores.last_value.overall().mae().value() << '\n';
+              << scores.baseline("last_value").overall().mae().value() << '\n';
   });
 } catch (const std::exception& failure) {
   std::cerr << failure.what() << '\n';

@@ -43,7 +43,8 @@ Readings with_features(const Readings& readings, const std::vector<std::int32_t>
           }};
 }
 
-Snapshot graph_for(const TrainedModel& model, const Sequence& sequence) {
+/// Gives a table's sequence the nodes, in their order, and the graph that the model was trained on.
+void adopt_graph(const TrainedModel& model, Sequence& sequence) {
   const std::vector<Sequence>& trained = model.data.sequences;
   const auto own = std::find_if(trained.begin(), trained.end(),
                                 [&](const Sequence& known) { return known.name == sequence.name; });
@@ -53,13 +54,47 @@ Snapshot graph_for(const TrainedModel& model, const Sequence& sequence) {
         own == trained.end() ? "the model has none for sequence '" + sequence.name + "'"
                              : "the model's graph changes over time"));
   }
-  const std::vector<std::int32_t> position = match(own->node_ids, sequence.node_ids, "node");
-  std::vector<Edge> edges = own->graphs[0].edges();
-  for (Edge& edge : edges) {
-    edge = {NodeId{position[number(edge.source)]}, NodeId{position[number(edge.target)]},
-            edge.weight};
+  const Readings given = sequence.readings;
+  const auto read = [given, position = match(own->node_ids, sequence.node_ids, "node")](
+                        std::span<const NodeId> nodes) {
+    std::vector<NodeId> columns;
+    for (const NodeId node : nodes) columns.push_back(NodeId{position[number(node)]});
+    return given.read(columns);
+  };
+  sequence.readings = {given.steps(), given.nodes(), given.features(), read};
+  sequence.node_ids = own->node_ids;
+  sequence.graphs = own->graphs;
+  sequence.locations = own->locations;
+}
+
+/// Numbers the edge types as the model does. To a model without types they are one relation.
+void match_edge_types(const Dataset& trained, Dataset& dataset) {
+  const std::vector<std::string>& known = trained.edge_types;
+  if (dataset.edge_types == known) return;
+  if (dataset.edge_types.empty()) {
+    throw Error(fmt::format("the data's edges have no types, but the model's are {}",
+                            fmt::join(known, ", ")));
   }
-  return {sequence.nodes(), std::move(edges)};
+  std::vector<std::int32_t> renumbered;
+  for (const std::string& name : dataset.edge_types) {
+    const auto found = std::find(known.begin(), known.end(), name);
+    if (found == known.end() && !known.empty()) {
+      throw Error(fmt::format("the data has an edge type '{}', but the model's are {}", name,
+                              fmt::join(known, ", ")));
+    }
+    renumbered.push_back(static_cast<std::int32_t>(found - known.begin()));
+  }
+  for (Sequence& sequence : dataset.sequences) {
+    if (known.empty()) sequence.partition.reset();
+    for (Snapshot& graph : sequence.graphs) {
+      std::vector<Edge> edges = graph.edges();
+      for (Edge& edge : edges) edge.type = renumbered[edge.type];
+      const Snapshot whole(graph.nodes(), std::move(edges));
+      const auto present = graph.present();
+      graph = present.empty() ? whole : whole.with_present({present.begin(), present.end()});
+    }
+  }
+  dataset.edge_types = known;
 }
 
 }  // namespace
@@ -77,6 +112,8 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
         "the data's times and the model's differ in whether they have a UTC offset, so the time of "
         "day would be misread: write them as in the training data");
   }
+  dataset.cadence.zone = trained.cadence.zone;
+  match_edge_types(trained, dataset);
   if (!trained.independent && !dataset.independent && !trained.sequences[0].graphs.empty()) {
     match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
   }
@@ -90,10 +127,15 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
 }
 
 Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path, Notes& notes) {
-  if (!Hdf5File::format_of(path).empty()) return load_dataset(path);
+  // Looking into a pipe would use up its first bytes.
+  if (std::filesystem::is_regular_file(path) &&
+      Hdf5File::format_of(path).starts_with("halograph")) {
+    return load_dataset(path);
+  }
   Dataset dataset = read_signals(path, model.data.layout, model.data.cadence, notes);
+  dataset.edge_types = model.data.edge_types;
   try {
-    for (Sequence& sequence : dataset.sequences) sequence.graphs = {graph_for(model, sequence)};
+    for (Sequence& sequence : dataset.sequences) adopt_graph(model, sequence);
   } catch (const Error& fault) {
     throw Error(fmt::format("{}: {}", path.string(), fault.what()));
   }

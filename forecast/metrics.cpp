@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 
 #include <halograph/forecast/metrics.hpp>
+#include <halograph/kernels/error.hpp>
 
 namespace halograph {
 namespace {
@@ -43,6 +45,21 @@ Errors Scores::overall() const {
   Errors all;
   for (const Errors& step : by_horizon) all.merge(step);
   return all;
+}
+
+std::string Baseline::label() const {
+  std::string words = name;
+  std::replace(words.begin(), words.end(), '_', ' ');
+  return words;
+}
+
+const Scores& Evaluation::baseline(const std::string& name) const {
+  std::string known;
+  for (const Baseline& candidate : baselines) {
+    if (candidate.name == name) return candidate.scores;
+    known += (known.empty() ? "" : ", ") + candidate.name;
+  }
+  throw Error("there is no baseline '" + name + "': the baselines are " + known);
 }
 
 }  // namespace halograph

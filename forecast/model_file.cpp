@@ -34,6 +34,7 @@ void write_sequences(Hdf5File& file, const std::vector<Sequence>& sequences) {
   for (std::int64_t i = 0; i < std::ssize(sequences); ++i) {
     file.set(group_of(i) + "/name", sequences[i].name);
     file.write_strings(group_of(i) + "/node_ids", sequences[i].node_ids);
+    write_locations(file, group_of(i) + "/locations", sequences[i].locations);
     if (!sequences[i].graphs.empty())
       write_graphs(file, group_of(i) + "/graph", sequences[i].graphs);
   }
@@ -44,7 +45,8 @@ std::vector<Sequence> read_sequences(const Hdf5File& file) {
   for (int i = 0, count = read_size(file, "sequences/count", 1); i < count; ++i) {
     const std::string group = group_of(i);
     Sequence sequence{.name = file.text(group + "/name"),
-                      .node_ids = file.read_strings(group + "/node_ids")};
+                      .node_ids = file.read_strings(group + "/node_ids"),
+                      .locations = read_locations(file, group + "/locations")};
     if (file.has(group + "/graph")) {
       sequence.graphs = read_graphs(file, group + "/graph", sequence.nodes());
     }

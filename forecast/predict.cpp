@@ -24,12 +24,13 @@ auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose pu
 
 }  // namespace
 
-Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const JobOptions& options) {
+Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const JobOptions& options,
+                    Detail detail) {
   const Dataset data = conform(model, dataset);
   require_windows(data, Part::test, model.settings.size);
   return run_trained(model, data, Purpose::evaluation, options,
-                     [](const Windows& windows, const Predictor& predictor) {
-                       return windows.evaluate(Part::test, predictor);
+                     [detail](const Windows& windows, const Predictor& predictor) {
+                       return windows.evaluate(Part::test, predictor, detail);
                      });
 }
 

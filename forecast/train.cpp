@@ -21,7 +21,8 @@ Dataset without_readings(Dataset dataset) {
     const bool fixed = sequence.graphs.size() == 1 && sequence.graphs[0].present().empty();
     sequence = {.name = sequence.name,
                 .node_ids = sequence.node_ids,
-                .graphs = fixed ? sequence.graphs : std::vector<Snapshot>()};
+                .graphs = fixed ? sequence.graphs : std::vector<Snapshot>(),
+                .locations = sequence.locations};
   }
   return dataset;
 }

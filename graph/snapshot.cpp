@@ -34,20 +34,25 @@ Snapshot::Snapshot(std::int64_t nodes, std::vector<Edge> edges, std::string_view
   check_size(nodes, std::ssize(edges), name);
   double total = 0;
   for (std::size_t i = 0; i < edges.size(); ++i) {
-    const auto& [source, target, weight] = edges[i];
+    const auto& [source, target, weight, type] = edges[i];
     check_ends(nodes, i, number(source), number(target), name);
     if (!std::isfinite(weight) || weight < 0) {
       throw Error(fmt::format(
           "edge {} of {}, ({}, {}), has weight {}: weights must be finite and not negative", i,
           name, number(source), number(target), weight));
     }
+    if (type < 0 || type >= most_items) {
+      throw Error(fmt::format("edge {} of {} has type {}, but types count from 0", i, name, type));
+    }
+    types_ = std::max(types_, type + 1);
     total += weight;
   }
   if (!std::isfinite(total)) throw Error(fmt::format("the weights of {} are too large", name));
 
   // Ordering by weight too makes the merged sums independent of the order given.
   const auto before = [](const Edge& a, const Edge& b) {
-    return std::tie(a.target, a.source, a.weight) < std::tie(b.target, b.source, b.weight);
+    return std::tie(a.target, a.source, a.type, a.weight) <
+           std::tie(b.target, b.source, b.type, b.weight);
   };
   if (!std::is_sorted(edges.begin(), edges.end(), before)) {
     std::sort(edges.begin(), edges.end(), before);
@@ -55,7 +60,7 @@ Snapshot::Snapshot(std::int64_t nodes, std::vector<Edge> edges, std::string_view
   std::size_t kept = 0;
   for (const Edge& edge : edges) {
     if (kept > 0 && edges[kept - 1].source == edge.source &&
-        edges[kept - 1].target == edge.target) {
+        edges[kept - 1].target == edge.target && edges[kept - 1].type == edge.type) {
       edges[kept - 1].weight += edge.weight;
       ++merged_;
     } else {

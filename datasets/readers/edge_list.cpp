@@ -162,7 +162,7 @@ EdgeList read_edge_list(const std::filesystem::path& path, const EdgeListOptions
                           .line = row.line};
     if (columns.time) entry.time = list.times->add(row[*columns.time], row.line);
     if (columns.sequence) entry.sequence = list.sequences.intern(row[*columns.sequence]);
-    if (columns.type) types.intern(row[*columns.type]);
+    if (columns.type) entry.type = types.intern(row[*columns.type]);
     if (weighted) {
       const auto plain = plain_number(row[*columns.weight]);
       entry.weight =
@@ -171,15 +171,16 @@ EdgeList read_edge_list(const std::filesystem::path& path, const EdgeListOptions
     }
     list.entries.push_back(entry);
   }
-  if (types.texts().size() > 1) {
-    notes.push_back(
-        fmt::format("The {} edge types are used as one relation.", types.texts().size()));
+  if (columns.type) {
+    std::vector<std::int32_t> positions;
+    std::tie(list.types, positions) = order_ids(types);
+    for (EdgeList::Entry& entry : list.entries) entry.type = positions[entry.type];
   }
   return list;
 }
 
-std::pair<std::vector<std::string>, std::vector<std::int32_t>> order_ids(const EdgeList& list) {
-  const std::vector<std::string>& texts = list.ids.texts();
+std::pair<std::vector<std::string>, std::vector<std::int32_t>> order_ids(const Interner& names) {
+  const std::vector<std::string>& texts = names.texts();
   std::vector<std::int32_t> positions(texts.size());
   std::vector<std::int32_t> order(texts.size());
   std::iota(order.begin(), order.end(), 0);

@@ -13,6 +13,7 @@ struct EdgeList {
     std::int32_t target = 0;
     std::int32_t time = 0;      ///< Into the result of `times`, if there are any.
     std::int32_t sequence = 0;  ///< Into `sequences`, if there are any.
+    std::int32_t type = 0;      ///< Into `types`, if there are any.
     double weight = 1;
     std::int64_t line = 0;
   };
@@ -20,6 +21,7 @@ struct EdgeList {
   std::filesystem::path path;
   Interner ids;
   Interner sequences;
+  std::vector<std::string> types;  ///< In the order of `id_before`.
   std::optional<TimeColumn> times;
   std::vector<Entry> entries;
 };
@@ -39,7 +41,7 @@ EdgeList read_edge_list(const std::filesystem::path& path, const EdgeListOptions
 void check_weight(const std::filesystem::path& path, std::int64_t line, std::string_view edge,
                   double weight);
 
-/// The ids in the order of `id_before`, and where each of `list.ids` went.
-std::pair<std::vector<std::string>, std::vector<std::int32_t>> order_ids(const EdgeList& list);
+/// The ids in the order of `id_before`, and where each of `names` went.
+std::pair<std::vector<std::string>, std::vector<std::int32_t>> order_ids(const Interner& names);
 
 }  // namespace halograph

@@ -20,14 +20,15 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   std::iota(all.begin(), all.end(), 0);
   const TimeGrid grid(list.path, std::move(times), {all}, step, std::nullopt);
 
-  auto [ids, positions] = order_ids(list);
+  auto [ids, positions] = order_ids(list.ids);
   const std::int64_t nodes = std::ssize(ids);
   const std::int64_t steps = grid.steps(0);
   check_cell_count(list.path, steps, nodes, 2);
   std::vector<std::vector<Edge>> edges(steps);
   for (const EdgeList::Entry& event : list.entries) {
-    edges[grid.step_of(0, event.time)].push_back(
-        {NodeId{positions[event.source]}, NodeId{positions[event.target]}, event.weight});
+    edges[grid.step_of(0, event.time)].push_back({NodeId{positions[event.source]},
+                                                  NodeId{positions[event.target]}, event.weight,
+                                                  event.type});
   }
 
   Sequence sequence{.node_ids = std::move(ids), .start = grid.start(0)};
@@ -44,7 +45,8 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   sequence.readings = Readings(steps, nodes, 2, std::move(degrees));
   return {.features = {"in_degree", "out_degree"},
           .cadence = grid.cadence(),
-          .sequences = {std::move(sequence)}};
+          .sequences = {std::move(sequence)},
+          .edge_types = list.types};
 }
 
 }  // namespace halograph

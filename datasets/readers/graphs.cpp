@@ -32,6 +32,7 @@ class EdgeMatcher {
   }
 
   void attach() {
+    signals_.dataset.edge_types = list_.types;
     const std::vector<std::vector<EdgeList::Entry>> groups = group_by_sequence();
     for (std::size_t index = 0; index < signals_.dataset.sequences.size(); ++index) {
       attach(index, groups.empty() ? list_.entries : groups[index]);
@@ -124,7 +125,8 @@ class EdgeMatcher {
       const std::int32_t source = find_node(ids, entry, entry.source);
       const std::int32_t target = source < 0 ? -1 : find_node(ids, entry, entry.target);
       const std::int64_t step = target < 0 ? -1 : find_step(sequence, entry);
-      if (step >= 0) steps[step].push_back({NodeId{source}, NodeId{target}, entry.weight});
+      if (step >= 0)
+        steps[step].push_back({NodeId{source}, NodeId{target}, entry.weight, entry.type});
     }
     for (std::int64_t step = 0; step < std::ssize(steps); ++step) {
       Snapshot graph = make_snapshot(sequence.nodes(), std::move(steps[step]), sources_.unweighted);
@@ -193,6 +195,7 @@ void attach_graph(Signals& signals, const Sources& sources, Notes& notes) {
 
 Dataset read_graph_alone(const Sources& sources, Notes& notes) {
   Sequence sequence;
+  std::vector<std::string> types;
   if (holds_matrix(sources)) {
     const auto [graph, first] = read_matrix(sources);
     sequence.node_ids = numbered_ids(graph.nodes(), first);
@@ -203,18 +206,19 @@ Dataset read_graph_alone(const Sources& sources, Notes& notes) {
     if (list.times || !list.sequences.texts().empty()) {
       fail_at(list.path, 0, "edges with a time or a sequence need --signals, or else use --events");
     }
-    auto [ids, positions] = order_ids(list);
+    auto [ids, positions] = order_ids(list.ids);
     std::vector<Edge> edges;
     edges.reserve(list.entries.size());
     for (const EdgeList::Entry& entry : list.entries) {
-      edges.push_back(
-          {NodeId{positions[entry.source]}, NodeId{positions[entry.target]}, entry.weight});
+      edges.push_back({NodeId{positions[entry.source]}, NodeId{positions[entry.target]},
+                       entry.weight, entry.type});
     }
+    types = list.types;
     sequence.node_ids = std::move(ids);
     sequence.graphs = {make_snapshot(sequence.nodes(), std::move(edges), sources.unweighted)};
   }
   sequence.readings = Readings(0, sequence.nodes(), 0, std::vector<float>());
-  return {.sequences = {std::move(sequence)}};
+  return {.sequences = {std::move(sequence)}, .edge_types = types};
 }
 
 std::vector<std::string> numbered_ids(std::int64_t count, std::int64_t first) {

@@ -149,8 +149,9 @@ Dataset read_pgt(const Sources& sources, Notes& notes) {
   Lines lines(sources.pgt);
   for (std::string_view line; lines.next(line);) text.append(line) += '\n';
   try {
-    Dataset dataset{.features = {"value"},
-                    .sequences = {PgtReader(sources, notes).read(Json::parse(text))}};
+    Dataset dataset;
+    dataset.features = {"value"};
+    dataset.sequences.push_back(PgtReader(sources, notes).read(Json::parse(text)));
     dataset.validate();
     return dataset;
   } catch (const Json::exception& fault) {

@@ -34,9 +34,9 @@ class Reading : public testing::Test {
     std::ostringstream text;
     for (const Snapshot& graph : sequence.graphs) {
       if (&graph != sequence.graphs.data()) text << "| ";
-      for (const auto& [source, target, weight] : graph.edges()) {
+      for (const auto& [source, target, weight, type] : graph.edges()) {
         text << sequence.node_ids[number(source)] << '>' << sequence.node_ids[number(target)] << ':'
-             << weight << ' ';
+             << weight << (dataset.edge_types.empty() ? "" : ":" + dataset.edge_types[type]) << ' ';
       }
     }
     return text.str();

@@ -38,7 +38,9 @@ TEST_P(Train, BeatsTheLastValueWithWindowsOrWithStateCarried) {
     options.model.name = carry ? "gconv-gru" : "dcrnn";
     options.model.carry_state = carry;
     const Evaluation scores = evaluate(train(dataset, options).model, dataset, options.job);
-    EXPECT_LT(scores.model.overall().absolute, 0.8 * scores.last_value.overall().absolute) << carry;
+    EXPECT_LT(scores.model.overall().absolute,
+              0.8 * scores.baseline("last_value").overall().absolute)
+        << carry;
   }
 }
 

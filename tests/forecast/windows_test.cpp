@@ -103,7 +103,7 @@ TEST_P(Windowing, MeansAreOverTargetsForAnyBatchSizeOrGrid) {
         const Evaluation scores = windows.evaluate(Part::test, last_value_plus(windows, 0));
         return Outcome{
             {"model", scores_of(scores.model)},
-            {"baseline", scores_of(scores.last_value)},
+            {"baseline", scores_of(scores.baseline("last_value"))},
             {"loss", {windows.loss(Part::test, last_value_plus(windows, 0)).value_or(NAN)}}};
       });
       const Values expected = {4, std::sqrt(28)};

@@ -8,6 +8,7 @@
 #include <halograph/datasets/prepare.hpp>
 #include <halograph/datasets/simulate.hpp>
 #include <halograph/forecast/predict.hpp>
+#include <halograph/forecast/report.hpp>
 #include <halograph/forecast/sequence_loader.hpp>
 #include <halograph/forecast/train.hpp>
 #include <halograph/forecast/windows.hpp>

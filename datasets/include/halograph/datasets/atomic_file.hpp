@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <vector>
 
 namespace halograph {
@@ -10,6 +11,10 @@ namespace halograph {
 /// So `path` holds either what it held before or the whole new content.
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(const std::filesystem::path&)>& write);
+
+/// The same for content that goes to a stream. Throws if any of it could not be written.
+void write_stream(const std::filesystem::path& path,
+                  const std::function<void(std::ostream&)>& write);
 
 /// Throws now, before any long work, if `path` cannot be written or is one of `inputs`.
 void check_output(const std::filesystem::path& path,

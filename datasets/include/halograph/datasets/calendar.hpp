@@ -24,6 +24,8 @@ struct Cadence {
   Clock clock = Clock::index;
   Spacing spacing = Spacing::fixed;
   std::int64_t step = 1;
+  /// Of the UTC clock, optionally: the time zone in which times are shown and days begin.
+  std::string zone{};
 
   /// The time `steps` steps after `start`.
   [[nodiscard]] std::int64_t advance(std::int64_t start, std::int64_t steps) const;

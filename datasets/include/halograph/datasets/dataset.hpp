@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -41,6 +42,13 @@ class Readings {
   Reader reader_;
 };
 
+/// Where the nodes lie.
+struct Locations {
+  /// x and y for each node, NaN where they are not known. Empty if none is.
+  std::vector<std::array<double, 2>> points{};
+  bool geographic = false;  ///< x is the longitude and y the latitude, in degrees.
+};
+
 /// One series on one set of nodes.
 struct Sequence {
   std::string name{};  ///< Empty unless the dataset holds independent sequences.
@@ -49,6 +57,7 @@ struct Sequence {
   Readings readings;
   std::vector<Snapshot> graphs;  ///< One for all steps, or one for each.
   std::optional<Partition> partition{};
+  Locations locations{};
 
   [[nodiscard]] std::int64_t steps() const { return readings.steps(); }
   [[nodiscard]] std::int64_t nodes() const { return std::ssize(node_ids); }
@@ -57,6 +66,10 @@ struct Sequence {
 enum class DecimalMark { automatic, point, comma };
 enum class DateOrder { automatic, day_first, month_first };
 enum class Header { automatic, present, absent };
+/// What a time that is a bare number counts.
+enum class TimeFormat { automatic, steps, unix_time, spreadsheet };
+/// What becomes of several readings in one step.
+enum class Combine { mean, sum, min, max, last };
 
 /// How a table of signals is laid out. Empty names are found from the header.
 struct TableLayout {
@@ -65,10 +78,17 @@ struct TableLayout {
   std::vector<std::string> value_columns{};
   std::string sequence_column{};
   std::vector<double> missing_values{};
-  std::string step{};  ///< Such as `5min`: floors times to that grid, and averages within a step.
+  std::string step{};  ///< Such as `5min`: floors times to that grid.
   DecimalMark decimal = DecimalMark::automatic;
   DateOrder date_order = DateOrder::automatic;
   Header header = Header::automatic;
+  TimeFormat time_format = TimeFormat::automatic;
+  Combine combine = Combine::mean;
+  std::string time_zone{};  ///< Such as `Europe/Berlin`: where times without an offset were read.
+  std::string encoding{};   ///< As iconv names it. Empty means UTF-8.
+
+  /// Takes over what `other` says of how text, numbers and times are written.
+  void respell(const TableLayout& other);
 };
 
 struct Dataset {
@@ -78,6 +98,8 @@ struct Dataset {
   /// Whether the sequences are independent ones, which are split whole. Else there is one.
   bool independent = false;
   TableLayout layout{};  ///< Of the table that it came from, so that a fresh one can be read alike.
+  /// The names of `Edge::type` 0, 1 and so on. None if the edges are all of one unnamed type.
+  std::vector<std::string> edge_types{};
 
   /// Summed over the sequences.
   [[nodiscard]] std::int64_t nodes() const;
@@ -98,6 +120,10 @@ struct DatasetSummary {
   std::int64_t cells = 0;
   std::int64_t observed = 0;
   std::int64_t isolated = 0;  ///< Nodes that never have an edge to or from another.
+  /// The fewest, mean and most edges that reach a node from others, in the largest snapshot.
+  std::int64_t least_degree = 0;
+  double mean_degree = 0;
+  std::int64_t most_degree = 0;
   bool changing_graph = false;
   std::vector<double> mean;  ///< For each feature, over observed cells; NaN if there are none.
 };

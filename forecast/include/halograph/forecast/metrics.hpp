@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace halograph {
@@ -30,10 +31,50 @@ struct Scores {
   [[nodiscard]] Errors overall() const;
 };
 
+/// A rule that needs no model, scored on the same targets.
+struct Baseline {
+  std::string name;
+  Scores scores;
+
+  /// The name with spaces for underscores.
+  [[nodiscard]] std::string label() const;
+};
+
+/// One node's errors in one feature, over all horizons.
+struct NodeScore {
+  std::int32_t sequence = 0;
+  std::int32_t node = 0;  ///< Its position in the sequence's `node_ids`.
+  std::int64_t count = 0;
+  double mae = 0;
+  double baseline_mae = 0;  ///< Of the first baseline.
+};
+
+/// One node's forecasts of one feature, beside its readings. NaN stands for none.
+struct Trace {
+  NodeScore of;
+  bool worst = false;           ///< Among the nodes with the highest error, or else the median one.
+  std::int64_t first_step = 0;  ///< The step of the sequence that each list starts at.
+  std::vector<float> truth{};
+  std::vector<float> nearest{};   ///< Made one step before.
+  std::vector<float> furthest{};  ///< Made a whole horizon before.
+};
+
+struct FeatureDetail {
+  std::vector<NodeScore> nodes;  ///< Those with an observed target, from the highest error down.
+  std::vector<Trace> traces;
+};
+
+enum class Detail { totals, by_node };
+
 struct Evaluation {
   Scores model;
-  /// The last observed value at or before the forecast's origin; without one, the training mean.
-  Scores last_value;
+  /// First `last_value`: the last observed value at or before the forecast's origin, or without
+  /// one the training mean.
+  std::vector<Baseline> baselines;
+  std::vector<FeatureDetail> features{};  ///< Only with `Detail::by_node`.
+
+  /// Throws if there is none of that name.
+  [[nodiscard]] const Scores& baseline(const std::string& name) const;
 };
 
 }  // namespace halograph

@@ -15,14 +15,15 @@ namespace halograph {
 
 /// Scores the test part.
 [[nodiscard]] Evaluation evaluate(const TrainedModel& model, const Dataset& dataset,
-                                  const JobOptions& options = {});
+                                  const JobOptions& options = {}, Detail detail = Detail::totals);
 
 /// Forecasts past the end of each sequence, as a dataset without graphs. `steps` has one number
 /// for all sequences or one for each; none means the model's horizon.
 [[nodiscard]] Dataset forecast(const TrainedModel& model, const Dataset& dataset,
                                const std::vector<int>& steps = {}, const JobOptions& options = {});
 
-/// A dataset file, or a table laid out like the training one, which gets the model's graph.
+/// A dataset file, or a table laid out like the training one, which gets the model's graph and
+/// its order of nodes.
 [[nodiscard]] Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path,
                                     Notes& notes);
 

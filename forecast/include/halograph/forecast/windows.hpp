@@ -47,8 +47,9 @@ class Windows {
 
   /// The masked MAE in standardised units, found on the device. None if no target is observed.
   [[nodiscard]] std::optional<double> loss(Part part, const Predictor& model) const;
-  /// Errors in the data's units, beside the baseline's.
-  [[nodiscard]] Evaluation evaluate(Part part, const Predictor& model) const;
+  /// Errors in the data's units, beside the baselines'.
+  [[nodiscard]] Evaluation evaluate(Part part, const Predictor& model,
+                                    Detail detail = Detail::totals) const;
   /// For each sequence, `[steps[sequence], nodes, features]` past its end, in the data's units and
   /// node order. Past the horizon the model reads its own forecasts, on the last graph.
   [[nodiscard]] std::vector<std::vector<double>> forecast(const Predictor& model,

@@ -15,17 +15,19 @@ struct Edge {
   NodeId source{};
   NodeId target{};
   double weight = 1;
+  std::int32_t type = 0;  ///< Its relation, counted from 0.
 
   bool operator==(const Edge&) const = default;
 };
 
 /// A directed, weighted graph at one moment. It is checked when made and never changes; copies
-/// share it. Repeated edges become one with the summed weight.
+/// share it. Repeated edges of one type become one with the summed weight. Those of different
+/// types stay apart, and a layer that knows no types adds them up.
 class Snapshot {
  public:
   Snapshot() : Snapshot(0, {}) {}
-  /// Throws, naming the edge and `name`, for an end that is no node, or a weight that is negative
-  /// or not finite.
+  /// Throws, naming the edge and `name`, for an end that is no node, a negative type, or a weight
+  /// that is negative or not finite.
   Snapshot(std::int64_t nodes, std::vector<Edge> edges, std::string_view name = "the snapshot");
 
   /// `edge_index` is `[2, edges]`: all sources, then all targets. No weights means all 1.
@@ -39,7 +41,9 @@ class Snapshot {
   [[nodiscard]] Snapshot with_present(std::vector<std::uint8_t> present) const;
 
   [[nodiscard]] std::int32_t nodes() const { return nodes_; }
-  /// Ordered by target, then source.
+  /// One more than the highest type of the edges that it was made from, and at least 1.
+  [[nodiscard]] std::int32_t types() const { return types_; }
+  /// Ordered by target, then source, then type.
   [[nodiscard]] const std::vector<Edge>& edges() const { return *edges_; }
   /// A flag for each node, or none if all are present.
   [[nodiscard]] std::span<const std::uint8_t> present() const {
@@ -50,6 +54,7 @@ class Snapshot {
 
  private:
   std::int32_t nodes_ = 0;
+  std::int32_t types_ = 1;
   std::int64_t merged_ = 0;
   std::shared_ptr<const std::vector<Edge>> edges_;
   std::shared_ptr<const std::vector<std::uint8_t>> present_;

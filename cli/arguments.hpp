@@ -1,0 +1,30 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+
+/// Declares flags, each bound to its place in `Arguments`.
+namespace halograph::cli {
+
+inline const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
+
+/// An option that takes one of a few words.
+template <class Target, class Value = Target>
+void add_choice(CLI::App& command, const std::string& flag, Target& target,
+                const std::map<std::string, Value>& choices, const std::string& help) {
+  const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
+  command.add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(choices));
+}
+
+void add_by(CLI::App& command, JobOptions& job);
+void add_output(CLI::App& command, Arguments& arguments, const std::string& help);
+void add_json(CLI::App& command, Arguments& arguments);
+/// The flags that settle how a table's text, numbers and times are written.
+void add_dialect(CLI::App& command, TableLayout& layout);
+
+void declare_train(CLI::App& command, Arguments& arguments);
+void declare_evaluate(CLI::App& command, Arguments& arguments);
+void declare_forecast(CLI::App& command, Arguments& arguments);
+
+}  // namespace halograph::cli

@@ -1,0 +1,99 @@
+#include "arguments.hpp"
+
+namespace halograph::cli {
+namespace {
+
+void add_job(CLI::App& command, JobOptions& job) {
+  LaunchOptions& launch = job.launch;
+  command.add_option(
+      "--devices", launch.devices,
+      "auto (every GPU, else the CPU), or one entry a rank: cuda:0,cuda:1 or cpu,cpu");
+  command
+      .add_option("--shards", launch.shards,
+                  "Ranks that split the graph; by default the fewest that fit in memory")
+      ->check(positive);
+  add_by(command, job);
+  command.add_option("--batch-size", job.batch_size, "Windows in a batch, over all ranks")
+      ->check(positive);
+  add_choice<Precision>(
+      command, "--precision", launch.precision,
+      {{"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
+      "On a GPU, which defaults to tf32. The CPU computes in fp32");
+  const auto set_limit = [&launch](double bytes) {
+    launch.memory_limit = static_cast<std::size_t>(bytes);
+  };
+  const std::map<std::string, double> units = {{"b", 1},       {"kb", 1e3},     {"mb", 1e6},
+                                               {"gb", 1e9},    {"kib", 0x1p10}, {"mib", 0x1p20},
+                                               {"gib", 0x1p30}};
+  command
+      .add_option_function<double>("--memory-limit", set_limit,
+                                   "The most a rank may hold, such as 1.5GiB")
+      ->transform(CLI::AsNumberWithUnit(units).description(""))
+      ->check(CLI::Range(1.0, 1e18).description(""))
+      ->type_name("SIZE");
+  const auto set_deadline = [&launch](int seconds) {
+    launch.stall_deadline = std::chrono::seconds(seconds);
+  };
+  command
+      .add_option_function<int>("--stall-deadline", set_deadline,
+                                "Seconds that a rank waits for the others; 600 by default")
+      ->check(positive);
+}
+
+}  // namespace
+
+void declare_train(CLI::App& command, Arguments& arguments) {
+  TrainOptions& training = arguments.training;
+  ModelSettings& model = training.model;
+  command.add_option("data", arguments.data, "A dataset")->required();
+  add_output(command, arguments, "The model file to write");
+  command.add_option("--model", model.name)
+      ->check(CLI::IsMember(model_names()))
+      ->capture_default_str();
+  command.add_option("--window", model.size.window, "Steps that it reads; 12 by default")
+      ->check(positive);
+  command.add_option("--horizon", model.size.horizon, "Steps that it predicts; 12 by default")
+      ->check(positive);
+  command.add_option("--hidden", model.hidden, "Channels of a node's state")
+      ->check(positive)
+      ->capture_default_str();
+  command.add_option("--hops", model.hops, "How far a step reaches along the edges")
+      ->check(CLI::Range(0, 64).description(""))
+      ->capture_default_str();
+  command.add_flag("--carry-state", model.carry_state,
+                   "Run through the series in order, truncating gradients at the window");
+  command.add_option("--epochs", training.epochs, "The most epochs; 30, or more on little data")
+      ->check(positive);
+  command.add_option("--learning-rate", training.learning_rate, "Where its cosine schedule starts")
+      ->capture_default_str();
+  command.add_option("--seed", arguments.job.launch.seed,
+                     "For the weights and the order of windows");
+  add_job(command, arguments.job);
+  add_json(command, arguments);
+}
+
+void declare_evaluate(CLI::App& command, Arguments& arguments) {
+  command.add_option("model", arguments.model, "A model")->required();
+  command.add_option("data", arguments.data, "A dataset; its test part is scored")->required();
+  command.add_option("--report", arguments.report, "Also write an HTML page with charts");
+  add_dialect(command, arguments.sources.layout);
+  add_job(command, arguments.job);
+  add_json(command, arguments);
+}
+
+void declare_forecast(CLI::App& command, Arguments& arguments) {
+  command.add_option("model", arguments.model, "A model")->required();
+  command.add_option("data", arguments.data, "A dataset, or a table like the training one")
+      ->required();
+  add_output(command, arguments, "The table to write");
+  command
+      .add_option("--steps", arguments.steps,
+                  "How far to forecast, or a list with a number a sequence; the horizon by default")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(positive);
+  add_dialect(command, arguments.sources.layout);
+  add_job(command, arguments.job);
+}
+
+}  // namespace halograph::cli
