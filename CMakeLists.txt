@@ -3,6 +3,7 @@ project(halograph VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HALOGRAPH_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(HALOGRAPH_WERROR "Treat warnings as errors" OFF)
+option(HALOGRAPH_FUZZ "Link the libFuzzer targets, which needs Clang" OFF)
 set(HALOGRAPH_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF or AUTO")
 
 # Not native, so that a build also runs on a cluster's other machines.
@@ -34,4 +35,8 @@ if(HALOGRAPH_TESTS)
   foreach(folder examples benchmarks tests)
     add_subdirectory(${folder})
   endforeach()
+endif()
+
+if(HALOGRAPH_TESTS OR HALOGRAPH_FUZZ)
+  add_subdirectory(fuzz)
 endif()

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <halograph/datasets/fetch.hpp>
 #include <halograph/forecast/predict.hpp>
 #include <halograph/forecast/train.hpp>
 
@@ -18,6 +19,8 @@ struct Arguments {
   std::filesystem::path report;
   bool json = false;
   Sources sources;
+  std::string public_set;
+  FetchOptions fetching;
   TrainOptions training;
   JobOptions job;
   std::vector<int> steps;
@@ -27,6 +30,7 @@ struct Arguments {
 void run(std::vector<std::string> words);
 
 void run_prepare(const Arguments& arguments);
+void run_fetch(const Arguments& arguments);
 void run_inspect(const Arguments& arguments);
 void run_partition(const Arguments& arguments);
 void run_train(const Arguments& arguments);

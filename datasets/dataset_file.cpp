@@ -102,6 +102,7 @@ void save_dataset(const Dataset& dataset, const std::filesystem::path& path) {
   dataset.validate();
   Hdf5File::create(path, dataset_format, [&](Hdf5File& file) {
     write_description(file, dataset);
+    file.write_strings("notes", dataset.notes);
     file.set("sequences/count", std::ssize(dataset.sequences));
     for (std::int64_t i = 0; i < std::ssize(dataset.sequences); ++i) {
       const Sequence& sequence = dataset.sequences[i];
@@ -123,6 +124,7 @@ void save_dataset(const Dataset& dataset, const std::filesystem::path& path) {
 Dataset load_dataset(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path, dataset_format);
   Dataset dataset = read_description(file);
+  if (file.has("notes")) dataset.notes = file.read_strings("notes");
   const std::int64_t count = file.number("sequences/count");
   for (std::int64_t i = 0; i < count; ++i) {
     dataset.sequences.push_back(read_sequence(file, group_of(i)));

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
-#include <mutex>
 #include <optional>
 #include <system_error>
 
@@ -12,16 +11,12 @@
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
 
+#include "hdf5_mutex.hpp"
+
 namespace halograph {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Distributions differ in whether their HDF5 is safe for threads.
-std::recursive_mutex& library_mutex() {
-  static std::recursive_mutex mutex;
-  return mutex;
-}
 
 template <class T>
 const H5::PredType& type_of() {
@@ -73,14 +68,14 @@ struct Hdf5File::Handle {
   bool writing = false;
 
   ~Handle() {
-    const std::lock_guard lock(library_mutex());
+    const std::lock_guard lock(hdf5_mutex());
     file.reset();
   }
 
   /// Runs `work` alone in the library, and turns its exceptions into ours.
   template <class Work>
   auto guarded(const std::string& name, const Work& work) const {
-    const std::lock_guard lock(library_mutex());
+    const std::lock_guard lock(hdf5_mutex());
     try {
       H5::Exception::dontPrint();
       return work();

@@ -38,6 +38,8 @@ void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
   layout.combine = get_named(file, "table/reading/combine", rules);
   layout.time_zone = file.text("table/reading/time_zone");
   layout.encoding = file.text("table/reading/encoding");
+  layout.ignored_columns = file.read_strings("table/reading/ignored_columns");
+  layout.missing_words = file.read_strings("table/reading/missing_words");
 }
 
 }  // namespace
@@ -65,6 +67,8 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   set_named(file, "table/reading/combine", layout.combine, rules);
   file.set("table/reading/time_zone", layout.time_zone);
   file.set("table/reading/encoding", layout.encoding);
+  file.write_strings("table/reading/ignored_columns", layout.ignored_columns);
+  file.write_strings("table/reading/missing_words", layout.missing_words);
 }
 
 Dataset read_description(const Hdf5File& file) {

@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include <halograph/datasets/dataset_file.hpp>
+#include <halograph/datasets/names.hpp>
 #include <halograph/forecast/predict.hpp>
 
 namespace halograph {
@@ -14,21 +14,19 @@ namespace {
 
 /// Where each of the model's names is among the data's. Throws unless they are the same set.
 std::vector<std::int32_t> match(const std::vector<std::string>& models,
-                                const std::vector<std::string>& given, std::string_view kind) {
-  std::unordered_map<std::string_view, std::int32_t> unmatched;
-  for (const std::string& name : given) unmatched.emplace(name, unmatched.size());
-  std::vector<std::int32_t> positions;
-  for (const std::string& name : models) {
-    const auto found = unmatched.extract(name);
-    if (!found) throw Error(fmt::format("the data lacks the model's {} '{}'", kind, name));
-    positions.push_back(found.mapped());
+                                const std::vector<std::string>& given, std::string_view kind,
+                                bool any_case) {
+  std::vector<std::int32_t> positions = match_names(models, given, any_case);
+  std::vector<bool> matched(given.size());
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    if (positions[i] < 0)
+      throw Error(fmt::format("the data lacks the model's {} '{}'", kind, models[i]));
+    matched[positions[i]] = true;
   }
-  for (const std::string& name : given) {
-    if (!unmatched.contains(name)) continue;
-    throw Error(
-        fmt::format("the data has a {} '{}' that the model was not trained on", kind, name));
-  }
-  return positions;
+  const auto extra = std::find(matched.begin(), matched.end(), false);
+  if (extra == matched.end()) return positions;
+  throw Error(fmt::format("the data has a {} '{}' that the model was not trained on", kind,
+                          given[extra - matched.begin()]));
 }
 
 Readings with_features(const Readings& readings, const std::vector<std::int32_t>& order) {
@@ -54,8 +52,9 @@ void adopt_graph(const TrainedModel& model, Sequence& sequence) {
         own == trained.end() ? "the model has none for sequence '" + sequence.name + "'"
                              : "the model's graph changes over time"));
   }
+  const bool wide = model.data.layout.node_column.empty();
   const Readings given = sequence.readings;
-  const auto read = [given, position = match(own->node_ids, sequence.node_ids, "node")](
+  const auto read = [given, position = match(own->node_ids, sequence.node_ids, "node", wide)](
                         std::span<const NodeId> nodes) {
     std::vector<NodeId> columns;
     for (const NodeId node : nodes) columns.push_back(NodeId{position[number(node)]});
@@ -115,10 +114,11 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
   dataset.cadence.zone = trained.cadence.zone;
   match_edge_types(trained, dataset);
   if (!trained.independent && !dataset.independent && !trained.sequences[0].graphs.empty()) {
-    match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
+    match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node", false);
   }
   if (dataset.features == trained.features) return dataset;
-  const std::vector<std::int32_t> order = match(trained.features, dataset.features, "feature");
+  const std::vector<std::int32_t> order =
+      match(trained.features, dataset.features, "feature", true);
   dataset.features = trained.features;
   for (Sequence& sequence : dataset.sequences) {
     sequence.readings = with_features(sequence.readings, order);

@@ -1,3 +1,4 @@
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <nanoflann.hpp>
@@ -23,6 +24,37 @@ struct Cloud {
 using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Cloud>, Cloud,
                                                  3, std::uint32_t>;
 
+/// Ends the search once all that it holds coincide with the query, as none can be nearer. A search
+/// would otherwise visit every point that lies at that place.
+struct Nearest : nanoflann::KNNResultSet<double, std::uint32_t> {
+  using KNNResultSet::KNNResultSet;
+
+  bool addPoint(double square, std::uint32_t index) {
+    KNNResultSet::addPoint(square, index);
+    return worstDist() > 0;
+  }
+};
+
+/// The members are those that nanoflann asks of a result set.
+struct Within {
+  using DistanceType = double;
+  using IndexType = std::uint32_t;
+
+  double limit;
+  std::uint32_t target;
+  std::vector<Edge>& edges;
+
+  bool addPoint(double square, std::uint32_t index) {
+    if (index != target)
+      edges.push_back({static_cast<NodeId>(index), static_cast<NodeId>(target), std::sqrt(square)});
+    return true;
+  }
+  [[nodiscard]] double worstDist() const { return limit; }
+  [[nodiscard]] std::size_t size() const { return edges.size(); }
+  [[nodiscard]] static bool full() { return true; }
+  static void sort() {}
+};
+
 }  // namespace
 
 std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count) {
@@ -38,7 +70,9 @@ std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count
     std::vector<double> squares(wanted + 1);
 #pragma omp for
     for (std::uint32_t target = 0; target < points.size(); ++target) {
-      tree.knnSearch(points[target].data(), found.size(), found.data(), squares.data());
+      Nearest nearest(found.size());
+      nearest.init(found.data(), squares.data());
+      tree.findNeighbors(nearest, points[target].data(), {});
       // Among points that coincide, the point itself need not come first.
       for (std::size_t i = 0, kept = 0; kept < wanted; ++i) {
         if (found[i] == target) continue;
@@ -53,6 +87,57 @@ std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count
     std::sort(first, first + static_cast<std::int64_t>(wanted),
               [](auto& a, auto& b) { return a.source < b.source; });
   }
+  return edges;
+}
+
+std::vector<Edge> neighbours_within(const std::vector<Point>& points, double radius,
+                                    const std::function<void(double)>& check) {
+  std::vector<Edge> edges;
+  if (points.empty()) return edges;
+  const Cloud cloud{points};
+  const Tree tree(3, cloud);
+  const auto search = [&](std::uint32_t target) {
+    Within within{std::nextafter(radius * radius, HUGE_VAL), target, edges};
+    tree.findNeighbors(within, points[target].data(), {});
+  };
+  const auto stride = static_cast<std::uint32_t>(1 + points.size() / 100);
+  double estimate = 0;
+  for (std::uint32_t target = 0; target < points.size(); target += stride) {
+    search(target);
+    estimate += static_cast<double>(edges.size()) * stride;
+    edges.clear();
+  }
+  check(estimate);
+  for (std::uint32_t target = 0; target < points.size(); ++target) search(target);
+  return edges;
+}
+
+std::vector<Edge> most_alike(const std::vector<float>& rows, std::int64_t nodes, int count) {
+  constexpr std::int64_t block = 128;
+  // Below this, a product of unit vectors in floats is rounding.
+  constexpr float least = 1e-6F;
+  const Eigen::Map<const Eigen::MatrixXf> all(rows.data(), std::ssize(rows) / nodes, nodes);
+  std::vector<std::vector<Edge>> parts((nodes + block - 1) / block);
+#pragma omp parallel for schedule(dynamic) if (parts.size() > 1)
+  for (std::int64_t first = 0; first < nodes; first += block) {
+    const Eigen::MatrixXf products =
+        all.transpose() * all.middleCols(first, std::min(block, nodes - first));
+    for (std::int64_t column = 0; column < products.cols(); ++column) {
+      const auto target = static_cast<NodeId>(first + column);
+      std::vector<Edge> edges;
+      for (std::int32_t source = 0; source < nodes; ++source) {
+        if (source != number(target) && products(source, column) > least)
+          edges.push_back({NodeId{source}, target, products(source, column)});
+      }
+      const auto end = edges.begin() + std::min<std::int64_t>(count, std::ssize(edges));
+      std::partial_sort(edges.begin(), end, edges.end(), [](const Edge& a, const Edge& b) {
+        return a.weight != b.weight ? a.weight > b.weight : a.source < b.source;
+      });
+      parts[first / block].insert(parts[first / block].end(), edges.begin(), end);
+    }
+  }
+  std::vector<Edge> edges;
+  for (const std::vector<Edge>& part : parts) edges.insert(edges.end(), part.begin(), part.end());
   return edges;
 }
 

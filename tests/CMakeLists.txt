@@ -13,6 +13,8 @@ halograph_library(test_support
           support/scenarios.cpp
   USES forecast)
 target_include_directories(halograph_test_support PUBLIC .)
+set_source_files_properties(support/files.cpp PROPERTIES
+  COMPILE_DEFINITIONS HALOGRAPH_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_link_libraries(halograph_test_support PUBLIC GTest::gmock fmt::fmt)
 
 # One program for each folder.

@@ -6,13 +6,47 @@
 #include <algorithm>
 #include <map>
 
+#include "readers/dates.hpp"
+#include "readers/limits.hpp"
+#include "readers/numbers.hpp"
+
 namespace halograph {
 namespace {
 
 constexpr std::size_t preview_rows = 64;
-constexpr std::size_t preview_bytes = std::size_t{32} << 20U;
+constexpr std::size_t preview_bytes = std::size_t{8} << 20U;
+
+bool is_visible(char letter) { return static_cast<signed char>(letter) > ' '; }
+
+/// The most frequent value, the larger on a tie, and how often it occurs.
+std::pair<std::size_t, std::size_t> commonest(const std::vector<std::size_t>& values) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const std::size_t value : values) ++counts[value];
+  std::pair<std::size_t, std::size_t> best;
+  for (const auto& entry : counts) {
+    if (entry.second >= best.second) best = entry;
+  }
+  return best;
+}
+
+/// A remark such as SNAP's and NumPy's, or a fence around text copied from Markdown. A spreadsheet
+/// may have quoted it, or moved it to another column.
+bool is_comment(std::string_view line) {
+  const std::size_t indent = std::min(line.find_first_not_of("\",;\t "), line.size());
+  if (line.substr(indent).starts_with("# ")) return true;
+  if (line.starts_with('"')) line.remove_prefix(1);
+  return (line.starts_with('#') && !line.starts_with("#N/A")) || line.starts_with('%') ||
+         line.starts_with("```") || line.starts_with("sep=");
+}
+
+bool has_number(const Row& row) {
+  return std::any_of(row.cells.begin(), row.cells.end(), looks_numeric);
+}
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
+  if (!text.empty() && is_visible(text.front()) && is_visible(text.back())) return text;
   constexpr std::string_view no_break_space = "\u00a0";
   while (!text.empty()) {
     if (text.front() == ' ' || text.front() == '\t') {
@@ -29,25 +63,6 @@ std::string_view trimmed(std::string_view text) {
   }
   return text;
 }
-
-/// The most frequent value, the larger on a tie, and how often it occurs.
-std::pair<std::size_t, std::size_t> commonest(const std::vector<std::size_t>& values) {
-  std::map<std::size_t, std::size_t> counts;
-  for (const std::size_t value : values) ++counts[value];
-  std::pair<std::size_t, std::size_t> best;
-  for (const auto& entry : counts) {
-    if (entry.second >= best.second) best = entry;
-  }
-  return best;
-}
-
-/// A remark such as SNAP's and NumPy's, or a fence around text copied from Markdown.
-bool is_comment(std::string_view line) {
-  return line.starts_with('#') || line.starts_with('%') || line.starts_with("```") ||
-         line.starts_with("sep=");
-}
-
-}  // namespace
 
 /// libcsv, fed a line at a time so that rows keep their line numbers.
 class CsvTable::Splitter {
@@ -77,9 +92,11 @@ class CsvTable::Splitter {
  private:
   static void on_cell(void* text, std::size_t size, void* state) {
     const auto& self = *static_cast<Splitter*>(state);
-    const std::string_view cell = trimmed({static_cast<const char*>(text), size});
-    if (self.spaces_ && cell.empty()) return;
+    std::string_view cell = trimmed({static_cast<const char*>(text), size});
     Row& row = *self.row_;
+    if ((self.spaces_ && cell.empty()) || row.width > most_columns) return;
+    // The apostrophe that keeps a spreadsheet from running a formula is no part of the text.
+    if (cell.starts_with('\'') && cell.find_first_of("=+-@") == 1) cell.remove_prefix(1);
     if (row.width == row.cells.size()) row.cells.emplace_back();
     row.cells[row.width++] = cell;
   }
@@ -97,16 +114,23 @@ class CsvTable::Splitter {
   Row* row_ = nullptr;
 };
 
-CsvTable::CsvTable(const std::filesystem::path& path) : lines_(path) {
+CsvTable::CsvTable(Input input) : lines_(std::move(input)) {
   std::size_t bytes = 0;
   std::string_view line;
-  while (unread_.size() < preview_rows && bytes < preview_bytes && lines_.next(line)) {
-    if (unread_.empty() && (trimmed(line).empty() || is_comment(line))) continue;
+  while (unread_.size() < preview_rows && (bytes < preview_bytes || unread_.size() < 2) &&
+         lines_.next(line)) {
+    if (unread_.empty() && is_comment(line)) {
+      comment_ = {lines_.number(), std::string(line)};
+      continue;
+    }
+    if (trimmed(line).empty()) continue;
     unread_.emplace_back(lines_.number(), line);
     bytes += line.size();
   }
-  splitter_ = std::make_unique<Splitter>(find_separator(unread_));
-  for (Row row; !unread_.empty() && read_row(row);) preview_.push_back(row);
+  separator_ = find_separator(unread_);
+  splitter_ = std::make_unique<Splitter>(separator_);
+  for (Row row; (!unread_.empty() || preview_.size() < 2) && read_row(row);)
+    preview_.push_back(row);
   if (preview_.empty()) fail(0, "the file has no rows");
 }
 
@@ -123,7 +147,7 @@ char CsvTable::find_separator(const std::deque<Numbered>& lines) {
     std::size_t rows = 0;
     Row row;
     for (const auto& [number, line] : lines) {
-      if (trimmed(line).empty() || !splitter.feed(line, row)) continue;
+      if (!splitter.feed(line, row)) continue;
       ++rows;
       if (row.width > 1) widths.push_back(row.width);
     }
@@ -136,6 +160,8 @@ char CsvTable::find_separator(const std::deque<Numbered>& lines) {
 
 bool CsvTable::read_row(Row& row) {
   bool inside_quotes = false;
+  std::int64_t bytes = 0;
+  row.blanks_above = 0;
   while (true) {
     Numbered kept;
     std::string_view line;
@@ -153,9 +179,21 @@ bool CsvTable::read_row(Row& row) {
     if (!inside_quotes) {
       if (trimmed(line).empty() || line == "```") continue;
       row.line = kept.first;
+      bytes = 0;
     }
+    bytes += std::ssize(line) + 1;
+    if (inside_quotes && bytes > longest_line)
+      fail(row.line, "a quote opens in this row and does not close within 64 MiB");
     inside_quotes = !splitter_->feed(line, row);
-    if (!inside_quotes && !row.cells.empty()) return true;
+    if (row.width > most_columns)
+      fail(row.line, "the row has more than the limit of 4 million cells");
+    if (inside_quotes) continue;
+    if (row.cells.empty()) {
+      ++row.blanks_above;
+    } else if (separator_ == ' ' ? row[0] != "#"
+                                 : row.cells.size() > 1 || !row[0].starts_with("# ")) {
+      return true;
+    }
   }
 }
 
@@ -166,50 +204,61 @@ bool CsvTable::next(Row& row) {
   return true;
 }
 
-std::int64_t CsvTable::skip_title(ColumnNames names) {
+Row CsvTable::split_comment(char separator) const {
+  std::string text = comment_.second;
+  if (separator == ' ') {
+    std::replace_if(
+        text.begin(), text.end(),
+        [](char c) { return c == '\t' || c == '"' || c == ',' || c == ';'; }, ' ');
+  }
+  if (const std::size_t mark = text.find("# "); mark != std::string::npos) text.erase(mark, 2);
+  Row row{.line = comment_.first};
+  return Splitter(separator).feed(text, row) ? row : Row();
+}
+
+void CsvTable::find_start(const RowTest& is_header, Notes& notes) {
   std::vector<std::size_t> widths;
   widths.reserve(preview_.size());
   for (const Row& row : preview_) widths.push_back(row.cells.size());
-  // Without names, only a row of one cell is surely no part of a wider table.
   const std::size_t usual = commonest(widths).first;
-  auto start = std::find_if(preview_.begin(), preview_.end(), [&](const Row& row) {
-    return row.cells.size() >= usual && !columns_named(row, names).empty();
-  });
-  if (start == preview_.end()) {
-    start = std::find_if(preview_.begin(), preview_.end(),
-                         [&](const Row& row) { return row.cells.size() > 1 || usual == 1; });
+
+  // Past two rows that look like data, a header's name is just some cell's text.
+  auto start = preview_.begin();
+  const auto heads = [&](const Row& row) {
+    return row.cells.size() + 1 >= usual && (row.cells.size() > 1 || usual == 1) && is_header(row);
+  };
+  for (int data_rows = 0; start != preview_.end() && !heads(*start); ++start) {
+    if (start->cells.size() >= usual && has_number(*start) && ++data_rows == 2)
+      start = preview_.end() - 1;
   }
-  const std::int64_t dropped = start - preview_.begin();
+  const bool found = start != preview_.end();
+  // Without a known header, only a row of one text is surely no part of a wider table.
+  if (!found) {
+    start = std::find_if(preview_.begin(), preview_.end(), [&](const Row& row) {
+      return row.cells.size() > 1 || usual == 1 || (row.width >= usual && has_number(row)) ||
+             looks_like_date(row[0]);
+    });
+  }
+  if (start != preview_.begin()) {
+    notes.push_back(fmt::format("Skipped {} row(s) above the table in {}.",
+                                start - preview_.begin(), path().filename().string()));
+  }
   preview_.erase(preview_.begin(), start);
-  return dropped;
+  if (found || comment_.second.empty()) return;
+  for (const char separator : {separator_, ' '}) {
+    Row header = split_comment(separator);
+    if (header.cells.size() == usual && is_header(header))
+      return preview_.push_front(std::move(header));
+  }
 }
 
-std::vector<std::size_t> columns_named(const Row& header, ColumnNames names) {
-  std::vector<std::size_t> found;
-  for (std::size_t column = 0; column < header.cells.size(); ++column) {
-    const std::string cell = lower_case(header[column]);
-    const auto same = [&](std::string_view name) {
-      return !name.empty() && cell == lower_case(name);
-    };
-    if (std::any_of(names.begin(), names.end(), same)) found.push_back(column);
-  }
-  return found;
+void CsvTable::require_within(const Row& row, std::size_t columns) const {
+  if (row.cells.size() > columns) fail_width(row, columns);
 }
 
-std::size_t require_column(const CsvTable& table, const Row& header, std::string_view name) {
-  name = trimmed(name);
-  std::vector<std::size_t> found = columns_named(header, {&name, 1});
-  if (std::find(header.cells.begin(), header.cells.end(), name) != header.cells.end()) {
-    std::erase_if(found, [&](std::size_t column) { return header[column] != name; });
-  }
-  if (found.size() == 1) return found[0];
-  if (!found.empty()) table.fail(header.line, fmt::format("two columns are named {}", shown(name)));
-  std::string known;
-  for (std::size_t column = 0; column < std::min<std::size_t>(header.cells.size(), 20); ++column) {
-    known += (column > 0 ? ", " : "") + shown(header[column]);
-  }
-  table.fail(header.line, fmt::format("there is no column {}. The columns are {}{}", shown(name),
-                                      known, header.cells.size() > 20 ? ", ..." : ""));
+void CsvTable::fail_width(const Row& row, std::size_t columns) const {
+  fail(row.line,
+       fmt::format("the row has {} cells, but the table has {} columns", row.width, columns));
 }
 
 }  // namespace halograph

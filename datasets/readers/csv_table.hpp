@@ -13,6 +13,7 @@ struct Row {
   std::int64_t line = 0;
   std::vector<std::string> cells;  ///< Trimmed, and without empty cells at the end.
   std::size_t width = 0;           ///< With those empty cells.
+  std::int64_t blanks_above = 0;   ///< Rows of empty cells between the row before and this.
 
   /// Empty past the end.
   [[nodiscard]] std::string_view operator[](std::size_t column) const {
@@ -20,24 +21,31 @@ struct Row {
   }
 };
 
-using ColumnNames = std::span<const std::string_view>;
+using RowTest = std::function<bool(const Row&)>;
+
+/// Without spaces around it.
+std::string_view trimmed(std::string_view text);
 
 /// The rows of a table in a text file. It finds the separator (comma, semicolon, tab, bar or
 /// spaces), and passes over empty rows and comment lines at the top.
 class CsvTable {
  public:
-  explicit CsvTable(const std::filesystem::path& path);
+  explicit CsvTable(Input input);
   ~CsvTable();
 
   /// The first rows that `next` will give.
   [[nodiscard]] const std::deque<Row>& preview() const { return preview_; }
-  /// Drops a title or export details above the table. The table starts at the first row that has
-  /// a cell with one of `names`, or failing that at the first that is as wide as the rest.
-  /// Returns the rows dropped.
-  std::int64_t skip_title(ColumnNames names);
+  /// Drops a title or export details above the table, which starts at the row that `is_header`,
+  /// or failing that at the first of several cells. A header that is the last comment at the top,
+  /// as SNAP and NumPy write it, becomes the first row.
+  void find_start(const RowTest& is_header, Notes& notes);
   bool next(Row& row);
 
   [[nodiscard]] const std::filesystem::path& path() const { return lines_.path(); }
+  [[nodiscard]] Input& input() { return lines_.input(); }
+  /// Throws if the row has cells past `columns`.
+  void require_within(const Row& row, std::size_t columns) const;
+  [[noreturn]] void fail_width(const Row& row, std::size_t columns) const;
   [[noreturn]] void fail(std::int64_t line, std::string_view what) const {
     fail_at(path(), line, what);
   }
@@ -48,17 +56,14 @@ class CsvTable {
 
   static char find_separator(const std::deque<Numbered>& lines);
   bool read_row(Row& row);
+  [[nodiscard]] Row split_comment(char separator) const;
 
   Lines lines_;
+  Numbered comment_;
+  char separator_ = ',';
   std::deque<Numbered> unread_;
   std::unique_ptr<Splitter> splitter_;
   std::deque<Row> preview_;
 };
-
-/// The columns whose name is one of `names`, in any letter case.
-std::vector<std::size_t> columns_named(const Row& header, ColumnNames names);
-
-/// The one column with this name: exactly, or else in another letter case. Throws if there is none.
-std::size_t require_column(const CsvTable& table, const Row& header, std::string_view name);
 
 }  // namespace halograph

@@ -4,194 +4,298 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "readers/column_names.hpp"
+#include "readers/dates.hpp"
 #include "readers/numbers.hpp"
-#include "readers/signals.hpp"
 
 namespace halograph {
 namespace {
 
-using Name = std::string_view;
-constexpr auto source_names =
-    std::to_array<Name>({"source", "src", "from", "source_id", "from_id", "source_node",
-                         "from_node", "fromnodeid", "origin", "sender"});
-constexpr auto target_names =
-    std::to_array<Name>({"target", "dst", "to", "target_id", "to_id", "target_node", "to_node",
-                         "tonodeid", "destination", "dest", "receiver"});
-constexpr auto weight_names = std::to_array<Name>({"weight", "weights", "w", "edge_weight"});
-constexpr auto distance_names = std::to_array<Name>({"cost", "distance", "dist", "length"});
-constexpr auto type_names = std::to_array<Name>({"type", "edge_type", "relation"});
+using Found = std::vector<std::size_t>;
 
 struct Columns {
+  Row header{};
   std::size_t source = 0;
   std::size_t target = 1;
-  std::optional<std::size_t> weight;
-  std::optional<std::size_t> time;
-  std::optional<std::size_t> sequence;
-  std::optional<std::size_t> type;
+  std::optional<std::size_t> value{};
+  std::optional<std::size_t> time{};
+  std::optional<std::size_t> sequence{};
+  std::optional<std::size_t> type{};
+  std::optional<std::size_t> direction{};  ///< Gephi's Type: Directed or Undirected.
   std::size_t width = 2;
+  bool libcity = false;
 };
+
+Found either(const Found& first, const Found& second) { return first.empty() ? second : first; }
+
+Found source_columns(const Row& row) {
+  return either(
+      columns_named(row, {"source"}),
+      either(columns_named(row, {"src", "from", "sourceid", "fromid", "sourcenode", "fromnode",
+                                 "fromnodeid", "origin", "originid", "sender"}),
+             columns_starting(row, {"source", "src", "from", "origin"})));
+}
+
+Found target_columns(const Row& row) {
+  return either(
+      columns_named(row, {"target"}),
+      either(columns_named(row, {"dst", "to", "targetid", "toid", "targetnode", "tonode",
+                                 "tonodeid", "destination", "destinationid", "dest", "receiver"}),
+             columns_starting(row, {"target", "dst", "to", "dest", "destination"})));
+}
+
+Found weight_columns(const Row& row) {
+  return either(columns_named(row, {"weight"}),
+                columns_named(row, {"weights", "w", "edgeweight", "linkweight", "adj", "affinity",
+                                    "similarity", "strength"}));
+}
+
+Found distance_columns(const Row& row) {
+  return columns_starting(row, {"cost", "distance", "distances", "dist", "length", "km"});
+}
 
 bool starts_with_header(const CsvTable& table, const EdgeListOptions& options) {
   const std::deque<Row>& rows = table.preview();
   const Row& first = rows[0];
-  if (!columns_named(first, source_names).empty() && !columns_named(first, target_names).empty()) {
-    return true;
-  }
-  if (options.is_node && (options.is_node(first[0]) || options.is_node(first[1]))) return false;
-  for (std::size_t column = 0; column < first.cells.size(); ++column) {
-    if (looks_numeric(first[column]) || looks_like_date(first[column])) return false;
-  }
-  const auto numeric = [](const std::string& cell) { return looks_numeric(cell); };
-  return options.is_node ||
-         (rows.size() > 1 && std::any_of(rows[1].cells.begin(), rows[1].cells.end(), numeric));
+  if (options.is_node && options.is_node(first[0]) && options.is_node(first[1])) return false;
+  const auto is_value = [](const std::string& cell) {
+    return looks_numeric(cell) || looks_like_date(cell);
+  };
+  if (std::any_of(first.cells.begin(), first.cells.end(), is_value)) return false;
+  if (heads_edges(first)) return true;
+  if (options.is_node) return !options.is_node(first[0]) && !options.is_node(first[1]);
+  return rows.size() > 1 && std::any_of(rows[1].cells.begin(), rows[1].cells.end(), is_value);
 }
 
-/// source target [weight] [time]. Events always have the time.
+/// source target [value] [time]. Events always have the time.
 Columns unnamed_columns(const CsvTable& table, bool events) {
   const Row& first = table.preview()[0];
   Columns columns{.width = first.cells.size()};
   if (columns.width < (events ? 3 : 2) || columns.width > 4) {
-    table.fail(first.line,
-               fmt::format("the row has {} cell(s). Without a header the columns must be source, "
-                           "target, then optionally weight, then {}time",
-                           columns.width, events ? "" : "optionally "));
+    table.fail(first.line, fmt::format("the row has {} cell(s). Without a header the columns must "
+                                       "be source, target, then optionally weight, then {}time{}",
+                                       columns.width, events ? "" : "optionally ",
+                                       events ? "" : ". Give a matrix as --adjacency"));
   }
   const bool dated = columns.width == 3 && looks_like_date(first[2]);
   if (events || dated || columns.width == 4) columns.time = columns.width - 1;
-  if (columns.width > 2 && columns.time != 2) columns.weight = 2;
+  if (columns.width > 2 && columns.time != 2) columns.value = 2;
   return columns;
 }
 
-Columns named_columns(const CsvTable& table, const Row& header, const EdgeListOptions& options,
-                      Notes& notes) {
-  const TableLayout& layout = options.sources.layout;
-  std::vector<bool> used(header.cells.size() + 2);
-  const auto find = [&](Name own, ColumnNames usual) -> std::optional<std::size_t> {
-    std::vector<std::size_t> found = columns_named(header, {&own, 1});
-    if (found.empty()) found = columns_named(header, usual);
-    if (found.size() > 1) {
-      table.fail(header.line, fmt::format("columns {} and {} mean the same: rename or remove one",
-                                          shown(header[found[0]]), shown(header[found[1]])));
-    }
-    if (found.empty()) return std::nullopt;
-    used[found[0]] = true;
-    return found[0];
-  };
-  const auto source = find("source", source_names);
-  const auto target = find("target", target_names);
-  Columns columns{.weight = find("weight", weight_names),
-                  .time = find(layout.time_column, time_names),
-                  .sequence = find(layout.sequence_column, std::array<Name, 1>{"sequence"}),
-                  .type = find("type", type_names),
-                  .width = header.cells.size()};
-  if (source && target) {
-    std::tie(columns.source, columns.target) = std::pair(*source, *target);
-  } else if (used[0] || used[1] || columns.width < 2) {
-    table.fail(header.line, "an edge list needs columns named source and target");
-  } else {
-    used[0] = used[1] = true;
-    notes.push_back(fmt::format("Edges run from {} to {}.", shown(header[0]), shown(header[1])));
+class HeaderReader {
+ public:
+  HeaderReader(CsvTable& table, const EdgeListOptions& options, Notes& notes)
+      : table_(table), options_(options), notes_(notes), header_(columns_.header) {
+    table.next(header_);
+    if (!table.preview().empty()) sample_ = table.preview()[0];
+    columns_.width = header_.cells.size();
+    used_.resize(columns_.width);
   }
 
-  for (std::size_t column = 0; column < columns.width; ++column) {
-    if (used[column] || header[column].empty()) continue;
-    const bool numeric = !table.preview().empty() && looks_numeric(table.preview()[0][column]);
-    if (numeric && !columns.weight && !options.sources.unweighted) {
-      const auto distances = columns_named(header, distance_names);
-      table.fail(
-          header.line,
-          fmt::format("column {} {}. Name a column of strengths weight, or give --unweighted",
-                      shown(header[distances.empty() ? column : distances[0]]),
-                      distances.empty() ? "may or may not be the weights"
-                                        : "holds distances, but a weight grows with closeness"));
-    }
-    notes.push_back(fmt::format("The edges' column {} is not used.", shown(header[column])));
+  Columns read() {
+    const Sources& sources = options_.sources;
+    columns_.libcity = take(columns_named(header_, {"relid"})).has_value();
+    if (!sources.weight_column.empty())
+      columns_.value = take({require_column(table_, header_, sources.weight_column)});
+    find_ends();
+    const auto named = [&](const std::string& name) {
+      return looks_numeric(name) ? Found() : columns_meant(header_, name);
+    };
+    Found times = named(sources.layout.time_column);
+    if (times.empty()) times = time_columns(header_);
+    columns_.time = take(times);
+    columns_.sequence =
+        take(either(named(sources.layout.sequence_column), columns_named(header_, {"sequence"})));
+    // LibCity's type says what the ids refer to.
+    if (columns_.libcity) take(columns_named(header_, {"type"}));
+    columns_.type = take(columns_named(header_, {"type", "edgetype", "relation", "reltype"}));
+    if (columns_.type && is_one_of(sample_[*columns_.type], {"directed", "undirected"}))
+      std::swap(columns_.type, columns_.direction);
+    if (!columns_.value && options_.measure == Measure::distance)
+      columns_.value = take(distance_columns(header_));
+    if (!columns_.value) columns_.value = take(weight_columns(header_));
+    account_for_the_rest();
+    if (options_.events && !columns_.time)
+      table_.fail(header_.line, "events need a time column: name it time, or give --time-column");
+    return columns_;
   }
-  return columns;
-}
 
-Columns read_header(CsvTable& table, const EdgeListOptions& options, Notes& notes) {
-  if (const std::int64_t skipped = table.skip_title(source_names); skipped > 0) {
-    notes.push_back(
-        fmt::format("Skipped {} row(s) above the table in {}.", skipped, table.path().string()));
+ private:
+  std::optional<std::size_t> take(Found found) {
+    std::erase_if(found, [&](std::size_t column) { return used_[column]; });
+    const auto column = at_most_one(table_, header_, found);
+    if (column) used_[*column] = true;
+    return column;
   }
-  if (!starts_with_header(table, options)) return unnamed_columns(table, options.events);
-  Row header;
-  table.next(header);
-  const Columns columns = named_columns(table, header, options, notes);
-  if (options.events && !columns.time) {
-    table.fail(header.line, "events need a time column: name it time, or give --time-column");
+
+  void find_ends() {
+    std::optional<std::size_t> source = take(source_columns(header_));
+    std::optional<std::size_t> target = take(target_columns(header_));
+    // pandas writes its row numbers under no name.
+    const std::size_t first = header_[0].empty() ? 1 : 0;
+    if (!source && !target && columns_.width >= first + 2) {
+      const auto is_end = [&](std::size_t column) {
+        const Row alone{.cells = {header_.cells[column]}};
+        return weight_columns(alone).empty() && distance_columns(alone).empty() &&
+               time_columns(alone).empty();
+      };
+      if (is_end(first) && is_end(first + 1))
+        std::tie(source, target) = std::pair(take({first}), take({first + 1}));
+      notes_.push_back(fmt::format("Edges run from {} to {}.", shown(header_[first]),
+                                   shown(header_[first + 1])));
+    }
+    if (!source || !target)
+      table_.fail(header_.line,
+                  fmt::format("an edge list needs columns named source and target, but has {}",
+                              shown(header_.cells)));
+    std::tie(columns_.source, columns_.target) = std::pair(*source, *target);
   }
-  return columns;
+
+  void account_for_the_rest() {
+    Found numeric;
+    for (std::size_t column = 0; column < columns_.width; ++column) {
+      if (!used_[column] && looks_numeric(sample_[column]) &&
+          !is_one_of(header_[column], {"", "id", "edgeid", "index", "unnamed:0"}))
+        numeric.push_back(column);
+    }
+    if (!columns_.value && options_.measure == Measure::distance && numeric.size() == 1)
+      columns_.value = take(numeric);
+    if (!columns_.value && !numeric.empty() && options_.measure == Measure::weight &&
+        !options_.sources.unweighted) {
+      const Found distances = distance_columns(header_);
+      table_.fail(header_.line,
+                  distances.empty()
+                      ? fmt::format("column {} may or may not be the weights: give it as "
+                                    "--weight-column, or give --unweighted",
+                                    shown(header_[numeric[0]]))
+                      : fmt::format("column {} holds distances, but a weight grows with closeness: "
+                                    "give the file as --distances, or give --unweighted",
+                                    shown(header_[distances[0]])));
+    }
+    std::vector<std::string> unused;
+    for (std::size_t column = 0; column < columns_.width; ++column) {
+      if (!used_[column] && !header_[column].empty()) unused.push_back(header_.cells[column]);
+    }
+    if (!unused.empty())
+      notes_.push_back(fmt::format("The edges' column(s) {} are not used.", shown(unused)));
+  }
+
+  CsvTable& table_;
+  const EdgeListOptions& options_;
+  Notes& notes_;
+  Columns columns_;
+  Row& header_;
+  Row sample_;
+  std::vector<bool> used_;
+};
+
+/// Nothing but the values themselves says what an unnamed column is.
+void check_unnamed_weights(const EdgeList& list, Notes& notes) {
+  const auto loop = [](const EdgeList::Entry& entry) { return entry.source == entry.target; };
+  const auto& entries = list.entries;
+  if (std::any_of(entries.begin(), entries.end(), loop) &&
+      std::none_of(entries.begin(), entries.end(),
+                   [&](auto& entry) { return loop(entry) && entry.value != 0; }) &&
+      std::any_of(entries.begin(), entries.end(), [](auto& entry) { return entry.value > 0; })) {
+    refuse_distances(list.path, "the third column is 0 from each node to itself");
+  }
+  notes.emplace_back(
+      "The edges' third column was taken for weights, which grow with closeness. Give distances as "
+      "--distances.");
 }
 
 }  // namespace
 
-void check_weight(const std::filesystem::path& path, std::int64_t line, std::string_view edge,
-                  double weight) {
-  if (std::isfinite(weight) && weight >= 0) return;
+bool heads_edges(const Row& row) {
+  return !source_columns(row).empty() && !target_columns(row).empty();
+}
+
+bool heads_distances(const Row& row) {
+  return weight_columns(row).empty() && !distance_columns(row).empty();
+}
+
+void check_value(const std::filesystem::path& path, std::int64_t line, std::string_view edge,
+                 double value, Measure measure) {
+  if (value >= 0 && (measure == Measure::distance || std::isfinite(value))) return;
+  const std::string found = std::isnan(value) ? "missing or NaN" : fmt::to_string(value);
+  if (measure == Measure::distance)
+    fail_at(path, line,
+            fmt::format("the distance of {} is {}, but must be 0 or more. Correct it, or remove it",
+                        edge, found));
   fail_at(path, line,
           fmt::format("the weight of {} is {}, but must be finite and not negative. Correct it, or "
                       "give --unweighted",
-                      edge, std::isnan(weight) ? "missing or NaN" : fmt::to_string(weight)));
+                      edge, found));
 }
 
-EdgeList read_edge_list(const std::filesystem::path& path, const EdgeListOptions& options,
-                        Notes& notes) {
-  CsvTable table(path);
-  const Columns columns = read_header(table, options, notes);
-  const bool weighted = columns.weight && !options.sources.unweighted;
-  const NumberReader numbers(table, {columns.weight.value_or(columns.width)},
-                             options.sources.layout.decimal);
-  EdgeList list{.path = path};
-  if (columns.time) list.times.emplace(path);
+void refuse_distances(const std::filesystem::path& path, std::string_view sign) {
+  fail_at(path, 0,
+          fmt::format("{}, as distances are. Give the file as --distances, or add --affinities if "
+                      "larger values do mean closer nodes",
+                      sign));
+}
+
+EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& notes) {
+  const Sources& sources = options.sources;
+  table.find_start(
+      [](const Row& row) {
+        return heads_edges(row) && std::none_of(row.cells.begin(), row.cells.end(), looks_numeric);
+      },
+      notes);
+  const bool named = starts_with_header(table, options);
+  const Columns columns =
+      named ? HeaderReader(table, options, notes).read() : unnamed_columns(table, options.events);
+  const bool distances = options.measure == Measure::distance;
+  if (distances && !columns.value)
+    table.fail(0,
+               "no column is known for the distances: name it distance, or give --weight-column");
+  const bool valued = columns.value && (distances || !sources.unweighted);
+  const std::size_t value_column = columns.value.value_or(columns.width);
+  NumberReader numbers(table, {value_column}, sources.layout.decimal);
+  EdgeList list;
+  list.path = table.path();
+  if (columns.time) list.times.emplace(list.path, columns.header[*columns.time]);
+  Interner ids;
+  Interner sequences;
   Interner types;
 
   for (Row row; table.next(row);) {
-    if (row.cells.size() > columns.width) {
-      table.fail(row.line, fmt::format("the row has {} cells, but the table has {} columns",
-                                       row.cells.size(), columns.width));
-    }
-    if (row[columns.source].empty() || row[columns.target].empty()) {
+    table.require_within(row, columns.width);
+    if (row[columns.source].empty() || row[columns.target].empty())
       table.fail(row.line, "an edge needs a source and a target");
-    }
-    EdgeList::Entry entry{.source = list.ids.intern(row[columns.source]),
-                          .target = list.ids.intern(row[columns.target]),
-                          .line = row.line};
+    if (columns.type && row[*columns.type].empty()) table.fail(row.line, "the edge has no type");
+    EdgeList::Entry entry{.source = ids.intern(row[columns.source]),
+                          .target = ids.intern(row[columns.target]),
+                          .line = static_cast<std::int32_t>(row.line)};
     if (columns.time) entry.time = list.times->add(row[*columns.time], row.line);
-    if (columns.sequence) entry.sequence = list.sequences.intern(row[*columns.sequence]);
+    if (columns.sequence) entry.sequence = sequences.intern(row[*columns.sequence]);
     if (columns.type) entry.type = types.intern(row[*columns.type]);
-    if (weighted) {
-      const auto plain = plain_number(row[*columns.weight]);
-      entry.weight =
-          plain && std::isinf(*plain) ? *plain : numbers.read(row, *columns.weight, "weight");
-      check_weight(path, row.line, "this edge", entry.weight);
+    if (valued) {
+      entry.value = numbers.read(row, value_column, named ? columns.header[value_column] : "3",
+                                 distances ? "Correct it" : "Correct it, or give --unweighted");
+      check_value(list.path, row.line, "this edge", entry.value, options.measure);
     }
+    // LibCity lists every pair, with weight 0 where there is no link.
+    if (columns.libcity && !distances && columns.value && plain_number(row[value_column]) == 0)
+      continue;
+    list.entries.push_back(entry);
+    if (!columns.direction || entry.source == entry.target ||
+        !is_one_of(row[*columns.direction], {"undirected"}))
+      continue;
+    std::swap(entry.source, entry.target);
     list.entries.push_back(entry);
   }
-  if (columns.type) {
-    std::vector<std::int32_t> positions;
-    std::tie(list.types, positions) = order_ids(types);
-    for (EdgeList::Entry& entry : list.entries) entry.type = positions[entry.type];
-  }
+  list.ids = ids.texts();
+  list.sequences = sequences.texts();
+  OrderedIds ordered(types.texts());
+  list.types = std::move(ordered.ids);
+  for (EdgeList::Entry& entry : list.entries)
+    entry.type = columns.type ? ordered.positions[entry.type] : 0;
+  if (!named && valued && !distances && !options.events && !sources.affinities)
+    check_unnamed_weights(list, notes);
   return list;
-}
-
-std::pair<std::vector<std::string>, std::vector<std::int32_t>> order_ids(const Interner& names) {
-  const std::vector<std::string>& texts = names.texts();
-  std::vector<std::int32_t> positions(texts.size());
-  std::vector<std::int32_t> order(texts.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](auto a, auto b) { return id_before(texts[a], texts[b]); });
-  std::vector<std::string> ids;
-  for (const std::int32_t id : order) {
-    positions[id] = static_cast<std::int32_t>(ids.size());
-    ids.push_back(texts[id]);
-  }
-  return {ids, positions};
 }
 
 }  // namespace halograph

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <halograph/datasets/prepare.hpp>
-
+#include "readers/csv_table.hpp"
 #include "readers/times.hpp"
 
 namespace halograph {
+
+/// What the number beside an edge is.
+enum class Measure { weight, distance };
 
 /// A file's edges under its own ids, before they are matched to any signals.
 struct EdgeList {
@@ -14,34 +16,40 @@ struct EdgeList {
     std::int32_t time = 0;      ///< Into the result of `times`, if there are any.
     std::int32_t sequence = 0;  ///< Into `sequences`, if there are any.
     std::int32_t type = 0;      ///< Into `types`, if there are any.
-    double weight = 1;
-    std::int64_t line = 0;
+    std::int32_t line = 0;
+    double value = 1;
   };
 
   std::filesystem::path path;
-  Interner ids;
-  Interner sequences;
-  std::vector<std::string> types;  ///< In the order of `id_before`.
-  std::optional<TimeColumn> times;
-  std::vector<Entry> entries;
+  std::vector<std::string> ids{};
+  std::vector<std::string> sequences{};
+  std::vector<std::string> types{};
+  std::optional<TimeColumn> times{};
+  std::vector<Entry> entries{};
 };
 
 struct EdgeListOptions {
   const Sources& sources;
+  Measure measure = Measure::weight;
   /// Every row must have a time, and the third of three unnamed columns is that.
   bool events = false;
   /// Whether the signals have this id. It tells an unusual header from a first edge.
   std::function<bool(std::string_view)> is_node{};
 };
 
-EdgeList read_edge_list(const std::filesystem::path& path, const EdgeListOptions& options,
-                        Notes& notes);
+EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& notes);
 
-/// Throws, naming the place and the way out, unless the weight is finite and not negative.
-void check_weight(const std::filesystem::path& path, std::int64_t line, std::string_view edge,
-                  double weight);
+/// Whether a row names a source and a target column.
+bool heads_edges(const Row& row);
+/// Whether a header names a column of distances, and none of weights.
+bool heads_distances(const Row& row);
 
-/// The ids in the order of `id_before`, and where each of `names` went.
-std::pair<std::vector<std::string>, std::vector<std::int32_t>> order_ids(const Interner& names);
+/// Throws, naming the place and the way out, for a value that is negative or NaN, or a weight that
+/// is infinite. An infinite distance is no link.
+void check_value(const std::filesystem::path& path, std::int64_t line, std::string_view edge,
+                 double value, Measure measure);
+
+/// Throws "FILE: `sign`, as distances are", with the two ways out.
+[[noreturn]] void refuse_distances(const std::filesystem::path& path, std::string_view sign);
 
 }  // namespace halograph

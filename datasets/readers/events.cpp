@@ -3,31 +3,35 @@
 #include <halograph/kernels/error.hpp>
 
 #include "readers/graphs.hpp"
+#include "readers/limits.hpp"
 #include "readers/time_grid.hpp"
+#include "readers/zones.hpp"
 
 namespace halograph {
 
 Dataset read_events(const Sources& sources, Notes& notes) {
   const std::optional<Cadence> step = parse_step(sources.layout.step);
   if (!step) throw Error("--events needs --step, such as --step 1d");
-  const EdgeList list = read_edge_list(sources.events, {.sources = sources, .events = true}, notes);
+  CsvTable table(Input(sources.events, sources));
+  const EdgeList list = read_edge_list(table, {.sources = sources, .events = true}, notes);
   if (list.entries.empty()) fail_at(list.path, 0, "there are no events");
-  if (!list.sequences.texts().empty())
-    fail_at(list.path, 0, "events cannot have a sequence column");
+  if (!list.sequences.empty()) fail_at(list.path, 0, "events cannot have a sequence column");
 
-  Times times = list.times->resolve(sources.layout.date_order, step->clock != Clock::index);
+  Times times = list.times->resolve({sources.layout, step->clock != Clock::index});
+  apply_zone(list.path, times, {sources.layout.time_zone, counts_days(*step)});
   std::vector<std::int32_t> all(times.values.size());
   std::iota(all.begin(), all.end(), 0);
   const TimeGrid grid(list.path, std::move(times), {all}, step, std::nullopt);
 
-  auto [ids, positions] = order_ids(list.ids);
+  auto [ids, positions] = OrderedIds(list.ids);
   const std::int64_t nodes = std::ssize(ids);
   const std::int64_t steps = grid.steps(0);
-  check_cell_count(list.path, steps, nodes, 2);
+  check_grid(list.path, 2 * static_cast<double>(steps) * static_cast<double>(nodes),
+             2 * static_cast<double>(list.entries.size()));
   std::vector<std::vector<Edge>> edges(steps);
   for (const EdgeList::Entry& event : list.entries) {
     edges[grid.step_of(0, event.time)].push_back({NodeId{positions[event.source]},
-                                                  NodeId{positions[event.target]}, event.weight,
+                                                  NodeId{positions[event.target]}, event.value,
                                                   event.type});
   }
 
@@ -43,10 +47,12 @@ Dataset read_events(const Sources& sources, Notes& notes) {
     degrees.insert(degrees.end(), sums.begin(), sums.end());
   }
   sequence.readings = Readings(steps, nodes, 2, std::move(degrees));
-  return {.features = {"in_degree", "out_degree"},
-          .cadence = grid.cadence(),
-          .sequences = {std::move(sequence)},
-          .edge_types = list.types};
+  Dataset dataset;
+  dataset.features = {"in_degree", "out_degree"};
+  dataset.cadence = grid.cadence();
+  dataset.sequences.push_back(std::move(sequence));
+  dataset.edge_types = list.types;
+  return dataset;
 }
 
 }  // namespace halograph

@@ -1,66 +1,81 @@
 #include "readers/lines.hpp"
 
 #include <fmt/format.h>
-#include <utf8.h>
-#include <zlib.h>
+#include <iconv.h>
+#include <utf8proc.h>
 
-#include <algorithm>
 #include <cstring>
-#include <system_error>
 
 #include <halograph/kernels/error.hpp>
 
+#include "readers/limits.hpp"
+
 namespace halograph {
-namespace {
 
-constexpr std::size_t block_bytes = std::size_t{1} << 20U;
-constexpr std::size_t longest_line = std::size_t{256} << 20U;
-
-}  // namespace
-
-void fail_at(const std::filesystem::path& path, std::int64_t line, std::string_view what) {
-  if (line == 0) throw Error(fmt::format("{}: {}", path.string(), what));
-  throw Error(fmt::format("{}, line {}: {}", path.string(), line, what));
-}
-
-std::string shown(std::string_view cell) {
-  constexpr std::size_t longest = 60;
-  if (cell.size() <= longest) return fmt::format("'{}'", cell);
-  const auto* whole = utf8::find_invalid(cell.data(), cell.data() + longest);
-  return fmt::format("'{}...'", std::string_view(cell.data(), whole));
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+Lines::Lines(Input input) : input_(std::move(input)) {
+  if (input_.content() == Content::npy || input_.content() == Content::hdf5) {
+    fail_at(path(), 0,
+            fmt::format("text is needed here, but this is {}",
+                        input_.content() == Content::npy ? "a NumPy array" : "an HDF5 file"));
   }
-  return lower;
-}
-
-Lines::Lines(std::filesystem::path path)
-    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
-  if (!file_) {
-    throw Error(
-        fmt::format("cannot read {}: {}", path_.string(), std::generic_category().message(errno)));
+  if (!input_.encoding().empty()) {
+    iconv_t handle = iconv_open("UTF-8", input_.encoding().c_str());
+    if (reinterpret_cast<std::intptr_t>(handle) == -1) {
+      throw Error(
+          fmt::format("there is no encoding {}: give one that `iconv -l` lists, such as utf-8, "
+                      "utf-16, windows-1252 or shift_jis",
+                      shown(input_.encoding())));
+    }
+    converter_.reset(handle, iconv_close);
   }
   refill();
-  if (utf8::starts_with_bom(buffer_.begin(), buffer_.end())) start_ = 3;
+  if (buffer_.starts_with("\xef\xbb\xbf")) start_ = 3;
+}
+
+void Lines::refuse_encoding(std::int64_t line) const {
+  fail_at(path(), line,
+          fmt::format("this is not {} text. Save the file as CSV in UTF-8, or give its --encoding, "
+                      "such as windows-1252 or utf-16",
+                      converter_ ? input_.encoding() : "UTF-8"));
 }
 
 bool Lines::refill() {
   buffer_.erase(0, start_);
   start_ = 0;
-  const std::size_t kept = buffer_.size();
-  if (kept > longest_line) fail_at(path_, number_ + 1, "the line is longer than 256 MiB");
-  buffer_.resize(kept + block_bytes);
-  const int count = gzread(file_.get(), &buffer_[kept], block_bytes);
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  if (status == Z_ERRNO) fail_at(path_, 0, std::generic_category().message(errno));
-  if (status != Z_OK) fail_at(path_, 0, "the gzip data is damaged or cut short");
-  buffer_.resize(kept + count);
-  return count > 0;
+  if (std::ssize(buffer_) > longest_line)
+    fail_at(path(), number_ + 1, "the line is longer than the limit of 64 MiB");
+  return converter_ ? refill_converted() : input_.append_to(buffer_, block_bytes) > 0;
+}
+
+bool Lines::refill_converted() {
+  const bool more = input_.append_to(unconverted_, block_bytes) > 0;
+  if (unconverted_.empty()) return false;
+  char* from = unconverted_.data();
+  std::size_t left = unconverted_.size();
+  std::size_t room = 4 * left;
+  buffer_.resize(buffer_.size() + room);
+  char* to = &buffer_[buffer_.size() - room];
+  const bool stopped =
+      iconv(converter_.get(), &from, &left, &to, &room) == static_cast<std::size_t>(-1);
+  // A block may end within a character.
+  if (stopped && (errno == EILSEQ || (errno == EINVAL && !more))) refuse_encoding(0);
+  buffer_.resize(buffer_.size() - room);
+  unconverted_.erase(0, unconverted_.size() - left);
+  return true;
+}
+
+/// macOS writes an accent apart from its letter, which would make two ids of one.
+std::string_view Lines::composed(std::string_view line) {
+  unsigned char bits = 0;
+  for (const char byte : line) bits |= static_cast<unsigned char>(byte);
+  if (bits < 0x80) return line;
+  utf8proc_uint8_t* bytes = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(line.data()),
+                                 std::ssize(line), &bytes, UTF8PROC_COMPOSE);
+  const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+  if (size == UTF8PROC_ERROR_NOMEM) throw std::bad_alloc();
+  if (size < 0) refuse_encoding(number_);
+  return composed_.assign(bytes, bytes + size);
 }
 
 bool Lines::next(std::string_view& line) {
@@ -73,12 +88,10 @@ bool Lines::next(std::string_view& line) {
 
   const bool last = start_ + length == buffer_.size();
   if (last && length == 0) return false;
-  line = std::string_view(buffer_).substr(start_, length);
-  ++number_;
+  if (++number_ > most_rows) fail_at(path(), number_, "the limit is 2 billion lines");
   const char end = last ? '\n' : buffer_[start_ + length];
-  if (end == '\0' || !utf8::is_valid(line.begin(), line.end())) {
-    fail_at(path_, number_, "this is not UTF-8 text. Save the file as CSV in UTF-8");
-  }
+  if (end == '\0') refuse_encoding(number_);
+  line = composed(std::string_view(buffer_).substr(start_, length));
   after_return_ = end == '\r';
   start_ += length + (last ? 0 : 1);
   return true;

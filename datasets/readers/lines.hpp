@@ -1,41 +1,32 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <memory>
-#include <string>
-#include <string_view>
-
-struct gzFile_s;
+#include "readers/input.hpp"
 
 namespace halograph {
 
-/// Throws "FILE, line N: what", or "FILE: what" for line 0.
-[[noreturn]] void fail_at(const std::filesystem::path& path, std::int64_t line,
-                          std::string_view what);
-
-/// A cell as an error message shows it: in quotes, and cut if it is long.
-std::string shown(std::string_view cell);
-
-std::string lower_case(std::string_view text);
-
-/// A UTF-8 text file, plain or gzipped, line by line, with any kind of line end.
+/// A text file line by line, with any kind of line end, as UTF-8 with its accents composed.
 class Lines {
  public:
-  explicit Lines(std::filesystem::path path);
+  explicit Lines(Input input);
 
   /// False at the end. The line has no line end, and stays valid until the next call.
   bool next(std::string_view& line);
   /// Of the line read last, from 1.
   [[nodiscard]] std::int64_t number() const { return number_; }
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return input_.path(); }
+  [[nodiscard]] Input& input() { return input_; }
 
  private:
   bool refill();
+  bool refill_converted();
+  [[nodiscard]] std::string_view composed(std::string_view line);
+  [[noreturn]] void refuse_encoding(std::int64_t line) const;
 
-  std::filesystem::path path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  Input input_;
+  std::shared_ptr<void> converter_;  ///< Null for UTF-8.
+  std::string unconverted_;
   std::string buffer_;
+  std::string composed_;
   std::size_t start_ = 0;
   std::int64_t number_ = 0;
   bool after_return_ = false;

@@ -6,7 +6,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <limits>
+
+#include "readers/ids.hpp"
 
 namespace halograph {
 namespace {
@@ -23,7 +24,13 @@ std::optional<T> parse_all(std::string_view text) {
 /// A number with the decimal mark `mark`, whose thousands may be set apart by the other mark, a
 /// space or an apostrophe.
 std::optional<double> written_number(std::string_view cell, char mark) {
+  // No number is longer, and respelling takes time that grows with the square of the length.
+  if (cell.size() > 400 || !has_digit(cell)) return std::nullopt;
   std::string text(cell);
+  if (mark == ',' && cell.find_first_not_of("0123456789,-") == std::string::npos) {
+    std::replace(text.begin(), text.end(), ',', '.');
+    return plain_number(text);
+  }
   const std::string other(1, mark == '.' ? ',' : '.');
   const std::array<std::pair<std::string_view, std::string_view>, 5> spellings = {
       {{"\u2212", "-"}, {"\u00a0", " "}, {"\u202f", " "}, {"'", " "}, {other, " "}}};
@@ -66,13 +73,18 @@ std::optional<std::int64_t> whole_number(std::string_view cell) {
 }
 
 bool looks_numeric(std::string_view cell) {
-  return written_number(cell, '.') || written_number(cell, ',');
+  return plain_number(cell) || written_number(cell, '.') || written_number(cell, ',');
+}
+
+bool has_digit(std::string_view cell) {
+  return std::any_of(cell.begin(), cell.end(), [](char c) { return c >= '0' && c <= '9'; });
 }
 
 bool means_missing(std::string_view cell) {
-  static constexpr std::array<std::string_view, 14> spellings = {
-      "",     "na",   "n/a",     "#n/a", "<na>", "nan", "-nan",
-      "null", "none", "missing", "-",    "--",   "?",   "\\n"};
+  static constexpr auto spellings = std::to_array<std::string_view>(
+      {"",    "na",      "n/a", "n.a.", "#n/a", "#na",    "<na>",   "nan", "-nan", "null", "none",
+       "nil", "missing", "-",   "--",   "---",  "\u2013", "\u2014", ".",   "..",   "?",    "\\n"});
+  if (cell.size() > 7) return false;
   return std::find(spellings.begin(), spellings.end(), lower_case(cell)) != spellings.end();
 }
 
@@ -87,33 +99,39 @@ NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>
   }
 }
 
-double NumberReader::read(const Row& row, std::size_t column, std::string_view name) const {
+std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
+                                          std::string_view name) {
   const std::string_view cell = row[column];
-  const auto refuse = [&](std::string_view why) {
-    table_.fail(row.line, fmt::format("{} in column {} {}", shown(cell), shown(name), why));
-  };
-  std::optional<double> value;
-  if (mark_ != DecimalMark::comma) value = plain_number(cell);
-  if (!value) {
-    if (means_missing(cell)) return std::nan("");
-    const bool unsettled = mark_ == DecimalMark::automatic && cell.find(',') != std::string::npos &&
-                           mark_shown_by(cell) != DecimalMark::point;
-    if (!unsettled) value = written_number(cell, mark_ == DecimalMark::comma ? ',' : '.');
+  if (mark_ != DecimalMark::comma) {
+    if (const auto plain = plain_number(cell)) {
+      if (mark_ == DecimalMark::automatic && cell.find('.') != std::string::npos)
+        mark_ = DecimalMark::point;
+      return plain;
+    }
   }
-  if (!value && looks_numeric(cell)) {
-    refuse(mark_ == DecimalMark::automatic
-               ? "leaves the decimal mark open: give --decimal point or --decimal comma"
-               : fmt::format("does not fit the table's decimal {}: use one mark throughout",
-                             mark_ == DecimalMark::comma ? "comma" : "point"));
-  }
-  if (!value && name == "weight") refuse("is not a number. Correct it, or give --unweighted");
-  if (!value) {
-    refuse(
-        "is not a number. Leave a cell empty where a value is missing, or choose the columns with "
-        "--node-column and --value-columns");
-  }
-  if (std::abs(*value) > std::numeric_limits<float>::max()) refuse("is infinite or too large");
-  return *value;
+  if (!has_digit(cell)) return means_missing(cell) ? std::nan("") : plain_number(cell);
+  if (mark_ == DecimalMark::automatic) mark_ = mark_shown_by(cell);
+  const bool open = mark_ == DecimalMark::automatic && cell.find(',') != std::string::npos;
+  const auto value =
+      open ? std::nullopt : written_number(cell, mark_ == DecimalMark::comma ? ',' : '.');
+  if (value || !looks_numeric(cell)) return value;
+  refuse_cell(
+      table_, row.line, cell, name,
+      open ? "leaves the decimal mark open: give --decimal point or --decimal comma"
+           : fmt::format(
+                 "does not fit the table's decimal {}: use one mark throughout, or give --decimal",
+                 mark_ == DecimalMark::comma ? "comma" : "point"));
+}
+
+double NumberReader::read(const Row& row, std::size_t column, std::string_view name,
+                          std::string_view way_out) {
+  if (const auto value = parse(row, column, name)) return *value;
+  refuse_cell(table_, row.line, row[column], name, fmt::format("is not a number. {}", way_out));
+}
+
+void refuse_cell(const CsvTable& table, std::int64_t line, std::string_view cell,
+                 std::string_view name, std::string_view why) {
+  table.fail(line, fmt::format("{} in column {} {}", shown(cell), shown(name), why));
 }
 
 }  // namespace halograph

@@ -15,19 +15,28 @@ std::optional<std::int64_t> whole_number(std::string_view cell);
 /// Whether a cell has the look of a number, with either decimal mark.
 bool looks_numeric(std::string_view cell);
 bool means_missing(std::string_view cell);
+bool has_digit(std::string_view cell);
 
 /// Reads the numbers of one table, which has one decimal mark throughout.
 class NumberReader {
  public:
-  /// An automatic mark is settled by the first rows of `columns`.
+  /// An automatic mark is settled by the first cell of `columns` that shows it.
   NumberReader(const CsvTable& table, const std::vector<std::size_t>& columns, DecimalMark mark);
 
-  /// NaN for a missing value. Throws for anything else that is not a finite number.
-  [[nodiscard]] double read(const Row& row, std::size_t column, std::string_view name) const;
+  /// NaN for a missing value, and nothing for text.
+  [[nodiscard]] std::optional<double> parse(const Row& row, std::size_t column,
+                                            std::string_view name);
+  /// The same, but it throws for text.
+  [[nodiscard]] double read(const Row& row, std::size_t column, std::string_view name,
+                            std::string_view way_out = "Correct it");
 
  private:
   const CsvTable& table_;
   DecimalMark mark_;
 };
+
+/// Throws "CELL in column NAME why".
+[[noreturn]] void refuse_cell(const CsvTable& table, std::int64_t line, std::string_view cell,
+                              std::string_view name, std::string_view why);
 
 }  // namespace halograph

@@ -7,7 +7,7 @@
 
 #include "readers/graphs.hpp"
 
-// PyTorch Geometric Temporal's datasets come in four layouts, told apart by their keys.
+// PyTorch Geometric Temporal's datasets come in five layouts, told apart by their keys.
 namespace halograph {
 namespace {
 
@@ -29,8 +29,9 @@ class PgtReader {
       }
     } else if (root.contains("time_periods") && root.contains("0")) {
       read_snapshots(root);
-    } else if (root.contains("edges") && (root.contains("FX") || root.contains("X"))) {
-      read_steps(root.at(root.contains("FX") ? "FX" : "X"));
+    } else if (root.contains("edges") &&
+               (root.contains("FX") || root.contains("X") || root.contains("block"))) {
+      read_steps(root.at(root.contains("FX") ? "FX" : root.contains("X") ? "X" : "block"));
       add_graph(root.at("edges"), root.value("weights", Json()));
     } else {
       throw Error("this is none of PyTorch Geometric Temporal's layouts");
@@ -86,14 +87,16 @@ class PgtReader {
     sequence_.graphs.emplace_back(nodes_, std::move(edges), name);
   }
 
-  /// The tennis sets: an object for each step.
+  /// An object for each step, with its own edges in the tennis sets.
   void read_snapshots(const Json& root) {
     const auto steps = root.at("time_periods").get<std::int64_t>();
     for (std::int64_t step = 0; step < steps; ++step) {
       const Json& snapshot = root.at(std::to_string(step));
       read_step(snapshot.at("y"));
-      add_graph(snapshot.at("edges"), snapshot.value("weights", Json()));
+      if (!root.contains("edges"))
+        add_graph(snapshot.at("edges"), snapshot.value("weights", Json()));
     }
+    if (root.contains("edges")) add_graph(root.at("edges"), root.value("weights", Json()));
     if (root.at("0").contains("X"))
       notes_.emplace_back("The signal is y. The features X are not used.");
   }
@@ -107,6 +110,9 @@ class PgtReader {
     for (const Json& node : nodes) {
       sequence_.node_ids.push_back(id_text(node.at(node.contains("bus_stop") ? "bus_stop" : "id")));
       ids.intern(sequence_.node_ids.back());
+      // Despite their names, these are metres on a map.
+      sequence_.locations.points.push_back(
+          {node.value("lon", std::nan("")), node.value("lat", std::nan(""))});
     }
     for (const Json& node : nodes) {
       if (std::ssize(node.at("y")) != steps_) throw Error("the nodes' series differ in length");
@@ -142,13 +148,33 @@ class PgtReader {
   std::int64_t nodes_ = 0;
 };
 
+/// Each level costs the parser far more memory than the one byte that opens it.
+void check_depth(std::string_view text) {
+  constexpr int deepest = 32;
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\\') {
+      ++i;
+    } else if (text[i] == '"') {
+      quoted = !quoted;
+    } else if (!quoted && (text[i] == '[' || text[i] == '{') && ++depth > deepest) {
+      throw Error("its lists are nested more than the limit of 32 deep");
+    } else if (!quoted && (text[i] == ']' || text[i] == '}')) {
+      --depth;
+    }
+  }
+}
+
 }  // namespace
 
 Dataset read_pgt(const Sources& sources, Notes& notes) {
   std::string text;
-  Lines lines(sources.pgt);
-  for (std::string_view line; lines.next(line);) text.append(line) += '\n';
+  Input input(sources.pgt, sources, ".json");
+  while (input.append_to(text, block_bytes) > 0) {
+  }
   try {
+    check_depth(text);
     Dataset dataset;
     dataset.features = {"value"};
     dataset.sequences.push_back(PgtReader(sources, notes).read(Json::parse(text)));

@@ -3,13 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <set>
 
+#include "readers/column_names.hpp"
+#include "readers/dates.hpp"
+#include "readers/ids.hpp"
 #include "readers/numbers.hpp"
-#include "readers/times.hpp"
 
 namespace halograph {
 namespace {
+
+using Rows = std::deque<Row>;
 
 bool all_whole(const Row& row) {
   return std::all_of(row.cells.begin(), row.cells.end(), [](const std::string& cell) {
@@ -17,125 +23,295 @@ bool all_whole(const Row& row) {
   });
 }
 
+bool has_date(const Row& row) {
+  return std::any_of(row.cells.begin(), row.cells.end(), looks_like_date);
+}
+
+bool is_row_number(std::string_view name) {
+  return name.empty() || is_one_of(name, {"unnamed:0", "index"});
+}
+
+/// Unix times or dates such as 20240131, told from large readings by their even spacing.
+bool holds_numeric_times(const Rows& rows, std::size_t column) {
+  std::int64_t spacing = 0;
+  bool dates = true;
+  const std::int64_t first = whole_number(rows[0][column]).value_or(0);
+  for (const Row& row : rows) {
+    const std::int64_t value = whole_number(row[column]).value_or(0);
+    dates = dates && value > 19'000'000 && compact_date(value);
+    const auto within = [value](std::int64_t unit) {
+      return value >= 600'000'000 * unit && value < 4'000'000'000 * unit;
+    };
+    if (!dates && !within(1) && !within(1000)) return false;
+    spacing = std::gcd(spacing, value - first);
+  }
+  return rows.size() > 1 && spacing > 0 &&
+         (dates || spacing % 10 == 0 ||
+          spacing * std::ssize(rows) > std::abs(*whole_number(rows.back()[column]) - first));
+}
+
+/// A first row of distinct whole numbers is ids if it is unlike the readings below it.
+bool unlike_readings(const Rows& rows) {
+  if (std::all_of(rows.begin(), rows.end(), all_whole)) return false;
+  const Row& first = rows[0];
+  if (are_numbered(first.cells) ||
+      (first.cells.size() >= 8 && std::none_of(rows.begin() + 1, rows.end(), all_whole)))
+    return true;
+  double largest = 0;
+  for (auto row = rows.begin() + 1; row != rows.end(); ++row) {
+    for (const std::string& cell : row->cells)
+      largest = std::max(largest, plain_number(cell).value_or(0));
+  }
+  return std::all_of(first.cells.begin(), first.cells.end(), [&](const std::string& cell) {
+    return plain_number(cell).value_or(0) > 4 * largest;
+  });
+}
+
+std::vector<std::string> given_columns(const TableLayout& layout) {
+  std::vector<std::string> names = layout.value_columns;
+  names.insert(names.end(), {layout.time_column, layout.node_column, layout.sequence_column});
+  std::erase(names, "");
+  return names;
+}
+
 /// Sensor ids are often numbers, so a first row of numbers can be either.
 bool starts_with_header(const CsvTable& table, const TableLayout& layout) {
   if (layout.header != Header::automatic) return layout.header == Header::present;
-  if (!layout.time_column.empty() || !layout.node_column.empty() ||
-      !layout.sequence_column.empty() || !layout.value_columns.empty()) {
-    return true;
-  }
-  const std::deque<Row>& rows = table.preview();
+  const std::vector<std::string> given = given_columns(layout);
+  if (!std::all_of(given.begin(), given.end(), looks_numeric)) return true;
+  const Rows& rows = table.preview();
   const Row& first = rows[0];
   const auto is_value = [](const std::string& cell) {
     return looks_numeric(cell) || means_missing(cell);
   };
-  if (looks_like_date(first[0]))
-    return !std::all_of(first.cells.begin() + 1, first.cells.end(), is_value);
-  if (!std::all_of(first.cells.begin(), first.cells.end(), is_value)) return true;
-  if (rows.size() > 1 && looks_like_date(rows[1][0])) return true;
+  if (has_date(first))
+    return std::count_if(first.cells.begin(), first.cells.end(), looks_like_date) > 1 &&
+           rows.size() > 1 && !has_date(rows[1]);
+  if (rows.size() > 1 && has_date(rows[1])) return true;
+  if (!layout.node_column.empty())
+    return std::none_of(first.cells.begin(), first.cells.end(), looks_numeric);
+  for (std::size_t column = 0; column < first.cells.size(); ++column) {
+    if (!is_value(first.cells[column]) && whole_number(layout.sequence_column) != column + 1)
+      return true;
+  }
   const std::set<std::string> distinct(first.cells.begin(), first.cells.end());
-  if (!all_whole(first) || distinct.size() < first.cells.size()) return false;
-  if (!std::all_of(rows.begin(), rows.end(), all_whole)) return true;
+  if (!all_whole(first) || distinct.size() < first.cells.size() || holds_numeric_times(rows, 0))
+    return false;
+  if (unlike_readings(rows)) return true;
   table.fail(first.line,
              "this row could be node ids or readings: give --header yes or --header no");
 }
 
-std::optional<std::size_t> find_time_column(const CsvTable& table, const Row& header,
-                                            const SignalColumns& taken) {
-  const Row& sample = table.preview()[0];
-  const auto free = [&](std::size_t column) {
-    return column != taken.node && column != taken.sequence;
-  };
-  // Dates outrank names: a table may have the columns year, month and time_hour.
-  std::vector<std::size_t> found;
-  for (std::size_t column = 0; column < sample.cells.size(); ++column) {
-    if (free(column) && !means_missing(sample[column]) && looks_like_date(sample[column])) {
-      found.push_back(column);
-      if (found.size() == 2) break;
+class ColumnFinder {
+ public:
+  ColumnFinder(CsvTable& table, const TableLayout& layout, Notes& notes)
+      : table_(table), layout_(layout), notes_(notes), header_(columns_.header) {}
+
+  SignalColumns find() {
+    read_header();
+    columns_.node = given(layout_.node_column);
+    columns_.sequence = given(layout_.sequence_column);
+    if (!columns_.node && libcity()) columns_.node = require_column(table_, header_, "entity_id");
+    columns_.time = layout_.time_column.empty() ? find_time() : given(layout_.time_column);
+    if (columns_.time) find_time_of_day(*columns_.time);
+    if (!columns_.named) name_columns();
+    choose_values();
+    if (columns_.node && !columns_.time) require_only_readings();
+    if (!columns_.node) require_wide();
+    return columns_;
+  }
+
+ private:
+  [[nodiscard]] const Row& sample() const { return table_.preview()[0]; }
+  [[nodiscard]] bool libcity() const { return !columns_named(header_, {"dynaid"}).empty(); }
+  [[nodiscard]] bool free(std::size_t column) const {
+    return column != columns_.time && column != columns_.time_of_day && column != columns_.node &&
+           column != columns_.sequence;
+  }
+  [[nodiscard]] std::optional<std::size_t> given(const std::string& name) const {
+    return name.empty() ? std::nullopt : std::optional(require_column(table_, header_, name));
+  }
+
+  void read_header() {
+    const std::vector<std::string> names = given_columns(layout_);
+    table_.find_start(
+        [&](const Row& row) {
+          const auto is_there = [&](const std::string& name) {
+            return !looks_numeric(name) && !columns_meant(row, name).empty();
+          };
+          return !has_date(row) &&
+                 (!time_columns(row).empty() || std::any_of(names.begin(), names.end(), is_there));
+        },
+        notes_);
+    const Rows& rows = table_.preview();
+    columns_.named = starts_with_header(table_, layout_);
+    if (columns_.named) {
+      table_.next(header_);
+      if (rows.empty()) table_.fail(header_.line, "there are no rows below the header");
+      name_unnamed_time();
+      return;
+    }
+    // A separator at the end of each row makes no column.
+    const bool trailing = std::all_of(rows.begin(), rows.end(),
+                                      [](const Row& row) { return row.cells.size() < row.width; });
+    header_ = {
+        .line = sample().line,
+        .cells = numbered_ids(static_cast<std::int64_t>(sample().width) - (trailing ? 1 : 0), 1)};
+  }
+
+  /// R's header has no cell for the rows' names, and spaces split a time into two cells.
+  void name_unnamed_time() {
+    const Row& row = sample();
+    if (row.width == header_.width + 1 && looks_like_date(row[0])) {
+      const bool split = looks_like_time_of_day(row[1]);
+      const std::vector<std::size_t> named = time_columns(header_);
+      if (split || named.empty()) header_.cells.insert(header_.cells.begin() + (split ? 1 : 0), "");
+    }
+    if (row.cells.size() == header_.cells.size() + 1 && looks_like_date(row.cells.back()))
+      header_.cells.emplace_back();
+  }
+
+  template <class Test>
+  [[nodiscard]] std::vector<std::size_t> free_columns(const Test& holds) const {
+    std::vector<std::size_t> found;
+    for (std::size_t column = 0; column < header_.cells.size(); ++column) {
+      if (free(column) && holds(column)) found.push_back(column);
+    }
+    return found;
+  }
+
+  [[nodiscard]] std::optional<std::size_t> find_time() const {
+    // Dates outrank names: a table may have the columns year, month and time_hour.
+    std::vector<std::size_t> found =
+        free_columns([&](std::size_t column) { return looks_like_date(sample()[column]); });
+    if (found.empty()) {
+      found = time_columns(header_);
+      std::erase_if(found, [&](std::size_t column) { return !free(column); });
+    }
+    if (found.empty())
+      found = free_columns(
+          [&](std::size_t column) { return holds_numeric_times(table_.preview(), column); });
+    if (found.size() > 1) {
+      table_.fail(header_.line, fmt::format("both {} and {} could be the time: give --time-column",
+                                            shown(header_[found[0]]), shown(header_[found[1]])));
+    }
+    if (found.size() == 1) return found[0];
+    if (!columns_.node && free(0) && is_row_number(header_[0]) && layout_.start.empty()) return 0;
+    return std::nullopt;
+  }
+
+  /// A date and a time of day may have a column each, and either may be the one that was named.
+  void find_time_of_day(std::size_t time) {
+    const std::string_view cell = sample()[time];
+    const bool clock = looks_like_time_of_day(cell);
+    if (!clock && cell.find(':') != std::string_view::npos) return;
+    if (!clock && !looks_like_date(cell) && !compact_date(whole_number(cell).value_or(0))) return;
+    const auto others = free_columns([&](std::size_t column) {
+      return (clock ? looks_like_date : looks_like_time_of_day)(sample()[column]);
+    });
+    if (others.size() != 1) return;
+    columns_.time = clock ? others[0] : time;
+    columns_.time_of_day = clock ? time : others[0];
+  }
+
+  /// Without a header, a wide table's nodes are numbered from 0.
+  void name_columns() {
+    if (columns_.node) return;
+    int node = 0;
+    for (std::size_t column = 0; column < header_.cells.size(); ++column)
+      header_.cells[column] = free(column) ? std::to_string(node++) : "";
+    notes_.emplace_back("The signals have no header, so the nodes are named 0, 1 and so on.");
+  }
+
+  void choose_values() {
+    std::vector<std::size_t>& values = columns_.values;
+    for (const std::string& name : layout_.value_columns)
+      values.push_back(require_column(table_, header_, name));
+    if (values.empty()) values = unnamed_values();
+    for (const std::string& name : layout_.ignored_columns) {
+      for (const std::size_t column : columns_meant(header_, name)) std::erase(values, column);
+    }
+    if (values.empty()) table_.fail(header_.line, "there is no column of readings");
+    std::set<std::string_view> seen;
+    for (const std::size_t column : values) {
+      if (!seen.insert(header_[column]).second)
+        table_.fail(header_.line, fmt::format("two columns are named {}", shown(header_[column])));
     }
   }
-  if (found.empty()) {
-    found = columns_named(header, time_names);
-    std::erase_if(found, [&](std::size_t column) { return !free(column); });
-  }
-  if (found.size() > 1) {
-    table.fail(header.line, fmt::format("both {} and {} could be the time: give --time-column",
-                                        shown(header[found[0]]), shown(header[found[1]])));
-  }
-  if (found.size() == 1) return found[0];
-  if (header[0].empty()) return 0;
-  return std::nullopt;
-}
 
-/// Names the columns of a table without a header 0, 1 and so on, after any time column.
-Row made_up_header(const Row& first) {
-  Row header{.line = first.line};
-  if (looks_like_date(first[0])) header.cells.emplace_back("time");
-  for (int node = 0; header.cells.size() < first.width; ++node) {
-    header.cells.push_back(std::to_string(node));
+  std::vector<std::size_t> unnamed_values() {
+    const bool atomic = libcity();
+    std::vector<std::string> remarks;
+    std::vector<std::size_t> values = free_columns([&](std::size_t column) {
+      const std::string_view name = header_[column];
+      if (atomic && is_one_of(name, {"dynaid", "type"})) return false;
+      if (is_one_of(name, {"remark", "remarks", "comment", "comments", "note", "notes"})) {
+        remarks.emplace_back(name);
+      } else if (column == 0 && is_row_number(name)) {
+        notes_.emplace_back("The first column was taken for row numbers.");
+      } else if (!name.empty()) {
+        return true;
+      } else if (!sample()[column].empty()) {
+        table_.fail(header_.line, fmt::format("column {} has values but no name", column + 1));
+      }
+      return false;
+    });
+    if (!remarks.empty())
+      notes_.push_back(fmt::format("Left out the text column(s) {}.", shown(remarks)));
+    return values;
   }
-  return header;
-}
 
-void choose_values(const CsvTable& table, const Row& header, const TableLayout& layout,
-                   SignalColumns& columns, Notes& notes) {
-  for (const std::string& name : layout.value_columns) {
-    columns.values.push_back(require_column(table, header, name));
+  /// Any other column of numbers could be a time that goes by an unusual name.
+  void require_only_readings() const {
+    const std::vector<std::size_t>& values = columns_.values;
+    const auto numeric = free_columns([&](std::size_t column) {
+      return has_digit(sample()[column]) && (column > 0 || !is_row_number(header_[0]));
+    });
+    const auto is_value = [&](std::size_t column) {
+      return std::count(values.begin(), values.end(), column) > 0;
+    };
+    if (layout_.value_columns.empty() ? numeric.size() <= 1
+                                      : std::all_of(numeric.begin(), numeric.end(), is_value))
+      return;
+    table_.fail(header_.line,
+                "no column is known for the time: give --time-column. If each node's rows are "
+                "simply its steps in order, name all other columns in --value-columns");
   }
-  for (std::size_t column = 0; layout.value_columns.empty() && column < columns.width; ++column) {
-    if (column == columns.time || column == columns.node || column == columns.sequence) continue;
-    if (!header[column].empty()) {
-      columns.values.push_back(column);
-    } else if (column == 0) {
-      notes.emplace_back("The first column has no name, and was taken for row numbers.");
-    } else if (!table.preview()[0][column].empty()) {
-      table.fail(header.line, fmt::format("column {} has values but no name", column + 1));
+
+  void require_wide() const {
+    const std::vector<std::size_t>& values = columns_.values;
+    if (std::count_if(values.begin(), values.end(),
+                      [&](std::size_t column) { return looks_like_date(header_[column]); }) > 1) {
+      table_.fail(header_.line,
+                  "the times run along this row, but must run down a column: transpose the table");
+    }
+    for (const std::size_t column : id_columns(header_)) {
+      if (!free(column) || !layout_.value_columns.empty() ||
+          !std::count(values.begin(), values.end(), column))
+        continue;
+      const Rows& rows = table_.preview();
+      const bool ids = !looks_numeric(sample()[column]) ||
+                       std::all_of(rows.begin(), rows.end(), [&](const Row& row) {
+                         return whole_number(row[column]).has_value();
+                       });
+      if (!ids || means_missing(sample()[column])) continue;
+      table_.fail(header_.line, fmt::format("column {} seems to hold node ids: give it as "
+                                            "--node-column, or else in --ignore-columns",
+                                            shown(header_[column])));
     }
   }
-  if (columns.values.empty()) table.fail(header.line, "there is no column of readings");
 
-  std::set<std::string_view> seen;
-  for (const std::size_t column : columns.values) {
-    if (!seen.insert(header[column]).second) {
-      table.fail(header.line, fmt::format("two columns are named {}", shown(header[column])));
-    }
-    columns.names.emplace_back(header[column]);
-  }
-}
+  CsvTable& table_;
+  const TableLayout& layout_;
+  Notes& notes_;
+  SignalColumns columns_;
+  Row& header_;
+};
 
 }  // namespace
 
 SignalColumns read_signal_header(CsvTable& table, const TableLayout& layout, Notes& notes) {
-  std::vector<std::string_view> names = {layout.time_column, layout.node_column,
-                                         layout.sequence_column};
-  names.insert(names.end(), time_names.begin(), time_names.end());
-  if (const std::int64_t skipped = table.skip_title(names); skipped > 0) {
-    notes.push_back(
-        fmt::format("Skipped {} row(s) above the table in {}.", skipped, table.path().string()));
-  }
-  Row header;
-  if (starts_with_header(table, layout)) {
-    table.next(header);
-  } else {
-    header = made_up_header(table.preview()[0]);
-    notes.emplace_back("The signals have no header, so the nodes are named 0, 1 and so on.");
-  }
-  if (table.preview().empty()) table.fail(header.line, "there are no rows below the header");
-
-  SignalColumns columns{.width = header.cells.size()};
-  const auto named = [&](const std::string& name) {
-    return name.empty() ? std::nullopt : std::optional(require_column(table, header, name));
-  };
-  columns.node = named(layout.node_column);
-  columns.sequence = named(layout.sequence_column);
-  columns.time = layout.time_column.empty() ? find_time_column(table, header, columns)
-                                            : named(layout.time_column);
-  if (!columns.time && columns.node) {
-    table.fail(header.line, "a long table needs a time column: give --time-column");
-  }
-  if (!columns.time) notes.emplace_back("The signals have no time column, so each row is a step.");
-  choose_values(table, header, layout, columns, notes);
-  return columns;
+  return ColumnFinder(table, layout, notes).find();
 }
 
 }  // namespace halograph

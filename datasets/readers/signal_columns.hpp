@@ -1,19 +1,18 @@
 #pragma once
 
-#include <halograph/datasets/prepare.hpp>
-
 #include "readers/csv_table.hpp"
 
 namespace halograph {
 
 /// What each column of a table of signals holds.
 struct SignalColumns {
-  std::optional<std::size_t> time;
-  std::optional<std::size_t> node;
-  std::optional<std::size_t> sequence;
-  std::vector<std::size_t> values;
-  std::vector<std::string> names;  ///< Of `values`: node ids if wide, features if long.
-  std::size_t width = 0;           ///< Up to the last named column.
+  Row header;  ///< Made up, if the table has none.
+  bool named = true;
+  std::optional<std::size_t> time{};
+  std::optional<std::size_t> time_of_day{};  ///< Where `time` is only the date.
+  std::optional<std::size_t> node{};
+  std::optional<std::size_t> sequence{};
+  std::vector<std::size_t> values{};  ///< Nodes if wide, features if long. Some may hold text.
 };
 
 /// Reads the title and header, and leaves `table` at its first row of data.

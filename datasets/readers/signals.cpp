@@ -4,206 +4,317 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <tuple>
+#include <utility>
 
-#include "readers/numbers.hpp"
-#include "readers/signal_columns.hpp"
+#include <halograph/kernels/error.hpp>
+
+#include "readers/limits.hpp"
 #include "readers/time_grid.hpp"
+#include "readers/zones.hpp"
 
 namespace halograph {
 namespace {
 
-/// One row of the file. In a wide table `node` is 0, and the values run over all nodes.
-struct Record {
-  std::int32_t node = 0;
-  std::int32_t time = 0;
-  std::int64_t line = 0;
-  std::size_t first_value = 0;
-};
+using Record = SignalRows::Record;
 
-class SignalReader {
+/// Indexed by `Combine`.
+constexpr std::array combined_as = {"their mean", "their sum", "the least", "the greatest",
+                                    "the last"};
+
+double combined(Combine rule, double so_far, double value) {
+  if (rule == Combine::min) return std::min(so_far, value);
+  if (rule == Combine::max) return std::max(so_far, value);
+  return rule == Combine::last ? value : so_far + value;
+}
+
+/// Puts the rows of one sequence after another on the grid.
+class Assembler {
  public:
-  SignalReader(const std::filesystem::path& path, const TableLayout& layout, Notes& notes)
-      : table_(path),
-        layout_(layout),
-        notes_(notes),
-        columns_(read_signal_header(table_, layout, notes)),
-        times_(path) {}
+  Assembler(SignalRows& rows, const TimeGrid& grid)
+      : rows_(rows), grid_(grid), width_(rows.width()) {}
 
-  Signals read(const std::optional<Cadence>& expected) {
-    const std::optional<Cadence> step = parse_step(layout_.step);
-    read_rows();
-    std::vector<std::vector<std::int32_t>> groups;
-    for (const std::vector<Record>& records : records_) {
-      std::vector<std::int32_t>& group = groups.emplace_back();
-      for (const Record& record : records) group.push_back(record.time);
+  void assemble(Signals& signals, Notes& notes) {
+    if (rows_.is_long) order_nodes();
+    double cells = 0;
+    std::vector<std::vector<std::int32_t>> nodes;
+    for (std::size_t index = 0; index < rows_.records.size(); ++index) {
+      nodes.push_back(sort_records(index));
+      cells += static_cast<double>(grid_.steps(index)) *
+               static_cast<double>(std::ssize(nodes.back()) * width_);
     }
-    const bool seconds = columns_.time && step && step->clock != Clock::index;
-    const TimeGrid grid(table_.path(), times_.resolve(layout_.date_order, seconds), groups, step,
-                        expected);
-
-    Signals signals{{.features = columns_.node ? columns_.names : std::vector<std::string>{"value"},
-                     .cadence = grid.cadence(),
-                     .independent = columns_.sequence.has_value(),
-                     .layout = layout_}};
-    for (std::size_t index = 0; index < records_.size(); ++index) assemble(index, grid, signals);
-    report(repeated_, "{} row(s) repeated an earlier one, and were used once.");
-    report(averaged_, "{} row(s) fell in the same step as an earlier one, and were averaged.");
-    report(gaps_, "{} step(s) have no row, and count as missing.");
-    return signals;
+    check_grid(rows_.path, cells, static_cast<double>(rows_.values.size()));
+    for (std::size_t index = 0; index < nodes.size(); ++index) fill(index, nodes[index], signals);
+    note_count(notes, repeated_, "{} row(s) repeated an earlier one, and were used once.");
+    if (shared_ > 0) {
+      notes.push_back(fmt::format(
+          "{} row(s) fell in the same step as an earlier one. Of such readings, {} was taken.",
+          shared_, combined_as.at(static_cast<int>(rows_.layout.combine))));
+    }
+    note_count(notes, gaps_, "{} step(s) have no row, and count as missing.");
   }
 
  private:
-  void report(std::int64_t count, const char* sentence) {
-    if (count > 0) notes_.push_back(fmt::format(fmt::runtime(sentence), count));
-  }
-
-  std::string_view require_cell(const Row& row, std::size_t column, const char* what) const {
-    if (row[column].empty()) table_.fail(row.line, fmt::format("the row has no {}", what));
-    return row[column];
-  }
-
-  void read_rows() {
-    const NumberReader numbers(table_, columns_.values, layout_.decimal);
-    const std::vector<double>& missing = layout_.missing_values;
-    for (Row row; table_.next(row);) {
-      if (row.width < columns_.width || row.cells.size() > columns_.width) {
-        table_.fail(row.line, fmt::format("the row has {} cells, but the table has {} columns",
-                                          row.width, columns_.width));
-      }
-      const std::size_t sequence = sequences_.intern(
-          columns_.sequence ? require_cell(row, *columns_.sequence, "sequence") : "");
-      if (sequence == records_.size()) records_.emplace_back();
-      Record record{.line = row.line, .first_value = values_.size()};
-      if (columns_.node) record.node = nodes_.intern(require_cell(row, *columns_.node, "node id"));
-      record.time = columns_.time ? times_.add(row[*columns_.time], row.line)
-                                  : times_.add(std::to_string(records_[sequence].size()), row.line);
-      records_[sequence].push_back(record);
-      for (std::size_t i = 0; i < columns_.values.size(); ++i) {
-        const double value = numbers.read(row, columns_.values[i], columns_.names[i]);
-        const bool declared = std::find(missing.begin(), missing.end(), value) != missing.end();
-        values_.push_back(declared ? std::nanf("") : static_cast<float>(value));
-      }
+  void order_nodes() {
+    OrderedIds ordered(rows_.node_ids);
+    rows_.node_ids = std::move(ordered.ids);
+    for (std::vector<Record>& records : rows_.records) {
+      for (Record& record : records) record.node = ordered.positions[record.node];
     }
   }
 
-  /// Of rows for one node and step, ordered by time: each column's mean over the distinct times.
-  void combine(std::span<const Record> rows, const TimeGrid& grid, float* out) {
-    const std::size_t width = columns_.values.size();
+  /// Returns the nodes that have any.
+  std::vector<std::int32_t> sort_records(std::size_t index) {
+    std::vector<Record>& records = rows_.records[index];
+    const auto key = [&](const Record& record) {
+      return std::tuple(grid_.step_of(index, record.time), grid_.instant(record.time), record.row);
+    };
+    const auto before = [&](const Record& a, const Record& b) {
+      return a.node != b.node ? a.node < b.node : key(a) < key(b);
+    };
+    if (!std::is_sorted(records.begin(), records.end(), before))
+      std::sort(records.begin(), records.end(), before);
+    std::vector<std::int32_t> nodes;
+    for (const Record& record : records) {
+      if (nodes.empty() || nodes.back() != record.node) nodes.push_back(record.node);
+    }
+    return nodes;
+  }
+
+  [[nodiscard]] float value_of(const Record& record, std::int64_t column) const {
+    return rows_.values[record.row * width_ + column];
+  }
+
+  [[noreturn]] void refuse_conflict(const Record& first, const Record& second,
+                                    std::int64_t column) const {
+    const Cadence& cadence = grid_.cadence();
+    std::string ways = "Remove one";
+    if (cadence.clock == Clock::local && rows_.layout.time_zone.empty())
+      ways += "; if the hour came twice as the clocks went back, give --time-zone";
+    if (!rows_.is_long && first.line > 0) ways += "; if each row is one node's, give --node-column";
+    const std::string& id =
+        rows_.node_ids[rows_.is_long ? first.node : column / std::ssize(rows_.features)];
+    fail_at(
+        rows_.path, second.line,
+        fmt::format("node {} reads {} at {}, but {} {}. {}", shown(id), value_of(second, column),
+                    cadence.format(grid_.time(second.time)), value_of(first, column),
+                    first.line > 0 ? fmt::format("on line {}", first.line) : "in an earlier row",
+                    ways));
+  }
+
+  /// Of rows for one node and step, ordered by time: each column's readings at the distinct times.
+  void combine(std::span<const Record> rows, float* out) {
     if (rows.size() == 1) {
-      std::copy_n(&values_[rows[0].first_value], width, out);
+      std::copy_n(&rows_.values[rows[0].row * width_], width_, out);
       return;
     }
-    for (std::size_t i = 1; i < rows.size(); ++i) {
-      ++(grid.time(rows[i].time) == grid.time(rows[i - 1].time) ? repeated_ : averaged_);
-    }
-    for (std::size_t column = 0; column < width; ++column) {
+    const auto same_time = [&](const Record& a, const Record& b) {
+      return grid_.instant(a.time) == grid_.instant(b.time);
+    };
+    for (std::size_t i = 1; i < rows.size(); ++i)
+      ++(same_time(rows[i], rows[i - 1]) ? repeated_ : shared_);
+    const Combine rule = rows_.layout.combine;
+    for (std::int64_t column = 0; column < width_; ++column) {
       const Record* last = nullptr;
-      double sum = 0;
+      double result = 0;
       double count = 0;
       for (const Record& row : rows) {
-        const float value = values_[row.first_value + column];
+        const float value = value_of(row, column);
         if (std::isnan(value)) continue;
-        if (last == nullptr || grid.time(last->time) != grid.time(row.time)) {
-          sum += value;
-          ++count;
-          last = &row;
-        } else if (const float before = values_[last->first_value + column]; value != before) {
-          table_.fail(
-              row.line,
-              fmt::format("node {} reads {} at {}, but {} on line {}",
-                          shown(columns_.node ? nodes_.texts()[row.node] : columns_.names[column]),
-                          value, grid.cadence().format(grid.time(row.time)), before, last->line));
+        if (last != nullptr && same_time(*last, row)) {
+          if (value != value_of(*last, column)) refuse_conflict(*last, row, column);
+          continue;
         }
+        result = ++count == 1 ? value : combined(rule, result, value);
+        last = &row;
       }
-      out[column] = static_cast<float>(sum / count);
+      if (count > 0)
+        out[column] = static_cast<float>(rule == Combine::mean ? result / count : result);
     }
   }
 
-  void assemble(std::size_t index, const TimeGrid& grid, Signals& signals) {
-    std::vector<Record>& records = records_[index];
-    std::sort(records.begin(), records.end(), [&](const Record& a, const Record& b) {
-      if (a.node != b.node) return id_before(nodes_.texts()[a.node], nodes_.texts()[b.node]);
-      return std::pair(grid.time(a.time), a.line) < std::pair(grid.time(b.time), b.line);
-    });
-    Sequence sequence{.name = sequences_.texts()[index], .start = grid.start(index)};
-    std::int64_t groups = 0;
-    for (std::size_t i = 0; i < records.size(); ++i) {
-      if (i > 0 && records[i].node == records[i - 1].node) continue;
-      ++groups;
-      if (columns_.node) sequence.node_ids.push_back(nodes_.texts()[records[i].node]);
-    }
-    const std::int64_t steps = grid.steps(index);
-    const std::int64_t width = std::ssize(columns_.values);
-    check_cell_count(table_.path(), steps, groups, width);
-
-    std::vector<float> values(steps * groups * width, std::nanf(""));
+  void fill(std::size_t index, const std::vector<std::int32_t>& nodes, Signals& signals) {
+    const std::vector<Record>& records = rows_.records[index];
+    const std::int64_t steps = grid_.steps(index);
+    const std::int64_t groups = std::ssize(nodes);
+    std::vector<float> values(steps * groups * width_, std::nanf(""));
     std::vector<std::uint8_t> listed(steps * groups);
     std::vector<bool> step_has_rows(steps);
-    std::int64_t group = -1;
+    std::int64_t group = 0;
     for (auto first = records.begin(); first != records.end();) {
-      if (first == records.begin() || first->node != (first - 1)->node) ++group;
-      const std::int64_t step = grid.step_of(index, first->time);
+      if (first->node != nodes[group]) ++group;
+      const std::int64_t step = grid_.step_of(index, first->time);
       const auto last = std::find_if(first + 1, records.end(), [&](const Record& other) {
-        return other.node != first->node || grid.step_of(index, other.time) != step;
+        return other.node != first->node || grid_.step_of(index, other.time) != step;
       });
-      combine({&*first, static_cast<std::size_t>(last - first)}, grid,
-              &values[(step * groups + group) * width]);
+      combine({&*first, static_cast<std::size_t>(last - first)},
+              &values[(step * groups + group) * width_]);
       listed[step * groups + group] = 1;
       step_has_rows[step] = true;
       first = last;
     }
     gaps_ += std::count(step_has_rows.begin(), step_has_rows.end(), false);
 
-    if (columns_.node) {
-      sequence.readings = Readings(steps, groups, width, std::move(values));
+    Sequence& sequence = signals.dataset.sequences.emplace_back();
+    sequence.name = rows_.sequences[index];
+    sequence.start = grid_.start(index);
+    if (rows_.is_long) {
+      for (const std::int32_t node : nodes) sequence.node_ids.push_back(rows_.node_ids[node]);
       signals.listed.push_back(std::move(listed));
     } else {
-      sequence.node_ids = columns_.names;
-      sequence.readings = Readings(steps, width, 1, std::move(values));
+      sequence.node_ids = rows_.node_ids;
     }
-    signals.dataset.sequences.push_back(std::move(sequence));
+    sequence.readings =
+        Readings(steps, sequence.nodes(), std::ssize(rows_.features), std::move(values));
   }
 
-  CsvTable table_;
-  const TableLayout& layout_;
-  Notes& notes_;
-  SignalColumns columns_;
-  TimeColumn times_;
-  Interner sequences_;
-  Interner nodes_;
-  std::vector<std::vector<Record>> records_;
-  std::vector<float> values_;
+  SignalRows& rows_;
+  const TimeGrid& grid_;
+  std::int64_t width_;
   std::int64_t repeated_ = 0;
-  std::int64_t averaged_ = 0;
+  std::int64_t shared_ = 0;
   std::int64_t gaps_ = 0;
 };
 
+/// Step numbers, or from `layout.start` on, times that are `step` apart.
+Times count_steps(const SignalRows& rows, const std::optional<Cadence>& step) {
+  std::int64_t count = 0;
+  for (const std::vector<Record>& records : rows.records) {
+    for (const Record& record : records) count = std::max<std::int64_t>(count, record.time + 1);
+  }
+  Times times{.values = std::vector<std::int64_t>(count),
+              .lines = std::vector<std::int64_t>(count)};
+  std::iota(times.values.begin(), times.values.end(), 0);
+  const TableLayout& layout = rows.layout;
+  if (layout.start.empty()) return times;
+  if (!step || step->clock == Clock::index) throw Error("--start needs a --step such as 5min");
+  if (static_cast<double>(count) * static_cast<double>(step->step) >
+      (step->spacing == Spacing::fixed ? 1e18 : 1e5)) {
+    throw Error("the rows would span too many years: give a shorter --step");
+  }
+  TimeColumn column("--start", "date");
+  column.add(layout.start, 0);
+  Times start = column.resolve({layout, true});
+  apply_zone("--start", start, {layout.time_zone, counts_days(*step)});
+  times.clock = start.clock;
+  for (std::int64_t& time : times.values) time = step->advance(start.values[0], time);
+  return times;
+}
+
+std::vector<std::vector<std::int32_t*>> series_of(SignalRows& rows) {
+  std::vector<std::vector<std::int32_t*>> series;
+  for (std::vector<Record>& records : rows.records) {
+    std::unordered_map<std::int32_t, std::size_t> places;
+    for (Record& record : records) {
+      const auto [place, added] = places.try_emplace(record.node, series.size());
+      if (added) series.emplace_back();
+      series[place->second].push_back(&record.time);
+    }
+  }
+  return series;
+}
+
+TimeGrid make_grid(SignalRows& rows, std::optional<Cadence> step, std::optional<Cadence> expected) {
+  const bool started = !rows.layout.start.empty();
+  if (rows.times && started)
+    fail_at(rows.path, 0, "the rows have times of their own: leave out --start");
+  Times times = rows.times ? std::move(*rows.times) : count_steps(rows, step);
+  ZoneOptions zone{.name = rows.layout.time_zone.empty() ? times.zone : rows.layout.time_zone,
+                   .series = [&] { return series_of(rows); }};
+  if (step) zone.wall_clock = counts_days(*step);
+  if (expected) zone.wall_clock = expected->clock == Clock::local;
+  apply_zone(rows.path, times, zone);
+  rows.layout.date_order =
+      times.order == DateOrder::automatic ? rows.layout.date_order : times.order;
+  rows.layout.start.clear();
+  if (started) expected = std::exchange(step, std::nullopt);
+
+  std::vector<std::vector<std::int32_t>> groups(rows.records.size());
+  std::vector<std::size_t> last_group(times.values.size(), SIZE_MAX);
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    for (const Record& record : rows.records[group]) {
+      if (std::exchange(last_group[record.time], group) != group)
+        groups[group].push_back(record.time);
+    }
+  }
+  return {rows.path, std::move(times), groups, step, expected};
+}
+
+SignalRows read_rows(const Sources& sources, const TimeHints& hints, Notes& notes) {
+  Input input(sources.signals, sources, ".dyna");
+  if (input.content() == Content::text) return read_signal_table(std::move(input), hints, notes);
+  if (input.content() == Content::matrix_market)
+    fail_at(input.path(), 0, "this is a graph: give it as --adjacency");
+  if (!sources.layout.node_column.empty() || !sources.layout.sequence_column.empty()) {
+    fail_at(input.path(), 0,
+            "--node-column and --sequence-column are for text tables: save this as CSV");
+  }
+  if (input.content() == Content::hdf5) return read_pandas_frame(input.path(), hints, notes);
+  return read_signal_array(std::move(input), sources.layout, notes);
+}
+
 }  // namespace
 
-bool id_before(std::string_view a, std::string_view b) {
-  const auto key = [](std::string_view id) {
-    const bool digits =
-        std::all_of(id.begin(), id.end(), [](char c) { return c >= '0' && c <= '9'; });
-    const std::string_view value = id.substr(std::min(id.find_first_not_of('0'), id.size()));
-    return std::tuple(!digits, digits ? value.size() : 0, digits ? value : id, id);
+void SignalRows::number_rows(std::int64_t count) {
+  records.resize(1);
+  for (std::int32_t row = 0; row < count; ++row) records[0].push_back({.time = row, .row = row});
+}
+
+std::vector<std::size_t> select_columns(const std::filesystem::path& path,
+                                        const std::vector<std::string>& names,
+                                        const TableLayout& layout) {
+  const auto find = [&](const std::vector<std::string>& wanted) {
+    std::vector<std::size_t> columns;
+    for (const std::int32_t column : match_names(wanted, names, true)) {
+      if (column < 0)
+        fail_at(path, 0,
+                fmt::format("there is no column {}. The columns are {}",
+                            shown(wanted[columns.size()]), shown(names)));
+      columns.push_back(column);
+    }
+    return columns;
   };
-  return key(a) < key(b);
+  std::vector<std::size_t> columns =
+      find(layout.value_columns.empty() ? names : layout.value_columns);
+  for (const std::int32_t column : match_names(layout.ignored_columns, names, true))
+    std::erase(columns, static_cast<std::size_t>(column));
+  if (columns.empty()) fail_at(path, 0, "there is no column of readings");
+  return columns;
 }
 
-void check_cell_count(const std::filesystem::path& path, std::int64_t steps, std::int64_t nodes,
-                      std::int64_t features) {
-  constexpr double most_cells = 1e10;
-  if (static_cast<double>(steps) * static_cast<double>(nodes * features) <= most_cells) return;
-  fail_at(path, 0,
-          fmt::format("{} steps of {} readings each are more than the limit of 10 billion: give a "
-                      "longer --step",
-                      steps, nodes * features));
-}
+Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& expected,
+                         Notes& notes) {
+  const TableLayout& layout = sources.layout;
+  const std::optional<Cadence> step = parse_step(layout.step);
+  TimeHints hints{layout, step && step->clock != Clock::index};
+  if (expected) hints.clock = expected->clock;
+  SignalRows rows = read_rows(sources, hints, notes);
+  for (const double missing : layout.missing_values) {
+    std::replace(rows.values.begin(), rows.values.end(), static_cast<float>(missing),
+                 std::nanf(""));
+  }
+  const auto infinite = std::find_if(rows.values.begin(), rows.values.end(),
+                                     [](float value) { return std::isinf(value); });
+  if (infinite != rows.values.end()) {
+    fail_at(
+        rows.path, 0,
+        fmt::format(
+            "row {} has a reading that is infinite or too large: use NaN for one that is missing",
+            (infinite - rows.values.begin()) / rows.width()));
+  }
+  if (!rows.times && layout.start.empty())
+    notes.emplace_back("The signals have no times, so each row is a step.");
+  const TimeGrid grid = make_grid(rows, step, expected);
 
-Signals read_signal_table(const std::filesystem::path& path, const TableLayout& layout,
-                          const std::optional<Cadence>& expected, Notes& notes) {
-  return SignalReader(path, layout, notes).read(expected);
+  Signals signals;
+  signals.named = rows.named;
+  signals.dataset.features = rows.features;
+  signals.dataset.cadence = grid.cadence();
+  signals.dataset.independent = !layout.sequence_column.empty();
+  signals.dataset.layout = rows.layout;
+  Assembler(rows, grid).assemble(signals, notes);
+  return signals;
 }
 
 }  // namespace halograph

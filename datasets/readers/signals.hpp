@@ -1,23 +1,59 @@
 #pragma once
 
-#include <halograph/datasets/prepare.hpp>
+#include "readers/input.hpp"
+#include "readers/times.hpp"
 
 namespace halograph {
+
+/// A file's readings in its own order, before they are put on a grid of steps.
+struct SignalRows {
+  struct Record {
+    std::int32_t node = 0;  ///< Into `node_ids`. In a wide file it is 0, and a row has all nodes.
+    std::int32_t time = 0;  ///< Into `times`. Without those, the step.
+    std::int32_t row = 0;   ///< Into `values`.
+    std::int32_t line = 0;
+  };
+
+  std::filesystem::path path;
+  TableLayout layout;  ///< The one given, with what the file has settled.
+  bool is_long = false;
+  bool named = true;  ///< Whether the file gives the ids.
+  std::vector<std::string> node_ids{};
+  std::vector<std::string> features{"value"};
+  std::vector<std::string> sequences{""};
+  std::vector<std::vector<Record>> records{};  ///< For each sequence.
+  std::vector<float> values{};                 ///< `[rows, width()]`.
+  std::optional<Times> times{};
+
+  [[nodiscard]] std::int64_t width() const {
+    return std::ssize(features) * (is_long ? 1 : std::ssize(node_ids));
+  }
+  /// Makes the records of a wide file without lines.
+  void number_rows(std::int64_t count);
+};
 
 struct Signals {
   Dataset dataset;  ///< Its sequences have no graphs yet.
   /// Of a long table, for each sequence: `[steps, nodes]`, set where the node has a row.
-  std::vector<std::vector<std::uint8_t>> listed;
+  std::vector<std::vector<std::uint8_t>> listed{};
+  bool named = true;
+
+  /// Whether the ids are names of columns, whose letter case does not count.
+  [[nodiscard]] bool wide() const { return listed.empty() && !dataset.features.empty(); }
 };
 
-Signals read_signal_table(const std::filesystem::path& path, const TableLayout& layout,
-                          const std::optional<Cadence>& expected, Notes& notes);
+/// Reads `sources.signals`, of any kind.
+Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& expected,
+                         Notes& notes);
 
-/// The order of nodes that a file lists in no order of its own: whole numbers by value, then text.
-bool id_before(std::string_view a, std::string_view b);
+SignalRows read_signal_table(Input input, const TimeHints& hints, Notes& notes);
+SignalRows read_signal_array(Input input, const TableLayout& layout, Notes& notes);
+SignalRows read_pandas_frame(const std::filesystem::path& path, const TimeHints& hints,
+                             Notes& notes);
 
-/// Throws, naming the file, if that many readings are more than a dataset may hold.
-void check_cell_count(const std::filesystem::path& path, std::int64_t steps, std::int64_t nodes,
-                      std::int64_t features);
+/// Of a file whose columns are known at once: those that the layout selects.
+std::vector<std::size_t> select_columns(const std::filesystem::path& path,
+                                        const std::vector<std::string>& names,
+                                        const TableLayout& layout);
 
 }  // namespace halograph

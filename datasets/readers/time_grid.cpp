@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <regex>
 
 #include <halograph/kernels/error.hpp>
 
 #include "civil.hpp"
+#include "readers/csv_table.hpp"
 
 namespace halograph {
 namespace {
@@ -16,6 +15,8 @@ namespace {
 /// Beyond this, a grid that is nearly all gaps is taken for a mistyped time.
 constexpr std::int64_t steps_always_allowed = 100'000;
 constexpr std::int64_t most_steps_a_time = 100;
+/// So is one time, or 1% of them, beyond a gap that is longer than this and than all the rest.
+constexpr std::int64_t gap_always_allowed = 1000;
 
 std::int64_t month_of(std::int64_t time) {
   return cctz::civil_month(day_of(time)) - cctz::civil_month();
@@ -41,24 +42,31 @@ Spacing spacing_of(const Times& times) {
 
 std::optional<Cadence> parse_step(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  static const std::regex form(R"(\s*(\d{0,6})\s*([a-z]*)\s*)");
   static const std::map<std::string, std::string> longer = {
-      {"sec", "s"},      {"second", "s"},    {"seconds", "s"}, {"mins", "min"},
-      {"minute", "min"}, {"minutes", "min"}, {"hour", "h"},    {"hours", "h"},
-      {"day", "d"},      {"days", "d"},      {"week", "w"},    {"weeks", "w"}};
-  const std::string lower = lower_case(text);
-  std::smatch match;
-  if (text.size() < 32 && std::regex_match(lower, match, form)) {
-    const std::int64_t count = match[1].length() > 0 ? std::stoll(match[1]) : 1;
-    const std::string unit = longer.contains(match[2]) ? longer.at(match[2]) : match[2].str();
-    if (count > 0 && unit.empty()) return Cadence{.step = count};
-    for (const auto& [name, length] : time_units) {
-      if (count > 0 && name == unit) return Cadence{.clock = Clock::local, .step = count * length};
-    }
+      {"sec", "s"}, {"second", "s"}, {"minute", "min"}, {"hr", "h"},  {"hour", "h"},
+      {"day", "d"}, {"week", "w"},   {"month", "mo"},   {"year", "y"}};
+  const std::string lower = lower_case(trimmed(text));
+  const std::size_t digits = std::min(lower.find_first_not_of("0123456789"), lower.size());
+  const std::int64_t count = digits == 0   ? 1
+                             : digits <= 6 ? std::stoll(lower.substr(0, digits))
+                                           : 0;
+  std::string unit(trimmed(std::string_view(lower).substr(digits)));
+  if (unit.size() > 2 && unit.back() == 's') unit.pop_back();
+  if (longer.contains(unit)) unit = longer.at(unit);
+  if (count > 0 && unit.empty()) return Cadence{.step = count};
+  if (count > 0 && count <= 1200 && (unit == "mo" || unit == "y"))
+    return Cadence{Clock::local, Spacing::months, unit == "y" ? 12 * count : count};
+  for (const auto& [name, length] : time_units) {
+    if (count > 0 && name == unit) return Cadence{.clock = Clock::local, .step = count * length};
   }
-  throw Error(fmt::format(
-      "the step {} is not understood: give a whole number and one of s, min, h, d or w, as in 5min",
-      shown(text)));
+  throw Error(
+      fmt::format("the step {} is not understood: give a whole number and one of ms, s, min, h, d, "
+                  "w, mo or y, as in 5min",
+                  shown(text)));
+}
+
+bool counts_days(const Cadence& step) {
+  return step.spacing != Spacing::fixed || step.step % microseconds_a_day == 0;
 }
 
 std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t time) {
@@ -81,24 +89,44 @@ TimeGrid::TimeGrid(std::filesystem::path path, Times times,
   if ((cadence_.clock == Clock::index) != (times_.clock == Clock::index)) {
     fail_at(path_, times_.lines[0],
             times_.clock == Clock::index
-                ? fmt::format("a step of {} needs a column of dates or times", cadence_.describe())
+                ? fmt::format("a step of {} needs a column of dates or times, or else the --start "
+                              "of the first row",
+                              cadence_.describe())
                 : fmt::format("these are dates, but the step {} has no unit", cadence_.describe()));
   }
   cadence_.clock = times_.clock;
+  cadence_.zone = times_.zone;
+  if (expected && !step) require_spacing(ordered);
   for (const auto& group : ordered) spans_.push_back(span_of(group, step.has_value()));
 }
 
-/// The step is the commonest gap between neighbouring times, and the smallest of equals.
-Cadence TimeGrid::infer(const std::vector<std::vector<std::int32_t>>& groups) const {
-  Cadence cadence{times_.clock, spacing_of(times_)};
+std::map<std::int64_t, std::int64_t> TimeGrid::gaps_in(
+    const std::vector<std::vector<std::int32_t>>& groups, Spacing spacing) const {
   const auto position = [&](std::int32_t index) {
-    return cadence.spacing == Spacing::fixed ? time(index) : month_of(time(index));
+    return spacing == Spacing::fixed ? time(index) : month_of(time(index));
   };
   std::map<std::int64_t, std::int64_t> gaps;
   for (const auto& group : groups) {
     for (std::size_t i = 1; i < group.size(); ++i)
       ++gaps[position(group[i]) - position(group[i - 1])];
   }
+  return gaps;
+}
+
+/// Hourly rows would fit a grid of minutes too, as one that is nearly all gaps.
+void TimeGrid::require_spacing(const std::vector<std::vector<std::int32_t>>& groups) const {
+  const auto gaps = gaps_in(groups, cadence_.spacing);
+  if (gaps.empty() || gaps.begin()->first <= cadence_.step || gaps.begin()->second < 2) return;
+  const Cadence found{cadence_.clock, cadence_.spacing, gaps.begin()->first};
+  fail_at(path_, 0,
+          fmt::format("the data's step is {}, but the model's is {}", found.describe(),
+                      cadence_.describe()));
+}
+
+/// The step is the commonest gap between neighbouring times, and the smallest of equals.
+Cadence TimeGrid::infer(const std::vector<std::vector<std::int32_t>>& groups) const {
+  Cadence cadence{times_.clock, spacing_of(times_)};
+  const auto gaps = gaps_in(groups, cadence.spacing);
   if (gaps.empty() && times_.clock != Clock::index) {
     fail_at(path_, times_.lines[0], "one time alone does not show the spacing: give --step");
   }
@@ -107,37 +135,54 @@ Cadence TimeGrid::infer(const std::vector<std::vector<std::int32_t>>& groups) co
   return cadence;
 }
 
-TimeGrid::Span TimeGrid::span_of(const std::vector<std::int32_t>& group, bool floored) const {
-  Span span{time(group.front())};
-  if (floored) {
-    const std::int64_t anchor =
-        cadence_.clock == Clock::index
-            ? 0
-            : floor_div(span.start, microseconds_a_day) * microseconds_a_day;
-    span.start = cadence_.advance(anchor, step_at(cadence_, anchor, span.start));
+/// The grid starts at that day's midnight, or for months at that year's start.
+std::int64_t TimeGrid::floor_to_grid(std::int64_t time) const {
+  std::int64_t anchor = 0;
+  if (cadence_.spacing != Spacing::fixed) {
+    anchor =
+        (cctz::civil_day(cctz::civil_year(day_of(time))) - cctz::civil_day()) * microseconds_a_day;
+  } else if (cadence_.clock != Clock::index) {
+    const std::int64_t wall =
+        cadence_.zone.empty() ? time : wall_time(time, load_zone(cadence_.zone));
+    anchor = time - wall + floor_div(wall, microseconds_a_day) * microseconds_a_day;
   }
-  std::size_t after_widest_gap = 0;
-  std::int64_t widest_gap = 0;
+  return cadence_.advance(anchor, step_at(cadence_, anchor, time));
+}
+
+void TimeGrid::require_no_stray(const std::vector<std::int32_t>& group, const Span& span) const {
+  std::size_t after = 0;
+  std::int64_t widest = 0;
   for (std::size_t i = 1; i < group.size(); ++i) {
-    const std::int64_t now = time(group[i]);
-    if (!floored && cadence_.advance(span.start, step_at(cadence_, span.start, now)) != now) {
-      fail_at(path_, times_.lines[group[i]],
-              fmt::format("{} is off the grid of {} steps from {}: give --step to floor the times",
-                          cadence_.format(now), cadence_.describe(), cadence_.format(span.start)));
-    }
-    if (now - time(group[i - 1]) <= widest_gap) continue;
-    widest_gap = now - time(group[i - 1]);
-    after_widest_gap = i;
+    const std::int64_t gap = step_at(cadence_, span.start, time(group[i])) -
+                             step_at(cadence_, span.start, time(group[i - 1]));
+    if (gap > widest) std::tie(widest, after) = std::pair(gap, i);
   }
+  const std::size_t apart = std::min(after, group.size() - after);
+  const bool alone = widest > std::max(gap_always_allowed, span.steps - widest) &&
+                     apart <= std::max<std::size_t>(1, group.size() / 100);
+  if (!alone && span.steps <= std::max(steps_always_allowed, most_steps_a_time * std::ssize(group)))
+    return;
+  const std::int32_t stray = group[after - (2 * after < group.size() ? 1 : 0)];
+  fail_at(
+      path_, times_.lines[stray],
+      fmt::format("{} stretches {} times over {} steps of {}: correct it, or give a longer --step",
+                  cadence_.format(time(stray)), group.size(), span.steps, cadence_.describe()));
+}
+
+TimeGrid::Span TimeGrid::span_of(const std::vector<std::int32_t>& group, bool floored) const {
+  Span span{floored ? floor_to_grid(time(group.front())) : time(group.front())};
   span.steps = step_at(cadence_, span.start, time(group.back())) + 1;
-  if (span.steps > std::max(steps_always_allowed, most_steps_a_time * std::ssize(group))) {
-    const std::int32_t stray =
-        group[after_widest_gap - (2 * after_widest_gap < group.size() ? 1 : 0)];
+  require_no_stray(group, span);
+  for (const std::int32_t index : group) {
+    if (floored ||
+        cadence_.advance(span.start, step_at(cadence_, span.start, time(index))) == time(index))
+      continue;
+    const bool local_days = cadence_.clock == Clock::utc && cadence_.step >= microseconds_a_day / 2;
     fail_at(
-        path_, times_.lines[stray],
-        fmt::format("{} stretches {} times over {} steps of {}: correct it, or give a longer "
-                    "--step",
-                    cadence_.format(time(stray)), group.size(), span.steps, cadence_.describe()));
+        path_, times_.lines[index],
+        fmt::format("{} is off the grid of {} steps from {}: give --step to floor the times{}",
+                    cadence_.format(time(index)), cadence_.describe(), cadence_.format(span.start),
+                    local_days ? ", or the --time-zone whose days they follow" : ""));
   }
   return span;
 }

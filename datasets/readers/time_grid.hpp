@@ -1,13 +1,16 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "readers/times.hpp"
 
 namespace halograph {
 
-/// `--step`, such as `5min`, `1d` or a bare number of steps. A duration has the local clock.
+/// `--step`, such as `5min`, `1d`, `3mo` or a bare number of steps. A duration has the local clock.
 std::optional<Cadence> parse_step(const std::string& text);
+/// Whether it is a whole number of days or of months.
+bool counts_days(const Cadence& step);
 
 /// Turns the times of one file into steps.
 class TimeGrid {
@@ -21,6 +24,7 @@ class TimeGrid {
 
   [[nodiscard]] const Cadence& cadence() const { return cadence_; }
   [[nodiscard]] std::int64_t time(std::int32_t index) const { return times_.values[index]; }
+  [[nodiscard]] std::int64_t instant(std::int32_t index) const { return times_.instant(index); }
   [[nodiscard]] std::int64_t start(std::size_t group) const { return spans_[group].start; }
   [[nodiscard]] std::int64_t steps(std::size_t group) const { return spans_[group].steps; }
   [[nodiscard]] std::int64_t step_of(std::size_t group, std::int32_t index) const;
@@ -31,8 +35,14 @@ class TimeGrid {
     std::int64_t steps = 0;
   };
 
+  /// How often each gap lies between neighbouring times.
+  [[nodiscard]] std::map<std::int64_t, std::int64_t> gaps_in(
+      const std::vector<std::vector<std::int32_t>>& groups, Spacing spacing) const;
   [[nodiscard]] Cadence infer(const std::vector<std::vector<std::int32_t>>& groups) const;
   [[nodiscard]] Span span_of(const std::vector<std::int32_t>& group, bool floored) const;
+  [[nodiscard]] std::int64_t floor_to_grid(std::int64_t time) const;
+  void require_spacing(const std::vector<std::vector<std::int32_t>>& groups) const;
+  void require_no_stray(const std::vector<std::int32_t>& group, const Span& span) const;
 
   std::filesystem::path path_;
   Times times_;

@@ -6,145 +6,151 @@
 #include <cmath>
 
 #include "civil.hpp"
+#include "readers/column_names.hpp"
+#include "readers/dates.hpp"
 #include "readers/numbers.hpp"
 
 namespace halograph {
 namespace {
 
-struct Moment {
-  std::int64_t time = 0;
-  bool has_offset = false;
+/// From 1973 on as seconds. No series has that many steps.
+constexpr double least_unix_time = 1e8;
+/// The years 1954 to 2119, as spreadsheets count days.
+constexpr double least_serial = 20'000;
+constexpr double most_serial = 80'000;
+constexpr double serial_of_1970 = 25'569;
 
-  bool operator==(const Moment&) const = default;
-};
+/// Spreadsheets save as few as five decimals of a day, so a time near a whole minute is that.
+std::vector<std::int64_t> from_serials(const std::vector<double>& days) {
+  const auto seconds = [](double day) { return (day - serial_of_1970) * 86'400; };
+  const bool minutes = std::all_of(days.begin(), days.end(), [&](double day) {
+    return std::abs(std::remainder(seconds(day), 60)) < 0.9;
+  });
+  const double grain = minutes ? 60 : 1;
+  std::vector<std::int64_t> times;
+  times.reserve(days.size());
+  for (const double day : days)
+    times.push_back(std::llround(std::round(seconds(day) / grain) * grain) * microseconds_a_second);
+  return times;
+}
 
-/// Tries every form of date with every form of time, starting with the last one that worked.
-class DateParser {
- public:
-  explicit DateParser(DateOrder order) {
-    std::vector<std::string> dates = {"%E4Y-%m-%d", "%E4Y/%m/%d", "%E4Y.%m.%d",  "%d.%m.%E4Y",
-                                      "%d %b %E4Y", "%d-%b-%E4Y", "%b %d, %E4Y", "%b %d %E4Y"};
-    for (const char* mark : {"/", "-"}) {
-      dates.push_back(fmt::format(
-          fmt::runtime(order == DateOrder::month_first ? "%m{0}%d{0}%E4Y" : "%d{0}%m{0}%E4Y"),
-          mark));
-    }
-    for (const std::string& date : dates) {
-      forms_.push_back({date, false});
-      for (const char* gap : {" ", "T", ", "}) {
-        for (const char* time : {"%H:%M:%E*S", "%H:%M", "%I:%M:%S %p", "%I:%M %p"}) {
-          forms_.push_back({date + gap + time, false});
-          for (const char* zone : {" %Ez", " UTC"})
-            forms_.push_back({date + gap + time + zone, true});
-        }
-      }
-    }
-    for (const char* month : {"%E4Y-%m", "%E4Y/%m", "%b %E4Y"}) forms_.push_back({month, false});
+std::vector<Moment> parse_while_possible(const std::vector<std::string>& cells,
+                                         DateParser& parser) {
+  std::vector<Moment> moments;
+  for (const std::string& cell : cells) {
+    const auto moment = parser.parse(cell);
+    if (!moment) break;
+    moments.push_back(*moment);
   }
-
-  std::optional<Moment> parse(const std::string& cell) {
-    for (std::size_t tried = 0; tried < forms_.size(); ++tried) {
-      TimePoint point;
-      if (cctz::parse(forms_[current_].pattern, cell, cctz::utc_time_zone(), &point)) {
-        return Moment{point.time_since_epoch().count(), forms_[current_].has_offset};
-      }
-      current_ = (current_ + 1) % forms_.size();
-    }
-    return std::nullopt;
-  }
-
- private:
-  struct Form {
-    std::string pattern;
-    bool has_offset;
-  };
-
-  std::vector<Form> forms_;
-  std::size_t current_ = 0;
-};
-
-/// 20240131, with or without hours, minutes and seconds after it.
-std::optional<std::int64_t> compact_date(std::int64_t digits) {
-  std::string text = std::to_string(digits);
-  if (text.size() < 8 || text.size() > 14 || text.size() % 2 != 0) return std::nullopt;
-  if (!text.starts_with("19") && !text.starts_with("20")) return std::nullopt;
-  text.resize(14, '0');
-  for (const std::size_t at : {12, 10, 8, 6, 4}) text.insert(at, " ");
-  TimePoint point;
-  if (!cctz::parse("%E4Y %m %d %H %M %S", text, cctz::utc_time_zone(), &point)) return std::nullopt;
-  return point.time_since_epoch().count();
+  return moments;
 }
 
 }  // namespace
 
-bool looks_like_date(std::string_view cell) {
-  const std::string text(cell);
-  return !looks_numeric(cell) && (DateParser(DateOrder::day_first).parse(text) ||
-                                  DateParser(DateOrder::month_first).parse(text));
-}
-
-std::int32_t Interner::intern(std::string_view text) {
-  const std::int32_t known = find(text);
-  if (known >= 0) return known;
-  texts_.emplace_back(text);
-  return numbers_[texts_.back()] = static_cast<std::int32_t>(texts_.size()) - 1;
-}
-
-std::int32_t Interner::find(std::string_view text) const {
-  const auto known = numbers_.find(text);
-  return known == numbers_.end() ? -1 : known->second;
-}
-
 std::int32_t TimeColumn::add(std::string_view cell, std::int64_t line) {
-  if (cell.empty()) fail_at(path_, line, "the row has no time");
+  if (cell.empty()) fail_at(path_, line, "the row has no time: fill it in, or remove the row");
   const std::int32_t index = cells_.intern(cell);
   if (index == std::ssize(lines_)) lines_.push_back(line);
   return index;
 }
 
-Times TimeColumn::resolve(DateOrder order, bool small_numbers_are_seconds) const {
-  if (lines_.empty()) return {};
-  return looks_numeric(cells_.texts()[0]) ? resolve_numbers(small_numbers_are_seconds)
-                                          : resolve_dates(order);
+void TimeColumn::refuse(std::size_t index, std::string_view why) const {
+  fail_at(path_, lines_[index], fmt::format("{} {}", shown(cells_.texts()[index]), why));
 }
 
-Times TimeColumn::resolve_numbers(bool small_numbers_are_seconds) const {
-  const std::vector<std::string>& cells = cells_.texts();
-  Times times{.lines = lines_};
-  // From 1973 on as seconds. No series has that many steps.
-  constexpr double least_unix_time = 1e8;
-  double largest = 0;
-  std::vector<std::int64_t> dates;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const auto value = plain_number(cells[i]);
-    if (!value || !(std::abs(*value) < 0x1p62)) {
-      fail_at(path_, lines_[i], fmt::format("{} is not a time", shown(cells[i])));
-    }
-    largest = std::max(largest, std::abs(*value));
-    const auto whole = whole_number(cells[i]);
-    const auto date = whole && dates.size() == i ? compact_date(*whole) : std::nullopt;
-    if (date) dates.push_back(*date);
-  }
-  if (dates.size() == cells.size()) return {Clock::local, dates, lines_};
+Times TimeColumn::resolve(const TimeHints& hints) const {
+  if (lines_.empty()) return {};
+  return looks_numeric(cells_.texts()[0]) ? resolve_numbers(hints)
+                                          : resolve_dates(hints.layout.date_order);
+}
 
-  const bool unix_times = largest >= least_unix_time;
+std::optional<Times> TimeColumn::resolve_compact_dates() const {
+  const std::vector<std::string>& cells = cells_.texts();
+  Times times{Clock::local, {}, lines_};
+  for (const std::string& cell : cells) {
+    const auto date = compact_date(whole_number(cell).value_or(0));
+    if (!date) break;
+    times.values.push_back(*date);
+  }
+  if (times.values.size() == cells.size()) return times;
+  const auto is_week = [&](const std::string& cell) {
+    const std::int64_t digits = whole_number(cell).value_or(0);
+    return digits > 190'000 && digits < 210'000 && digits % 100 >= 1 && digits % 100 <= 53;
+  };
+  const auto in_first_year = [&](const std::string& cell) {
+    return cell.starts_with(cells[0].substr(0, 4));
+  };
+  if (std::all_of(cells.begin(), cells.end(), is_week) &&
+      !std::all_of(cells.begin(), cells.end(), in_first_year)) {
+    refuse(
+        times.values.size(),
+        "looks like a year and a week. Write each week's first day, or give --time-format steps");
+  }
+  return std::nullopt;
+}
+
+TimeFormat TimeColumn::find_format(const std::vector<double>& numbers,
+                                   const TimeHints& hints) const {
+  const auto [least, most] = std::minmax_element(numbers.begin(), numbers.end());
+  if (std::max(-*least, *most) >= least_unix_time) return TimeFormat::unix_time;
+  // One mistyped day must not turn the others into steps.
+  const auto serials = std::count_if(numbers.begin(), numbers.end(), [](double day) {
+    return day >= least_serial && day <= most_serial;
+  });
+  if (20 * serials < 19 * std::ssize(numbers))
+    return hints.durations ? TimeFormat::unix_time : TimeFormat::steps;
+  const bool whole = std::all_of(numbers.begin(), numbers.end(),
+                                 [](double day) { return day == std::floor(day); });
+  if (hints.clock == Clock::local || is_one_of(name_, {"date", "datetime", "ds"}) ||
+      (!whole && !hints.durations))
+    return TimeFormat::spreadsheet;
+  refuse(0,
+         "could be a spreadsheet's date, a step number or seconds: give --time-format spreadsheet, "
+         "steps or unix");
+}
+
+Times TimeColumn::resolve_numbers(const TimeHints& hints) const {
+  const std::vector<std::string>& cells = cells_.texts();
+  std::vector<double> numbers;
+  double largest = 0;
+  for (std::string cell : cells) {
+    std::replace(cell.begin(), cell.end(), ',', '.');
+    const auto value = plain_number(cell);
+    if (!value || !(std::abs(*value) < 0x1p62)) refuse(numbers.size(), "is not a time");
+    numbers.push_back(*value);
+    largest = std::max(largest, std::abs(*value));
+  }
+  TimeFormat format = hints.layout.time_format;
+  const bool counted =
+      hints.clock == Clock::index ||
+      (!hints.durations && is_one_of(name_, {"step", "timestep", "timeidx", "snapshot"}));
+  if (format == TimeFormat::automatic && counted && largest < least_unix_time)
+    format = TimeFormat::steps;
+  if (format == TimeFormat::automatic) {
+    if (auto dates = resolve_compact_dates()) return std::move(*dates);
+    format = find_format(numbers, hints);
+  }
+  const auto too_large = std::find_if(numbers.begin(), numbers.end(), [&](double number) {
+    return format != TimeFormat::unix_time &&
+           std::abs(number) > (format == TimeFormat::steps ? 1e17 : 1e6);
+  });
+  if (too_large != numbers.end()) refuse(too_large - numbers.begin(), "is too large for a time");
+  if (format == TimeFormat::spreadsheet) return {Clock::local, from_serials(numbers), lines_};
+
+  Times times{format == TimeFormat::steps ? Clock::index : Clock::utc, {}, lines_};
   // Nanoseconds, microseconds, milliseconds or seconds.
   const std::int64_t unit = largest >= 1e14 ? 1 : largest >= 1e11 ? 1000 : microseconds_a_second;
-  times.clock = unix_times || small_numbers_are_seconds ? Clock::utc : Clock::index;
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const auto whole = whole_number(cells[i]);
-    if (!whole && !unix_times) {
-      fail_at(path_, lines_[i],
-              fmt::format("the time {} is neither a step number nor a Unix time. If it is a "
-                          "spreadsheet's serial number, format the column as dates",
-                          shown(cells[i])));
-    }
-    if (!whole) {
-      times.values.push_back(std::llround(*plain_number(cells[i]) * static_cast<double>(unit)));
-    } else if (times.clock == Clock::index) {
+    if (format == TimeFormat::steps) {
+      if (!whole)
+        refuse(i, "is not a step number. If the times are seconds, give --time-format unix");
       times.values.push_back(*whole);
+    } else if (largest >= 1e17) {
+      times.values.push_back(floor_div(whole.value_or(std::llround(numbers[i])), 1000));
     } else {
-      times.values.push_back(largest >= 1e17 ? floor_div(*whole, 1000) : *whole * unit);
+      times.values.push_back(whole ? *whole * unit
+                                   : std::llround(numbers[i] * static_cast<double>(unit)));
     }
   }
   return times;
@@ -152,43 +158,39 @@ Times TimeColumn::resolve_numbers(bool small_numbers_are_seconds) const {
 
 Times TimeColumn::resolve_dates(DateOrder order) const {
   const std::vector<std::string>& cells = cells_.texts();
-  const auto parse_while_possible = [&](DateOrder tried) {
-    DateParser parser(tried);
-    std::vector<Moment> moments;
-    for (const std::string& cell : cells) {
-      const auto moment = parser.parse(cell);
-      if (!moment) break;
-      moments.push_back(*moment);
-    }
-    return moments;
-  };
-  std::vector<Moment> moments = parse_while_possible(order);
-  if (order == DateOrder::automatic) {
-    std::vector<Moment> other = parse_while_possible(DateOrder::month_first);
+  const bool given = order != DateOrder::automatic;
+  DateParser parser(order, given);
+  std::vector<Moment> moments = parse_while_possible(cells, parser);
+  if (!given && (parser.used_order() || moments.size() < cells.size())) {
+    DateParser month_first(DateOrder::month_first, false);
+    std::vector<Moment> other = parse_while_possible(cells, month_first);
     if (other.size() == cells.size() && moments.size() == cells.size() && other != moments) {
-      const auto at =
-          std::mismatch(moments.begin(), moments.end(), other.begin()).first - moments.begin();
-      fail_at(path_, lines_[at],
-              fmt::format("{} can be read day first or month first: give --date-order day-first "
-                          "or --date-order month-first",
-                          shown(cells[at])));
+      refuse(std::mismatch(moments.begin(), moments.end(), other.begin()).first - moments.begin(),
+             "can be read day first or month first: give --date-order day-first or --date-order "
+             "month-first");
     }
-    if (other.size() > moments.size()) moments = std::move(other);
+    if (other.size() != moments.size())
+      order = other.size() > moments.size() ? DateOrder::month_first : DateOrder::day_first;
+    if (order == DateOrder::month_first) moments = std::move(other);
   }
-  if (moments.size() < cells.size()) {
-    fail_at(
-        path_, lines_[moments.size()],
-        fmt::format("{} is not a time. Times look like 2024-01-31 14:05:00, with a year of four "
-                    "digits",
-                    shown(cells[moments.size()])));
+  if (const std::size_t at = moments.size(); at < cells.size()) {
+    if (!looks_like_date(cells[at]))
+      refuse(at, "is not a time. Times look like 2024-01-31 14:05:00 or 2024-01-31T14:05+01:00");
+    if (order == DateOrder::automatic)
+      refuse(at,
+             "has a year of two digits: give --date-order day-first or --date-order month-first");
+    refuse(
+        at,
+        fmt::format(
+            "does not have the {} first, as the other dates do: correct it, or give --date-order",
+            order == DateOrder::day_first ? "day" : "month"));
   }
 
-  Times times{moments[0].has_offset ? Clock::utc : Clock::local, {}, lines_};
+  Times times{moments[0].has_offset ? Clock::utc : Clock::local, {}, lines_, order};
   for (std::size_t i = 0; i < cells.size(); ++i) {
     if (moments[i].has_offset != moments[0].has_offset) {
-      fail_at(path_, lines_[i],
-              fmt::format("of {} and {} on line {}, only one has a UTC offset", shown(cells[i]),
-                          shown(cells[0]), lines_[0]));
+      refuse(i, fmt::format("and {} on line {} differ in whether they have a UTC offset",
+                            shown(cells[0]), lines_[0]));
     }
     times.values.push_back(moments[i].time);
   }

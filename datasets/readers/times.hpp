@@ -1,60 +1,55 @@
 #pragma once
 
-#include <unordered_map>
+#include <filesystem>
 
 #include <halograph/datasets/dataset.hpp>
 
-#include "readers/csv_table.hpp"
+#include "readers/ids.hpp"
 
 namespace halograph {
-
-/// Header names that mean a time column.
-inline constexpr std::array<std::string_view, 19> time_names = {
-    "time", "timestamp", "date", "datetime", "date_time", "date time", "time_stamp",
-    "ds",   "t",         "ts",   "step",     "timestep",  "time_step", "period",
-    "hour", "day",       "week", "month",    "year"};
-
-bool looks_like_date(std::string_view cell);
-
-/// Gives each distinct text a number, in order of first appearance.
-class Interner {
- public:
-  std::int32_t intern(std::string_view text);
-  /// -1 if it is not known.
-  [[nodiscard]] std::int32_t find(std::string_view text) const;
-  [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
-
- private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
-  std::unordered_map<std::string, std::int32_t, Hash, std::equal_to<>> numbers_;
-  std::vector<std::string> texts_;
-};
 
 struct Times {
   Clock clock = Clock::index;
   std::vector<std::int64_t> values;
-  std::vector<std::int64_t> lines;  ///< Where each first appears.
+  std::vector<std::int64_t> lines;         ///< Where each first appears. 0 in a file without lines.
+  DateOrder order = DateOrder::automatic;  ///< That of the dates, if they showed one.
+  std::string zone{};
+  /// In UTC, if `values` were turned into a wall clock's, on which an hour can come twice.
+  std::vector<std::int64_t> instants{};
+
+  [[nodiscard]] std::int64_t instant(std::int32_t index) const {
+    return (instants.empty() ? values : instants)[index];
+  }
+};
+
+/// What is known of a column of times, besides its cells.
+struct TimeHints {
+  const TableLayout& layout;
+  bool durations = false;        ///< The step is a duration, so no number is a step number.
+  std::optional<Clock> clock{};  ///< That of the data which these times go with.
 };
 
 /// Collects a column's distinct times, and reads them together: whether 01/02 is in January, or a
 /// number is a step or a Unix time, shows only in the whole column.
 class TimeColumn {
  public:
-  explicit TimeColumn(std::filesystem::path path) : path_(std::move(path)) {}
+  TimeColumn(std::filesystem::path path, std::string_view name)
+      : path_(std::move(path)), name_(name) {}
 
   /// The cell's index in the result of `resolve`.
   std::int32_t add(std::string_view cell, std::int64_t line);
-  /// With `small_numbers_are_seconds`, as when the step is a duration, no number is a step number.
-  [[nodiscard]] Times resolve(DateOrder order, bool small_numbers_are_seconds) const;
+  [[nodiscard]] Times resolve(const TimeHints& hints) const;
 
  private:
-  [[nodiscard]] Times resolve_numbers(bool small_numbers_are_seconds) const;
+  [[nodiscard]] Times resolve_numbers(const TimeHints& hints) const;
+  [[nodiscard]] std::optional<Times> resolve_compact_dates() const;
+  [[nodiscard]] TimeFormat find_format(const std::vector<double>& numbers,
+                                       const TimeHints& hints) const;
   [[nodiscard]] Times resolve_dates(DateOrder order) const;
+  [[noreturn]] void refuse(std::size_t index, std::string_view why) const;
 
   std::filesystem::path path_;
+  std::string name_;
   Interner cells_;
   std::vector<std::int64_t> lines_;
 };

@@ -1,3 +1,5 @@
+#include <halograph/datasets/dataset_file.hpp>
+
 #include "datasets/reading.hpp"
 
 namespace halograph::test {
@@ -26,7 +28,11 @@ TEST_F(Graphs, RepeatedEdgesAreMergedAndReported) {
 
 TEST_F(Graphs, DistancesAreNeverTakenForWeights) {
   EXPECT_TRUE(
-      refuses([&] { read(signals, "from,to,cost\na,b,100\na,b,100\n"); }, {"cost", "distances"}));
+      refuses([&] { read(signals, "from,to,cost\na,b,100\na,b,100\n"); }, {"cost", "--distances"}));
+  EXPECT_TRUE(refuses([&] { read(signals, "a,a,0\na,b,100\n"); }, {"--distances", "--affinities"}));
+  const std::string matrix = "0,5,9\n5,0,4\n9,4,0\n";
+  EXPECT_TRUE(refuses([&] { with(&Sources::adjacency, matrix); }, {"--distances", "--affinities"}));
+  EXPECT_EQ(summarise(with(&Sources::adjacency, matrix, "", {.affinities = true})).edges, 6);
 }
 
 TEST_F(Graphs, TimedEdgesMakeASnapshotForEachStep) {
@@ -59,19 +65,46 @@ TEST_F(Graphs, ASymmetricMatrixMarketFileGivesBothDirections) {
 }
 
 TEST_F(Graphs, AnNpyMatrixHasARowForEachSourceInEitherOrder) {
-  const auto npy = [&](const std::string& fortran, std::size_t bytes) {
-    const std::string header =
-        "{'descr': '|u1', 'fortran_order': " + fortran + ", 'shape': (2, 2), }\n";
-    return prepare(
-        {.signals = folder.write("s.csv", signals),
-         .adjacency = folder.write("a.npy", std::string("\x93NUMPY\x01\x00", 8) +
-                                                static_cast<char>(header.size()) + '\0' + header +
-                                                std::string("\0\7\0\0", bytes))},
-        notes);
+  const auto matrix = [&](bool by_columns, std::size_t bytes) {
+    return with(&Sources::adjacency,
+                npy("|u1", "(2, 2)", std::string("\0\7\0\0", bytes), by_columns), signals);
   };
-  EXPECT_EQ(edges_of(npy("False", 4)), "a>b:7 ");
-  EXPECT_EQ(edges_of(npy("True", 4)), "b>a:7 ");
-  EXPECT_TRUE(refuses([&] { npy("False", 3); }, {"a.npy", "cut short"}));
+  EXPECT_EQ(edges_of(matrix(false, 4)), "a>b:7 ");
+  EXPECT_EQ(edges_of(matrix(true, 4)), "b>a:7 ");
+  EXPECT_TRUE(refuses([&] { matrix(false, 3); }, {"graph", "cut short"}));
+}
+
+TEST_F(Graphs, ATextMatrixMayHaveIdsAlongItsSides) {
+  for (const char* matrix :
+       {"0,7\n2,0\n", "0 7\n2 0\n", "0;7,0;\n2;0;\n", "b,a\n0,2\n7,0\n", ",a,b\nb,2,\na,0,7\n",
+        "b,0,2\na,7,0\n", "\"b\" \"a\"\n\"b\" 0 2\n\"a\" 7 0\n", ",0,1\n0,0,7\n1,2,0\n",
+        "0,1\n0,7\n2,0\n", "%%MatrixMarket matrix array real general\n2 2\n0\n2\n7\n0\n"}) {
+    EXPECT_EQ(edges_of(with(&Sources::adjacency, matrix, signals)), "b>a:2 a>b:7 ") << matrix;
+  }
+  EXPECT_TRUE(refuses([&] { with(&Sources::adjacency, "0,1,0\n1,0,0\n", signals); }, {"square"}));
+  EXPECT_TRUE(refuses([&] { with(&Sources::adjacency, "0,1\n-2,0\n", signals); },
+                      {"line 2", "--unweighted"}));
+}
+
+TEST_F(Graphs, AHeaderMayBeACommentOrInAnyOrder) {
+  for (const char* edges :
+       {"# Nodes: 2\n# FromNodeId\tToNodeId\na\tb\n", "# ToNodeId\tFromNodeId\nb\ta\n",
+        "\"# Nodes: 2\"\n\"# FromNodeId\"\t\"ToNodeId\"\n\"a\"\t\"b\"\n",
+        ",# Nodes: 2\nToNodeId,# FromNodeId\nb,a\n", "To Station,From Station\nb,a\n",
+        ",source,target,Remarks\n0,a,b,ok\n", "a b\n# the end\n"}) {
+    EXPECT_EQ(edges_of(read(signals, edges)), "a>b:1 ") << edges;
+  }
+  EXPECT_EQ(edges_of(read(signals, "Source,Target,Type,Id\na,b,Undirected,0\n")), "b>a:1 a>b:1 ");
+  EXPECT_EQ(edges_of(read("time,A,B\n0,1,2\n", "source,target\na,b\n")), "A>B:1 ");
+}
+
+TEST_F(Graphs, EdgesOfDifferentTypesStayApartAlsoInTheFile) {
+  save_dataset(read(signals, "source,target,weight,type\na,b,1,road\na,b,2,rail\na,b,4,road\n"),
+               folder / "data.h5");
+  const Dataset dataset = load_dataset(folder / "data.h5");
+  EXPECT_EQ(edges_of(dataset), "a>b:2:rail a>b:5:road ");
+  EXPECT_EQ(dataset.sequences[0].graphs[0].types(), 2);
+  EXPECT_EQ(dataset.notes, notes);
 }
 
 }  // namespace

@@ -17,6 +17,28 @@ class Reading : public testing::Test {
     return prepare(sources, notes);
   }
 
+  /// With `graph` as that kind of source, and without signals if there are none.
+  Dataset with(std::filesystem::path Sources::*kind, const std::string& graph,
+               const std::string& signals = "", Sources sources = {}) {
+    if (!signals.empty()) sources.signals = folder.write("signals.csv", signals);
+    sources.*kind = folder.write("graph", graph);
+    return prepare(sources, notes);
+  }
+
+  /// Signals with no edges.
+  Dataset read_alone(const std::string& signals, const TableLayout& layout = {}) {
+    Sources sources;
+    sources.layout = layout;
+    return read(signals, "source,target\n", sources);
+  }
+
+  /// Such as "3 of 5min from 2024-01-31T23:55:00".
+  static std::string span_of(const Dataset& dataset) {
+    const Sequence& sequence = dataset.sequences.at(0);
+    return std::to_string(sequence.steps()) + " of " + dataset.cadence.describe() + " from " +
+           dataset.cadence.format(sequence.start);
+  }
+
   testing::AssertionResult noted(const std::string& part) const {
     return mentions(testing::PrintToString(notes), {part});
   }

@@ -54,6 +54,90 @@ TEST_F(RealData, BitcoinRatingsAreNegative) {
   EXPECT_EQ(prepare(sources, notes).nodes(), 3783);
 }
 
+/// `[sources, targets]`.
+Values dense(const Dataset& dataset) {
+  const std::int64_t nodes = dataset.nodes();
+  Values matrix(nodes * nodes);
+  for (const Edge& edge : dataset.sequences[0].graphs[0].edges())
+    matrix[number(edge.source) * nodes + number(edge.target)] = edge.weight;
+  return matrix;
+}
+
+TEST_F(RealData, PemsBaysGraphIsRebuiltFromItsDistances) {
+  const Dataset built =
+      prepare({.distances = real_data("pems-bay/distances_bay_2017.csv"),
+               .coordinates = real_data("pems-bay/graph_sensor_locations_bay.csv")},
+              notes);
+  EXPECT_EQ(sizes(built), (Sizes{0, 325, 2694, 2694}));
+  EXPECT_TRUE(noted("3620.299"));
+  EXPECT_TRUE(agree(dense(built),
+                    dense(prepare({.adjacency = real_data("pems-bay/adj_mx_bay.npy")}, notes)),
+                    1e-6));
+  EXPECT_EQ(built.sequences[0].locations.points[0], (std::array{-121.901149, 37.364085}));
+  EXPECT_TRUE(refuses(
+      [&] {
+        std::ignore = prepare({.edges = real_data("pems-bay/distances_bay_2017.csv")}, notes);
+      },
+      {"--distances"}));
+}
+
+TEST_F(RealData, PemsBaySkipsAnHourOfLocalTime) {
+  const auto file = real_data("pems-bay/pems-bay-26.csv.xz");
+  EXPECT_EQ(span_of(read_signals(file, {}, {}, notes)), "52128 of 5min from 2017-01-01T00:00:00");
+  EXPECT_TRUE(noted("12 step(s) have no row"));
+  EXPECT_EQ(span_of(read_signals(file, {.time_zone = "America/Los_Angeles"}, {}, notes)),
+            "52116 of 5min from 2017-01-01T00:00:00-08:00");
+}
+
+TEST_F(RealData, MetrLaIsTheSameFromPandasAndNumpy) {
+  const auto read = [&](const std::string& name) {
+    return prepare({.signals = real_data(name),
+                    .adjacency = real_data("metr-la/adj_mx.npy"),
+                    .coordinates = real_data("metr-la/graph_sensor_locations.csv")},
+                   notes);
+  };
+  const Dataset table = read("metr-la/metr-la.part0.csv.xz");
+  std::vector<float> first = values(table);
+  first.resize(std::size_t{576} * 207);
+  for (const char* name : {"formats/metr-la-2day.h5", "formats/metr-la-2day.npz"}) {
+    const Dataset dataset = read(name);
+    EXPECT_EQ(sizes(dataset), (Sizes{576, 207, 1722, 1722}));
+    EXPECT_EQ(values(dataset), first);
+    EXPECT_EQ(dataset.sequences[0].locations.points, table.sequences[0].locations.points);
+  }
+  EXPECT_EQ(span_of(read("formats/metr-la-2day.h5")), "576 of 5min from 2012-03-01T00:00:00");
+  EXPECT_TRUE(
+      refuses([&] { std::ignore = prepare({.adjacency = real_data("metr-la/adj_mx.pkl")}, notes); },
+              {"pickle", "np.save"}));
+}
+
+TEST_F(RealData, AnOldPandasFileWithIrregularTimes) {
+  const auto file = real_data("formats/battery-pandas-fixed.h5");
+  EXPECT_TRUE(refuses([&] { std::ignore = read_signals(file, {}, {}, notes); }, {"--step"}));
+  const Dataset dataset = read_signals(file, {.step = "10min"}, {}, notes);
+  EXPECT_EQ(dataset.sequences[0].node_ids,
+            (std::vector<std::string>{"Voltage", "Charge_Capacity"}));
+  EXPECT_TRUE(mentions(span_of(dataset), {"from 2018-01-27T15:40:00"}));
+  EXPECT_NEAR(values(dataset)[0], 3.40355825, 1e-6);
+}
+
+TEST_F(RealData, InfluenzaWithoutHeaderOrDates) {
+  const Dataset dataset = prepare({.signals = real_data("formats/state360.txt"),
+                                   .adjacency = real_data("formats/state-adj.txt")},
+                                  notes);
+  EXPECT_EQ(sizes(dataset), (Sizes{360, 49, 255, 255}));
+}
+
+TEST_F(RealData, CaliforniasSensorsAndRoads) {
+  EXPECT_EQ(sizes(prepare({.coordinates = real_data("graphs/ca_meta.csv")}, notes)),
+            (Sizes{0, 8600, 68'800, 68'800}));
+  EXPECT_EQ(sizes(prepare({.distances = real_data("graphs/PEMS04.csv"), .cutoff = 0}, notes)),
+            (Sizes{0, 307, 340, 340}));
+  EXPECT_EQ(sizes(prepare({.distances = real_data("graphs/PEMS08.csv"), .cutoff = 0}, notes)),
+            (Sizes{0, 170, 277, 277}));
+  EXPECT_TRUE(noted("18 repeated distance"));
+}
+
 TEST_F(RealData, NewYorkWeather) {
   const Dataset dataset = prepare({.signals = real_data("formats/nyc-weather.csv"),
                                    .layout = {.node_column = "origin", .value_columns = {"temp"}},

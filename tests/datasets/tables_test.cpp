@@ -36,6 +36,12 @@ TEST_F(Tables, AsPeopleSaveThemGiveTheCleanFilesDataset) {
 "2024-02-01 00:00","3","4")",
            "Speeds\n\ntime, a, b\n2024-02-01 00:00, 3, 4\n,,\n2024-01-31 23:55, 1.5, nan\n",
            ",a,b\r2024-01-31 23:55,1.5e0,null\r2024-02-01 00:00,+3,4.0\r",
+           "time,a,Remarks,b,status\n2024-01-31 23:55,1.5,,,\n2024-02-01 00:00,3,3 cars,4,ok\n",
+           "Date,Time,a,b\n31 Jan 2024,23:55,1.5,-\n1 Feb 2024,00:00,3,4\n",
+           "time a b\n2024-01-31 23:55 1.5 NA\n2024-02-01 00:00 3 4\n",
+           "# time,a,b\n2024-01-31 23:55,1.5,nan\n2024-02-01 00:00,3,4\n",
+           "a,b\n\"2024-01-31 23:55\",1.5,NA\n\"2024-02-01 00:00\",3,4\n",
+           "time,a,b\n45322.99653,1.5,\n45323,3,4\n",
        }) {
     SCOPED_TRACE(table);
     const Dataset dataset = read(table, one_edge);
@@ -56,7 +62,13 @@ TEST_F(Tables, BadOnesAreRefusedByFileAndLine) {
       {"time,a,b\n0,1,2\n1,\"1,2\n", {"line 3", "quote"}},
       {"time,a,b\n2024-02-28,1,2\n2024-02-30,1,2\n", {"line 3", "2024-02-30"}},
       {"time,a,b\n01/02/2024,1,2\n01/03/2024,1,2\n", {"line 2", "--date-order"}},
-      {"time,a,\xE9\n0,1,2\n", {"line 1", "UTF-8"}},
+      {"time,a,\xE9\n0,1,2\n", {"line 1", "UTF-8", "--encoding"}},
+      {"time,a,b\n0,1,fast\n1,1,2\n", {"line 2", "fast", "--missing-value"}},
+      {"time,a,b\n0,1,2 km\n1,1,3 km\n", {"line 2", "2 km"}},
+      {"time;a;b\n0;1,234;2\n", {"line 2", "--decimal"}},
+      {"time,station,v\n0,a,1\n1,b,2\n", {"station", "--node-column"}},
+      {"id,2024-01-01,2024-01-02\na,1,2\n", {"transpose"}},
+      {"60,61\n60.5,62\n", {"--header"}},
       {"time,a,b\n", {"no rows"}},
       {"", {"no rows"}}};
   for (const auto& fault : faults) {
@@ -64,6 +76,33 @@ TEST_F(Tables, BadOnesAreRefusedByFileAndLine) {
     EXPECT_TRUE(refuses(attempt, fault.second));
     EXPECT_TRUE(refuses(attempt, {"signals.csv"}));
   }
+}
+
+TEST_F(Tables, OtherEncodingsAndLooseAccentsGiveTheSameIds) {
+  const std::vector<std::string> ids = {"\u00e9"};
+  EXPECT_EQ(read_alone("time,\xE9\n0,1\n", {.encoding = "windows-1252"}).sequences[0].node_ids,
+            ids);
+  EXPECT_EQ(read_alone("time,e\u0301\n0,1\n").sequences[0].node_ids, ids);
+  const auto utf16 = folder.write("wide.txt", std::string("\xFF\xFE\xE9\0\n\0"
+                                                          "1\0",
+                                                          8));
+  EXPECT_EQ(read_signals(utf16, {.encoding = "utf-16"}, {}, notes).sequences[0].node_ids, ids);
+}
+
+TEST_F(Tables, NeedNeitherAHeaderNorTimes) {
+  const Floats expected = {1.5, 2, -1, -1, 3, 4};
+  EXPECT_EQ(values(read_alone("a,b\n1.5,2\n,\n3,4\n,\n")), expected);
+  EXPECT_EQ(values(read_alone("1.5,2,\nNA,NA,\n3,4,\n")), expected);
+  EXPECT_EQ(values(read_alone("1700000000,1.5,2\n1700000060,,\n1700000120,3,4\n")), expected);
+  EXPECT_EQ(values(read_alone("id,v\na,1.5\na,\na,3\nb,2\nb,\nb,4\n", {.node_column = "id"})),
+            expected);
+  EXPECT_EQ(values(read_alone("b,2,4\na,0,1.5\nb,0,2\na,2,3\na,1,\n",
+                              {.time_column = "2", .node_column = "1"})),
+            expected);
+  EXPECT_TRUE(refuses([&] { read_alone("id,v\na,1\na,2\nb,2\n", {.node_column = "id"}); },
+                      {"2 rows", "time column"}));
+  EXPECT_TRUE(refuses([&] { read_alone("id,frame,v\na,1,5\na,0,6\n", {.node_column = "id"}); },
+                      {"--time-column"}));
 }
 
 TEST_F(Tables, AGapBecomesAMaskedStep) {

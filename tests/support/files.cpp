@@ -53,6 +53,21 @@ std::string mpirun(int count, bool gpu) {
          R"(sh -c 'NCCL_HOSTID=host$OMPI_COMM_WORLD_RANK exec "$@"' sh )";
 }
 
+fs::path sample(const Folder& folder, const std::string& name) {
+  const fs::path packed = fs::path(HALOGRAPH_SAMPLES) / (name + ".xz");
+  const Exit exit = shell(folder, fmt::format("xz -dc '{}' > '{}'", packed.string(), name));
+  if (exit.status != 0) throw std::runtime_error(exit.err);
+  return folder / name;
+}
+
+std::string npy(const std::string& type, const std::string& shape, const std::string& bytes,
+                bool by_columns) {
+  const std::string header = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': {}, }}\n",
+                                         type, by_columns ? "True" : "False", shape);
+  return std::string("\x93NUMPY\x01\x00", 8) + static_cast<char>(header.size()) + '\0' + header +
+         bytes;
+}
+
 fs::path real_data(const std::string& name) {
   const char* folder = std::getenv("HALOGRAPH_TEST_DATA");
   return folder == nullptr ? fs::path() : fs::absolute(folder) / name;

@@ -37,6 +37,13 @@ Exit shell(const Folder& folder, const std::string& command);
 /// its own, which lets NCCL take several ranks on one GPU.
 std::string mpirun(int count, bool gpu = false);
 
+/// Unpacks `tests/samples/NAME.xz` into `folder`.
+std::filesystem::path sample(const Folder& folder, const std::string& name);
+
+/// A .npy file with this type, such as `<f4`, shape and content.
+std::string npy(const std::string& type, const std::string& shape, const std::string& bytes,
+                bool by_columns = false);
+
 /// A file of the real data under HALOGRAPH_TEST_DATA. Empty if that is not set.
 std::filesystem::path real_data(const std::string& name = "");
 

@@ -86,10 +86,17 @@ struct TableLayout {
   Combine combine = Combine::mean;
   std::string time_zone{};  ///< Such as `Europe/Berlin`: where times without an offset were read.
   std::string encoding{};   ///< As iconv names it. Empty means UTF-8.
+  std::vector<std::string> ignored_columns{};
+  std::vector<std::string> missing_words{};  ///< Text that means no reading, besides the usual.
+  /// For rows without times: the time of the first, from which they are `step` apart. Not stored.
+  std::string start{};
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);
 };
+
+/// What was merged, dropped or assumed while reading, as sentences for the user.
+using Notes = std::vector<std::string>;
 
 struct Dataset {
   std::vector<std::string> features;  ///< None for a graph alone.
@@ -100,6 +107,7 @@ struct Dataset {
   TableLayout layout{};  ///< Of the table that it came from, so that a fresh one can be read alike.
   /// The names of `Edge::type` 0, 1 and so on. None if the edges are all of one unnamed type.
   std::vector<std::string> edge_types{};
+  Notes notes{};
 
   /// Summed over the sequences.
   [[nodiscard]] std::int64_t nodes() const;

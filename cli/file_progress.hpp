@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace halograph::cli {
+
+/// Shows how far a file has been read: a bar on a terminal, which it wipes when it ends, and in a
+/// log a line every ten seconds. Quick work shows nothing.
+class FileProgress {
+ public:
+  FileProgress();
+  FileProgress(const FileProgress&) = delete;
+  FileProgress& operator=(const FileProgress&) = delete;
+  ~FileProgress();
+
+  void operator()(const std::string& name, double fraction);
+
+ private:
+  bool terminal_;
+  bool drawn_ = false;
+  std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace halograph::cli

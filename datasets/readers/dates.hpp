@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include <halograph/datasets/dataset.hpp>
+
+namespace halograph {
+
+struct Moment {
+  std::int64_t time = 0;  ///< In UTC if it has an offset.
+  bool has_offset = false;
+
+  bool operator==(const Moment&) const = default;
+};
+
+/// Reads dates, with or without a time of day. Each try starts with the form that worked last.
+class DateParser {
+ public:
+  /// 01/02/24 could also start with the year, so it is read only with `short_years`.
+  DateParser(DateOrder order, bool short_years)
+      : month_first_(order == DateOrder::month_first), short_years_(short_years) {}
+
+  std::optional<Moment> parse(std::string_view cell);
+  /// Since midnight.
+  std::optional<Moment> parse_time_of_day(std::string_view cell);
+  /// Whether any date so far was in a form that depends on the order.
+  [[nodiscard]] bool used_order() const { return used_order_; }
+
+ private:
+  std::optional<Moment> parse_day(std::string_view cell);
+
+  bool month_first_;
+  bool short_years_;
+  bool used_order_ = false;
+  std::size_t day_form_ = 0;
+  std::size_t time_form_ = 0;
+};
+
+bool looks_like_date(std::string_view cell);
+bool looks_like_time_of_day(std::string_view cell);
+
+/// 202401 or 20240131, with or without hours, minutes and seconds after it.
+std::optional<std::int64_t> compact_date(std::int64_t digits);
+
+}  // namespace halograph

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+
+#include <halograph/datasets/names.hpp>
+
+namespace halograph {
+
+/// Gives each distinct text a number, in order of first appearance.
+class Interner {
+ public:
+  std::int32_t intern(std::string_view text);
+  /// -1 if it is not known.
+  [[nodiscard]] std::int32_t find(std::string_view text) const;
+  [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
+
+ private:
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  std::unordered_map<std::string, std::int32_t, Hash, std::equal_to<>> numbers_;
+  std::vector<std::string> texts_;
+};
+
+/// The order of ids that a file lists in no order of its own: whole numbers by value, then text.
+struct OrderedIds {
+  explicit OrderedIds(const std::vector<std::string>& given);
+
+  std::vector<std::string> ids;
+  std::vector<std::int32_t> positions;  ///< Where each of those given went.
+};
+
+/// "0", "1" and so on, from `first`.
+std::vector<std::string> numbered_ids(std::int64_t count, std::int64_t first = 0);
+/// Whether they count up from 0 or from 1.
+bool are_numbered(const std::vector<std::string>& ids);
+
+std::string lower_case(std::string_view text);
+
+}  // namespace halograph

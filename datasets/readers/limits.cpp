@@ -1,0 +1,47 @@
+#include "readers/limits.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "readers/messages.hpp"
+
+namespace halograph {
+
+void check_expansion(const std::filesystem::path& path, double packed, double unpacked) {
+  if (unpacked <= 16 * 0x1p20 + 300 * packed) return;
+  fail_at(path, 0,
+          "it expands to more than the limit of 16 MiB plus 300 times its compressed size. If it "
+          "is real data, save it without compression");
+}
+
+void check_memory(const std::filesystem::path& path, double bytes, std::string_view what,
+                  std::string_view way_out) {
+  double most =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0)
+      most = std::min(most, static_cast<double>(limit.rlim_cur));
+  }
+  if (bytes <= most) return;
+  fail_at(path, 0,
+          fmt::format("{} need {:.1f} GiB of memory, but the limit here is {:.1f} GiB: {}", what,
+                      bytes / 0x1p30, most / 0x1p30, way_out));
+}
+
+void check_grid(const std::filesystem::path& path, double cells, double given) {
+  if (cells > std::max(1e8, 1000 * given)) {
+    fail_at(path, 0,
+            fmt::format("its steps and nodes make {:.0f} readings, of which it gives {:.0f}. Past "
+                        "100 million, the limit is 1,000 for each one given: give a longer --step",
+                        cells, given));
+  }
+  // Saving a dataset holds its readings twice.
+  check_memory(path, 2 * sizeof(float) * cells, fmt::format("{:.0f} readings", cells),
+               "give a longer --step");
+}
+
+}  // namespace halograph

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <halograph/datasets/prepare.hpp>
+
+/// A target gives its input to `prepare`, which may refuse it with an Error. Anything else that
+/// goes wrong is a finding.
+namespace halograph::fuzz {
+
+/// A file in memory.
+class File {
+ public:
+  explicit File(std::string_view content);
+  File(const std::uint8_t* data, std::size_t size)
+      : File({reinterpret_cast<const char*>(data), size}) {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] std::filesystem::path path() const;
+
+ private:
+  int descriptor_;
+};
+
+void try_to_prepare(const Sources& sources);
+
+}  // namespace halograph::fuzz
