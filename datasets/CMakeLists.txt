@@ -4,6 +4,7 @@ find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
@@ -11,7 +12,7 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 set(readers
   byte_streams column_names coordinates csv_table dates dense_matrix edge_list edge_matching
   edge_weights events graphs ids input limits lines linking matrix matrix_market messages npy
-  numbers pandas pgt signal_columns signal_table signals time_grid times zones)
+  numbers pandas pgt signal_columns signal_table signals similar_ids time_grid times zones)
 list(TRANSFORM readers REPLACE ".+" "readers/\\0.cpp")
 
 halograph_library(datasets
@@ -21,4 +22,5 @@ halograph_library(datasets
   USES graph
   PRIVATE ${HDF5_CXX_LIBRARIES} CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB
           nlohmann_json::nlohmann_json ${CSV_LIBRARY} ${CCTZ_LIBRARY} ${UTF8PROC_LIBRARY})
-target_include_directories(halograph_datasets SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+target_include_directories(halograph_datasets SYSTEM PRIVATE
+  ${FAST_FLOAT_INCLUDE_DIR} ${HDF5_INCLUDE_DIRS})

@@ -76,6 +76,10 @@ Readings::Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features
   }
   reader_ = [steps, nodes, features, all = std::make_shared<std::vector<float>>(std::move(values))](
                 std::span<const NodeId> wanted) {
+    const auto skips = [](NodeId a, NodeId b) { return number(b) != number(a) + 1; };
+    if (std::ssize(wanted) == nodes &&
+        std::adjacent_find(wanted.begin(), wanted.end(), skips) == wanted.end())
+      return *all;
     std::vector<float> part(steps * wanted.size() * features);
     auto next = part.begin();
     for (std::int64_t step = 0; step < steps; ++step) {

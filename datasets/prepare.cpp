@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <unordered_map>
 
 #include <halograph/datasets/prepare.hpp>
 #include <halograph/kernels/error.hpp>
@@ -89,21 +88,8 @@ Dataset read(const Sources& sources, Notes& notes) {
     signals.dataset = sources.pgt.empty() ? read_events(sources, notes) : read_pgt(sources, notes);
     if (!sources.coordinates.empty()) locate_nodes(signals, sources, false, notes);
   }
+  check_similar_ids(signals, sources, notes);
   return std::move(signals.dataset);
-}
-
-/// Ids are text, but two that differ only in case are often a slip.
-void note_similar_ids(const Dataset& dataset, Notes& notes) {
-  for (const Sequence& sequence : dataset.sequences) {
-    std::unordered_map<std::string, std::string_view> seen;
-    for (const std::string& id : sequence.node_ids) {
-      if (id.find_first_not_of("0123456789") == std::string::npos) continue;
-      const auto [first, added] = seen.emplace(lower_case(id), id);
-      if (!added)
-        return notes.push_back(
-            fmt::format("{} and {} are two nodes.", shown(first->second), shown(id)));
-    }
-  }
 }
 
 }  // namespace
@@ -126,7 +112,6 @@ Dataset prepare(const Sources& sources, Notes& notes) {
   check_combination(all);
   Dataset dataset = read(all, own);
   dataset.validate();
-  note_similar_ids(dataset, own);
   std::int64_t merged = 0;
   for (const Sequence& sequence : dataset.sequences) {
     for (const Snapshot& graph : sequence.graphs) merged += graph.merged_edges();

@@ -64,10 +64,11 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-/// libcsv, fed a line at a time so that rows keep their line numbers.
+/// libcsv, fed a line at a time so that rows keep their line numbers. It takes longer than all the
+/// rest of reading, so a line with no quote is simply cut at its separators.
 class CsvTable::Splitter {
  public:
-  explicit Splitter(char separator) : spaces_(separator == ' ') {
+  explicit Splitter(char separator) : separator_(separator) {
     csv_init(&parser_, 0);
     csv_set_delim(&parser_, separator);
     csv_set_blk_size(&parser_, 1 << 16);
@@ -80,6 +81,14 @@ class CsvTable::Splitter {
   bool feed(std::string_view line, Row& row) {
     if (whole_) row.width = 0;
     row_ = &row;
+    if (whole_ && line.find('"') == std::string_view::npos) {
+      for (std::size_t end = 0; (end = line.find(separator_)) != std::string_view::npos;
+           line.remove_prefix(end + 1))
+        add(line.substr(0, end));
+      add(line);
+      on_row(0, this);
+      return true;
+    }
     whole_ = false;
     for (const std::string_view part : {line, std::string_view("\n")}) {
       if (csv_parse(&parser_, part.data(), part.size(), on_cell, on_row, this) != part.size()) {
@@ -91,10 +100,12 @@ class CsvTable::Splitter {
 
  private:
   static void on_cell(void* text, std::size_t size, void* state) {
-    const auto& self = *static_cast<Splitter*>(state);
-    std::string_view cell = trimmed({static_cast<const char*>(text), size});
-    Row& row = *self.row_;
-    if ((self.spaces_ && cell.empty()) || row.width > most_columns) return;
+    static_cast<Splitter*>(state)->add({static_cast<const char*>(text), size});
+  }
+  void add(std::string_view cell) {
+    cell = trimmed(cell);
+    Row& row = *row_;
+    if ((separator_ == ' ' && cell.empty()) || row.width > most_columns) return;
     // The apostrophe that keeps a spreadsheet from running a formula is no part of the text.
     if (cell.starts_with('\'') && cell.find_first_of("=+-@") == 1) cell.remove_prefix(1);
     if (row.width == row.cells.size()) row.cells.emplace_back();
@@ -109,7 +120,7 @@ class CsvTable::Splitter {
   }
 
   csv_parser parser_{};
-  bool spaces_;
+  char separator_;
   bool whole_ = true;
   Row* row_ = nullptr;
 };
@@ -147,7 +158,7 @@ char CsvTable::find_separator(const std::deque<Numbered>& lines) {
     std::size_t rows = 0;
     Row row;
     for (const auto& [number, line] : lines) {
-      if (!splitter.feed(line, row)) continue;
+      if (line.starts_with("# ") || !splitter.feed(line, row)) continue;
       ++rows;
       if (row.width > 1) widths.push_back(row.width);
     }

@@ -47,6 +47,12 @@ Labels read_labels(CsvTable& table) {
   return labels;
 }
 
+/// The top's ids are names of columns, whose letter case does not count.
+std::int32_t number_of(const std::string& id, Interner& ids, const std::vector<std::string>& top) {
+  const std::int32_t alike = ids.find(id) < 0 ? match_names({id}, top, true)[0] : -1;
+  return alike < 0 ? ids.intern(id) : alike;
+}
+
 /// Of a matrix without a header: a separator at the end of each row makes no column.
 std::size_t width_of(const std::deque<Row>& rows) {
   const bool trailing = std::all_of(rows.begin(), rows.end(),
@@ -60,7 +66,7 @@ bool looks_like_matrix(const CsvTable& table) {
   const std::deque<Row>& rows = table.preview();
   if (std::any_of(rows.begin(), rows.end(), heads_edges)) return false;
   const std::size_t width = rows.back().cells.size();
-  if (width > 4 || has_both_labels(rows)) return true;
+  if (width > 4 || (rows.size() == rows[0].cells.size() && has_both_labels(rows))) return true;
   if (rows.size() != width && rows.size() != width + 1) return false;
   for (std::size_t i = 0; i < width; ++i) {
     const Row& row = rows[rows.size() - width + i];
@@ -102,7 +108,7 @@ Matrix read_text_matrix(CsvTable& table, Measure measure, const Sources& sources
     if (count >= most) refuse_shape(row.line, "more");
     table.require_within(row, width);
     if (row.width < width) table.fail_width(row, width);
-    const std::int64_t source = labels.left ? ids.intern(row[0]) : count;
+    const std::int64_t source = labels.left ? number_of(row.cells[0], ids, labels.top) : count;
     if (source >= most || seen[source])
       table.fail(row.line,
                  fmt::format("the row's name {} is no column's, or comes twice", shown(row[0])));

@@ -31,6 +31,9 @@ void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes
 void link_neighbours(Dataset& dataset, const Sources& sources, Notes& notes);
 void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes);
 
+/// Notes ids that look alike, and throws where they are surely one node's.
+void check_similar_ids(const Signals& signals, const Sources& sources, Notes& notes);
+
 /// The distinct ids of all sequences.
 std::vector<std::string> all_node_ids(const Dataset& dataset);
 /// For each sequence, where each of its nodes is among those.

@@ -1,11 +1,13 @@
 #include "readers/numbers.hpp"
 
+#include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "readers/ids.hpp"
 
@@ -27,10 +29,6 @@ std::optional<double> written_number(std::string_view cell, char mark) {
   // No number is longer, and respelling takes time that grows with the square of the length.
   if (cell.size() > 400 || !has_digit(cell)) return std::nullopt;
   std::string text(cell);
-  if (mark == ',' && cell.find_first_not_of("0123456789,-") == std::string::npos) {
-    std::replace(text.begin(), text.end(), ',', '.');
-    return plain_number(text);
-  }
   const std::string other(1, mark == '.' ? ',' : '.');
   const std::array<std::pair<std::string_view, std::string_view>, 5> spellings = {
       {{"\u2212", "-"}, {"\u00a0", " "}, {"\u202f", " "}, {"'", " "}, {other, " "}}};
@@ -121,6 +119,24 @@ std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
            : fmt::format(
                  "does not fit the table's decimal {}: use one mark throughout, or give --decimal",
                  mark_ == DecimalMark::comma ? "comma" : "point"));
+}
+
+std::size_t NumberReader::parse_plain(const Row& row, std::span<const std::size_t> columns,
+                                      float* out) const {
+  // No cell holds a zero byte, so until the mark is settled only whole numbers pass.
+  const char mark = mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
+  const fast_float::parse_options options(fast_float::chars_format::general, mark);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::string_view cell = row[columns[i]];
+    double value = 0;
+    const auto [end, status] =
+        fast_float::from_chars_advanced(cell.begin(), cell.end(), value, options);
+    if (status != std::errc() || end != cell.end() ||
+        !(std::abs(value) <= std::numeric_limits<float>::max()))
+      return i;
+    out[i] = static_cast<float>(value);
+  }
+  return columns.size();
 }
 
 double NumberReader::read(const Row& row, std::size_t column, std::string_view name,

@@ -82,6 +82,12 @@ class TableReader {
                 "with --ignore-columns");
   }
 
+  void saw_number(std::size_t value) {
+    Seen& seen = seen_[value];
+    if (seen.text_line > 0) refuse_text(seen.text_line, seen.text, value);
+    seen.number = true;
+  }
+
   float read_value(const Row& row, std::size_t value) {
     const std::string_view cell = row[columns_.values[value]];
     const std::vector<std::string>& words = layout_.missing_words;
@@ -96,8 +102,7 @@ class TableReader {
       return std::nanf("");
     }
     if (std::isnan(*number)) return std::nanf("");
-    if (seen.text_line > 0) refuse_text(seen.text_line, seen.text, value);
-    seen.number = true;
+    saw_number(value);
     if (std::abs(*number) <= std::numeric_limits<float>::max()) return static_cast<float>(*number);
     if (std::count(layout_.missing_values.begin(), layout_.missing_values.end(), *number) > 0)
       return std::nanf("");
@@ -130,8 +135,19 @@ class TableReader {
         columns_.node ? nodes_.intern(require_cell(row, *columns_.node, "node id")) : 0;
     rows_.records[sequence].push_back(
         {node, read_time(row, sequence, node), index, static_cast<std::int32_t>(row.line)});
-    for (std::size_t value = 0; value < seen_.size(); ++value)
-      rows_.values.push_back(read_value(row, value));
+    read_values(row);
+  }
+
+  void read_values(const Row& row) {
+    const std::span<const std::size_t> columns = columns_.values;
+    rows_.values.resize(rows_.values.size() + columns.size());
+    float* out = &rows_.values[rows_.values.size() - columns.size()];
+    for (std::size_t value = 0; value < columns.size(); ++value) {
+      const std::size_t end =
+          value + numbers_.parse_plain(row, columns.subspan(value), out + value);
+      for (; value < end; ++value) saw_number(value);
+      if (value < columns.size()) out[value] = read_value(row, value);
+    }
   }
 
   /// Returns the names of the others.

@@ -219,6 +219,7 @@ TimeGrid make_grid(SignalRows& rows, std::optional<Cadence> step, std::optional<
   const bool started = !rows.layout.start.empty();
   if (rows.times && started)
     fail_at(rows.path, 0, "the rows have times of their own: leave out --start");
+  const bool counted = !rows.times;
   Times times = rows.times ? std::move(*rows.times) : count_steps(rows, step);
   ZoneOptions zone{.name = rows.layout.time_zone.empty() ? times.zone : rows.layout.time_zone,
                    .series = [&] { return series_of(rows); }};
@@ -234,6 +235,9 @@ TimeGrid make_grid(SignalRows& rows, std::optional<Cadence> step, std::optional<
   std::vector<std::size_t> last_group(times.values.size(), SIZE_MAX);
   for (std::size_t group = 0; group < groups.size(); ++group) {
     for (const Record& record : rows.records[group]) {
+      // A row of empty cells has no record, but is a step all the same.
+      while (counted && std::ssize(groups[group]) < record.time)
+        groups[group].push_back(static_cast<std::int32_t>(groups[group].size()));
       if (std::exchange(last_group[record.time], group) != group)
         groups[group].push_back(record.time);
     }

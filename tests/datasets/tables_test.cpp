@@ -136,6 +136,10 @@ TEST_F(Tables, AnUnknownIdOrTwoValuesAreReportedByLine) {
 TEST_F(Tables, IdsThatDifferInCaseAreTwoNodesAndAreMentioned) {
   EXPECT_EQ(read(long_table + "North,0,9\n", "source,target\n", long_layout).nodes(), 4);
   EXPECT_TRUE(noted("are two nodes"));
+  for (const std::string slip : {"North", "north.", "\uff4eorth"}) {
+    EXPECT_TRUE(refuses([&] { read(long_table + slip + ",2,9\n", "north,7\n", long_layout); },
+                        {slip, "one node"}));
+  }
 }
 
 TEST_F(Tables, SequencesKeepTheirOwnNodesLengthsAndFileOrder) {
