@@ -46,7 +46,6 @@ bool has_number(const Row& row) {
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
-  if (!text.empty() && is_visible(text.front()) && is_visible(text.back())) return text;
   constexpr std::string_view no_break_space = "\u00a0";
   while (!text.empty()) {
     if (text.front() == ' ' || text.front() == '\t') {
@@ -103,13 +102,15 @@ class CsvTable::Splitter {
     static_cast<Splitter*>(state)->add({static_cast<const char*>(text), size});
   }
   void add(std::string_view cell) {
-    cell = trimmed(cell);
+    if (cell.empty() || !is_visible(cell.front()) || !is_visible(cell.back())) cell = trimmed(cell);
     Row& row = *row_;
     if ((separator_ == ' ' && cell.empty()) || row.width > most_columns) return;
     // The apostrophe that keeps a spreadsheet from running a formula is no part of the text.
     if (cell.starts_with('\'') && cell.find_first_of("=+-@") == 1) cell.remove_prefix(1);
     if (row.width == row.cells.size()) row.cells.emplace_back();
-    row.cells[row.width++] = cell;
+    std::string& kept = row.cells[row.width++];
+    kept.clear();
+    kept.append(cell);
   }
   static void on_row(int, void* state) {
     auto& self = *static_cast<Splitter*>(state);
@@ -213,6 +214,24 @@ bool CsvTable::next(Row& row) {
   row = std::move(preview_.front());
   preview_.pop_front();
   return true;
+}
+
+bool CsvTable::next_if(Row& row, std::size_t leading,
+                       const std::function<bool(std::string_view)>& take) {
+  std::string_view line;
+  if (!preview_.empty() || !unread_.empty() || !lines_.next(line)) return false;
+  std::size_t rest = 0;
+  for (std::size_t i = 0; i < leading && rest <= line.size(); ++i)
+    rest = std::min(line.find(separator_, rest), line.size()) + 1;
+  const std::string_view start = line.substr(0, rest == 0 ? 0 : rest - 1);
+  if (rest <= line.size() && start.find_first_of("\"#") == std::string_view::npos &&
+      splitter_->feed(start, row) && row.cells.size() == leading && take(line.substr(rest))) {
+    row.line = lines_.number();
+    row.blanks_above = 0;
+    return true;
+  }
+  unread_.emplace_back(lines_.number(), line);
+  return false;
 }
 
 Row CsvTable::split_comment(char separator) const {

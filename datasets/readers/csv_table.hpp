@@ -40,6 +40,10 @@ class CsvTable {
   /// as SNAP and NumPy write it, becomes the first row.
   void find_start(const RowTest& is_header, Notes& notes);
   bool next(Row& row);
+  /// The quick way through a long row. Splits off only its first `leading` cells, and offers the
+  /// rest of the line to `take`. If that declines, or the row is unusual, it is left for `next`.
+  bool next_if(Row& row, std::size_t leading, const std::function<bool(std::string_view)>& take);
+  [[nodiscard]] char separator() const { return separator_; }
 
   [[nodiscard]] const std::filesystem::path& path() const { return lines_.path(); }
   [[nodiscard]] Input& input() { return lines_.input(); }

@@ -121,22 +121,30 @@ std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
                  mark_ == DecimalMark::comma ? "comma" : "point"));
 }
 
-std::size_t NumberReader::parse_plain(const Row& row, std::span<const std::size_t> columns,
-                                      float* out) const {
-  // No cell holds a zero byte, so until the mark is settled only whole numbers pass.
+bool NumberReader::parse_plain(std::string_view text, std::span<float> out) const {
+  // No line holds a zero byte, so until the mark is settled only whole numbers pass.
   const char mark = mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
+  const char separator = table_.separator();
+  if (mark == separator) return false;
   const fast_float::parse_options options(fast_float::chars_format::general, mark);
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const std::string_view cell = row[columns[i]];
+  std::size_t missing = 0;
+  const char* at = text.begin();
+  for (float& cell : out) {
+    if (&cell != out.data() && (at == text.end() || *at++ != separator)) return false;
     double value = 0;
-    const auto [end, status] =
-        fast_float::from_chars_advanced(cell.begin(), cell.end(), value, options);
-    if (status != std::errc() || end != cell.end() ||
-        !(std::abs(value) <= std::numeric_limits<float>::max()))
-      return i;
-    out[i] = static_cast<float>(value);
+    const auto [end, status] = fast_float::from_chars_advanced(at, text.end(), value, options);
+    if (status == std::errc() && std::abs(value) <= std::numeric_limits<float>::max()) {
+      cell = static_cast<float>(value);
+      at = end;
+      continue;
+    }
+    const std::string_view word(at, std::find(at, text.end(), separator));
+    if (word.empty() ? separator == ' ' : !means_missing(word)) return false;
+    cell = std::nanf("");
+    at = word.end();
+    ++missing;
   }
-  return columns.size();
+  return at == text.end() && missing < out.size();
 }
 
 double NumberReader::read(const Row& row, std::size_t column, std::string_view name,

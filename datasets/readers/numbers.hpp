@@ -26,9 +26,9 @@ class NumberReader {
   /// NaN for a missing value, and nothing for text.
   [[nodiscard]] std::optional<double> parse(const Row& row, std::size_t column,
                                             std::string_view name);
-  /// The quick way through a row. Writes the cells of `columns` for as long as they are plainly
-  /// written and finite as floats, and returns how many those were.
-  std::size_t parse_plain(const Row& row, std::span<const std::size_t> columns, float* out) const;
+  /// Fills `out` from part of a line, if that has as many cells, each missing or a plainly written
+  /// number that is finite as a float, and not all are missing.
+  bool parse_plain(std::string_view text, std::span<float> out) const;
   /// Like `parse`, but it throws for text.
   [[nodiscard]] double read(const Row& row, std::size_t column, std::string_view name,
                             std::string_view way_out = "Correct it");

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <tuple>
 
 #include "readers/dates.hpp"
 #include "readers/numbers.hpp"
@@ -37,11 +38,21 @@ class TableReader {
     rows_.is_long = columns_.node.has_value();
     rows_.named = columns_.named || rows_.is_long;
     if (columns_.named) rows_.layout.header = Header::present;
+    const std::vector<std::size_t>& values = columns_.values;
+    const auto is_key = [&](std::size_t column) {
+      return column == columns_.time || column == columns_.node || column == columns_.sequence;
+    };
+    if (std::is_sorted(values.begin(), values.end()) &&
+        values[0] + values.size() == columns_.header.cells.size() &&
+        std::none_of(values.begin(), values.end(), is_key) && columns_.time_of_day < values[0]) {
+      plain_.resize(values.size());
+    }
   }
 
   SignalRows read(const TimeHints& hints) {
+    reserve_values();
     std::int32_t count = 0;
-    for (Row row; table_.next(row); ++count) read_row(row, count);
+    for (Row row; read_plain_row(row) || read_row(row); ++count) add_record(row, count);
     std::vector<std::string> names = drop_text_columns(count);
     if (rows_.is_long) {
       if (!columns_.named) {
@@ -72,7 +83,8 @@ class TableReader {
 
   [[nodiscard]] std::string_view require_cell(const Row& row, std::size_t column,
                                               const char* what) const {
-    if (row[column].empty()) table_.fail(row.line, fmt::format("the row has no {}", what));
+    if (row[column].empty())
+      table_.fail(row.line, fmt::format("the row has no {}: fill it in, or remove the row", what));
     return row[column];
   }
 
@@ -80,6 +92,19 @@ class TableReader {
     refuse_cell(table_, line, cell, name_of(value),
                 "is not a number. Correct it, give it as --missing-value, or leave the column out "
                 "with --ignore-columns");
+  }
+
+  /// Growing would copy the readings several times over. Room that stays unused costs no memory.
+  void reserve_values() {
+    std::error_code no_size;
+    const std::uintmax_t file_bytes = std::filesystem::file_size(table_.path(), no_size);
+    if (no_size) return;
+    std::size_t bytes = 0;
+    for (const Row& row : table_.preview()) {
+      for (const std::string& cell : row.cells) bytes += cell.size() + 1;
+    }
+    const std::size_t rows = file_bytes * table_.preview().size() / bytes;
+    rows_.values.reserve(std::min(rows * seen_.size() / 2 * 3, file_bytes / 2));
   }
 
   void saw_number(std::size_t value) {
@@ -124,10 +149,30 @@ class TableReader {
     return length++;
   }
 
-  void read_row(const Row& row, std::int32_t index) {
+  /// Most tables end in their readings, which are then parsed straight from the line.
+  bool read_plain_row(Row& row) {
+    const auto take = [this](std::string_view text) { return numbers_.parse_plain(text, plain_); };
+    if (plain_.empty() || !table_.next_if(row, columns_.values[0], take)) return false;
+    for (std::size_t value = 0; value < plain_.size(); ++value) {
+      if (!std::isnan(plain_[value])) saw_number(value);
+    }
+    rows_.values.insert(rows_.values.end(), plain_.begin(), plain_.end());
+    return true;
+  }
+
+  bool read_row(Row& row) {
+    if (!table_.next(row)) return false;
     const std::size_t width = columns_.header.cells.size();
     table_.require_within(row, width);
     if (row.width < width) table_.fail_width(row, width);
+    // A row that is no reading at all, such as one of units or totals, shows it first in its keys.
+    if (columns_.time) std::ignore = require_cell(row, *columns_.time, "time");
+    for (std::size_t value = 0; value < seen_.size(); ++value)
+      rows_.values.push_back(read_value(row, value));
+    return true;
+  }
+
+  void add_record(const Row& row, std::int32_t index) {
     const std::int32_t sequence = sequences_.intern(
         columns_.sequence ? require_cell(row, *columns_.sequence, "sequence") : "");
     if (sequence == std::ssize(rows_.records)) rows_.records.emplace_back();
@@ -135,19 +180,6 @@ class TableReader {
         columns_.node ? nodes_.intern(require_cell(row, *columns_.node, "node id")) : 0;
     rows_.records[sequence].push_back(
         {node, read_time(row, sequence, node), index, static_cast<std::int32_t>(row.line)});
-    read_values(row);
-  }
-
-  void read_values(const Row& row) {
-    const std::span<const std::size_t> columns = columns_.values;
-    rows_.values.resize(rows_.values.size() + columns.size());
-    float* out = &rows_.values[rows_.values.size() - columns.size()];
-    for (std::size_t value = 0; value < columns.size(); ++value) {
-      const std::size_t end =
-          value + numbers_.parse_plain(row, columns.subspan(value), out + value);
-      for (; value < end; ++value) saw_number(value);
-      if (value < columns.size()) out[value] = read_value(row, value);
-    }
   }
 
   /// Returns the names of the others.
@@ -188,6 +220,7 @@ class TableReader {
   NumberReader numbers_;
   TimeColumn times_;
   std::vector<Seen> seen_;
+  std::vector<float> plain_;  ///< A row's readings. Empty unless they are its last cells, in order.
   Interner sequences_;
   Interner nodes_;
   /// Without times: the steps so far of each sequence and node.

@@ -134,12 +134,14 @@ class Assembler {
     }
   }
 
-  void fill(std::size_t index, const std::vector<std::int32_t>& nodes, Signals& signals) {
+  /// `[steps, nodes.size(), width]`. Sets `listed` where a node has a row.
+  std::vector<float> lay_out(std::size_t index, const std::vector<std::int32_t>& nodes,
+                             std::vector<std::uint8_t>& listed) {
     const std::vector<Record>& records = rows_.records[index];
     const std::int64_t steps = grid_.steps(index);
     const std::int64_t groups = std::ssize(nodes);
     std::vector<float> values(steps * groups * width_, std::nanf(""));
-    std::vector<std::uint8_t> listed(steps * groups);
+    listed.resize(steps * groups);
     std::vector<bool> step_has_rows(steps);
     std::int64_t group = 0;
     for (auto first = records.begin(); first != records.end();) {
@@ -155,7 +157,22 @@ class Assembler {
       first = last;
     }
     gaps_ += std::count(step_has_rows.begin(), step_has_rows.end(), false);
+    return values;
+  }
 
+  /// Whether the file's rows are the steps of one wide sequence, as they usually are.
+  [[nodiscard]] bool already_laid_out() const {
+    const std::vector<Record>& records = rows_.records[0];
+    return !rows_.is_long && rows_.records.size() == 1 &&
+           std::all_of(records.begin(), records.end(), [&](const Record& record) {
+             return record.row == grid_.step_of(0, record.time);
+           });
+  }
+
+  void fill(std::size_t index, const std::vector<std::int32_t>& nodes, Signals& signals) {
+    std::vector<std::uint8_t> listed;
+    std::vector<float> values =
+        already_laid_out() ? std::move(rows_.values) : lay_out(index, nodes, listed);
     Sequence& sequence = signals.dataset.sequences.emplace_back();
     sequence.name = rows_.sequences[index];
     sequence.start = grid_.start(index);
@@ -165,8 +182,8 @@ class Assembler {
     } else {
       sequence.node_ids = rows_.node_ids;
     }
-    sequence.readings =
-        Readings(steps, sequence.nodes(), std::ssize(rows_.features), std::move(values));
+    sequence.readings = Readings(grid_.steps(index), sequence.nodes(), std::ssize(rows_.features),
+                                 std::move(values));
   }
 
   SignalRows& rows_;

@@ -105,6 +105,20 @@ TEST_F(Tables, NeedNeitherAHeaderNorTimes) {
                       {"--time-column"}));
 }
 
+TEST_F(Tables, RowsFarDownAreReadLikeTheFirst) {
+  for (const char* row : {"100,1.5,", "100,15e-1,NA", "100, 1.5 ,nan", "\"100\",\"1.5\",\"\"",
+                          "100,+1.5,-,", "# a remark\n,,\n100,1.5,"}) {
+    std::string table = "time,a,b\n";
+    for (int step = 0; step < 100; ++step) table += std::to_string(step) + ",1,2\n";
+    table += std::string(row) + "\n101,-2.5,\n";
+    const Floats all = values(read_alone(table));
+    EXPECT_EQ(Floats(all.begin() + 198, all.end()), (Floats{1, 2, 1.5, -1, -2.5, -1})) << row;
+    for (const char* bad : {"102,1", "102,1,2,3", "102,1,2x", "102,1e99,2", ",1,2"}) {
+      EXPECT_TRUE(refuses([&] { read_alone(table + bad); }, {"line 10"})) << bad;
+    }
+  }
+}
+
 TEST_F(Tables, AGapBecomesAMaskedStep) {
   EXPECT_EQ(values(read("time,a,b\n0,1,2\n1,3,4\n3,5,6\n", one_edge)),
             (Floats{1, 2, 3, 4, -1, -1, 5, 6}));
