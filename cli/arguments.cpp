@@ -67,9 +67,9 @@ void add_graph(CLI::App& command, Sources& sources) {
                   "Links nodes within that many kilometres, or units of x and y")
       ->check(above_zero);
   add_choice<Axes>(command, "--axes", sources.axes,
-                   {{"lat,lon", Axes::latitude_longitude},
-                    {"lon,lat", Axes::longitude_latitude},
-                    {"x,y", Axes::planar}},
+                   {{"lat-lon", Axes::latitude_longitude},
+                    {"lon-lat", Axes::longitude_latitude},
+                    {"x-y", Axes::planar}},
                    "What the coordinates are");
   command.add_option("--sigma", sources.sigma, "A distance d weighs exp(-(d/sigma)^2)")
       ->check(above_zero);

@@ -76,7 +76,7 @@ void print_text(const Dataset& dataset) {
   const double observed =
       static_cast<double>(summary.observed) / static_cast<double>(summary.cells);
   print_field("readings",
-              fmt::format("{} observed, {:.1f}% missing", summary.observed, 100 * (1 - observed)));
+              fmt::format("{} observed, {:.3g}% missing", summary.observed, 100 * (1 - observed)));
   for (std::size_t i = 0; i < dataset.features.size(); ++i) {
     print_field("feature", fmt::format("{}, mean {}", dataset.features[i], cell(summary.mean[i])));
   }

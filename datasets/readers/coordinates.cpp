@@ -159,7 +159,7 @@ class PlaceReader {
       if (!first && !second)
         table_.fail(header_.line,
                     "the coordinates have no names, and their range does not show what they are: "
-                    "give --axes lat,lon or lon,lat or x,y");
+                    "give --axes lat-lon or lon-lat or x-y");
       const bool planar = (first && second) || beyond(first ? 0 : 1, 180) != points.end();
       axes_ = planar ? Axes::planar : first ? Axes::longitude_latitude : Axes::latitude_longitude;
       notes_.push_back(
@@ -175,7 +175,7 @@ class PlaceReader {
     if (axes_ == Axes::planar || stray == points.end()) return;
     table_.fail(places_.lines[stray - points.begin()],
                 fmt::format("latitude {} and longitude {} are not on Earth: check which is which, "
-                            "or give --axes x,y for a flat map",
+                            "or give --axes x-y for a flat map",
                             (*stray)[1], (*stray)[0]));
   }
 

@@ -191,6 +191,19 @@ class HeaderReader {
   std::vector<bool> used_;
 };
 
+/// NumPy and pandas write numbered nodes as 7.0 or 7.000e+00 once they share an array with weights.
+std::vector<std::string> without_decimals(const std::vector<std::string>& ids,
+                                          const EdgeListOptions& options) {
+  if (ids.empty() || (options.is_node && options.is_node(ids[0]))) return ids;
+  Interner whole;
+  for (const std::string& id : ids) {
+    const auto value = id.find('.') == std::string::npos ? std::nullopt : whole_number(id);
+    if (!value) return ids;
+    whole.intern(std::to_string(*value));
+  }
+  return whole.texts().size() == ids.size() ? whole.texts() : ids;
+}
+
 /// Nothing but the values themselves says what an unnamed column is.
 void check_unnamed_weights(const EdgeList& list, Notes& notes) {
   const auto loop = [](const EdgeList::Entry& entry) { return entry.source == entry.target; };
@@ -287,7 +300,7 @@ EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& 
     std::swap(entry.source, entry.target);
     list.entries.push_back(entry);
   }
-  list.ids = ids.texts();
+  list.ids = without_decimals(ids.texts(), options);
   list.sequences = sequences.texts();
   OrderedIds ordered(types.texts());
   list.types = std::move(ordered.ids);

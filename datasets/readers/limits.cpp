@@ -9,16 +9,9 @@
 #include "readers/messages.hpp"
 
 namespace halograph {
+namespace {
 
-void check_expansion(const std::filesystem::path& path, double packed, double unpacked) {
-  if (unpacked <= 16 * 0x1p20 + 300 * packed) return;
-  fail_at(path, 0,
-          "it expands to more than the limit of 16 MiB plus 300 times its compressed size. If it "
-          "is real data, save it without compression");
-}
-
-void check_memory(const std::filesystem::path& path, double bytes, std::string_view what,
-                  std::string_view way_out) {
+double memory_limit() {
   double most =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
@@ -26,6 +19,26 @@ void check_memory(const std::filesystem::path& path, double bytes, std::string_v
     if (getrlimit(resource, &limit) == 0)
       most = std::min(most, static_cast<double>(limit.rlim_cur));
   }
+  return most;
+}
+
+}  // namespace
+
+void check_expansion(const std::filesystem::path& path, double packed, double unpacked) {
+  const double excess = unpacked - 16 * 0x1p20;
+  if (excess <= 100 * packed) return;
+  // A byte of short rows can take 32 in memory.
+  const int ratio = 32 * unpacked > memory_limit() ? 100 : 300;
+  if (excess <= ratio * packed) return;
+  fail_at(path, 0,
+          fmt::format("it expands to more than the limit of 16 MiB plus {} times its compressed "
+                      "size. If it is real data, save it without compression",
+                      ratio));
+}
+
+void check_memory(const std::filesystem::path& path, double bytes, std::string_view what,
+                  std::string_view way_out) {
+  const double most = memory_limit();
   if (bytes <= most) return;
   fail_at(path, 0,
           fmt::format("{} need {:.1f} GiB of memory, but the limit here is {:.1f} GiB: {}", what,

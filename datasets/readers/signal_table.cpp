@@ -56,7 +56,8 @@ class TableReader {
     std::vector<std::string> names = drop_text_columns(count);
     if (rows_.is_long) {
       if (!columns_.named) {
-        for (std::string& name : names) name = names.size() == 1 ? "value" : "column" + name;
+        for (std::string& name : names)
+          name = names.size() == 1 ? "value" : fmt::format("column{}", name);
       }
       rows_.features = std::move(names);
       rows_.node_ids = nodes_.texts();
@@ -144,8 +145,12 @@ class TableReader {
     if (columns_.time) return times_.add(row[*columns_.time], row.line);
     std::int32_t& length = lengths_[{sequence, node}];
     // With no time to show the gap, a row of empty cells is a step at which nothing was read.
+    // In a table of one column, that is an empty line.
+    const std::int64_t blanks =
+        columns_.header.cells.size() == 1 ? row.line - last_line_ - 1 : row.blanks_above;
+    last_line_ = row.line;
     if (length > 0 && !columns_.node && !columns_.sequence)
-      length += static_cast<std::int32_t>(row.blanks_above);
+      length += static_cast<std::int32_t>(blanks);
     return length++;
   }
 
@@ -225,6 +230,7 @@ class TableReader {
   Interner nodes_;
   /// Without times: the steps so far of each sequence and node.
   std::map<std::pair<std::int32_t, std::int32_t>, std::int32_t> lengths_;
+  std::int64_t last_line_ = 0;
   SignalRows rows_;
 };
 

@@ -264,6 +264,9 @@ TimeGrid make_grid(SignalRows& rows, std::optional<Cadence> step, std::optional<
 
 SignalRows read_rows(const Sources& sources, const TimeHints& hints, Notes& notes) {
   Input input(sources.signals, sources, ".dyna");
+  if (input.path().extension() == ".json")
+    fail_at(input.path(), 0,
+            "JSON is read only as a dataset of PyTorch Geometric Temporal: give it as --pgt");
   if (input.content() == Content::text) return read_signal_table(std::move(input), hints, notes);
   if (input.content() == Content::matrix_market)
     fail_at(input.path(), 0, "this is a graph: give it as --adjacency");

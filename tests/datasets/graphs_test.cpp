@@ -95,6 +95,7 @@ TEST_F(Graphs, AHeaderMayBeACommentOrInAnyOrder) {
     EXPECT_EQ(edges_of(read(signals, edges)), "a>b:1 ") << edges;
   }
   EXPECT_EQ(edges_of(read(signals, "Source,Target,Type,Id\na,b,Undirected,0\n")), "b>a:1 a>b:1 ");
+  EXPECT_EQ(edges_of(read("time,0,1\n0,1,2\n", "0.000e+00 1.000e+00 5.000e-01\n")), "0>1:0.5 ");
   EXPECT_EQ(edges_of(read("time,A,B\n0,1,2\n", "source,target\na,b\n")), "A>B:1 ");
 }
 

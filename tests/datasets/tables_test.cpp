@@ -90,6 +90,7 @@ TEST_F(Tables, OtherEncodingsAndLooseAccentsGiveTheSameIds) {
 }
 
 TEST_F(Tables, NeedNeitherAHeaderNorTimes) {
+  EXPECT_EQ(values(read_alone("a\n\n10\n\n0\n20\n\n")), (Floats{10, -1, 0, 20}));
   const Floats expected = {1.5, 2, -1, -1, 3, 4};
   EXPECT_EQ(values(read_alone("a,b\n1.5,2\n,\n3,4\n,\n")), expected);
   EXPECT_EQ(values(read_alone("1.5,2,\nNA,NA,\n3,4,\n")), expected);
