@@ -15,7 +15,7 @@ namespace {
 /// Where each of the model's names is among the data's. Throws unless they are the same set.
 std::vector<std::int32_t> match(const std::vector<std::string>& models,
                                 const std::vector<std::string>& given, std::string_view kind,
-                                bool any_case) {
+                                bool any_case = false) {
   std::vector<std::int32_t> positions = match_names(models, given, any_case);
   std::vector<bool> matched(given.size());
   for (std::size_t i = 0; i < models.size(); ++i) {
@@ -114,11 +114,10 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
   dataset.cadence.zone = trained.cadence.zone;
   match_edge_types(trained, dataset);
   if (!trained.independent && !dataset.independent && !trained.sequences[0].graphs.empty()) {
-    match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node", false);
+    match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
   }
   if (dataset.features == trained.features) return dataset;
-  const std::vector<std::int32_t> order =
-      match(trained.features, dataset.features, "feature", true);
+  const std::vector<std::int32_t> order = match(trained.features, dataset.features, "feature");
   dataset.features = trained.features;
   for (Sequence& sequence : dataset.sequences) {
     sequence.readings = with_features(sequence.readings, order);
@@ -134,6 +133,10 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
   }
   Dataset dataset = read_signals(path, model.data.layout, model.data.cadence, notes);
   dataset.edge_types = model.data.edge_types;
+  const std::vector<std::int32_t> known = match_names(dataset.features, model.data.features, true);
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (known[i] >= 0) dataset.features[i] = model.data.features[known[i]];
+  }
   try {
     for (Sequence& sequence : dataset.sequences) adopt_graph(model, sequence);
   } catch (const Error& fault) {

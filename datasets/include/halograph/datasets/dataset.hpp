@@ -100,7 +100,8 @@ using Notes = std::vector<std::string>;
 
 struct Dataset {
   std::vector<std::string> features;  ///< None for a graph alone.
-  Cadence cadence{};
+  // With braces here, GCC 12 warns of an uninitialised string wherever a dataset is made.
+  Cadence cadence = Cadence();
   std::vector<Sequence> sequences;
   /// Whether the sequences are independent ones, which are split whole. Else there is one.
   bool independent = false;
