@@ -24,6 +24,25 @@ struct Cloud {
 using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Cloud>, Cloud,
                                                  3, std::uint32_t>;
 
+/// Along a Z-shaped curve, so that each search finds in the cache what the one before it read.
+std::vector<std::uint32_t> search_order(const std::vector<Point>& points) {
+  std::vector<std::uint64_t> keys(points.size());
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    const auto [least, most] = std::minmax_element(
+        points.begin(), points.end(), [axis](auto& a, auto& b) { return a[axis] < b[axis]; });
+    const double span = (*most)[axis] - (*least)[axis];
+    for (std::size_t i = 0; span > 0 && i < points.size(); ++i) {
+      const auto cell =
+          static_cast<std::uint64_t>((points[i][axis] - (*least)[axis]) / span * 1023);
+      for (unsigned bit = 0; bit < 10; ++bit)
+        keys[i] |= (cell >> bit & 1U) << (32 + 3 * bit + axis);
+    }
+  }
+  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] |= i;
+  std::sort(keys.begin(), keys.end());
+  return {keys.begin(), keys.end()};
+}
+
 /// Ends the search once all that it holds coincide with the query, as none can be nearer. A search
 /// would otherwise visit every point that lies at that place.
 struct Nearest : nanoflann::KNNResultSet<double, std::uint32_t> {
@@ -64,12 +83,13 @@ std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count
   const Tree tree(3, cloud);
   const std::size_t wanted = std::min<std::size_t>(count, points.size() - 1);
   edges.resize(points.size() * wanted);
+  const std::vector<std::uint32_t> order = search_order(points);
 #pragma omp parallel if (points.size() > 10'000)
   {
     std::vector<std::uint32_t> found(wanted + 1);
     std::vector<double> squares(wanted + 1);
 #pragma omp for
-    for (std::uint32_t target = 0; target < points.size(); ++target) {
+    for (const std::uint32_t target : order) {
       Nearest nearest(found.size());
       nearest.init(found.data(), squares.data());
       tree.findNeighbors(nearest, points[target].data(), {});
@@ -108,7 +128,7 @@ std::vector<Edge> neighbours_within(const std::vector<Point>& points, double rad
     edges.clear();
   }
   check(estimate);
-  for (std::uint32_t target = 0; target < points.size(); ++target) search(target);
+  for (const std::uint32_t target : search_order(points)) search(target);
   return edges;
 }
 

@@ -7,17 +7,42 @@
 #include <tuple>
 
 namespace halograph {
+namespace {
+
+std::uint32_t hash_of(std::string_view text) {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>()(text));
+}
+
+}  // namespace
+
+std::size_t Interner::slot_of(std::string_view text, std::uint32_t hash) const {
+  for (std::size_t at = hash;; ++at) {
+    const Slot& slot = slots_[at &= slots_.size() - 1];
+    if (slot.number < 0 || (slot.hash == hash && texts_[slot.number] == text)) return at;
+  }
+}
+
+void Interner::grow() {
+  std::vector<Slot> before(2 * slots_.size());
+  before.swap(slots_);
+  for (const Slot& slot : before) {
+    if (slot.number >= 0) slots_[slot_of(texts_[slot.number], slot.hash)] = slot;
+  }
+}
 
 std::int32_t Interner::intern(std::string_view text) {
-  const std::int32_t known = find(text);
-  if (known >= 0) return known;
-  texts_.emplace_back(text);
-  return numbers_[texts_.back()] = static_cast<std::int32_t>(texts_.size()) - 1;
+  if (2 * texts_.size() >= slots_.size()) grow();
+  const std::uint32_t hash = hash_of(text);
+  Slot& slot = slots_[slot_of(text, hash)];
+  if (slot.number < 0) {
+    texts_.emplace_back(text);
+    slot = {hash, static_cast<std::int32_t>(texts_.size()) - 1};
+  }
+  return slot.number;
 }
 
 std::int32_t Interner::find(std::string_view text) const {
-  const auto known = numbers_.find(text);
-  return known == numbers_.end() ? -1 : known->second;
+  return slots_[slot_of(text, hash_of(text))].number;
 }
 
 OrderedIds::OrderedIds(const std::vector<std::string>& given) : positions(given.size()) {

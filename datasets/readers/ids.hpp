@@ -16,11 +16,17 @@ class Interner {
   [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
+  struct Slot {
+    std::uint32_t hash = 0;
+    std::int32_t number = -1;
   };
 
-  std::unordered_map<std::string, std::int32_t, Hash, std::equal_to<>> numbers_;
+  /// The text's own, or the free one where it belongs.
+  [[nodiscard]] std::size_t slot_of(std::string_view text, std::uint32_t hash) const;
+  void grow();
+
+  /// Open addressing, since a map's nodes make a long column cost more for each row than a short.
+  std::vector<Slot> slots_ = std::vector<Slot>(16);
   std::vector<std::string> texts_;
 };
 
