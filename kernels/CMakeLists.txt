@@ -14,7 +14,7 @@ if(HALOGRAPH_WITH_CUDA)
   target_sources(halograph_kernels PRIVATE
     cuda/backend.cpp cuda/blas.cpp cuda/cusparse_product.cpp cuda/gpus.cpp
     cuda/device_checks.cpp cuda/staging.cpp
-    cuda/build_csr.cu cuda/elementwise.cu cuda/reduce.cu cuda/sparse.cu
+    cuda/build_csr.cu cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/sparse.cu
     cuda/tile_backward.cu cuda/tile_forward.cu cuda/training.cu)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")

@@ -40,6 +40,25 @@ struct Formulas {
       d[0] = Math::if_positive(x[0], g);
     }
   };
+  struct LeakyRelu {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S a, S) {
+      return a * x[0] + (S(1) - a) * Math::if_positive(x[0], x[0]);
+    }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, V* d) {
+      d[0] = a * g + (S(1) - a) * Math::if_positive(x[0], g);
+    }
+  };
+  struct Softplus {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
+      const V above = Math::if_positive(x[0], x[0]);
+      return above + Math::log(S(1) + Math::exp(x[0] - S(2) * above));
+    }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+      d[0] = g * logistic(x[0]);
+    }
+  };
   struct Sigmoid {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return logistic(x[0]); }
@@ -61,6 +80,18 @@ struct Formulas {
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::exp(x[0]); }
     HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
       d[0] = g * Math::exp(x[0]);
+    }
+  };
+  struct Log {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::log(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) { d[0] = g / x[0]; }
+  };
+  struct InverseRoot {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S a, S) { return S(1) / Math::sqrt(x[0] + a); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, V* d) {
+      d[0] = S(-0.5) * g * value(x, a, 0) / (x[0] + a);
     }
   };
   struct Add {
@@ -102,7 +133,7 @@ struct Formulas {
       d[1] = Math::splat(0);
     }
   };
-  struct GruReset {
+  struct Gated {
     static constexpr int operands = 2;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return logistic(x[0]) * x[1]; }
     HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
@@ -142,21 +173,25 @@ struct Formulas {
   static void select(Formula formula, const Visitor& visit) {
     // clang-format off
     switch (formula) {
-      case Formula::constant:  return visit(Constant{});
-      case Formula::copy:      return visit(Copy{});
-      case Formula::affine:    return visit(Affine{});
-      case Formula::relu:      return visit(Relu{});
-      case Formula::sigmoid:   return visit(Sigmoid{});
-      case Formula::tanh:      return visit(Tanh{});
-      case Formula::exp:       return visit(Exp{});
-      case Formula::add:       return visit(Add{});
-      case Formula::subtract:  return visit(Subtract{});
-      case Formula::multiply:  return visit(Multiply{});
-      case Formula::divide:    return visit(Divide{});
-      case Formula::mean:      return visit(Mean{});
-      case Formula::gru_reset: return visit(GruReset{});
-      case Formula::gru_blend: return visit(GruBlend{});
-      case Formula::choose:    return visit(Choose{});
+      case Formula::constant:     return visit(Constant{});
+      case Formula::copy:         return visit(Copy{});
+      case Formula::affine:       return visit(Affine{});
+      case Formula::relu:         return visit(Relu{});
+      case Formula::leaky_relu:   return visit(LeakyRelu{});
+      case Formula::softplus:     return visit(Softplus{});
+      case Formula::sigmoid:      return visit(Sigmoid{});
+      case Formula::tanh:         return visit(Tanh{});
+      case Formula::exp:          return visit(Exp{});
+      case Formula::log:          return visit(Log{});
+      case Formula::inverse_root: return visit(InverseRoot{});
+      case Formula::add:          return visit(Add{});
+      case Formula::subtract:     return visit(Subtract{});
+      case Formula::multiply:     return visit(Multiply{});
+      case Formula::divide:       return visit(Divide{});
+      case Formula::mean:         return visit(Mean{});
+      case Formula::gated:        return visit(Gated{});
+      case Formula::gru_blend:    return visit(GruBlend{});
+      case Formula::choose:       return visit(Choose{});
     }
     // clang-format on
   }

@@ -15,13 +15,15 @@ struct Arithmetic {
   void operator()(const Map& op) const;
   void operator()(const MapGradient& op) const;
   void operator()(const Gemm& op) const;
+  void operator()(const ManyGemms& op) const;
   void operator()(const ColumnSum& op) const;
+  void operator()(const SampledProduct& op) const;
   void operator()(const SparseProduct& op) const;
   void operator()(const PackHalo& op) const;
   void operator()(const UnpackHalo& op) const;
   void operator()(const BuildCsr& op) const;
   void operator()(const MaskedLoss& op) const;
-  void operator()(const AdamUpdate& op) const;
+  void operator()(const Update& op) const;
 };
 
 #define HALOGRAPH_INSTANTIATE(Op)                               \

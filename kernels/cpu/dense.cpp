@@ -44,7 +44,11 @@ void add_product(int threads, const A& a, const B& b, const View& out) {
 template <class T>
 void Arithmetic<T>::operator()(const Gemm& op) const {
   if (op.out.view.size() == 0) return;
-  if (!op.out.accumulate) (*this)(fill(op.out.view, 0));
+  if (op.bias.data != nullptr) {
+    (*this)(copy(op.bias.repeated(op.out.view.rows), op.out));
+  } else if (!op.out.accumulate) {
+    (*this)(fill(op.out.view, 0));
+  }
   if (op.a.size() == 0) return;
   const auto a = matrix<T>(op.a);
   const auto b = matrix<T>(op.b);
@@ -59,6 +63,18 @@ void Arithmetic<T>::operator()(const Gemm& op) const {
 }
 
 template <class T>
+void Arithmetic<T>::operator()(const ManyGemms& op) const {
+  const std::int64_t grain = grain_for(op.first.b.size());
+  in_parallel(threads, op.count, grain, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      Gemm own = op.first;
+      for (View* view : {&own.a, &own.b, &own.out.view}) view->data += i * view->size() * sizeof(T);
+      Arithmetic{}(own);
+    }
+  });
+}
+
+template <class T>
 void Arithmetic<T>::operator()(const ColumnSum& op) const {
   std::vector<double> sums(op.in.cols);
   for (std::int64_t row = 0; row < op.in.rows; ++row) {
@@ -70,6 +86,7 @@ void Arithmetic<T>::operator()(const ColumnSum& op) const {
 }
 
 HALOGRAPH_INSTANTIATE(Gemm);
+HALOGRAPH_INSTANTIATE(ManyGemms);
 HALOGRAPH_INSTANTIATE(ColumnSum);
 
 }  // namespace halograph::kernels::cpu

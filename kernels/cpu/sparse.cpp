@@ -54,6 +54,20 @@ void Arithmetic<T>::operator()(const SparseProduct& op) const {
 }
 
 template <class T>
+void Arithmetic<T>::operator()(const SampledProduct& op) const {
+  const std::int64_t width = op.batch * op.left.cols;
+  const auto node = [&](const View& view, std::int64_t index) {
+    return Eigen::Map<const Eigen::Vector<T, Eigen::Dynamic>>(view.row<T>(index * op.batch), width);
+  };
+  in_parallel(threads, op.pattern.entries, grain_for(width),
+              [&](std::int64_t first, std::int64_t last) {
+                for (std::int64_t i = first; i < last; ++i)
+                  op.out.row<T>(0)[i] =
+                      node(op.left, op.row_of[i]).dot(node(op.right, op.pattern.columns[i]));
+              });
+}
+
+template <class T>
 void Arithmetic<T>::operator()(const PackHalo& op) const {
   in_parallel(threads, op.out.rows, grain_for(op.out.cols),
               [&](std::int64_t first, std::int64_t last) {
@@ -86,6 +100,7 @@ void Arithmetic<T>::operator()(const BuildCsr& op) const {
 }
 
 HALOGRAPH_INSTANTIATE(SparseProduct);
+HALOGRAPH_INSTANTIATE(SampledProduct);
 HALOGRAPH_INSTANTIATE(PackHalo);
 HALOGRAPH_INSTANTIATE(UnpackHalo);
 HALOGRAPH_INSTANTIATE(BuildCsr);

@@ -3,7 +3,7 @@
 #include <Eigen/Core>
 #include <cmath>
 
-#include "gru_stages.hpp"
+#include "cell_stages.hpp"
 
 namespace halograph::kernels::cpu {
 namespace {
@@ -13,19 +13,19 @@ struct At {
   using Value = float;
 
   bool bf16;
-  std::int64_t index;
+  std::int64_t first;
   std::int64_t node = 0;
 
   static float logistic(float x) { return 1 / (1 + std::exp(-x)); }
-  [[nodiscard]] float load(const float* array) const { return array[index]; }
+  [[nodiscard]] float load(const float* array) const { return array[first]; }
   [[nodiscard]] float load(const std::byte* array) const {
-    if (bf16) return reinterpret_cast<const Eigen::bfloat16*>(array)[index];
+    if (bf16) return reinterpret_cast<const Eigen::bfloat16*>(array)[first];
     return load(reinterpret_cast<const float*>(array));
   }
-  void store(float* array, float value) const { array[index] = value; }
+  void store(float* array, float value) const { array[first] = value; }
   void store(std::byte* array, float value) const {
     if (!bf16) return store(reinterpret_cast<float*>(array), value);
-    reinterpret_cast<Eigen::bfloat16*>(array)[index] = Eigen::bfloat16(value);
+    reinterpret_cast<Eigen::bfloat16*>(array)[first] = Eigen::bfloat16(value);
   }
   [[nodiscard]] bool present(const float* flags) const {
     return flags == nullptr || flags[node] != 0;
@@ -117,7 +117,7 @@ void run_forward(const GateStage& op, const Task& task) {
   const int hidden = op.shape.hidden;
   std::array<Block, 2> sums;
   for (int i = 0; i < gate_count(op.stage); ++i) {
-    const auto weights = weights_of(op.shape, op.packed, first_gate(op.stage) + i);
+    const auto weights = weights_of(op.shape, op.packed, gate_of(op, i));
     sums[i] = inputs_of(op, task).lazyProduct(weights.topRows(op.shape.inputs));
     for (int k = 0; k < op.term_count; ++k) {
       sums[i] += task.term(op.terms[k])
@@ -125,15 +125,22 @@ void run_forward(const GateStage& op, const Task& task) {
     }
   }
   const auto finish = [&](const At& at, int row, int col) {
-    if (op.stage == GruStage::blend) return finish_blend(op.arrays, at, sums[0](row, col));
-    finish_gates(op.arrays, at, sums[0](row, col), sums[1](row, col));
+    const auto product = [&](int i) {
+      if (op.addend == nullptr) return sums[i](row, col);
+      return sums[i](row, col) +
+             in_block(at, hidden, op.shape.gates, gate_of(op, i)).load(op.addend);
+    };
+    finish_forward(op.stage, op.arrays, hidden, at, product(0), product(gate_count(op.stage) - 1));
   };
   task.each(finish, hidden);
 }
 
 void run_backward(const GateStage& op, const Task& task) {
   const int hidden = op.shape.hidden;
-  const int gate = first_gate(op.stage);
+  const int gate = op.gate;
+  part_of(op.shape, op.parts, gate, 0).topRows(op.shape.inputs) +=
+      inputs_of(op, task).transpose().lazyProduct(task.term(op.terms[0]));
+  if (op.stage == Stage::inputs_back) return;
   const auto weights = weights_of(op.shape, op.packed, gate);
   Block state = task.own_rows(op.arrays.stored_before);
   if (const std::byte* factor = state_gate(op.stage, op.arrays))
@@ -143,9 +150,6 @@ void run_backward(const GateStage& op, const Task& task) {
     const Block term = task.term(op.terms[k]);
     sum += term.lazyProduct(weights.middleRows(op.shape.inputs + k * hidden, hidden).transpose());
     part_of(op.shape, op.parts, gate, 1 + k) += state.transpose().lazyProduct(term);
-    if (k > 0) continue;
-    part_of(op.shape, op.parts, gate, 0).topRows(op.shape.inputs) +=
-        inputs_of(op, task).transpose().lazyProduct(term);
   }
   task.each([&](const At& at, int row,
                 int col) { finish_backward(op.stage, op.arrays, at, sum(row, col)); },
@@ -184,8 +188,9 @@ void Tiles::operator()(const GateStage& op) const {
   });
 }
 
-void Tiles::operator()(const GruMap& op) const {
-  for (std::int64_t i = 0; i < op.size; ++i) apply_edge(op.edge, op.arrays, At{bf16, i});
+void Tiles::operator()(const CellMap& op) const {
+  for (std::int64_t i = 0; i < op.size(); ++i)
+    apply_edge(op.edge, op, At{bf16, i, i / (op.batch * op.shape.hidden)});
 }
 
 /// Stages here use the first part alone.

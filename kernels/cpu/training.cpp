@@ -9,7 +9,7 @@ void Arithmetic<T>::operator()(const MaskedLoss& op) const {
   std::int64_t count = 0;
   for (std::int64_t i = 0; i < op.residuals.prediction.size(); ++i) {
     if (!observed<T>(op.residuals, i)) continue;
-    sum += penalty<T>(op.residuals, i);
+    sum += penalty<T>(op.residuals, i).value;
     ++count;
   }
   op.totals.row<T>(0)[0] = static_cast<T>(sum);
@@ -17,8 +17,8 @@ void Arithmetic<T>::operator()(const MaskedLoss& op) const {
 }
 
 template <class T>
-void Arithmetic<T>::operator()(const AdamUpdate& op) const {
-  const AdamStep<T> step(op);
+void Arithmetic<T>::operator()(const Update& op) const {
+  const UpdateStep<T> step(op);
   for (std::int64_t index = 0; index < op.slot_count; ++index) {
     const ParameterSlot slot = op.slots[index];
     in_parallel(threads, slot.size, grain_for(1), [&](std::int64_t first, std::int64_t last) {
@@ -28,6 +28,6 @@ void Arithmetic<T>::operator()(const AdamUpdate& op) const {
 }
 
 HALOGRAPH_INSTANTIATE(MaskedLoss);
-HALOGRAPH_INSTANTIATE(AdamUpdate);
+HALOGRAPH_INSTANTIATE(Update);
 
 }  // namespace halograph::kernels::cpu

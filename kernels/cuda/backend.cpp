@@ -7,6 +7,7 @@
 #include "cuda/device_checks.hpp"
 #include "cuda/launchers.hpp"
 #include "cuda/staging.hpp"
+#include "elements.hpp"
 
 namespace halograph::kernels::cuda {
 namespace {
@@ -25,27 +26,36 @@ const char* name_of(const Op& op) {
                                              "map gradient",
                                              "swap axes",
                                              "dense product",
+                                             "dense products",
+                                             "repeat",
+                                             "fold",
                                              "column sum",
                                              "loss",
                                              "loss gradient",
                                              "sparse product",
+                                             "sampled product",
+                                             "row maximum",
+                                             "top rows",
                                              "pack halo",
                                              "unpack halo",
                                              "build CSR",
                                              "join CSR",
                                              "gather windows",
                                              "dropout",
+                                             "coin",
                                              "increment",
-                                             "Adam",
+                                             "update",
                                              "stack terms",
+                                             "join tiles",
                                              "hop",
                                              "pack gates",
                                              "stage",
-                                             "GRU map",
+                                             "cell map",
                                              "sum gate parts"});
   static_assert(ops.size() == std::variant_size_v<Op>);
-  static constexpr auto stages =
-      std::to_array({"gates", "blend", "candidate backward", "update backward", "reset backward"});
+  static constexpr auto stages = std::to_array(
+      {"GRU start", "GRU gates", "GRU blend", "LSTM input", "LSTM output", "GRU candidate backward",
+       "gate backward", "last gate backward", "inputs backward"});
   const auto* stage = std::get_if<GateStage>(&op);
   return stage != nullptr ? stages.at(static_cast<int>(stage->stage)) : ops.at(op.index());
 }
@@ -125,6 +135,8 @@ class CudaBackend final : public Backend {
     if constexpr (checks_devices) require_on_device(gpu_, op, {compute_.get(), transfer_.get()});
     const nvtx3::scoped_range range(name_of(op));
     std::visit([this](const auto& chosen) { this->compute(chosen); }, op);
+    if (std::holds_alternative<JoinTiles>(op) || std::holds_alternative<PackGates>(op))
+      wrote_tables_ = true;
     check(cudaGetLastError(), "launching a kernel");
   }
 
@@ -179,11 +191,20 @@ class CudaBackend final : public Backend {
   [[nodiscard]] cudaStream_t get(Stream stream) const {
     return stream == Stream::compute ? compute_.get() : transfer_.get();
   }
-  Queue queue() { return {compute_.get(), scratch_, limits_, precision_ == Precision::bf16}; }
+  Queue queue() {
+    return {compute_.get(), scratch_, limits_, precision_ == Precision::bf16, wrote_tables_};
+  }
 
   template <class Chosen>
   void compute(const Chosen& op) {
-    launch(op, queue());
+    if constexpr (PerElement<Chosen>) {
+      launch_elements(op, queue());
+    } else {
+      launch(op, queue());
+    }
+  }
+  void compute(const SampledProduct& op) {
+    cusparse_ ? cusparse_->multiply(op, queue()) : launch(op, queue());
   }
   void compute(const Gemm& op) { blas_.multiply(op, queue()); }
   void compute(const SparseProduct& op) {
@@ -196,6 +217,7 @@ class CudaBackend final : public Backend {
   OwnedStream transfer_;
   KernelLimits limits_;
   bool fuses_;
+  bool wrote_tables_ = false;
   Scratch scratch_;
   Staging staging_;
   Blas blas_;

@@ -23,6 +23,12 @@ std::uint32_t alignment(const View& view) {
   return 1U << std::countr_zero(bits);
 }
 
+void set_bias(cublasLtMatmulDesc_t product, const View& bias) {
+  check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.data,
+                                       sizeof bias.data),
+        "describing a product");
+}
+
 }  // namespace
 
 Blas::Blas(Precision precision)
@@ -52,6 +58,14 @@ Blas::Plan Blas::make_plan(const Gemm& op) const {
           "describing a product");
   }
 
+  if (op.bias.data != nullptr) {
+    const cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_BIAS;
+    check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
+                                         sizeof epilogue),
+          "describing a product");
+    set_bias(product, op.bias);
+  }
+
   cublasLtMatmulPreference_t limits = nullptr;
   check(cublasLtMatmulPreferenceCreate(&limits), "planning a product");
   const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> owner(limits);
@@ -78,20 +92,26 @@ Blas::Plan Blas::make_plan(const Gemm& op) const {
 void Blas::multiply(const Gemm& op, Queue queue) {
   const View& out = op.out.view;
   if (out.size() == 0) return;
+  // The library's own addition reads the bias in whole vectors.
+  if (op.bias.data != nullptr && (op.a.size() == 0 || alignment(op.bias.repeated(1)) < 16)) {
+    launch(copy(op.bias.repeated(out.rows), op.out), queue);
+    return multiply({op.a, op.b, {out, true}, op.transposed}, queue);
+  }
   if (op.a.size() == 0) {
     if (!op.out.accumulate) launch(fill(out, 0), queue);
     return;
   }
   const decltype(plans_)::key_type key = {
-      op.a.rows,       op.a.cols,       op.a.stride,   op.b.rows,
-      op.b.cols,       op.b.stride,     out.stride,    static_cast<int>(op.transposed),
-      alignment(op.a), alignment(op.b), alignment(out)};
+      op.a.rows,       op.a.cols,       op.a.stride,    op.b.rows,
+      op.b.cols,       op.b.stride,     out.stride,     static_cast<int>(op.transposed),
+      alignment(op.a), alignment(op.b), alignment(out), op.bias.size()};
   auto known = plans_.find(key);
   if (known == plans_.end()) {
     if (plans_.size() == most_plans) plans_.clear();
     known = plans_.emplace(key, make_plan(op)).first;
   }
   const Plan& plan = known->second;
+  if (op.bias.data != nullptr) set_bias(plan.product.get(), op.bias);
   const float alpha = 1;
   const float beta = op.out.accumulate ? 1 : 0;
   check(cublasLtMatmul(handle_.get(), plan.product.get(), &alpha, op.b.data, plan.b.get(),

@@ -35,7 +35,7 @@ class Blas {
 
   Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
   cublasComputeType_t compute_;
-  std::map<std::array<std::int64_t, 11>, Plan> plans_;
+  std::map<std::array<std::int64_t, 12>, Plan> plans_;
 };
 
 }  // namespace halograph::kernels::cuda

@@ -74,4 +74,30 @@ void CusparseProduct::multiply(const SparseProduct& op, Queue queue) {
   finish_product(rest, queue);
 }
 
+void CusparseProduct::multiply(const SampledProduct& op, Queue queue) {
+  const Csr& csr = op.pattern;
+  if (csr.entries == 0 || op.left.size() == 0) return launch(op, queue);
+  cusparseSpMatDescr_t out = nullptr;
+  check(cusparseCreateCsr(&out, csr.rows, op.right.rows / op.batch, csr.entries,
+                          const_cast<std::int32_t*>(csr.offsets),
+                          const_cast<std::int32_t*>(csr.columns), op.out.data, CUSPARSE_INDEX_32I,
+                          CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F),
+        "describing a graph");
+  const Owned<cusparseSpMatDescr_t, cusparseDestroySpMat> owner(out);
+  const auto left = dense(op.left, op.batch);
+  const auto right = dense(op.right, op.batch);
+  const auto call = [&](const auto& function, auto* last) {
+    const float one = 1;
+    const float zero = 0;
+    check(function(handle_.get(), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_TRANSPOSE,
+                   &one, left.get(), right.get(), &zero, out, CUDA_R_32F,
+                   CUSPARSE_SDDMM_ALG_DEFAULT, last),
+          "taking a sampled product");
+  };
+  launch(fill(op.out, 0), queue);
+  std::size_t bytes = 0;
+  call(cusparseSDDMM_bufferSize, &bytes);
+  call(cusparseSDDMM, queue.scratch.at_least(bytes));
+}
+
 }  // namespace halograph::kernels::cuda

@@ -8,12 +8,13 @@
 
 namespace halograph::kernels::cuda {
 
-/// The sparse product through cuSPARSE: the check on our kernel, and its baseline.
+/// The sparse and sampled products through cuSPARSE: the check on our kernels.
 /// cuSPARSE takes one dense row a node, so strided operands are staged through a copy.
 class CusparseProduct {
  public:
   explicit CusparseProduct(cudaStream_t stream);
   void multiply(const SparseProduct& op, Queue queue);
+  void multiply(const SampledProduct& op, Queue queue);
   [[nodiscard]] std::size_t staging_bytes() const { return in_.total_bytes() + out_.total_bytes(); }
 
  private:

@@ -18,7 +18,19 @@ class DeviceCheck {
     all(op.in[0], op.in[1], op.in[2], op.upstream, op.out[0], op.out[1], op.out[2]);
   }
   void operator()(const SwapAxes& op) const { all(op.in, op.out); }
-  void operator()(const Gemm& op) const { all(op.a, op.b, op.out); }
+  void operator()(const Gemm& op) const { all(op.a, op.b, op.out, op.bias); }
+  void operator()(const ManyGemms& op) const {
+    if (op.count > 0) (*this)(op.first);
+  }
+  void operator()(const Repeat& op) const { all(op.in, op.out); }
+  void operator()(const Fold& op) const { all(op.in, op.out); }
+  void operator()(const SampledProduct& op) const {
+    all(op.pattern, op.row_of, op.left, op.right, op.out);
+  }
+  void operator()(const RowMaximum& op) const { all(op.slots, op.in, op.out); }
+  void operator()(const TopRows& op) const { all(op.in, op.starts, op.top, op.d_in); }
+  void operator()(const Coin& op) const { all(op.out, op.step); }
+  void operator()(const JoinTiles& op) const { all(op.segments[0].tiles, op.out); }
   void operator()(const ColumnSum& op) const { all(op.in, op.out); }
   void operator()(const MaskedLoss& op) const { all(op.residuals, op.totals); }
   void operator()(const MaskedLossGradient& op) const { all(op.residuals, op.upstream, op.out); }
@@ -34,8 +46,8 @@ class DeviceCheck {
   }
   void operator()(const Dropout& op) const { all(op.in, op.out, op.step, op.node_keys); }
   void operator()(const Increment& op) const { all(op.counter); }
-  void operator()(const AdamUpdate& op) const {
-    all(op.slots, op.gradients, op.first_moments, op.second_moments, op.learning_rate,
+  void operator()(const Update& op) const {
+    all(op.slots, op.gradients, op.first_moments, op.second_moments, op.averages, op.learning_rate,
         op.squared_norm, op.step);
   }
   void operator()(const StackTerms& op) const { all(op.terms, op.stacked); }
@@ -46,10 +58,10 @@ class DeviceCheck {
     all(op.input_weight, op.state_weight, op.bias, op.packed);
   }
   void operator()(const GateStage& op) const {
-    all(op.rows, op.inputs, op.packed, op.arrays, op.parts);
+    all(op.rows, op.inputs, op.addend, op.packed, op.arrays, op.parts);
     for (const TileTerm& term : op.terms) one(term);
   }
-  void operator()(const GruMap& op) const { one(op.arrays); }
+  void operator()(const CellMap& op) const { all(op.arrays, op.d_addend); }
   void operator()(const SumGateParts& op) const {
     all(op.parts, op.input_weight, op.state_weight, op.bias);
   }
@@ -75,10 +87,12 @@ class DeviceCheck {
   void one(const TileTerm& term) const {
     all(term.source, term.matrix, term.received, term.addend);
   }
-  void one(const GruArrays& a) const {
-    all(a.before, a.presence, a.after, a.stored_before, a.stored_after, a.update, a.reset,
-        a.candidate, a.carried, a.d_after, a.d_before, a.earlier_before, a.earlier_update,
-        a.earlier_candidate);
+  void one(const CellArrays& a) const {
+    all(a.before, a.presence, a.after, a.stored_before, a.stored_after, a.carried, a.d_after,
+        a.d_before, a.earlier_before, a.earlier_update, a.earlier_candidate);
+    for (const std::byte* gate : a.gates) one(gate);
+    const MemoryArrays& m = a.memory;
+    all(m.before, m.after, m.d_after, m.d_before, m.peepholes, m.d_peepholes);
   }
 
   int gpu_;

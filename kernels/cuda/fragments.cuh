@@ -2,7 +2,7 @@
 
 #include <halograph/kernels/tile_ops.hpp>
 
-#include "cuda/instructions.cuh"
+#include "cuda/warp_group.cuh"
 
 /// How a warp holds 16 rows of `Hidden` channels in registers.
 ///
@@ -129,7 +129,7 @@ struct Channels {
   }
 };
 
-/// `Runs` runs of `Width` elements, `4 * Width` apart: the `At` of gru_stages.hpp.
+/// `Runs` runs of `Width` elements, `4 * Width` apart: the `At` of cell_stages.hpp.
 template <class Stored, int Width, int Runs>
 struct Strip {
   using Value = Channels<Width * Runs>;
@@ -175,6 +175,7 @@ struct Strip {
 template <class Arithmetic, int Hidden>
 struct Rows16 {
   using Stored = typename Arithmetic::Stored;
+  using Quad = typename Arithmetic::Quad;
   static constexpr int fragments = Hidden / 8;
   static constexpr int slabs = Hidden / 16;
   /// Channels in one load.
@@ -199,13 +200,43 @@ struct Rows16 {
   }
   __device__ static constexpr int fragment_of(int i) { return i / (2 * width) * width + i % width; }
 
-  /// Adds the product of two fragments and one slab of packed weights.
-  __device__ void add_product(typename Arithmetic::Quad low, typename Arithmetic::Quad high,
-                              const typename Arithmetic::Quad* slab) {
+  /// Adds the products of `Slabs` pairs of fragments with as many slabs of packed weights, for each
+  /// of `Gates` sums, whose weights lie `apart` quads apart. Whole groups of warps call it
+  /// together.
+  template <int Slabs, int Gates>
+  __device__ static void add_products(Rows16 (&sums)[Gates], const Quad* operands,
+                                      const Quad* weights, int apart = 0) {
+#if HALOGRAPH_WARP_GROUPS
+    for (Rows16& sum : sums) pin(sum.at);
+    begin_group_products();
 #pragma unroll
-    for (int j = 0; j < fragments; ++j)
-      Arithmetic::multiply(at[j], low, high, slab[32 * j + lane()]);
+    for (int i = 0; i < Slabs * Gates; ++i) {
+      const Quad* pair = operands + 2 * (i / Gates);
+      group_product(sums[i % Gates].at, pair[0], pair[1],
+                    weights + i % Gates * apart + i / Gates * slab_quads);
+    }
+    finish_group_products();
+    for (Rows16& sum : sums) pin(sum.at);
+#else
+#pragma unroll
+    for (int i = 0; i < Slabs * Gates; ++i) {
+      const Quad* pair = operands + 2 * (i / Gates);
+      const Quad* slab = weights + i % Gates * apart + i / Gates * slab_quads;
+      constexpr int at_once = sizeof(uint4) / sizeof(Quad);
+#pragma unroll
+      for (int j = 0; j < fragments; j += at_once) {
+        const uint4 loaded = load_four_runs(slab + 32 * j);
+#pragma unroll
+        for (int k = 0; k < at_once; ++k) {
+          Arithmetic::multiply(sums[i % Gates].at[j + k], pair[0], pair[1],
+                               reinterpret_cast<const Quad*>(&loaded)[k]);
+        }
+      }
+    }
+#endif
   }
+  /// A slab is 16 rows of weights. It has a quad for each fragment and lane, and lays out a
+  /// fragment's first words, then its second ones, and so on.
   static constexpr int slab_quads = 32 * fragments;
 
   Fragment at[fragments];

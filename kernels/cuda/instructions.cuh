@@ -51,10 +51,24 @@ __device__ __forceinline__ void mma(float (&sum)[4], uint4 a, std::uint32_t b0, 
 #undef HALOGRAPH_MMA
 }
 
+__device__ __forceinline__ unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// Word `lane` of each of four consecutive runs of 32 words in shared memory.
+__device__ __forceinline__ uint4 load_four_runs(const void* first) {
+  uint4 words = {};
+  HALOGRAPH_FROM_AMPERE(
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                   : "r"(shared_address(first) + 16 * (threadIdx.x % 32)));)
+  return words;
+}
+
 __device__ __forceinline__ void begin_copy_to_shared(uint4* to, const uint4* from) {
-  HALOGRAPH_FROM_AMPERE(asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
-                                         static_cast<unsigned>(__cvta_generic_to_shared(to))),
-                                     "l"(from));)
+  HALOGRAPH_FROM_AMPERE(
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)),
+                   "l"(from));)
 }
 
 __device__ __forceinline__ void finish_copies_to_shared() {
@@ -62,7 +76,7 @@ __device__ __forceinline__ void finish_copies_to_shared() {
 }
 
 __device__ __forceinline__ uint4* shared_memory() {
-  extern __shared__ uint4 dynamic[];
+  extern __shared__ __align__(128) uint4 dynamic[];
   return dynamic;
 }
 

@@ -13,6 +13,9 @@ void launch(const MapGradient& op, Queue queue);
 void launch(const ColumnSum& op, Queue queue);
 void launch(const MaskedLoss& op, Queue queue);
 
+void launch(const ManyGemms& op, Queue queue);
+void launch(const SampledProduct& op, Queue queue);
+
 void launch(const SparseProduct& op, Queue queue);
 void launch(const PackHalo& op, Queue queue);
 void launch(const UnpackHalo& op, Queue queue);
@@ -24,7 +27,7 @@ void launch(const TileHop& op, Queue queue);
 void launch(const PackGates& op, Queue queue);
 void launch(const GateStage& op, Queue queue);
 void launch_forward(const GateStage& op, Queue queue);
-void launch(const GruMap& op, Queue queue);
+void launch(const CellMap& op, Queue queue);
 void launch(const SumGateParts& op, Queue queue);
 /// Whether the device has the instructions for the tile ops, and this build has code that uses
 /// them.
@@ -33,13 +36,8 @@ std::size_t forward_shared_bytes(const GateShape& shape, int gates, bool bf16);
 /// The shared memory that all of a cell's stages can run in.
 std::size_t least_shared_bytes(const GateShape& shape, bool bf16);
 
-void launch(const SwapAxes& op, Queue queue);
-void launch(const StackTerms& op, Queue queue);
-void launch(const MaskedLossGradient& op, Queue queue);
-void launch(const ConcatCsr& op, Queue queue);
-void launch(const GatherWindows& op, Queue queue);
-void launch(const Dropout& op, Queue queue);
-void launch(const Increment& op, Queue queue);
-void launch(const AdamUpdate& op, Queue queue);
+/// Any of the ops of elements.hpp.
+void launch_elements(const Op& any, Queue queue);
+void launch(const Update& op, Queue queue);
 
 }  // namespace halograph::kernels::cuda

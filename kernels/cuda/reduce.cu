@@ -5,11 +5,12 @@
 #include "elements.hpp"
 
 // A sum takes two launches: blocks write partial sums in float64, then these are added up. The
-// number of blocks depends on the shape alone, so the order of additions is fixed.
+// number of blocks depends on the shape alone, so the order of additions is fixed. A lone part is
+// the result itself.
 namespace halograph::kernels::cuda {
 namespace {
 
-constexpr std::int64_t most_parts = 256;
+constexpr std::int64_t most_parts = 1024;
 
 /// Sums over `threadIdx.y`, a power of two. The threads with y = 0 get the result.
 __device__ double sum_over_y(double value) {
@@ -25,7 +26,7 @@ __device__ double sum_over_y(double value) {
 }
 
 /// x runs along columns and y along rows; `blockIdx.y` is the part.
-__global__ void column_parts_kernel(View in, double* parts) {
+__global__ void column_parts_kernel(View in, double* parts, Destination out) {
   await_previous_kernel();
   const std::int64_t col = static_cast<std::int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
   double sum = 0;
@@ -36,23 +37,31 @@ __global__ void column_parts_kernel(View in, double* parts) {
     }
   }
   sum = sum_over_y(sum);
-  if (threadIdx.y == 0 && col < in.cols) parts[blockIdx.y * in.cols + col] = sum;
+  if (threadIdx.y != 0 || col >= in.cols) return;
+  if (gridDim.y == 1) return put(out, 0, col, static_cast<float>(sum));
+  parts[blockIdx.y * in.cols + col] = sum;
 }
 
 /// A block is one column of threads, and writes one part: a sum and a count.
-__global__ void loss_parts_kernel(const __grid_constant__ Residuals residuals, double* parts) {
+__global__ void loss_parts_kernel(const __grid_constant__ Residuals residuals, double* parts,
+                                  float* totals) {
   await_previous_kernel();
   double sum = 0;
   double count = 0;
   for (std::int64_t i = blockIdx.x * blockDim.y + threadIdx.y; i < residuals.prediction.size();
        i += gridDim.x * blockDim.y) {
     if (!observed<float>(residuals, i)) continue;
-    sum += penalty<float>(residuals, i);
+    sum += penalty<float>(residuals, i).value;
     ++count;
   }
   sum = sum_over_y(sum);
   count = sum_over_y(count);
   if (threadIdx.y != 0) return;
+  if (gridDim.x == 1) {
+    totals[0] = sum;
+    totals[1] = count;
+    return;
+  }
   parts[2 * blockIdx.x] = sum;
   parts[2 * blockIdx.x + 1] = count;
 }
@@ -86,6 +95,7 @@ double* room_for_parts(unsigned count, std::int64_t cols, Queue queue) {
 }
 
 void add_parts(const double* parts, unsigned count, const Destination& out, Queue queue) {
+  if (count == 1) return;
   const dim3 block = block_for(out.view.cols);
   const unsigned blocks = (out.view.cols + block.x - 1) / block.x;
   launch_early(add_parts_kernel, blocks, block, 0, queue, parts, count, out);
@@ -98,14 +108,15 @@ void launch(const ColumnSum& op, Queue queue) {
   const dim3 block = block_for(op.in.cols);
   const dim3 grid((op.in.cols + block.x - 1) / block.x, parts_for(op.in.rows, block.y));
   double* parts = room_for_parts(grid.y, op.in.cols, queue);
-  launch_early(column_parts_kernel, grid, block, 0, queue, op.in, parts);
-  add_parts(parts, grid.y, {op.out.view.flat(), op.out.accumulate}, queue);
+  launch_early(column_parts_kernel, grid, block, 0, queue, op.in, parts, op.out.flat());
+  add_parts(parts, grid.y, op.out.flat(), queue);
 }
 
 void launch(const MaskedLoss& op, Queue queue) {
   const unsigned count = parts_for(op.residuals.prediction.size(), block_threads);
   double* parts = room_for_parts(count, 2, queue);
-  launch_early(loss_parts_kernel, count, block_for(1), 0, queue, op.residuals, parts);
+  launch_early(loss_parts_kernel, count, block_for(1), 0, queue, op.residuals, parts,
+               op.totals.row<float>(0));
   add_parts(parts, count, {op.totals.flat()}, queue);
 }
 

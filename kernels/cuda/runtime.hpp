@@ -117,6 +117,8 @@ struct Queue {
   Scratch& scratch;
   KernelLimits& kernels;
   bool bf16;
+  /// Whether the last kernel wrote tiles or packed weights, which others read before they wait.
+  bool& wrote_tables;
 };
 
 }  // namespace halograph::kernels::cuda

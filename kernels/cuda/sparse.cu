@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cuda/launchers.hpp"
-#include "cuda/threads.cuh"
+#include "cuda/sparse_shares.cuh"
 
 // A node's samples and channels count as one row of elements. A few neighbouring threads, its
 // *lanes*, take a stretch of that row and share each edge's column and weight. A block takes the
@@ -19,82 +19,18 @@ constexpr int most_blocks = 2048 / product_threads;
 constexpr int most_blocks = 1024 / product_threads;
 #endif
 
-/// Lanes for a row that is so long that its block needs more sets of them.
-constexpr unsigned narrow_lanes = 4;
+constexpr unsigned most_in_team = 8;
 
 struct Layout {
   unsigned lanes;
-  unsigned groups;      ///< Sets of lanes in a block.
-  unsigned reciprocal;  ///< 65536 / lanes, rounded up.
-  unsigned pieces;      ///< Blocks that share a stretch of one of the longest rows.
+  unsigned groups;        ///< Sets of lanes in a block.
+  unsigned reciprocal;    ///< 65536 / lanes, rounded up.
+  unsigned narrow_lanes;  ///< For a row that is so long that it needs more sets of them.
+  unsigned pieces;        ///< Blocks that share a stretch of one of the longest rows.
+  unsigned team;          ///< Sets of lanes for one of the other long rows.
+  unsigned longest_blocks;
+  unsigned long_blocks;  ///< With those.
   unsigned first_stretch;
-};
-
-/// A thread's share of any node: `Count` runs of `Width` elements, a set of lanes apart.
-template <int Width, int Count>
-class Share {
- public:
-  struct Values {
-    Floats<Width> run[Count];
-
-    __device__ void add(float factor, const Values& other) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) add_scaled(run[i], factor, other.run[i]);
-    }
-  };
-
-  /// Reads one view, with the offsets worked out once.
-  struct Reader {
-    const float* first;
-    int offsets[Count];
-    unsigned node_bytes;
-
-    __device__ Values operator()(unsigned node) const {
-      const auto* row = reinterpret_cast<const float*>(reinterpret_cast<const char*>(first) +
-                                                       std::uint64_t{node} * node_bytes);
-      Values values;
-#pragma unroll
-      for (int i = 0; i < Count; ++i)
-        values.run[i] = *reinterpret_cast<const Floats<Width>*>(row + (i == 0 ? 0 : offsets[i]));
-      return values;
-    }
-  };
-
-  __device__ Share(const SparseProduct& op, unsigned first, unsigned lanes)
-      : first_(Width * first), step_(Width * lanes), batch_(op.batch), cols_(op.out.view.cols) {}
-
-  __device__ bool has(int i) const { return first_ + i * step_ < batch_ * cols_; }
-
-  /// A run past the end reads the first one again.
-  __device__ Reader reader(const View& view) const {
-    Reader read{view.row<float>(0) + offset(view, 0),
-                {},
-                static_cast<unsigned>(batch_ * view.stride * sizeof(float))};
-#pragma unroll
-    for (int i = 1; i < Count; ++i)
-      read.offsets[i] = has(i) ? offset(view, i) - offset(view, 0) : 0;
-    return read;
-  }
-
-  __device__ void write(const View& view, std::int64_t node, const Values& values) const {
-    float* row = view.row<float>(node * batch_);
-#pragma unroll
-    for (int i = 0; i < Count; ++i) {
-      if (has(i)) *reinterpret_cast<Floats<Width>*>(row + offset(view, i)) = values.run[i];
-    }
-  }
-
- private:
-  __device__ int offset(const View& view, int i) const {
-    const unsigned element = first_ + i * step_;
-    return batch_ == 1 ? element
-                       : element + element / cols_ * static_cast<unsigned>(view.stride - cols_);
-  }
-
-  unsigned first_;
-  unsigned step_;
-  unsigned batch_;
-  unsigned cols_;
 };
 
 /// The sum over entries `first`, `first + step` and so on, with `Depth` rows in flight at once.
@@ -137,38 +73,46 @@ __device__ void finish(const SparseProduct& op, const Own& share, int row,
   share.write(op.out.view, node, result);
 }
 
-/// A block's sets of lanes share out a long row's entries.
+/// A team of a block's sets of lanes shares out a long row's entries.
 template <class Own, int Depth>
-__device__ void multiply_long_row(const SparseProduct& op, const Layout& layout,
-                                  unsigned first_run) {
+__device__ void multiply_long_row(const SparseProduct& op, const Layout& layout, unsigned stretch) {
   const Csr& matrix = op.matrix;
-  const bool narrow = layout.pieces > 1 && blockIdx.x < matrix.longest_count * layout.pieces;
-  const int row =
-      matrix.long_rows[narrow ? blockIdx.x / layout.pieces
-                              : blockIdx.x - matrix.longest_count * (layout.pieces - 1)];
+  const unsigned narrow_lanes = layout.narrow_lanes;
+  const bool longest = blockIdx.x < layout.longest_blocks;
+  const bool narrow = longest && layout.pieces > 1;
   const unsigned lanes = narrow ? narrow_lanes : layout.lanes;
   const unsigned groups = narrow ? product_threads / narrow_lanes : layout.groups;
+  const unsigned team = longest ? groups : layout.team;
   const unsigned group =
       narrow ? threadIdx.x / narrow_lanes : threadIdx.x * layout.reciprocal >> 16U;
+  const unsigned member = group % team;
   const unsigned lane =
       threadIdx.x - group * lanes + (narrow ? blockIdx.x % layout.pieces * narrow_lanes : 0);
-  const Own share(op, first_run + lane, layout.lanes);
-  const bool works = group < groups && lane < layout.lanes && share.has(0);
+  const unsigned index = longest ? blockIdx.x / layout.pieces
+                                 : matrix.longest_count +
+                                       (blockIdx.x - layout.longest_blocks) * (groups / team) +
+                                       group / team;
+  const Own share(op, stretch, lane, layout.lanes);
+  const bool works = group / team < groups / team && index < matrix.long_count &&
+                     lane < layout.lanes && share.has(0);
+  const int row = works ? matrix.long_rows[index] : 0;
 
   __shared__ typename Own::Values sums[product_threads];
   typename Own::Values sum = {};
   if (works)
-    sum = sum_entries<Depth>(matrix, share.reader(op.in), matrix.offsets[row] + group,
-                             matrix.offsets[row + 1], groups);
-  sums[threadIdx.x] = sum;
-  __syncthreads();
-  if (group > 0 || !works) return;
-  for (unsigned other = 1; other < groups; ++other) sum.add(1, sums[other * lanes + threadIdx.x]);
-  finish(op, share, row, sum);
+    sum = sum_entries<Depth>(matrix, share.reader(op.in), matrix.offsets[row] + member,
+                             matrix.offsets[row + 1], team);
+  for (unsigned left = team; left > 1; left = (left + 1) / 2) {
+    const unsigned kept = (left + 1) / 2;
+    if (member >= kept && member < left) sums[threadIdx.x] = sum;
+    __syncthreads();
+    if (works && member + kept < left) sum.add(1, sums[threadIdx.x + kept * lanes]);
+  }
+  if (works && member == 0) finish(op, share, row, sum);
 }
 
 /// The first blocks take the long rows. Without offsets, the bare product is already in `op.in`.
-template <int Width, int Count, int Depth, int Blocks>
+template <class Own, int Depth, int Blocks>
 __global__ __launch_bounds__(
     product_threads,
     Blocks < most_blocks
@@ -176,39 +120,72 @@ __global__ __launch_bounds__(
         : most_blocks) void sparse_product_kernel(const __grid_constant__ SparseProduct op,
                                                   Layout layout) {
   await_previous_kernel();
-  using Own = Share<Width, Count>;
   const Csr& matrix = op.matrix;
-  const unsigned first_run = (layout.first_stretch + blockIdx.y) * Count * layout.lanes;
-  const unsigned long_blocks = matrix.long_count + matrix.longest_count * (layout.pieces - 1);
-  if (blockIdx.x < long_blocks) return multiply_long_row<Own, Depth>(op, layout, first_run);
+  const unsigned stretch = layout.first_stretch + blockIdx.y;
+  if (blockIdx.x < layout.long_blocks) return multiply_long_row<Own, Depth>(op, layout, stretch);
 
   const unsigned group = threadIdx.x * layout.reciprocal >> 16U;
-  const Own share(op, first_run + threadIdx.x - group * layout.lanes, layout.lanes);
-  const int row = (blockIdx.x - long_blocks) * layout.groups + group;
+  const Own share(op, stretch, threadIdx.x - group * layout.lanes, layout.lanes);
+  const int row = (blockIdx.x - layout.long_blocks) * layout.groups + group;
   if (group >= layout.groups || row >= matrix.rows || !share.has(0)) return;
   if (matrix.offsets == nullptr) return finish(op, share, row, share.reader(op.in)(row));
   const int first = __ldg(matrix.offsets + row);
   const int end = __ldg(matrix.offsets + row + 1);
-  if (long_blocks > 0 && end - first > matrix.longest_short) return;
+  if (layout.long_blocks > 0 && end - first > matrix.longest_short) return;
   finish(op, share, row, sum_entries<Depth>(matrix, share.reader(op.in), first, end, 1));
 }
 
-template <int Width, int Count, int Depth, int Blocks>
-void launch_shares(const SparseProduct& op, int most_lanes, Queue queue) {
-  const std::int64_t shares = (op.batch * op.out.view.cols - 1) / (Width * Count) + 1;
-  const unsigned lanes = std::min<std::int64_t>(shares, most_lanes);
-  Layout layout{lanes, product_threads / lanes, (65535 + lanes) / lanes,
-                (lanes - 1) / narrow_lanes + 1, 0};
+template <class Own, int Depth, int Blocks>
+void launch_shares(const SparseProduct& op, Queue queue) {
   const Csr& matrix = op.matrix;
-  const unsigned blocks = matrix.long_count + matrix.longest_count * (layout.pieces - 1) +
-                          (matrix.rows - 1) / layout.groups + 1;
+  const std::int64_t shares = (op.batch * op.out.view.cols - 1) / Own::elements + 1;
+  const unsigned lanes =
+      Own::fixed_lanes > 0 ? Own::fixed_lanes : std::min<std::int64_t>(shares, 32);
+  const unsigned groups = product_threads / lanes;
+  const unsigned narrow_lanes = Own::run_width == 4 ? 4 : 8;
+  Layout layout{lanes,
+                groups,
+                (65535 + lanes) / lanes,
+                narrow_lanes,
+                (lanes - 1) / narrow_lanes + 1,
+                std::min(groups, most_in_team)};
+  const unsigned rows_a_block = groups / layout.team;
+  layout.longest_blocks = matrix.longest_count * layout.pieces;
+  layout.long_blocks = layout.longest_blocks +
+                       (matrix.long_count - matrix.longest_count + rows_a_block - 1) / rows_a_block;
+  const unsigned blocks = layout.long_blocks + (matrix.rows - 1) / groups + 1;
   const unsigned stretches = (shares - 1) / lanes + 1;
   constexpr unsigned most_stretches = 65535;
   for (; layout.first_stretch < stretches; layout.first_stretch += most_stretches) {
-    launch_early(sparse_product_kernel<Width, Count, Depth, Blocks>,
+    launch_early(sparse_product_kernel<Own, Depth, Blocks>,
                  dim3(blocks, std::min(stretches - layout.first_stretch, most_stretches)),
                  product_threads, 0, queue, op, layout);
   }
+}
+
+/// A product that fills the device does best with many light threads. A small one, or one that
+/// waits for its longest rows, does best with more loads in flight in each. Short rows share few
+/// sources, so they lose nothing by long stretches.
+void launch_by_shape(const SparseProduct& op, bool contiguous, Queue queue) {
+  const Csr& matrix = op.matrix;
+  const std::int64_t width = op.batch * op.out.view.cols;
+  const bool hubs = matrix.longest_count > 0;
+  const bool deep = matrix.rows * width < (hubs ? 4'000'000 : 1'000'000);
+  const bool thin = !hubs && matrix.entries / 8 < matrix.rows;
+  const std::int64_t run = contiguous ? width : 0;
+  if (fit_float4({op.in, op.out.view, op.addend})) {
+    if (deep) return launch_shares<Share<4, 2>, 4, 7>(op, queue);
+    if (thin && run >= 1024) return launch_shares<WideShare<4, 4>, 1, 10>(op, queue);
+    if (WideShare<4, 2>::serves(run)) return launch_shares<WideShare<4, 2>, 1, 16>(op, queue);
+    return launch_shares<Share<4, 2>, 1, 16>(op, queue);
+  }
+  if (thin && WideShare<1, 16>::serves(run))
+    return launch_shares<WideShare<1, 16>, 1, 10>(op, queue);
+  if (WideShare<1, 8>::serves(run)) return launch_shares<WideShare<1, 8>, 1, 12>(op, queue);
+  if (thin && WideShare<1, 4>::serves(run)) return launch_shares<WideShare<1, 4>, 1, 16>(op, queue);
+  if (WideShare<1, 4>::serves(run)) return launch_shares<WideShare<1, 4>, 2, 12>(op, queue);
+  deep ? launch_shares<Share<1, 2>, 4, 12>(op, queue)
+       : launch_shares<Share<1, 4>, 2, 10>(op, queue);
 }
 
 /// A thread copies `Width` channels of one sample of one node.
@@ -242,18 +219,7 @@ void launch(const SparseProduct& given, Queue queue) {
   }
   if (contiguous) op.batch = 1;
 
-  // A product that fills the device does best with many light threads. A small one, or one that
-  // waits for its longest rows, does best with more loads in flight in each.
-  const std::int64_t width = op.batch * op.out.view.cols;
-  const bool deep = op.matrix.rows * width < (op.matrix.longest_count > 0 ? 4'000'000 : 1'000'000);
-  const int lanes = deep ? 16 : 32;
-  if (fit_float4({op.in, op.out.view, op.addend})) {
-    deep ? launch_shares<4, 2, 4, 7>(op, lanes, queue)
-         : launch_shares<4, 2, 1, 16>(op, lanes, queue);
-  } else {
-    deep ? launch_shares<1, 4, 4, 6>(op, lanes, queue)
-         : launch_shares<1, 4, 2, 10>(op, lanes, queue);
-  }
+  launch_by_shape(op, contiguous, queue);
 }
 
 void finish_product(const SparseProduct& op, Queue queue) {

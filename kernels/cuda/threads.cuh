@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <utility>
 
 #include <halograph/kernels/view.hpp>
 
@@ -33,14 +34,17 @@ __device__ __forceinline__ void await_previous_kernel() {
 }
 
 /// Where its code is built for Hopper or later, the kernel starts while the one before it ends.
-template <class... Arguments>
+/// One that `ReadsTables` before it waits does not, if that one wrote some.
+template <bool ReadsTables = false, class... Arguments>
 void launch_early(void (*kernel)(Arguments...), dim3 blocks, dim3 threads, std::size_t shared_bytes,
                   Queue queue, const std::type_identity_t<Arguments>&... arguments) {
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
+  const bool too_soon = std::exchange(queue.wrote_tables, false) && ReadsTables;
   const bool waits = queue.kernels.prepare(reinterpret_cast<const void*>(kernel)) >= 90;
-  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, queue.stream, &early, waits};
+  const cudaLaunchConfig_t config{blocks,       threads, shared_bytes,
+                                  queue.stream, &early,  waits && !too_soon};
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "cell_stages.hpp"
 #include "cuda/launchers.hpp"
 #include "cuda/tile_task.cuh"
-#include "gru_stages.hpp"
 
 // A weight's gradient sums over rows, which lie in different warps. So the warps of a block put
 // their rows in shared memory, and each sums one patch of the gradient over all of them, which it
@@ -35,7 +35,7 @@ struct Patch {
     auto* part = reinterpret_cast<float4*>(op.parts + blockIdx.x * op.shape.part_size());
 #pragma unroll
     for (int i = 0; i < 2 * wide; ++i)
-      add_to(part + index(op.shape, first_gate(op.stage), slot) + 32 * i, at[i]);
+      add_to(part + index(op.shape, op.gate, slot) + 32 * i, at[i]);
   }
 
   Fragment at[2 * wide];
@@ -99,8 +99,7 @@ __global__ __launch_bounds__(32 * most_warps,
   const Lines<Quad> states(weights + shape.terms * term_quads, Rows::slabs);
   const Lines<Quad> terms(states.end(warps), Rows::slabs);
   const Lines<Quad> inputs(terms.end(warps), shape.input_slabs());
-  const int first_slab =
-      (first_gate(op.stage) + 1) * slabs_per_gate(shape) - shape.terms * Rows::slabs;
+  const int first_slab = (op.gate + 1) * slabs_per_gate(shape) - shape.terms * Rows::slabs;
   begin_weight_copy(weights,
                     reinterpret_cast<const Quad*>(op.packed) + first_slab * Rows::slab_quads,
                     op.term_count * term_quads);
@@ -112,7 +111,10 @@ __global__ __launch_bounds__(32 * most_warps,
   std::uint32_t first = blockIdx.x * warps;
   __shared__ TaskTiles tiles[2][most_warps];
   Task::fetch(tiles[0][warp()], op.rows, index_at(first), filter, op.term_count);
+  finish_weight_copy();
   await_previous_kernel();
+  const bool with_state = op.stage != Stage::inputs_back;
+  const int leader = __shfl_sync(~0U, warp() / group_warps * group_warps, 0);
 
   // Half of the warps sum a term's patch before they fetch the next term, and half after. So some
   // compute while the others wait for memory.
@@ -124,7 +126,7 @@ __global__ __launch_bounds__(32 * most_warps,
     const int filled = min(tasks - first, warps);
     auto own_inputs = task.inputs(op.inputs, shape.inputs, 0);
     Rows term = task.own_rows(op.terms[0].source);
-    Rows state = task.own_rows(op.arrays.stored_before);
+    Rows state = task.own_rows(with_state ? op.arrays.stored_before : op.terms[0].source);
     if (const std::byte* gate = state_gate(op.stage, op.arrays)) {
       const Rows factor = task.own_rows(gate);
 #pragma unroll
@@ -148,7 +150,7 @@ __global__ __launch_bounds__(32 * most_warps,
       }
     }
 
-    Rows sum = {};
+    Rows sum[1] = {};
     for (int k = 0;; ++k) {
       const bool last = k + 1 == op.term_count;
       const int2 sources = last ? int2{} : task.sources(filter, k + 1);
@@ -167,20 +169,16 @@ __global__ __launch_bounds__(32 * most_warps,
         if (k == 0 && Own::row_slab(warp()) < shape.input_slabs()) {
           outer_product<Arithmetic, Hidden>(inputs, terms, filled).add_to_part(op, 0);
         }
-        outer_product<Arithmetic, Hidden>(states, terms, filled).add_to_part(op, 1 + k);
+        if (with_state)
+          outer_product<Arithmetic, Hidden>(states, terms, filled).add_to_part(op, 1 + k);
       };
-      if (!task.empty()) {
-#pragma unroll
-        for (int i = 0; i < Rows::slabs; ++i) {
-          sum.add_product(operands[2 * i], operands[2 * i + 1],
-                          weights + k * term_quads + i * Rows::slab_quads);
-        }
-      }
+      if (with_state && leader < filled)
+        Rows::template add_products<Rows::slabs>(sum, operands, weights + k * term_quads);
       if (sums_first) sum_patches();
       if (last) {
 #pragma unroll
         for (int half = 0; half < 2; ++half)
-          finish_backward(op.stage, op.arrays, task.row(half), sum.get(half));
+          finish_backward(op.stage, op.arrays, task.row(half), sum[0].get(half));
         if (!sums_first) sum_patches();
         break;
       }
@@ -261,8 +259,9 @@ void launch(const GateStage& op, Queue queue) {
     --warps;
   const unsigned blocks = std::min<std::int64_t>(op.part_count, (tasks + warps - 1) / warps);
   select_rows(queue.bf16, op.shape.hidden, [&]<class A, int H>(Rows16<A, H>) {
-    launch_early(backward_kernel<A, H>, blocks, 32 * std::max(warps, most_owners),
-                 backward_bytes(op.shape, warps, queue.bf16), queue, op, warps);
+    launch_early<true>(backward_kernel<A, H>, blocks,
+                       32 * (warps > most_owners ? most_warps : most_owners),
+                       backward_bytes(op.shape, warps, queue.bf16), queue, op, warps);
   });
 }
 

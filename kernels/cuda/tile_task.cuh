@@ -130,12 +130,8 @@ class TileTask {
     return (std::int64_t{node} * all_.batch + sample_) * row_size;
   }
 
-  /// The weights are the left operand, and the sources' rows the right one.
-  __device__ static void add_block(Rows& sum, Block block) {
-    const float2 low = widen_halves(block.weights.x);
-    const float2 high = widen_halves(block.weights.y);
-    const uint4 left = {__float_as_uint(low.x), __float_as_uint(low.y), __float_as_uint(high.x),
-                        __float_as_uint(high.y)};
+  /// Gives each thread its channels of sources 2t and 2t + 1.
+  __device__ static void deal(Block& block) {
 #pragma unroll
     for (int i = 0; shuffles && i < 2 * groups; ++i) {
 #pragma unroll
@@ -143,6 +139,16 @@ class TileTask {
         word = __shfl_sync(~0U, word, 8 * lane_t() + Rows::channel(0, lane_g()) / Rows::width);
       }
     }
+  }
+
+  /// The weights are the left operand, and the sources' rows the right one.
+  __device__ static void add_block(Rows& sum, Block block) {
+    if constexpr (sizeof(Stored) == 2) return add_narrow_blocks<1>(sum, {block});
+    const float2 low = widen_halves(block.weights.x);
+    const float2 high = widen_halves(block.weights.y);
+    const uint4 left = {__float_as_uint(low.x), __float_as_uint(low.y), __float_as_uint(high.x),
+                        __float_as_uint(high.y)};
+    deal(block);
 #pragma unroll
     for (int j = 0; j < Rows::fragments; ++j) {
       mma<false>(sum.at[j], left, __float_as_uint(block.rows[0][j / Rows::width][j % Rows::width]),
@@ -150,7 +156,37 @@ class TileTask {
     }
   }
 
-  /// Two blocks are in flight at once.
+  /// In bfloat16 one product takes two blocks.
+  template <int Count>
+  __device__ static void add_narrow_blocks(Rows& sum, std::array<Block, Count> blocks) {
+    std::uint32_t left[4] = {};
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const float2 low = widen_halves(blocks[i].weights.x);
+      const float2 high = widen_halves(blocks[i].weights.y);
+      left[2 * i] = round_to_bf16(low.x, high.x);
+      left[2 * i + 1] = round_to_bf16(low.y, high.y);
+      deal(blocks[i]);
+    }
+#pragma unroll
+    for (int j = 0; j < Rows::fragments; ++j) {
+      const auto sources = [j](const Block& block) {
+        return __byte_perm(block.rows[0][j / Rows::width].word[j % Rows::width / 2],
+                           block.rows[1][j / Rows::width].word[j % Rows::width / 2],
+                           j % 2 == 0 ? 0x5410 : 0x7632);
+      };
+      mma<true>(sum.at[j], {left[0], left[1], left[2], left[3]}, sources(blocks[0]),
+                Count == 2 ? sources(blocks[Count - 1]) : 0);
+    }
+  }
+
+  __device__ static void add_pair(Rows& sum, const Block& first, const Block& second) {
+    if constexpr (sizeof(Stored) == 2) return add_narrow_blocks<2>(sum, {first, second});
+    add_block(sum, first);
+    add_block(sum, second);
+  }
+
+  /// Two blocks are in flight at once, or four narrow ones.
   __device__ Rows gather(const TileTerm* terms, int k, int2 pairs) const {
     const Tile& tile = tiles_[k];
     const int first_channel = shuffles ? lane() % 8 * Rows::width : Rows::channel(0, lane_g());
@@ -182,11 +218,15 @@ class TileTask {
       const int2 following = sources(terms, k, index + 8);
       const int end = min(index + 8, count);
 #pragma unroll 1
+      for (; sizeof(Stored) == 2 && index + 4 <= end; index += 4) {
+        const Block four[] = {load(index), load(index + 1), load(index + 2), load(index + 3)};
+        add_pair(sum, four[0], four[1]);
+        add_pair(sum, four[2], four[3]);
+      }
+#pragma unroll 1
       for (; index + 2 <= end; index += 2) {
-        const Block first = load(index);
-        const Block second = load(index + 1);
-        add_block(sum, first);
-        add_block(sum, second);
+        const Block two[] = {load(index), load(index + 1)};
+        add_pair(sum, two[0], two[1]);
       }
       if (index < end) add_block(sum, load(index++));
       pairs = following;
@@ -208,6 +248,13 @@ __device__ void begin_weight_copy(Quad* to, const Quad* from, int quads) {
     begin_copy_to_shared(reinterpret_cast<uint4*>(to) + i,
                          reinterpret_cast<const uint4*>(from) + i);
   }
+}
+
+/// Waits for that copy, by the whole block.
+__device__ inline void finish_weight_copy() {
+  finish_copies_to_shared();
+  show_to_group_products();
+  __syncthreads();
 }
 
 /// A gate's packed weights are slabs of 16 rows: the inputs', each term's, then each term's

@@ -13,18 +13,12 @@ __global__ void element_kernel(const __grid_constant__ Op op) {
   if (thread_index() < element_count(op)) compute_element<float>(op, thread_index());
 }
 
-template <class Op>
-void launch_elements(const Op& op, Queue queue) {
-  const std::int64_t count = element_count(op);
-  if (count > 0) launch_early(element_kernel<Op>, blocks_for(count), block_threads, 0, queue, op);
-}
-
 /// One launch updates every parameter: `blockIdx.y` picks it, and its blocks stride over it.
-__global__ void adam_kernel(const __grid_constant__ AdamUpdate op) {
+__global__ void update_kernel(const __grid_constant__ Update op) {
   await_previous_kernel();
   const ParameterSlot slot = op.slots[blockIdx.y];
   if (thread_index() >= slot.size) return;
-  const AdamStep<float> step(op);
+  const UpdateStep<float> step(op);
   for (std::int64_t i = thread_index(); i < slot.size; i += gridDim.x * block_threads) {
     step.update(slot, i);
   }
@@ -32,18 +26,22 @@ __global__ void adam_kernel(const __grid_constant__ AdamUpdate op) {
 
 }  // namespace
 
-void launch(const SwapAxes& op, Queue queue) { launch_elements(op, queue); }
-void launch(const StackTerms& op, Queue queue) { launch_elements(op, queue); }
-void launch(const MaskedLossGradient& op, Queue queue) { launch_elements(op, queue); }
-void launch(const ConcatCsr& op, Queue queue) { launch_elements(op, queue); }
-void launch(const GatherWindows& op, Queue queue) { launch_elements(op, queue); }
-void launch(const Dropout& op, Queue queue) { launch_elements(op, queue); }
-void launch(const Increment& op, Queue queue) { launch_elements(op, queue); }
+void launch_elements(const Op& any, Queue queue) {
+  std::visit(
+      [&]<class Chosen>(const Chosen& op) {
+        if constexpr (PerElement<Chosen>) {
+          const std::int64_t count = element_count(op);
+          if (count > 0)
+            launch_early(element_kernel<Chosen>, blocks_for(count), block_threads, 0, queue, op);
+        }
+      },
+      any);
+}
 
-void launch(const AdamUpdate& op, Queue queue) {
+void launch(const Update& op, Queue queue) {
   if (op.largest_slot == 0) return;
   const dim3 grid(std::min(blocks_for(op.largest_slot), 1024U), op.slot_count);
-  launch_early(adam_kernel, grid, block_threads, 0, queue, op);
+  launch_early(update_kernel, grid, block_threads, 0, queue, op);
 }
 
 }  // namespace halograph::kernels::cuda

@@ -17,15 +17,19 @@ enum class Formula {
   copy,      ///< x
   affine,    ///< a x + b
   relu,
+  leaky_relu,  ///< x where that is positive, and otherwise a x
+  softplus,
   sigmoid,
   tanh,
   exp,
+  log,
+  inverse_root,  ///< 1 / sqrt(x + a)
   add,
   subtract,
   multiply,
   divide,
   mean,       ///< x / y for a count y, and 0 when that is 0
-  gru_reset,  ///< sigmoid(x) y
+  gated,      ///< sigmoid(x) y
   gru_blend,  ///< u z + (1 - u) tanh(y), with u = sigmoid(x)
   choose,     ///< x where the flag z is 1, and y where it is 0
 };
@@ -86,8 +90,38 @@ struct Gemm {
   View b;
   Destination out;
   Transposed transposed = Transposed::neither;
+  View bias{};  ///< Optional: one row, added to each.
 
   bool operator==(const Gemm&) const = default;
+};
+
+/// `count` products, whose operands lie one after another.
+struct ManyGemms {
+  Gemm first;
+  std::int64_t count = 0;
+
+  bool operator==(const ManyGemms&) const = default;
+};
+
+/// Contiguous `[outer, inner]` to `[outer, count, inner]`.
+struct Repeat {
+  View in;
+  Destination out;
+  std::int64_t count = 0;
+  std::int64_t inner = 0;
+
+  bool operator==(const Repeat&) const = default;
+};
+
+/// The sum, or the maximum, over the middle axis of contiguous `[outer, count, inner]`.
+struct Fold {
+  View in;
+  Destination out;
+  std::int64_t count = 0;
+  std::int64_t inner = 0;
+  bool maximum = false;
+
+  bool operator==(const Fold&) const = default;
 };
 
 /// Sums the rows into one.
@@ -98,7 +132,15 @@ struct ColumnSum {
   bool operator==(const ColumnSum&) const = default;
 };
 
-enum class Penalty { absolute, squared };
+/// For a prediction p, a target t, their difference e and a parameter a.
+enum class Penalty {
+  absolute,
+  squared,
+  huber,     ///< e e / 2 while |e| <= a, and linear beyond
+  pinball,   ///< (1 - a) e above the target, and -a e below it
+  logistic,  ///< The cross-entropy of the logit p against the probability t
+  product,   ///< -p t
+};
 
 /// Contiguous operands of equal size. No target means 0, and no mask means all observed.
 struct Residuals {
@@ -106,6 +148,7 @@ struct Residuals {
   View prediction;
   View target;
   View mask;
+  double parameter = 0;
 
   bool operator==(const Residuals&) const = default;
 };
@@ -138,6 +181,44 @@ struct SparseProduct {
   double beta = 0;
 
   bool operator==(const SparseProduct&) const = default;
+};
+
+/// For each entry (r, c) of `pattern`, the dot product of node r of `left` and node c of `right`.
+/// The operands are contiguous.
+struct SampledProduct {
+  Csr pattern;
+  const std::int32_t* row_of = nullptr;  ///< For each entry.
+  std::int64_t batch = 1;
+  View left;
+  View right;
+  View out;
+
+  bool operator==(const SampledProduct&) const = default;
+};
+
+/// Raises each node of `out` to the maximum of the nodes of `in` that `slots` lists for it.
+struct RowMaximum {
+  Csr slots;
+  std::int64_t batch = 1;
+  View in;
+  View out;
+
+  bool operator==(const RowMaximum&) const = default;
+};
+
+/// For each group of nodes and each sample, copies the `count` rows of `in` whose first column is
+/// highest to `top`, `[groups * count, batch, channels]`, in that order. With `d_in`, it copies
+/// the other way instead, and writes 0 to the rows that were not chosen.
+struct TopRows {
+  View in;
+  const std::int32_t* starts = nullptr;  ///< Each group's first node, and one past the last.
+  std::int64_t groups = 0;
+  std::int64_t batch = 1;
+  std::int64_t count = 0;
+  View top;
+  Destination d_in{};
+
+  bool operator==(const TopRows&) const = default;
 };
 
 /// Copies node `nodes[i]` of `in` to node i of `out`.
@@ -240,6 +321,16 @@ struct Dropout {
   bool operator==(const Dropout&) const = default;
 };
 
+/// Writes 1 with probability decay / (decay + exp(step / decay)), and otherwise 0.
+struct Coin {
+  View out;
+  double decay = 0;
+  std::uint64_t seed = 0;
+  const std::int64_t* step = nullptr;
+
+  bool operator==(const Coin&) const = default;
+};
+
 struct Increment {
   std::int64_t* counter = nullptr;
 
@@ -253,14 +344,22 @@ struct ParameterSlot {
   std::int64_t size = 0;
 };
 
-/// AdamW on gradients clipped to a norm. What changes between steps is read from device memory.
-struct AdamUpdate {
+enum class Rule {
+  adam,
+  momentum,  ///< The first moment is `beta1` times itself, plus the gradient.
+};
+
+/// An optimiser's step, with decoupled weight decay, on gradients clipped to a norm. What changes
+/// between steps is read from device memory.
+struct Update {
+  Rule rule = Rule::adam;
   const ParameterSlot* slots = nullptr;
   std::int64_t slot_count = 0;
   std::int64_t largest_slot = 0;
   View gradients;
   View first_moments;
   View second_moments;
+  View averages;  ///< Of the parameters. Optional.
   View learning_rate;
   View squared_norm;  ///< Of the gradients. Read only if `clip_norm` is positive.
   const std::int64_t* step = nullptr;
@@ -269,14 +368,16 @@ struct AdamUpdate {
   double epsilon = 0;
   double weight_decay = 0;
   double clip_norm = 0;
+  double average_decay = 0;
 
-  bool operator==(const AdamUpdate&) const = default;
+  bool operator==(const Update&) const = default;
 };
 
-using Op = std::variant<Map, MapGradient, SwapAxes, Gemm, ColumnSum, MaskedLoss, MaskedLossGradient,
-                        SparseProduct, PackHalo, UnpackHalo, BuildCsr, ConcatCsr, GatherWindows,
-                        Dropout, Increment, AdamUpdate, StackTerms, TileHop, PackGates, GateStage,
-                        GruMap, SumGateParts>;
+using Op =
+    std::variant<Map, MapGradient, SwapAxes, Gemm, ManyGemms, Repeat, Fold, ColumnSum, MaskedLoss,
+                 MaskedLossGradient, SparseProduct, SampledProduct, RowMaximum, TopRows, PackHalo,
+                 UnpackHalo, BuildCsr, ConcatCsr, GatherWindows, Dropout, Coin, Increment, Update,
+                 StackTerms, JoinTiles, TileHop, PackGates, GateStage, CellMap, SumGateParts>;
 
 [[nodiscard]] inline Map copy(View from, Destination to) { return {.in = {from}, .out = to}; }
 

@@ -37,6 +37,25 @@ struct alignas(16) Tile {
   std::int32_t source_shift = 0;
 };
 
+/// One matrix's place in a JoinTiles.
+struct TileSegment {
+  const Tile* tiles = nullptr;
+  std::int32_t first_tile = 0;
+  std::int32_t first_row = 0;
+
+  bool operator==(const TileSegment&) const = default;
+};
+
+/// Lists the tiles of some matrices along the diagonal. It holds its segments, to need no upload.
+struct JoinTiles {
+  std::array<TileSegment, 24> segments{};
+  std::int32_t count = 0;
+  std::int32_t tiles = 0;
+  Tile* out = nullptr;
+
+  bool operator==(const JoinTiles&) const = default;
+};
+
 /// The rows that an op computes. All of its matrices are cut into tiles alike.
 struct TileRows {
   const Tile* tiles = nullptr;
@@ -91,8 +110,7 @@ struct GateShape {
   bool operator==(const GateShape&) const = default;
 };
 
-/// Lays a cell's parameters out as its stages read them. A stage may read them while the op before
-/// it still runs, so at least one other op must come between.
+/// Lays a cell's parameters out as its stages read them.
 struct PackGates {
   GateShape shape;
   View input_weight;
@@ -115,37 +133,63 @@ struct SumGateParts {
   bool operator==(const SumGateParts&) const = default;
 };
 
-/// What a GRU step reads and writes. Going backward, each gate gives way to the gradient of its
+/// The order of a cell's gates, in its weights' columns and in `CellArrays::gates`.
+namespace gru {
+enum Gate { update, reset, candidate };
+}
+namespace lstm {
+enum Gate { input, candidate, forget, output };
+}
+
+/// What only an LSTM has.
+struct MemoryArrays {
+  const float* before = nullptr;
+  float* after = nullptr;
+  const float* d_after = nullptr;
+  float* d_before = nullptr;
+  /// Optional `[3, hidden]`: the memory's weights in the input, forget and output gates.
+  const float* peepholes = nullptr;
+  float* d_peepholes = nullptr;  ///< `[rows, 3, hidden]`, which each step adds to.
+
+  bool operator==(const MemoryArrays&) const = default;
+};
+
+/// What a cell's step reads and writes. Going backward, each gate gives way to the gradient of its
 /// product.
-struct GruArrays {
+struct CellArrays {
   const float* before = nullptr;
   const float* presence = nullptr;  ///< A flag for each node, or none.
   float* after = nullptr;
   std::byte* stored_before = nullptr;
   std::byte* stored_after = nullptr;  ///< Left out where that is `after` itself.
-  std::byte* update = nullptr;
-  std::byte* reset = nullptr;
-  std::byte* candidate = nullptr;
-  /// Forward: the reset state. Backward: the state's gradient so far.
+  std::array<std::byte*, 4> gates{};
+  /// Forward: a GRU's reset state. Backward: the state's gradient so far.
   std::byte* carried = nullptr;
   const float* d_after = nullptr;
   float* d_before = nullptr;
-  bool accumulate = false;  ///< Into `d_before`.
-  /// If set, the state's gradient is not written, but goes on through the step before's blend.
-  std::byte* earlier_before = nullptr;
+  bool accumulate = false;  ///< Into `d_before`, and the memory's.
+  /// If set, a GRU state's gradient is not written, but goes on through the step before's blend.
   std::byte* earlier_update = nullptr;
   std::byte* earlier_candidate = nullptr;
+  std::byte* earlier_before = nullptr;  ///< None if that step began from zeros.
+  MemoryArrays memory{};
 
-  bool operator==(const GruArrays&) const = default;
+  bool operator==(const CellArrays&) const = default;
 };
 
-enum class GruStage {
-  gates,
-  blend,
-  candidate_back,
-  update_back,
-  reset_back,
+enum class Stage {
+  gru_start,  ///< A whole step from a state of zeros.
+  gru_gates,
+  gru_blend,
+  lstm_input,   ///< The input gate and the candidate.
+  lstm_output,  ///< The forget and output gates, and the next state.
+  gru_candidate_back,
+  gate_back,    ///< Adds to the state's gradient.
+  last_back,    ///< The same, and completes it.
+  inputs_back,  ///< From a state of zeros, only the inputs' weights have a gradient.
 };
+
+constexpr bool runs_backward(Stage stage) { return stage >= Stage::gru_candidate_back; }
 
 /// Takes the last hop of a filter, multiplies its terms by a gate's weights and applies the gate's
 /// arithmetic, with nothing between written to memory.
@@ -153,32 +197,41 @@ enum class GruStage {
 /// A backward stage filters the *gradient* of the gate's product over the transposed graph. The
 /// same terms then give the state's gradient and the weights', so no forward term is kept.
 struct GateStage {
-  GruStage stage = GruStage::gates;
+  Stage stage = Stage::gru_gates;
+  std::int32_t gate = 0;  ///< The first that it takes.
   GateShape shape;
   TileRows rows;
   std::int32_t term_count = 0;  ///< Those after it are zero.
   std::array<TileTerm, most_terms> terms{};
   const float* inputs = nullptr;
+  const float* addend = nullptr;  ///< Optional `[rows, gates, hidden]`, added to the products.
   const std::byte* packed = nullptr;
-  GruArrays arrays;
+  CellArrays arrays;
   float* parts = nullptr;  ///< A backward stage adds the weights' gradient here.
   std::int32_t part_count = 0;
 
   bool operator==(const GateStage&) const = default;
 };
 
-enum class GruEdge {
+enum class CellEdge {
   store_state,  ///< From `before` to `stored_before`.
-  blend_back,   ///< From `d_after` to the gradients of the update gate and the candidate.
+  gru_back,     ///< From `d_after` to the gradients of the update gate and the candidate.
+  lstm_back,    ///< From `d_after` to the gradients of all gates and of the memory.
+  addend_back,  ///< From the gates' gradients to `d_addend`. A gate that is not set has none.
 };
 
 /// The elementwise ends of a step.
-struct GruMap {
-  GruEdge edge = GruEdge::store_state;
-  std::int64_t size = 0;
-  GruArrays arrays;
+struct CellMap {
+  CellEdge edge = CellEdge::store_state;
+  GateShape shape;
+  std::int64_t nodes = 0;
+  std::int64_t batch = 0;
+  CellArrays arrays;
+  Destination d_addend{};
 
-  bool operator==(const GruMap&) const = default;
+  [[nodiscard]] constexpr std::int64_t size() const { return nodes * batch * shape.hidden; }
+
+  bool operator==(const CellMap&) const = default;
 };
 
 }  // namespace halograph::kernels

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cmath>
+
+#include <halograph/kernels/random.hpp>
+
+#include "elements/access.hpp"
+
+/// Losses, random draws and updates.
+namespace halograph::kernels {
+
+template <class T>
+HALOGRAPH_ANYWHERE bool observed(const Residuals& r, std::int64_t i) {
+  return r.mask.data == nullptr || r.mask.row<T>(0)[i] != 0;
+}
+
+template <class T>
+struct Penalised {
+  T value;
+  T slope;  ///< For the prediction.
+};
+
+template <class T>
+HALOGRAPH_ANYWHERE Penalised<T> penalty(const Residuals& r, std::int64_t i) {
+  const T prediction = r.prediction.row<T>(0)[i];
+  const T target = r.target.data == nullptr ? T(0) : r.target.row<T>(0)[i];
+  const T error = prediction - target;
+  const T sign = error > 0 ? T(1) : (error < 0 ? T(-1) : error);
+  const auto a = static_cast<T>(r.parameter);
+  switch (r.penalty) {
+    case Penalty::absolute:
+      return {sign * error, sign};
+    case Penalty::squared:
+      return {error * error, 2 * error};
+    case Penalty::huber:
+      if (sign * error <= a) return {error * error / 2, error};
+      return {a * (sign * error - a / 2), a * sign};
+    case Penalty::pinball:
+      return {((sign + 1) / 2 - a) * error, (sign + 1) / 2 - a};
+    case Penalty::logistic:
+      return {(prediction > 0 ? prediction : 0) + std::log1p(std::exp(-std::abs(prediction))) -
+                  prediction * target,
+              1 / (1 + std::exp(-prediction)) - target};
+    case Penalty::product:
+      break;
+  }
+  return {-prediction * target, -target};
+}
+
+HALOGRAPH_ANYWHERE std::int64_t element_count(const MaskedLossGradient& op) {
+  return op.residuals.prediction.size();
+}
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const MaskedLossGradient& op, std::int64_t i) {
+  const Residuals& r = op.residuals;
+  put(op.out, 0, i, observed<T>(r, i) ? *op.upstream.row<T>(0) * penalty<T>(r, i).slope : T(0));
+}
+
+/// An element is three columns of a row, which share one draw.
+HALOGRAPH_ANYWHERE std::int64_t element_count(const Dropout& op) {
+  return op.in.rows * ((op.in.cols + 2) / 3);
+}
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
+  constexpr unsigned bits_each = 21;
+  const std::int64_t runs = (op.in.cols + 2) / 3;
+  const auto [row, run] = split(i, runs);
+  const auto [block, sample] = split(row, op.batch);
+  const auto [outer, node] = split(block, op.nodes);
+  std::uint64_t bits = mix(mix(op.seed, *op.step), op.node_keys[node]);
+  bits = mix(mix(bits, op.first_sample + sample * op.sample_stride), outer * runs + run);
+  const auto least = static_cast<unsigned>(static_cast<float>(op.rate) * (1U << bits_each));
+  const T scale = 1 / static_cast<T>(1 - op.rate);
+  for (std::int64_t col = run; col < op.in.cols; col += runs, bits >>= bits_each) {
+    put(op.out, row, col,
+        bits % (1U << bits_each) >= least ? scale * op.in.row<T>(row)[col] : T(0));
+  }
+}
+
+HALOGRAPH_ANYWHERE std::int64_t element_count(const Coin&) { return 1; }
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const Coin& op, std::int64_t) {
+  const double chance = op.decay / (op.decay + std::exp(static_cast<double>(*op.step) / op.decay));
+  *op.out.row<T>(0) = uniform(mix(op.seed, *op.step)) < chance ? 1 : 0;
+}
+
+HALOGRAPH_ANYWHERE std::int64_t element_count(const Increment&) { return 1; }
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const Increment& op, std::int64_t) {
+  ++*op.counter;
+}
+
+/// The factors that one update shares between its elements.
+template <class T>
+class UpdateStep {
+ public:
+  HALOGRAPH_ANYWHERE explicit UpdateStep(const Update& op) : op_(op) {
+    const auto step = static_cast<double>(*op.step);
+    const double rate = *op.learning_rate.row<T>(0);
+    if (op.clip_norm > 0) {
+      const double norm = std::sqrt(static_cast<double>(*op.squared_norm.row<T>(0)));
+      if (norm > op.clip_norm) clip_ = static_cast<T>(op.clip_norm / norm);
+    }
+    decay_ = static_cast<T>(1 - rate * op.weight_decay);
+    rate_ = static_cast<T>(op.rule == Rule::adam ? rate / (1 - std::pow(op.beta1, step)) : rate);
+    if (op.averages.data != nullptr)
+      share_ = static_cast<T>((1 - op.average_decay) / (1 - std::pow(op.average_decay, step)));
+    unbias_ = static_cast<T>(1 / (1 - std::pow(op.beta2, step)));
+  }
+
+  HALOGRAPH_ANYWHERE void update(const ParameterSlot& slot, std::int64_t i) const {
+    const T gradient = clip_ * op_.gradients.row<T>(0)[slot.offset + i];
+    T& first = op_.first_moments.row<T>(0)[slot.offset + i];
+    T& value = reinterpret_cast<T*>(slot.values)[i];
+    if (op_.rule == Rule::adam) {
+      T& second = op_.second_moments.row<T>(0)[slot.offset + i];
+      first += static_cast<T>(1 - op_.beta1) * (gradient - first);
+      second += static_cast<T>(1 - op_.beta2) * (gradient * gradient - second);
+      value = decay_ * value -
+              rate_ * first / (std::sqrt(unbias_ * second) + static_cast<T>(op_.epsilon));
+    } else {
+      first = static_cast<T>(op_.beta1) * first + gradient;
+      value = decay_ * value - rate_ * first;
+    }
+    if (op_.averages.data == nullptr) return;
+    T& average = op_.averages.row<T>(0)[slot.offset + i];
+    average += share_ * (value - average);
+  }
+
+ private:
+  const Update& op_;
+  T clip_ = 1;
+  T decay_ = 1;
+  T rate_ = 0;
+  T unbias_ = 1;
+  T share_ = 0;
+};
+
+}  // namespace halograph::kernels
