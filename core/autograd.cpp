@@ -27,6 +27,7 @@ class Pass {
   ~Pass() {
     tape_.recording = false;
     tape_.entries.clear();
+    tape_.shared.clear();
   }
 
  private:
@@ -104,7 +105,7 @@ Result::Result(std::string_view op, const std::vector<Tensor>& inputs, Shape sha
     throw Error(fmt::format("{}: its input is an undefined tensor", op));
   }
   tensor_ = Tensor::empty(inputs[0].context(), std::move(shape));
-  tensor_.split_ = false;
+  tensor_.spread_ = Spread::whole;
   for (const Tensor& input : inputs) {
     if (!input.defined()) continue;
     require_context(op, context(), input);
@@ -120,7 +121,7 @@ Result::Result(const Tensor& input, std::int64_t first_element, Shape shape)
 }
 
 void Result::inherit(const Tensor& input) {
-  tensor_.split_ = tensor_.split_ || input.split_;
+  tensor_.spread_ = std::max(tensor_.spread_, input.spread_);
   if (tensor_.slot_ || !takes_part(input.slot_)) return;
   tensor_.slot_ = std::make_shared<GradientSlot>(
       GradientSlot{.ctx = &context(), .pass = context().tape().pass});

@@ -52,6 +52,39 @@ Tensor operator/(const Tensor& a, const Tensor& b) {
 
 Tensor exp(const Tensor& x) { return elementwise("exp", Formula::exp, {x}); }
 
+Tensor log(const Tensor& x) { return elementwise("log", Formula::log, {x}); }
+
+Tensor inverse_root(const Tensor& x, double epsilon) {
+  return elementwise("inverse_root", Formula::inverse_root, {x}, epsilon);
+}
+
+Tensor mean_of(const Tensor& x, const Tensor& count) {
+  return elementwise("mean_of", Formula::mean, {x, count.detach()});
+}
+
+Tensor choose(const Tensor& flags, const Tensor& x, const Tensor& y) {
+  require_same_shape("choose", x, y);
+  const Shape runs = {flags.size(), x.size() / std::max<std::int64_t>(flags.size(), 1)};
+  if (element_count(runs) != x.size()) {
+    throw Error(
+        fmt::format("choose: {} flags cannot rule shape {}", flags.size(), to_string(x.shape())));
+  }
+  const Tensor first = x.reshape(runs);
+  const Tensor second = y.reshape(runs);
+  const Tensor column = flags.detach().reshape({runs[0], 1});
+  Result result("choose", {first, second, column}, runs);
+  result.context().run(
+      kernels::Map{Formula::choose, {first.view(), second.view(), column.view()}, {result.view()}});
+  return result
+      .with_backward([column, d_x = Gradient(first), d_y = Gradient(second)](View upstream) {
+        column.context().run(kernels::MapGradient{Formula::choose,
+                                                  {View{}, {}, column.view()},
+                                                  upstream,
+                                                  {d_x.destination(), d_y.destination()}});
+      })
+      .reshape(x.shape());
+}
+
 Tensor affine(const Tensor& x, double scale, double shift) {
   return elementwise("affine", Formula::affine, {x}, scale, shift);
 }
@@ -69,9 +102,8 @@ Tensor matmul(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   shape.back() = weight.dim(1);
   Result result("matmul", {x, weight, bias}, shape);
   Context& ctx = result.context();
-  const View out = result.view();
-  if (bias.defined()) ctx.run(kernels::copy(bias.view().repeated(out.rows), {out}));
-  ctx.run(kernels::Gemm{x.view(), weight.view(), {out, bias.defined()}});
+  ctx.run(kernels::Gemm{
+      .a = x.view(), .b = weight.view(), .out = {result.view()}, .bias = bias.view()});
 
   return result.with_backward([&ctx, x, weight, d_x = Gradient(x), d_weight = Gradient(weight),
                                d_bias = Gradient(bias)](View upstream) {
@@ -86,6 +118,26 @@ Tensor matmul(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   });
 }
 
+Tensor matmul_each(const Tensor& x, const Tensor& weights) {
+  if (x.shape().size() != 3 || weights.shape() != Shape{x.dim(0), x.dim(2), weights.dim(-1)}) {
+    throw Error(
+        fmt::format("matmul_each: needs [count, rows, in] and [count, in, out], but got {} and {}",
+                    to_string(x.shape()), to_string(weights.shape())));
+  }
+  Result result("matmul_each", {x, weights}, {x.dim(0), x.dim(1), weights.dim(2)});
+  using kernels::Transposed;
+  const auto multiply = [&ctx = x.context(), count = x.dim(0)](kernels::Gemm all) {
+    if (count == 0) return;
+    for (View* view : {&all.a, &all.b, &all.out.view}) view->rows /= count;
+    ctx.run(kernels::ManyGemms{all, count});
+  };
+  multiply({x.view(), weights.view(), {result.view()}});
+  return result.with_backward([=, d_x = Gradient(x), d_weights = Gradient(weights)](View upstream) {
+    if (d_x.wanted()) multiply({upstream, weights.view(), d_x.destination(), Transposed::b});
+    if (d_weights.wanted()) multiply({x.view(), upstream, d_weights.destination(), Transposed::a});
+  });
+}
+
 Tensor sum(const Tensor& x) {
   const Tensor column = x.reshape({x.size(), 1});
   Result result("sum", {column}, {});
@@ -94,13 +146,13 @@ Tensor sum(const Tensor& x) {
   const Tensor local = result.with_backward([&ctx, d_x = Gradient(column)](View upstream) {
     ctx.run(kernels::copy(upstream, d_x.destination().flat()));
   });
+  if (x.spread() == Spread::by_shard) return sum_over_ranks(local * (ctx.replica() == 0 ? 1 : 0));
   return x.is_split() ? sum_over_ranks(local) : local;
 }
 
 Tensor sum_over_ranks(const Tensor& x) {
-  if (x.context().grid().ranks() == 1) return Result::whole(x);
-  Result result("sum_over_ranks", {x}, x.shape());
-  result.mark_whole();
+  if (x.context().grid().ranks() == 1) return x.as(Spread::whole);
+  Result result("sum_over_ranks", {x.as(Spread::whole)}, x.shape());
   Context& ctx = result.context();
   ctx.run(kernels::copy(x.view(), {result.view()}));
   ctx.run(AllReduce{result.view()});

@@ -58,7 +58,7 @@ std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join
 Tensor Tensor::empty(Context& ctx, Shape shape) {
   Tensor tensor;
   tensor.buffer_ = Buffer(ctx, element_count(shape) * ctx.element_bytes());
-  tensor.split_ = shape.size() >= 3;
+  tensor.spread_ = shape.size() >= 3 ? Spread::by_rank : Spread::whole;
   tensor.shape_ = std::move(shape);
   return tensor;
 }
@@ -93,7 +93,7 @@ template std::vector<float> Tensor::rows_to_vector() const;
 template std::vector<double> Tensor::rows_to_vector() const;
 
 void Tensor::require_whole(const char* op) const {
-  if (!split_) return;
+  if (!is_split()) return;
   throw Error(fmt::format(
       "{}: features of shape {} lie in each rank's own order of nodes, even on one device. "
       "Placement::scatter and Placement::gather go from and to yours",
@@ -117,6 +117,12 @@ Tensor Tensor::reshape(Shape shape) const {
   return tensor;
 }
 
+Tensor Tensor::as(Spread spread) const {
+  Tensor tensor = *this;
+  tensor.spread_ = spread;
+  return tensor;
+}
+
 Tensor Tensor::with_gradient() const {
   Tensor tensor = *this;
   tensor.slot_ = std::make_shared<GradientSlot>(GradientSlot{.ctx = &context(), .leaf = true});
@@ -134,9 +140,7 @@ Tensor Tensor::grad() const {
     throw Error("grad: only parameters and tensors from with_gradient() keep their gradient");
   }
   const bool reached = slot_->values.defined() && slot_->pass == context().tape().pass;
-  Tensor gradient = reached ? slot_->values.reshape(shape_) : zeros(context(), shape_);
-  gradient.split_ = split_;
-  return gradient;
+  return (reached ? slot_->values.reshape(shape_) : zeros(context(), shape_)).as(spread_);
 }
 
 kernels::View Tensor::view() const {

@@ -8,7 +8,7 @@ set_target_properties(METIS::metis PROPERTIES
   IMPORTED_LOCATION ${METIS_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${METIS_INCLUDE_DIR})
 
 halograph_library(graph
-  SOURCES batching.cpp metis_cut.cpp neighbours.cpp normalise.cpp ordering.cpp partition.cpp
+  SOURCES batching.cpp filter_tiles.cpp metis_cut.cpp neighbours.cpp normalise.cpp ordering.cpp partition.cpp
           shard.cpp shard_matrix.cpp shrink_halos.cpp snapshot.cpp tiling.cpp undirected.cpp
   USES core
   PRIVATE Eigen3::Eigen METIS::metis nanoflann::nanoflann OpenMP::OpenMP_CXX)

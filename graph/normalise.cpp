@@ -11,6 +11,7 @@ double ratio(double weight, double degree) { return degree > 0 ? weight / degree
 
 Coefficients normalise(const Snapshot& snapshot, Normalisation normalisation) {
   using enum Normalisation;
+  const bool laplacian = normalisation == scaled_laplacian || normalisation == pgt_laplacian;
   Coefficients result;
   if (normalisation == gcn) result.loops.assign(snapshot.nodes(), 1);
   std::vector<double> in(snapshot.nodes());
@@ -20,9 +21,9 @@ Coefficients normalise(const Snapshot& snapshot, Normalisation normalisation) {
   for (const Edge& edge : snapshot.edges()) {
     const bool loop = edge.source == edge.target;
     if (loop && normalisation == gcn) result.loops[number(edge.source)] = 0;
-    result.edges.push_back(loop && normalisation == scaled_laplacian ? 0 : edge.weight);
+    result.edges.push_back(loop && laplacian ? 0 : edge.weight);
     out[number(edge.source)] += result.edges.back();
-    in[number(edge.target)] += result.edges.back();
+    in[number(edge.target)] += normalisation == mean_in ? 1 : result.edges.back();
   }
   for (std::size_t node = 0; node < result.loops.size(); ++node) {
     in[node] += result.loops[node];
@@ -33,11 +34,13 @@ Coefficients normalise(const Snapshot& snapshot, Normalisation normalisation) {
 
   for (std::size_t i = 0; i < result.edges.size(); ++i) {
     const double leaving = out[number(snapshot.edges()[i].source)];
-    const double arriving = in[number(snapshot.edges()[i].target)];
-    const double degree = normalisation == walk_in    ? arriving
-                          : normalisation == walk_out ? leaving
-                                                      : std::sqrt(leaving) * std::sqrt(arriving);
-    result.edges[i] = ratio(result.edges[i], degree) * (normalisation == scaled_laplacian ? -1 : 1);
+    const double arriving =
+        (normalisation == pgt_laplacian ? out : in)[number(snapshot.edges()[i].target)];
+    double degree = std::sqrt(leaving) * std::sqrt(arriving);
+    if (normalisation == walk_in || normalisation == spread_in || normalisation == mean_in)
+      degree = arriving;
+    if (normalisation == walk_out || normalisation == spread_out) degree = leaving;
+    result.edges[i] = ratio(result.edges[i], degree) * (laplacian ? -1 : 1);
   }
   return result;
 }

@@ -1,5 +1,6 @@
 #include <Eigen/Core>
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -22,25 +23,31 @@ class TileBuilder {
       columns_.push_back({column});
     }
     columns_[index].weights[row] += weight;
+    columns_[index].rows |= 1U << row;
   }
 
   /// Ascending sources keep a block's loads close together.
-  void finish(HostTiles& tiles) {
-    std::sort(columns_.begin(), columns_.end(),
-              [](auto& a, auto& b) { return a.source < b.source; });
+  template <class Weight>
+  void finish(HostTiles& tiles, float scale) {
+    order_.clear();
+    for (const Column& column : columns_) order_.emplace_back(column.source, order_.size());
+    std::sort(order_.begin(), order_.end());
     const std::int64_t blocks = (std::ssize(columns_) + block_sources - 1) / block_sources;
     const std::int64_t first = tiles.first_block.back();
     tiles.first_block.push_back(first + blocks);
-    tiles.weights.resize((first + blocks) * kernels::block_entries);
-    for (int i = 0; i < std::ssize(columns_); ++i) {
-      tiles.sources.push_back(columns_[i].source);
-      float* block = &tiles.weights[(first + i / block_sources) * kernels::block_entries];
-      for (int row = 0; row < tile_rows; ++row)
-        block[kernels::entry_of(row, i % block_sources)] = columns_[i].weights[row];
+    tiles.weights.resize((first + blocks) * kernels::block_entries * sizeof(Weight));
+    for (int i = 0; i < std::ssize(order_); ++i) {
+      const Column& column = columns_[order_[i].second];
+      tiles.sources.push_back(column.source);
+      Weight* block = reinterpret_cast<Weight*>(tiles.weights.data()) +
+                      (first + i / block_sources) * kernels::block_entries;
+      for (unsigned rows = column.rows; rows != 0; rows &= rows - 1) {
+        const int row = std::countr_zero(rows);
+        block[kernels::entry_of(row, i % block_sources)] = Weight(scale * column.weights[row]);
+      }
     }
     // Spare slots repeat the last source, with no weights.
-    while (tiles.sources.size() % block_sources != 0)
-      tiles.sources.push_back(columns_.back().source);
+    while (tiles.sources.size() % block_sources != 0) tiles.sources.push_back(order_.back().first);
     columns_.clear();
     table_.assign(smallest_table, -1);
   }
@@ -49,6 +56,7 @@ class TileBuilder {
   static constexpr std::size_t smallest_table = 512;
   struct Column {
     std::int32_t source = 0;
+    unsigned rows = 0;  ///< A bit for each that has an entry.
     std::array<float, tile_rows> weights{};
   };
 
@@ -65,6 +73,7 @@ class TileBuilder {
 
   std::vector<Column> columns_;
   std::vector<std::int32_t> table_;
+  std::vector<std::pair<std::int32_t, std::int32_t>> order_;
 };
 
 void append(HostTiles& tiles, const HostTiles& more) {
@@ -77,7 +86,7 @@ void append(HostTiles& tiles, const HostTiles& more) {
 
 /// `add_row(row, add)` calls `add(column, weight)` for each of the row's entries.
 template <class AddRow>
-HostTiles build_tiles(std::int32_t rows, const AddRow& add_row) {
+HostTiles build_tiles(std::int32_t rows, bool halves, const AddRow& add_row) {
   constexpr std::int32_t share = 1024 * tile_rows;
   std::vector<HostTiles> shares((rows + share - 1) / share);
 #pragma omp parallel for schedule(dynamic) if (shares.size() > 2)
@@ -87,8 +96,10 @@ HostTiles build_tiles(std::int32_t rows, const AddRow& add_row) {
       add_row(row, [&](std::int32_t column, float weight) {
         builder.add(row % tile_rows, column, weight);
       });
-      if (row % tile_rows == tile_rows - 1 || row == rows - 1)
-        builder.finish(shares[first / share]);
+      if (row % tile_rows < tile_rows - 1 && row < rows - 1) continue;
+      HostTiles& own = shares[first / share];
+      halves ? builder.finish<Eigen::half>(own, kernels::half_weight_scale)
+             : builder.finish<float>(own, 1);
     }
   }
   HostTiles tiles{rows};
@@ -106,19 +117,9 @@ bool HostTiles::reaches(std::int32_t tile, std::int32_t column) const {
   return end > first_block[tile] && sources[end * block_sources - 1] >= column;
 }
 
-std::vector<std::uint16_t> HostTiles::half_weights() const {
-  std::vector<std::uint16_t> halves(weights.size());
-#pragma omp parallel for if (weights.size() > 4'000'000)
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    if (weights[i] == 0) continue;
-    halves[i] = Eigen::numext::bit_cast<std::uint16_t>(
-        Eigen::half(weights[i] * kernels::half_weight_scale));
-  }
-  return halves;
-}
-
-RowMatrix::RowMatrix(const Coordinates& entries, std::int32_t rows)
+RowMatrix::RowMatrix(const Coordinates& entries, std::int32_t rows, bool halves)
     : rows_(rows),
+      halves_(halves),
       offsets_(rows + 1),
       columns_(entries.rows.size()),
       weights_(entries.rows.size()) {
@@ -133,12 +134,13 @@ RowMatrix::RowMatrix(const Coordinates& entries, std::int32_t rows)
 }
 
 HostTiles RowMatrix::tiles() const {
-  return build_tiles(rows_, [this](std::int32_t row, const auto& add) { each_entry(row, add); });
+  return build_tiles(rows_, halves_,
+                     [this](std::int32_t row, const auto& add) { each_entry(row, add); });
 }
 
 HostTiles RowMatrix::two_hop_tiles(std::int32_t received, bool recurs) const {
   const float factor = recurs ? 2 : 1;
-  return build_tiles(rows_, [&](std::int32_t row, const auto& add) {
+  return build_tiles(rows_, halves_, [&](std::int32_t row, const auto& add) {
     if (recurs) add(row, -1);
     each_entry(row, [&](std::int32_t middle, float outer) {
       if (middle >= rows_) return add(middle + received, factor * outer);

@@ -7,6 +7,8 @@
 #include <halograph/graph/batching.hpp>
 #include <halograph/parallel/device_graph.hpp>
 
+#include "edge_lists.hpp"
+
 namespace halograph {
 namespace {
 
@@ -39,6 +41,8 @@ struct DeviceGraph::Data {
   Tensor presence{};
   std::map<std::pair<Normalisation, bool>, Propagator> propagators{};
   std::map<std::pair<Filter, bool>, TiledFilter> filters{};
+  std::map<int, DeviceGraph> relations{};
+  std::optional<EdgeLists> edge_lists{};
 
   static std::vector<const Shard*> shards_of(const std::vector<DeviceGraph>& graphs) {
     std::vector<const Shard*> shards;
@@ -47,24 +51,41 @@ struct DeviceGraph::Data {
     return shards;
   }
 
-  [[nodiscard]] TiledFilter make_filter(Filter filter, bool transposed) const {
-    Context& ctx = placement.context();
-    if (snapshot && shard)
-      return {ctx, {*snapshot, *shard, placement.nodes(), sources, targets}, filter, transposed};
-    std::vector<const TiledFilter*> each;
-    each.reserve(parts.size());
-    for (const DeviceGraph& part : parts) each.push_back(&part.tiled(filter, transposed));
-    return {ctx, each, filter};
+  [[nodiscard]] Halos halos(Normalisation normalisation, bool transposed) const {
+    return against_edges(normalisation, transposed) ? Halos{targets, sources}
+                                                    : Halos{sources, targets};
+  }
+
+  /// Gives the filter to those of the snapshots that lack it.
+  static void add_filters(const std::vector<DeviceGraph>& graphs, Filter filter, bool transposed) {
+    std::vector<Data*> lacking;
+    std::vector<FilterTiles::Source> each;
+    for (const DeviceGraph& graph : graphs) {
+      Data* data = graph.data_.get();
+      if (!data->snapshot || data->filters.contains({filter, transposed}) ||
+          std::find(lacking.begin(), lacking.end(), data) != lacking.end())
+        continue;
+      lacking.push_back(data);
+      each.push_back({graph.snapshot(), graph.shard(), graph.placement().nodes()});
+    }
+    if (lacking.empty()) return;
+    Context& ctx = graphs[0].context();
+    const std::vector<FilterTiles> tiles =
+        tile_filters(each, filter, transposed, ctx.device().is_gpu());
+    for (std::size_t i = 0; i < tiles.size(); ++i) {
+      lacking[i]->filters.try_emplace(
+          {filter, transposed}, ctx, tiles[i], filter,
+          [&](Normalisation matrix) { return lacking[i]->halos(matrix, transposed); });
+    }
   }
 
   [[nodiscard]] Propagator make_propagator(Normalisation normalisation, bool transposed) const {
     Context& ctx = placement.context();
     const bool against = against_edges(normalisation, transposed);
-    const Halos halos = against ? Halos{targets, sources} : Halos{sources, targets};
     if (snapshot && shard) {
       return {ctx,
               shard_matrix(*shard, placement.nodes(), normalise(*snapshot, normalisation), against),
-              shard->owned, halos};
+              shard->owned, halos(normalisation, transposed)};
     }
     std::vector<const Propagator*> each;
     Renumbering rows;
@@ -74,7 +95,7 @@ struct DeviceGraph::Data {
       rows.shifts.push_back(static_cast<std::int32_t>(row));
       row += part.placement().rows();
     }
-    return {ctx, each, rows, halos};
+    return {ctx, each, rows, halos(normalisation, transposed)};
   }
 
   void upload_presence() {
@@ -150,8 +171,47 @@ bool DeviceGraph::has_tiles() const {
 
 const TiledFilter& DeviceGraph::tiled(Filter filter, bool transposed) const {
   if (data_->parts.size() == 1) return data_->parts[0].tiled(filter, transposed);
-  return cached(data_->filters, {filter, transposed},
-                [&] { return data_->make_filter(filter, transposed); });
+  if (data_->snapshot && !data_->filters.contains({filter, transposed}))
+    Data::add_filters({*this}, filter, transposed);
+  return cached(data_->filters, {filter, transposed}, [&] {
+    Data::add_filters(data_->parts, filter, transposed);
+    std::vector<const TiledFilter*> each;
+    each.reserve(data_->parts.size());
+    for (const DeviceGraph& part : data_->parts) each.push_back(&part.tiled(filter, transposed));
+    return TiledFilter(context(), each, filter);
+  });
+}
+
+const Snapshot& DeviceGraph::snapshot() const {
+  if (!data_->snapshot) throw Error("a batch of several graphs has no single snapshot");
+  return *data_->snapshot;
+}
+
+int DeviceGraph::types() const {
+  int count = data_->snapshot ? data_->snapshot->types() : 1;
+  for (const DeviceGraph& part : data_->parts) count = std::max(count, part.types());
+  return count;
+}
+
+const DeviceGraph& DeviceGraph::relation(int type) const {
+  return cached(data_->relations, type, [&] {
+    if (!data_->snapshot) {
+      std::vector<DeviceGraph> each;
+      each.reserve(data_->parts.size());
+      for (const DeviceGraph& part : data_->parts) each.push_back(part.relation(type));
+      return join(placement(), each);
+    }
+    std::vector<Edge> edges;
+    for (const Edge& edge : snapshot().edges()) {
+      if (edge.type == type) edges.push_back({edge.source, edge.target});
+    }
+    return DeviceGraph(placement(), Snapshot(snapshot().nodes(), edges));
+  });
+}
+
+const EdgeLists& DeviceGraph::edge_lists() const {
+  if (!data_->edge_lists) data_->edge_lists.emplace(context(), shard());
+  return *data_->edge_lists;
 }
 
 Tensor propagate(const DeviceGraph& graph, Normalisation normalisation, const Tensor& x) {

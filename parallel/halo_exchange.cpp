@@ -4,37 +4,40 @@
 #include <halograph/core/ops.hpp>
 #include <halograph/parallel/halo_exchange.hpp>
 
+#include "exchange_rows.hpp"
+
 namespace halograph {
 namespace {
 
-void transfer(Context& ctx, const DeviceHalo& halo, bool reversed, kernels::View send,
-              kernels::View receive, std::int64_t batch) {
+void transfer(Context& ctx, const std::shared_ptr<const Routes>& routes, bool reversed,
+              kernels::View send, kernels::View receive, std::int64_t batch) {
   const std::int64_t node_bytes = batch * send.cols * ctx.element_bytes();
-  ctx.run(BeginExchange{{Transfer{halo.routes, reversed, send.data, receive.data, node_bytes}}});
+  ctx.run(BeginExchange{{Transfer{routes, reversed, send.data, receive.data, node_bytes}}});
   ctx.run(FinishExchange{});
-}
-
-/// Shared rows become peers' halo rows, or the reverse. The adjoint runs the other way.
-Tensor exchange_rows(const DeviceHalo& halo, bool reversed, const Tensor& x) {
-  Context& ctx = x.context();
-  const std::int64_t rows = reversed ? halo.shared.size() : halo.halo_rows();
-  Result result("halo exchange", {x}, {rows, x.dim(1), x.dim(2)});
-  transfer(ctx, halo, reversed, x.view(), result.view(), x.dim(1));
-  return result.with_backward(
-      [&ctx, halo, reversed, d_x = Gradient(x), shape = x.shape()](kernels::View upstream) {
-        const Tensor returned = Tensor::empty(ctx, shape);
-        transfer(ctx, halo, !reversed, upstream, returned.view(), shape[1]);
-        ctx.run(kernels::copy(returned.view(), d_x.destination()));
-      });
 }
 
 }  // namespace
 
+Tensor exchange_rows(const std::shared_ptr<const Routes>& routes, bool reversed, const Tensor& x) {
+  Context& ctx = x.context();
+  const std::int64_t rows = (reversed ? routes->send : routes->receive).back();
+  Result result("halo exchange", {x}, {rows, x.dim(1), x.dim(2)});
+  transfer(ctx, routes, reversed, x.view(), result.view(), x.dim(1));
+  return result.with_backward(
+      [&ctx, routes, reversed, d_x = Gradient(x), shape = x.shape()](kernels::View upstream) {
+        const Tensor returned = Tensor::empty(ctx, shape);
+        transfer(ctx, routes, !reversed, upstream, returned.view(), shape[1]);
+        ctx.run(kernels::copy(returned.view(), d_x.destination()));
+      });
+}
+
+Tensor with_halo(const DeviceHalo& halo, const Tensor& x) {
+  return halo.used ? concat({x, exchange_rows(halo.routes, false, halo.shared.gather(x))}) : x;
+}
+
 Tensor halo_exchange(const DeviceGraph& graph, const Tensor& x) {
   graph.placement().require_features("halo_exchange", x, 3);
-  const DeviceHalo& halo = graph.source_halo();
-  if (!halo.used) return x;
-  return concat({x, exchange_rows(halo, false, halo.shared.gather(x))});
+  return with_halo(graph.source_halo(), x);
 }
 
 Tensor halo_sum(const DeviceGraph& graph, const Tensor& partial_sums) {
@@ -46,7 +49,8 @@ Tensor halo_sum(const DeviceGraph& graph, const Tensor& partial_sums) {
                             owned, halo.halo_rows(), to_string(partial_sums.shape())));
   }
   if (!halo.used) return partial_sums;
-  const Tensor arrived = exchange_rows(halo, true, slice(partial_sums, owned, halo.halo_rows()));
+  const Tensor arrived =
+      exchange_rows(halo.routes, true, slice(partial_sums, owned, halo.halo_rows()));
   return slice(partial_sums, 0, owned) + halo.shared.sum_into_rows(arrived);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include <halograph/core/autograd.hpp>
 #include <halograph/parallel/placement.hpp>
@@ -48,10 +49,19 @@ void for_each_run(const Extents& whole, const Partition& partition, Grid grid, i
 
 }  // namespace
 
+/// Also between a joined placement and its first parts.
+struct Placement::Shared {
+  std::vector<Placement> parts{};
+  std::vector<std::int64_t> samples{};
+  std::optional<Placement> pooled{};
+  std::map<std::int64_t, std::shared_ptr<Pooling>> poolings{};
+};
+
 Placement::Placement(Context& ctx, const std::vector<Snapshot>& snapshots, PartitionBy by)
     : Placement(ctx, partition_together(ctx, snapshots, by)) {}
 
-Placement::Placement(Context& ctx, Partition nodes) : partition_(std::move(nodes)) {
+Placement::Placement(Context& ctx, Partition nodes)
+    : partition_(std::move(nodes)), shared_(std::make_shared<Shared>()) {
   if (partition().shards() != ctx.grid().shards) {
     throw Error(fmt::format("the partition has {} shards, but the launch has {}",
                             partition().shards(), ctx.grid().shards));
@@ -73,17 +83,36 @@ Placement Placement::join(Context& ctx, const std::vector<Placement>& parts,
   for (const Placement& part : parts) joined.mean_rows_ += part.mean_rows_;
   joined.rows_ = std::ssize(keys);
   joined.keys_ = ctx.upload(keys);
+  joined.part_count_ = std::ssize(parts);
+  joined.shared_ = std::make_shared<Shared>(Shared{parts, samples});
   return joined;
 }
 
-Placement Placement::first_rows(std::int64_t count) const {
-  if (!joined() || count < 0 || count > rows_) {
-    throw Error(fmt::format("first_rows: needs a joined placement of at least {} rows", count));
+Placement Placement::first_parts(std::int64_t count) const {
+  if (!joined() || count < 0 || count > part_count_) {
+    throw Error(fmt::format("first_parts: needs a joined placement of at least {} parts", count));
   }
   Placement prefix = *this;
-  prefix.rows_ = count;
+  prefix.part_count_ = count;
+  for (const Placement& part : parts().subspan(count)) prefix.rows_ -= part.rows_;
   return prefix;
 }
+
+std::span<const Placement> Placement::parts() const {
+  return {joined() ? shared_->parts.data() : this, static_cast<std::size_t>(part_count_)};
+}
+
+Placement Placement::pooled() const {
+  std::optional<Placement>& known = shared_->pooled;
+  if (!known) {
+    const Placement one(context(), Partition({Snapshot(1, {})}, context().grid().shards, {0}));
+    known =
+        joined() ? join(context(), std::vector(shared_->parts.size(), one), shared_->samples) : one;
+  }
+  return joined() ? known->first_parts(part_count_) : *known;
+}
+
+std::shared_ptr<Pooling>& Placement::pooling() const { return shared_->poolings[part_count_]; }
 
 bool Placement::same_rows(const Placement& other) const {
   if (joined() || other.joined())

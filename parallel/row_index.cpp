@@ -42,6 +42,11 @@ void RowIndex::unpack(View entries, View rows, std::int64_t batch) const {
   entries_.context().run(kernels::UnpackHalo{slots_.csr(), batch, entries, rows});
 }
 
+void RowIndex::raise(const Tensor& x, const Tensor& rows) const {
+  if (size_ == 0) return;
+  entries_.context().run(kernels::RowMaximum{slots_.csr(), x.dim(1), x.view(), rows.view()});
+}
+
 Tensor RowIndex::gather(const Tensor& x) const {
   require_context("gather", entries_.context(), x);
   Result result("gather", {x}, with_rows("gather", x, rows_, size_));

@@ -19,19 +19,6 @@ std::vector<std::int32_t> sort_on_host(Coordinates& entries, std::int32_t rows) 
   return offsets;
 }
 
-/// The longest first, since they take longest.
-std::vector<std::int32_t> rows_longer_than(std::int32_t limit, const Coordinates& entries,
-                                           std::int64_t rows) {
-  std::vector<std::int32_t> lengths(rows);
-  std::vector<std::int32_t> found;
-  for (const std::int32_t row : entries.rows) {
-    if (lengths[row]++ == limit) found.push_back(row);
-  }
-  std::stable_sort(found.begin(), found.end(),
-                   [&](auto a, auto b) { return lengths[a] > lengths[b]; });
-  return found;
-}
-
 }  // namespace
 
 SparseBlock SparseBlock::with_all_rows(Context& ctx, Coordinates entries, std::int64_t rows) {
@@ -41,12 +28,16 @@ SparseBlock SparseBlock::with_all_rows(Context& ctx, Coordinates entries, std::i
   block.entries_ = static_cast<std::int32_t>(entries.rows.size());
   block.longest_short_ =
       static_cast<std::int32_t>(std::max<std::int64_t>(32, 3 * (block.entries_ / rows)));
-  const std::vector<std::int32_t> long_rows = rows_longer_than(block.longest_short_, entries, rows);
-  block.long_count_ = static_cast<std::int32_t>(long_rows.size());
-  if (!long_rows.empty()) {
-    block.longest_count_ =
-        static_cast<int>(rows_longer_than(6 * block.longest_short_, entries, rows).size());
+  std::vector<std::int32_t> lengths(rows);
+  std::vector<std::int32_t> long_rows;
+  for (const std::int32_t row : entries.rows) {
+    if (lengths[row] == block.longest_short_) long_rows.push_back(row);
+    if (lengths[row]++ == std::int64_t{6} * block.longest_short_) ++block.longest_count_;
   }
+  // The longest first, since they take longest.
+  std::stable_sort(long_rows.begin(), long_rows.end(),
+                   [&](auto a, auto b) { return lengths[a] > lengths[b]; });
+  block.long_count_ = static_cast<std::int32_t>(long_rows.size());
   block.long_rows_ = ctx.upload(long_rows);
   // A pattern is a list of rows, which batches make anew at every step.
   const bool on_host = block.entries_ <= most_sorted_on_host || entries.weights.empty();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -25,6 +26,8 @@ struct Tape {
   Buffer passes_done;              ///< An int64 on the device, so that a replay sees it change.
   std::int64_t random_draws = 0;   ///< How many ops of this pass have drawn random numbers.
   std::int64_t planned_bytes = 0;  ///< What `should_recompute` has been told of in this pass.
+  /// What the calls of one layer share until the pass ends, by the addresses of its weights.
+  std::map<std::pair<const void*, const void*>, std::shared_ptr<void>> shared;
 };
 
 /// Whether a layer that needs `needed` bytes until the backward pass should find `optional` more
@@ -64,13 +67,6 @@ class Result {
 
   [[nodiscard]] Context& context() const { return tensor_.context(); }
   [[nodiscard]] kernels::View view() const { return tensor_.view(); }
-  /// Says that the op has summed over the ranks.
-  void mark_whole() { tensor_.split_ = false; }
-  /// The same for an op that has nothing to do.
-  [[nodiscard]] static Tensor whole(Tensor input) {
-    input.split_ = false;
-    return input;
-  }
 
   /// `rule(upstream)` runs in the backward pass, if a gradient reaches the output.
   template <class Rule>

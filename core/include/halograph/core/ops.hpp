@@ -17,6 +17,13 @@ namespace halograph {
 [[nodiscard]] Tensor operator*(const Tensor& a, const Tensor& b);
 [[nodiscard]] Tensor operator/(const Tensor& a, const Tensor& b);
 [[nodiscard]] Tensor exp(const Tensor& x);
+[[nodiscard]] Tensor log(const Tensor& x);
+/// 1 / sqrt(x + epsilon).
+[[nodiscard]] Tensor inverse_root(const Tensor& x, double epsilon);
+/// x / count, and 0 where the count is 0. The count is a constant.
+[[nodiscard]] Tensor mean_of(const Tensor& x, const Tensor& count);
+/// `x` where a flag is 1, and `y` where it is 0. Each flag rules an equal run of the elements.
+[[nodiscard]] Tensor choose(const Tensor& flags, const Tensor& x, const Tensor& y);
 
 /// scale * x + shift.
 [[nodiscard]] Tensor affine(const Tensor& x, double scale, double shift);
@@ -31,6 +38,17 @@ namespace halograph {
 
 /// `[..., in]` times `[in, out]`, plus `bias` (`[out]`) on every row if it is given.
 [[nodiscard]] Tensor matmul(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+/// `[count, rows, in]` times `[count, in, out]`: a product for each index of the first axis.
+[[nodiscard]] Tensor matmul_each(const Tensor& x, const Tensor& weights);
+
+/// Repeats `x` along its axes of extent 1, and along any leading axes that it lacks.
+[[nodiscard]] Tensor broadcast(const Tensor& x, const Shape& shape);
+/// Along one axis of this rank's elements, which keeps an extent of 1.
+[[nodiscard]] Tensor sum_along(const Tensor& x, int axis);
+/// Along the last axis.
+[[nodiscard]] Tensor softmax(const Tensor& x);
+[[nodiscard]] Tensor log_softmax(const Tensor& x);
 
 /// The sum of all elements. For a split tensor that means every rank's, and is collective.
 [[nodiscard]] Tensor sum(const Tensor& x);

@@ -18,6 +18,13 @@ using Shape = std::vector<std::int64_t>;
 
 struct GradientSlot;
 
+/// What a tensor's elements differ with.
+enum class Spread {
+  whole,     ///< Every rank holds the same.
+  by_shard,  ///< Replicas hold the same, as with a parameter for each node.
+  by_rank,
+};
+
 /// A contiguous array of reals on one rank, in the context's precision. Copies share the elements.
 ///
 /// Features are `[nodes, batch, channels]`, or `[steps, nodes, batch, channels]`, and each rank
@@ -53,7 +60,10 @@ class Tensor {
   /// A negative axis counts from the end.
   [[nodiscard]] std::int64_t dim(int axis) const;
   [[nodiscard]] std::int64_t size() const { return element_count(shape_); }
-  [[nodiscard]] bool is_split() const { return split_; }
+  [[nodiscard]] Spread spread() const { return spread_; }
+  [[nodiscard]] bool is_split() const { return spread_ != Spread::whole; }
+  /// The same elements, said to be spread so.
+  [[nodiscard]] Tensor as(Spread spread) const;
 
   /// Overwrites the elements, in every copy of this tensor. It refuses a split tensor.
   template <class T>
@@ -95,7 +105,7 @@ class Tensor {
   Buffer buffer_;
   std::int64_t offset_ = 0;
   Shape shape_;
-  bool split_ = false;
+  Spread spread_ = Spread::whole;
   std::shared_ptr<GradientSlot> slot_;
 };
 

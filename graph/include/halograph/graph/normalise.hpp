@@ -14,11 +14,16 @@ enum class Normalisation {
   scaled_laplacian,  ///< y[t] -= w / sqrt(out(s) in(t)) x[s], without loops
   walk_in,           ///< y[t] += w / in(t) x[s]
   walk_out,          ///< y[s] += w / out(s) x[t]
+  spread_out,        ///< y[t] += w / out(s) x[s]: the transpose of `walk_out`
+  spread_in,         ///< y[s] += w / in(t) x[t]: the transpose of `walk_in`
+  mean_in,           ///< y[t] += w / n x[s], for the number n of edges into t
+  pgt_laplacian,     ///< y[t] -= w / sqrt(out(s) out(t)) x[s], without loops
 };
 
 /// Whether the matrix, or its transpose, sends messages from target to source.
 [[nodiscard]] constexpr bool against_edges(Normalisation normalisation, bool transposed) {
-  return (normalisation == Normalisation::walk_out) != transposed;
+  return (normalisation == Normalisation::walk_out || normalisation == Normalisation::spread_in) !=
+         transposed;
 }
 
 struct Coefficients {

@@ -13,11 +13,9 @@ struct HostTiles {
   std::int32_t rows = 0;
   std::vector<std::int64_t> first_block{0};  ///< For each tile, and one past the last.
   std::vector<std::int32_t> sources{};
-  std::vector<float> weights{};
+  std::vector<std::byte> weights{};  ///< Floats, or scaled halves.
 
   [[nodiscard]] std::int32_t count() const { return static_cast<int>(first_block.size()) - 1; }
-  /// As a GPU reads them.
-  [[nodiscard]] std::vector<std::uint16_t> half_weights() const;
   /// Whether a tile reads a column at or past `column`.
   [[nodiscard]] bool reaches(std::int32_t tile, std::int32_t column) const;
 };
@@ -25,7 +23,8 @@ struct HostTiles {
 /// A matrix by rows. Its columns past the last row stand for rows received from peers.
 class RowMatrix {
  public:
-  RowMatrix(const Coordinates& entries, std::int32_t rows);
+  /// With `halves`, its tiles are for a GPU.
+  RowMatrix(const Coordinates& entries, std::int32_t rows, bool halves);
 
   [[nodiscard]] HostTiles tiles() const;
   /// The matrix applied twice, as one; with `recurs`, twice that less the identity. The rows
@@ -42,6 +41,7 @@ class RowMatrix {
   }
 
   std::int32_t rows_;
+  bool halves_;
   std::vector<std::int64_t> offsets_;
   std::vector<std::int32_t> columns_;
   std::vector<float> weights_;

@@ -9,6 +9,8 @@
 
 namespace halograph {
 
+struct EdgeLists;
+
 /// This rank's shard of one snapshot, ready for layers. Every rank passes the same snapshot.
 /// Each normalisation is built on the device when it is first used. Copies share all of it.
 class DeviceGraph {
@@ -25,6 +27,14 @@ class DeviceGraph {
   /// `[rows, 1]`: 1 for a node that is present and 0 for one that is not. Undefined if all are.
   [[nodiscard]] const Tensor& presence() const;
 
+  /// The whole snapshot. A union has none, and throws.
+  [[nodiscard]] const Snapshot& snapshot() const;
+  /// How many types of edges it may have.
+  [[nodiscard]] int types() const;
+  /// The edges of one type alone, each with a weight of 1.
+  [[nodiscard]] const DeviceGraph& relation(int type) const;
+
+  [[nodiscard]] const EdgeLists& edge_lists() const;
   [[nodiscard]] const DeviceHalo& source_halo() const;
   [[nodiscard]] const DeviceHalo& target_halo() const;
   [[nodiscard]] const Propagator& propagator(Normalisation normalisation,

@@ -2,15 +2,8 @@
 
 #include <halograph/parallel/device_graph.hpp>
 
-/// The halo exchange as differentiable layers, for message passing of your own:
-///
-///     const Shard& shard = graph.shard();
-///     RowIndex sources(ctx, shard.source, shard.owned + shard.sources.halo.size());
-///     RowIndex targets(ctx, shard.target, shard.owned + shard.targets.halo.size());
-///     Tensor messages = f(sources.gather(halo_exchange(graph, x)));
-///     Tensor y = halo_sum(graph, targets.sum_into_rows(messages));
-///
-/// Both are collective over the shards of a replica.
+/// The halo exchange as differentiable layers, on the rows that `Shard::source` and `Shard::target`
+/// index. edges.hpp is built on it. Both calls are collective over the shards of a replica.
 namespace halograph {
 
 /// `[owned, batch, channels]`, followed by the rows of this shard's remote sources.

@@ -9,6 +9,8 @@
 
 namespace halograph {
 
+class Pooling;
+
 /// Which part of the features lives on this rank: its shard's nodes, and of a batch every
 /// `replicas`-th sample. Snapshots that pass state to each other share one placement.
 /// Copies share it.
@@ -23,11 +25,15 @@ class Placement {
   /// part's position in the global batch. A joined placement has no partition of its own.
   [[nodiscard]] static Placement join(Context& ctx, const std::vector<Placement>& parts,
                                       const std::vector<std::int64_t>& samples);
-  /// Of a joined placement: the parts that make up its first `count` rows.
-  [[nodiscard]] Placement first_rows(std::int64_t count) const;
+  /// Of a joined placement: its first `count` parts.
+  [[nodiscard]] Placement first_parts(std::int64_t count) const;
+  /// Where pooled features lie: one node for each graph, on the first shard.
+  [[nodiscard]] Placement pooled() const;
 
   [[nodiscard]] Context& context() const { return keys_.context(); }
   [[nodiscard]] bool joined() const { return !partition_; }
+  /// The placements that it joins, or else itself alone.
+  [[nodiscard]] std::span<const Placement> parts() const;
   [[nodiscard]] const Partition& partition() const;
   /// This rank's nodes, in the order of its rows.
   [[nodiscard]] std::span<const NodeId> nodes() const {
@@ -54,12 +60,18 @@ class Placement {
   void require_features(std::string_view op, const Tensor& features, std::size_t axes = 0) const;
 
  private:
+  friend class Pooling;
+  struct Shared;
+
   Placement() = default;
+  [[nodiscard]] std::shared_ptr<Pooling>& pooling() const;
 
   std::optional<Partition> partition_;
   std::int64_t rows_ = 0;
   std::int64_t mean_rows_ = 0;
   Buffer keys_;
+  std::int64_t part_count_ = 1;
+  std::shared_ptr<Shared> shared_;
 };
 
 /// How many of a batch's samples a replica takes: `replica`, `replica + replicas` and so on.

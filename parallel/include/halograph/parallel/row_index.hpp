@@ -14,13 +14,17 @@ class RowIndex {
   RowIndex(Context& ctx, const std::vector<LocalId>& entries, std::int64_t rows);
 
   [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
 
   /// `[rows, batch, channels]` to `[size(), batch, channels]`. Differentiable.
   [[nodiscard]] Tensor gather(const Tensor& x) const;
   /// The adjoint of `gather`: adds each entry of `x` to its row, in a fixed order. Differentiable.
   [[nodiscard]] Tensor sum_into_rows(const Tensor& x) const;
 
-  /// The kernels behind those two. `unpack` adds to what `rows` holds.
+  /// Raises each of `rows`, in place, to the highest of its entries of `x`.
+  void raise(const Tensor& x, const Tensor& rows) const;
+
+  /// The kernels behind `gather` and `sum_into_rows`. `unpack` adds to what `rows` holds.
   void pack(kernels::View rows, kernels::View entries, std::int64_t batch) const;
   void unpack(kernels::View entries, kernels::View rows, std::int64_t batch) const;
 

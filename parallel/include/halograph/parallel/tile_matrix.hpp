@@ -15,17 +15,14 @@ class TileMatrix {
   /// The parts along the diagonal. It points into their memory, so they must outlive it.
   TileMatrix(Context& ctx, const std::vector<const TileMatrix*>& parts);
 
-  [[nodiscard]] const kernels::Tile* tiles() const { return table_.as<kernels::Tile>(); }
+  [[nodiscard]] const kernels::Tile* tiles() const { return memory_.as<kernels::Tile>(); }
   [[nodiscard]] std::int32_t count() const { return count_; }
   [[nodiscard]] std::int32_t rows() const { return rows_; }
 
  private:
   std::int32_t rows_ = 0;
   std::int32_t count_ = 0;
-  std::vector<kernels::Tile> on_host_;
-  Buffer table_;
-  Buffer sources_;
-  Buffer weights_;
+  Buffer memory_;
 };
 
 }  // namespace halograph

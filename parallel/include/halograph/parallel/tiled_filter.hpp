@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include <halograph/graph/filter.hpp>
+#include <halograph/graph/filter_tiles.hpp>
 #include <halograph/parallel/propagator.hpp>
 #include <halograph/parallel/tile_matrix.hpp>
 
@@ -12,24 +12,17 @@ namespace halograph {
 
 /// One rank's part of a filter, or of its transpose, for writers of fused cells.
 ///
-/// What peers send, halo rows and partial sums alike, counts as further columns of the matrix.
-/// Tiles that read none of those run while the exchange is under way. Where the graph is sparse
-/// enough, two hops are one matrix, and the first is written out only for the rows that peers need.
+/// Tiles that read nothing from peers run while the exchange is under way. Where the graph is
+/// sparse enough, two hops are one matrix, and the first is written out only for the rows that
+/// peers need.
 class TiledFilter {
  public:
   /// Takes some of the rows, and the filter's terms for them. It queues work that reads those.
   using Consumer = std::function<void(const kernels::TileRows&,
                                       const std::array<kernels::TileTerm, kernels::most_terms>&)>;
 
-  struct Source {
-    const Snapshot& snapshot;
-    const Shard& shard;
-    std::span<const NodeId> owned;
-    const DeviceHalo& sources;
-    const DeviceHalo& targets;
-  };
-
-  TiledFilter(Context& ctx, const Source& source, Filter filter, bool transposed);
+  TiledFilter(Context& ctx, const FilterTiles& tiles, Filter filter,
+              const std::function<Halos(Normalisation)>& halos_of);
   /// The disjoint union of parts that have no halos.
   TiledFilter(Context& ctx, const std::vector<const TiledFilter*>& parts, Filter filter);
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <halograph/parallel/device_graph.hpp>
+
+/// Message passing of your own:
+///
+///     Tensor y = sum_at_targets(graph, f(at_sources(graph, x), at_targets(graph, x)));
+///
+/// Edge features are `[edges, batch, channels]`, for this shard's edges in the order of
+/// `Shard::edges`. Calls are differentiable, and collective over the shards of a replica.
+namespace halograph {
+
+/// For each edge, the features of the node at one of its ends.
+[[nodiscard]] Tensor at_sources(const DeviceGraph& graph, const Tensor& x);
+[[nodiscard]] Tensor at_targets(const DeviceGraph& graph, const Tensor& x);
+
+/// For each node, the sum over the edges into it.
+[[nodiscard]] Tensor sum_at_targets(const DeviceGraph& graph, const Tensor& messages);
+
+/// For each sample and channel, a softmax over the edges into each node.
+[[nodiscard]] Tensor edge_softmax(const DeviceGraph& graph, const Tensor& scores);
+
+/// y[t] += w x[s], with `[edges, 1, 1]` weights that may be learned. It stores no message.
+[[nodiscard]] Tensor propagate(const DeviceGraph& graph, const Tensor& weights, const Tensor& x);
+
+}  // namespace halograph
