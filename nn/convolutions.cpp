@@ -12,8 +12,7 @@ Tensor GcnConv::operator()(const DeviceGraph& graph, const Tensor& x) const {
 }
 
 Linear FilterConv::make_linear(Context& ctx, Filter filter, const Options& options) {
-  const std::string name =
-      name_or(ctx, options.name, filter.basis == Basis::chebyshev ? "cheb" : "diffusion");
+  const std::string name = name_or(ctx, options.name, filter.chains() == 1 ? "cheb" : "diffusion");
   require_size(name, "hops", options.hops, 0);
   require_size(name, "inputs", options.inputs);
   return {ctx, filter.terms() * options.inputs, options.outputs, name};

@@ -1,9 +1,23 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include <halograph/kernels/random.hpp>
 #include <halograph/nn/module.hpp>
 
 namespace halograph {
+namespace {
+
+/// A parameter's initial value at each index.
+auto draws(const Context& ctx, const std::string& name, double bound) {
+  std::uint64_t stream = ctx.seed();
+  for (const unsigned char letter : name) stream = kernels::mix(stream, letter);
+  return [=](std::uint64_t index) {
+    return static_cast<float>(bound) * (2 * kernels::uniform(kernels::mix(stream, index)) - 1);
+  };
+}
+
+}  // namespace
 
 const Tensor& Module::parameter(std::string_view name) const {
   std::string names;
@@ -15,18 +29,38 @@ const Tensor& Module::parameter(std::string_view name) const {
 }
 
 Tensor Module::add_parameter(Context& ctx, const std::string& name, Shape shape, double bound) {
-  if (shape.size() > 2) {
-    throw Error(fmt::format("parameter {} has shape {}, but may have two axes at most", name,
-                            to_string(shape)));
-  }
-  std::uint64_t stream = ctx.seed();
-  for (const unsigned char letter : name) stream = kernels::mix(stream, letter);
+  const auto draw = draws(ctx, name, bound);
   std::vector<float> values(element_count(shape));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = static_cast<float>(bound) * (2 * kernels::uniform(kernels::mix(stream, i)) - 1);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = draw(i);
+  return add_parameter(name, Tensor::from_rows(ctx, std::move(shape), values));
+}
+
+Tensor Module::add_parameter(Context& ctx, const std::string& name, OwnRows rows,
+                             std::int64_t channels, double bound) {
+  const auto draw = draws(ctx, name, bound);
+  std::vector<float> values;
+  for (const std::int32_t row : rows.numbers) {
+    for (std::int64_t i = 0; i < channels; ++i) values.push_back(draw(row * channels + i));
   }
-  add({name, Tensor::from(ctx, std::move(shape), values).with_gradient()});
-  return parameters_.back().value;
+  Tensor value = Tensor::from_rows(ctx, {std::ssize(rows.numbers), 1, channels}, values)
+                     .as(Spread::by_shard)
+                     .with_gradient();
+  add({name, value, true, std::make_shared<OwnRows>(std::move(rows))});
+  return value;
+}
+
+Tensor Module::add_parameter(const std::string& name, const Tensor& start, bool trained) {
+  if (start.is_split()) {
+    throw Error(fmt::format("parameter {} has shape {}, but may have two axes at most", name,
+                            to_string(start.shape())));
+  }
+  Tensor value = trained ? start.with_gradient() : start;
+  add({name, value, trained});
+  return value;
+}
+
+double Module::glorot(std::int64_t inputs, std::int64_t outputs) {
+  return std::sqrt(6 / static_cast<double>(inputs + outputs));
 }
 
 void Module::include(const Module& layer) {
@@ -56,7 +90,9 @@ void Module::require_size(std::string_view layer, std::string_view option, std::
 
 std::vector<Tensor> Modules::weights() const {
   std::vector<Tensor> values;
-  for (const Parameter& parameter : parameters()) values.push_back(parameter.value);
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.trained) values.push_back(parameter.value);
+  }
   return values;
 }
 

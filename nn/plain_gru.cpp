@@ -50,7 +50,7 @@ class GruStep {
 
     multiply_back(candidate_, d_candidate, d_operand, true);
     ctx_.run(kernels::MapGradient{
-        Formula::gru_reset,
+        Formula::gated,
         reset_operands(),
         head(d_operand),
         {Destination{d_gates.view().columns(hidden_, hidden_)}, d_state_.destination()}});
@@ -71,7 +71,7 @@ class GruStep {
     candidate_ = {2 * hidden_, features(weight_.dim(0)), features(hidden_)};
     ctx_.run(kernels::copy(state_.view(), {head(gates_.operand)}));
     multiply(gates_, inputs_.view());
-    ctx_.run(kernels::Map{Formula::gru_reset, reset_operands(), {head(candidate_.operand)}});
+    ctx_.run(kernels::Map{Formula::gated, reset_operands(), {head(candidate_.operand)}});
     multiply(candidate_, inputs_.view());
   }
 

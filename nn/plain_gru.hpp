@@ -9,10 +9,10 @@ namespace halograph {
 Tensor plain_gru_step(const DeviceGraph& graph, Filter filter, const Tensor& inputs,
                       const Tensor& state, const Tensor& weight, bool recompute);
 
-/// The numbers that it keeps for each row until the backward pass, besides its state.
-[[nodiscard]] constexpr std::int64_t plain_gru_keeps(std::int64_t terms, std::int64_t hidden,
-                                                     std::int64_t inputs) {
-  return 2 * (terms * hidden + inputs) + 3 * hidden;
+/// The numbers that it keeps for each row until the backward pass, besides its state and two copies
+/// of its inputs.
+[[nodiscard]] constexpr std::int64_t plain_gru_keeps(std::int64_t terms, std::int64_t hidden) {
+  return (2 * terms + 3) * hidden;
 }
 
 }  // namespace halograph

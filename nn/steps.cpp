@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/ops.hpp>
 #include <halograph/nn/steps.hpp>
@@ -40,7 +42,22 @@ Tensor Steps::x(std::int64_t step) const {
 }
 
 Steps Steps::with(std::vector<Tensor> x) const {
-  return {stacked_.defined() ? std::vector(size(), graphs_[0]) : graphs_, std::move(x)};
+  Steps other(stacked_.defined() ? std::vector(size(), graphs_[0]) : graphs_, std::move(x));
+  other.statics_ = statics_;
+  return other;
+}
+
+Steps Steps::with_statics(Tensor statics) const {
+  widest().placement().require_features("with_statics", statics, 3);
+  Steps other = *this;
+  other.statics_ = std::move(statics);
+  return other;
+}
+
+const DeviceGraph& Steps::widest() const {
+  return *std::max_element(graphs_.begin(), graphs_.end(), [](const auto& a, const auto& b) {
+    return a.placement().parts().size() < b.placement().parts().size();
+  });
 }
 
 Tensor state_before(std::string_view cell, const DeviceGraph& graph, const Tensor& state,
@@ -61,23 +78,7 @@ Tensor state_before(std::string_view cell, const DeviceGraph& graph, const Tenso
 Tensor hold_absent(const DeviceGraph& graph, const Tensor& after, const Tensor& before) {
   if (!graph.presence().defined()) return after;
   graph.placement().require_features("hold_absent", after, 3);
-  require_same_shape("hold_absent", after, before);
-  // One row a node, so that its flag is repeated across the row.
-  const Shape by_node = {after.dim(0), after.dim(1) * after.dim(2)};
-  const Tensor x = after.reshape(by_node);
-  const Tensor y = before.reshape(by_node);
-  constexpr auto choose = kernels::Formula::choose;
-  Result result("hold_absent", {x, y}, by_node);
-  graph.context().run(
-      kernels::Map{choose, {x.view(), y.view(), graph.presence().view()}, {result.view()}});
-  return result
-      .with_backward([graph, d_x = Gradient(x), d_y = Gradient(y)](kernels::View upstream) {
-        graph.context().run(kernels::MapGradient{choose,
-                                                 {kernels::View{}, {}, graph.presence().view()},
-                                                 upstream,
-                                                 {d_x.destination(), d_y.destination()}});
-      })
-      .reshape(after.shape());
+  return choose(graph.presence(), after, before);
 }
 
 }  // namespace halograph

@@ -31,7 +31,8 @@ Outcome train_on_changing_inputs(Context& ctx) {
     });
     outcome["losses"].push_back(loss.item());
   }
-  for (const auto& [name, value] : cell.parameters()) outcome[name] = value.to_vector<double>();
+  for (const Parameter& each : cell.parameters())
+    outcome[each.name] = each.value.to_vector<double>();
   outcome["replayed"] = {static_cast<double>(ctx.step_counts().replayed)};
   return outcome;
 }

@@ -1,16 +1,16 @@
 #include "nn/dense_reference.hpp"
 
 namespace halograph::test::dense {
-namespace {
 
-/// Row = source.
-Matrix adjacency(const Snapshot& graph) {
+Matrix adjacency(const Snapshot& graph, int type) {
   Matrix a = Matrix::Zero(graph.nodes(), graph.nodes());
-  for (const Edge& edge : graph.edges()) a(number(edge.source), number(edge.target)) = edge.weight;
+  for (const Edge& edge : graph.edges()) {
+    if (type < 0 || edge.type == type)
+      a(number(edge.source), number(edge.target)) += type < 0 ? edge.weight : 1;
+  }
   return a;
 }
 
-/// The diagonal matrix of the row sums to a power, with 0 where a sum is 0.
 Matrix degrees(const Matrix& a, double power) {
   Matrix d = Matrix::Zero(a.rows(), a.rows());
   for (Eigen::Index i = 0; i < a.rows(); ++i) {
@@ -20,11 +20,11 @@ Matrix degrees(const Matrix& a, double power) {
   return d;
 }
 
+namespace {
+
 Matrix scaled_at_both_ends(const Matrix& a) {
   return degrees(a.transpose(), -0.5) * a.transpose() * degrees(a, -0.5);
 }
-
-Matrix logistic(const Matrix& x) { return (Number(1) + (-x).array().exp()).inverse(); }
 
 }  // namespace
 
@@ -77,20 +77,28 @@ Matrix filter(const std::vector<Matrix>& terms, const Matrix& x, const Matrix& w
   return y;
 }
 
-Matrix gru_step(const std::vector<Matrix>& terms, const Matrix& x, const Matrix& state,
-                const Weights& weights) {
-  const Eigen::Index hidden = state.cols();
-  const auto gate = [&](Eigen::Index index, const Matrix& from) -> Matrix {
-    const auto columns = [&](const char* name) {
-      return Matrix(weights.at(name).middleCols(index * hidden, hidden));
-    };
-    return filter(terms, x, columns("cell.input_weight")) +
-           filter(terms, from, columns("cell.state_weight")) +
-           columns("cell.bias").replicate(x.rows(), 1);
-  };
-  const Matrix update = logistic(gate(0, state));
-  const Matrix candidate = gate(2, logistic(gate(1, state)).cwiseProduct(state)).array().tanh();
-  return candidate + update.cwiseProduct(state - candidate);
+Matrix attention(const Snapshot& graph, const Matrix& x, const Weights& weights) {
+  const Matrix& source = weights.at("conv.source");
+  const Eigen::Index width = source.cols();
+  const Matrix z = x * weights.at("conv.weight");
+  Matrix y =
+      x * weights.at("conv.root.weight") + weights.at("conv.root.bias").replicate(x.rows(), 1);
+  for (Eigen::Index head = 0; head < source.rows(); ++head) {
+    const Matrix own = z.middleCols(head * width, width);
+    const Matrix from = own * source.transpose();
+    const Matrix to = own * weights.at("conv.target").transpose();
+    Matrix shares = Matrix::Zero(x.rows(), x.rows());
+    for (const Edge& edge : graph.edges()) {
+      const Number score = from(number(edge.source), head) + to(number(edge.target), head);
+      shares(number(edge.target), number(edge.source)) +=
+          std::exp(score.real() > 0 ? score : 0.2 * score);
+    }
+    for (Eigen::Index row = 0; row < x.rows(); ++row) {
+      if (shares.row(row).sum() != Number(0)) shares.row(row) /= shares.row(row).sum();
+    }
+    y.middleCols(head * width, width) += shares * own;
+  }
+  return y;
 }
 
 Outcome gradients(Weights weights, const std::function<Number(const Weights&)>& total) {

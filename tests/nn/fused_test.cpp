@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "support/scenarios.hpp"
+#include "support/cells.hpp"
 
 // Fused cells against their plain twins.
 namespace halograph::test {
@@ -53,6 +53,57 @@ TEST_P(Fused, CellsMatchPlainOnes) {
   }
 }
 
+/// An LSTM under a GRU, both with statics, stepped one by one and then unrolled from there.
+Scenario through_a_stack(const std::vector<Snapshot>& graphs, std::int64_t hidden) {
+  return [=](Context& ctx) {
+    const Placement placement(ctx, graphs);
+    const NodeEmbedding embedding(placement, 3);
+    const CellStack cells(
+        {std::make_shared<GConvLstm>(ctx, GConvLstm::Options{2, hidden, 2, "lstm", 3}),
+         std::make_shared<DcrnnCell>(ctx, DcrnnCell::Options{hidden, hidden, 2, "gru", 3})});
+    const Shape shape = {graphs[0].nodes(), 2, 2};
+    std::vector<DeviceGraph> each;
+    std::vector<Tensor> x;
+    for (const Snapshot& graph : graphs) {
+      each.emplace_back(placement, graph);
+      x.push_back(placement.scatter(random_values(element_count(shape), x.size()), shape));
+    }
+    const Modules all = {embedding, cells};
+    Gradients gradients(all.weights());
+    Tensor y;
+    gradients.compute([&] {
+      const Tensor statics = embedding(placement, x[0].dim(1));
+      State state;
+      y = cells.unroll(Steps({each[0]}, std::vector{x[0]}).with_statics(statics), state)[0];
+      y = y + cells.unroll(Steps(each, x).with_statics(statics), state).back() + state[1];
+      return sum(y * y);
+    });
+    Outcome outcome = {{"y", placement.gather<double>(y)}};
+    add_gradients(outcome, all);
+    return outcome;
+  };
+}
+
+TEST_P(Fused, LstmsStacksAndStaticsMatchPlainOnes) {
+  for (const int hidden : {32, 64}) {
+    const Layers layers{.graphs = graphs(), .batch = 2, .hidden = hidden};
+    const auto gc_lstm = [](const Placement& nodes, std::int64_t inputs, std::int64_t width) {
+      return std::make_shared<GcLstm>(nodes.context(), GcLstm::Options{inputs, width, 1});
+    };
+    for (const Scenario& scenario :
+         {through_a_stack(graphs(), hidden), through_cell(gc_lstm, layers)}) {
+      const Outcome plain = run_alone(scenario);
+      LaunchOptions options = fused_on(hidden == 32 ? Grid{2, 2} : Grid{});
+      const Outcome kept = run(options, scenario);
+      EXPECT_TRUE(agree(kept, plain, fused_tolerance())) << hidden;
+      if (hidden == 64 && GetParam() == "cpu") continue;
+      options.recompute = Recompute::always;
+      EXPECT_TRUE(agree(run(options, scenario), kept, 0)) << hidden;
+      EXPECT_TRUE(agree(run(in_bf16(), scenario), plain, bf16_tolerance)) << hidden;
+    }
+  }
+}
+
 TEST_P(Fused, CellsMatchPlainOnesWhenBlocksTakeManyTasks) {
   const std::int64_t batch = GetParam() == "cpu" ? 1 : 70;
   const Scenario scenario =
@@ -75,6 +126,16 @@ TEST_P(Fused, CellsMatchPlainOnesOnRaggedBatches) {
     }
     EXPECT_TRUE(agree(run(in_bf16(), scenario), plain, bf16_tolerance));
   }
+}
+
+TEST_P(Fused, CellsMatchPlainOnesOnAUnionOfManyGraphs) {
+  std::vector<std::vector<Frame>> sequences(30);
+  for (int i = 0; i < 30; ++i) {
+    const int nodes = GetParam() == "cpu" ? 3 : 500 + i;
+    sequences[i] = {random_frame(nodes, 9 * nodes, i), random_frame(nodes, 2 * nodes, 30 + i)};
+  }
+  const Scenario scenario = over_sequences(sequences, {2, 3, 26}, 0, 32);
+  EXPECT_TRUE(agree(run(fused_on(), scenario), run(on(), scenario), fused_tolerance()));
 }
 
 TEST_P(Fused, ANanInTheInputsReachesTheState) {

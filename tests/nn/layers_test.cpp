@@ -15,6 +15,16 @@ Values propagated(Context& ctx, const Snapshot& snapshot, Normalisation normalis
                                             placement.scatter(x, {snapshot.nodes(), 1, 1})));
 }
 
+TEST_P(Layer, SpreadingSharesOutEachNodesValue) {
+  launch(on({2, 1}), [](Context& ctx) {
+    const Snapshot snapshot = graph_of(3, {{0, 1, 2}, {0, 2, 6}, {1, 2, 2}});
+    const Placement placement(ctx, {snapshot});
+    const Tensor y = expand({placement, snapshot}, {Basis::spreading, 1},
+                            placement.scatter<float>({1, 10, 100}, {3, 1, 1}));
+    EXPECT_TRUE(agree(placement.gather<double>(y), {1, 0, 85, 10, 0.25, 25, 100, 10.75, 0}));
+  });
+}
+
 TEST_P(Layer, RandomWalksUseTheWeights) {
   launch(on({2, 1}), [](Context& ctx) {
     const Snapshot graph = graph_of(3, {{0, 1, 2}, {0, 2, 6}, {1, 2, 2}});

@@ -78,6 +78,61 @@ const std::map<std::string, Op> ops = {
        const RowIndex targets(in.graph.context(), shard.target, shard.owned);
        return targets.sum_into_rows(sources.gather(in.x[0]));
      }},
+    {"leaky_relu", [](const Operands& in) { return leaky_relu(in.x[0], 0.2); }},
+    {"softplus", [](const Operands& in) { return softplus(30 * in.x[0]); }},
+    {"log", [](const Operands& in) { return log(in.x[0] + 2); }},
+    {"inverse_root", [](const Operands& in) { return inverse_root(in.x[0], 1.5); }},
+    {"matmul_each",
+     [](const Operands& in) {
+       return matmul_each(
+           in.x[0], swap_axes(in.x[1]).reshape({in.x[0].dim(0), in.x[0].dim(2), in.x[0].dim(1)}));
+     }},
+    {"broadcast",
+     [](const Operands& in) {
+       return broadcast(in.bias, in.x[0].shape()) *
+              broadcast(slice_channels(slice(in.x[0], 0, 1), 0, 1), in.x[0].shape());
+     }},
+    {"sum_along",
+     [](const Operands& in) {
+       return broadcast(sum_along(in.x[0] + 1, 0), in.x[0].shape()) *
+              broadcast(sum_along(in.x[1], 1), in.x[0].shape());
+     }},
+    {"softmax", [](const Operands& in) { return softmax(3 * in.x[0]); }},
+    {"log_softmax", [](const Operands& in) { return log_softmax(3 * in.x[0]); }},
+    {"layer_norm",
+     [](const Operands& in) { return LayerNorm(in.graph.context(), in.x[0].dim(2))(in.x[0]); }},
+    {"batch_norm",
+     [](const Operands& in) {
+       return BatchNorm(in.graph.context(), in.x[0].dim(2))(in.graph, in.x[0]);
+     }},
+    {"masked_huber",
+     [](const Operands& in) {
+       return masked_huber(in.x[0], {in.x[1], relu(in.x[2]).detach()}, 0.5);
+     }},
+    {"masked_quantile", [](const Operands& in) { return masked_quantile(in.x[0], in.x[1], 0.2); }},
+    {"binary_cross_entropy",
+     [](const Operands& in) { return masked_binary_cross_entropy(3 * in.x[0], sigmoid(in.x[1])); }},
+    {"cross_entropy",
+     [](const Operands& in) { return masked_cross_entropy(in.x[0], softmax(in.x[1])); }},
+    {"edge_softmax",
+     [](const Operands& in) {
+       return edge_softmax(in.graph, at_sources(in.graph, in.x[0]) * at_targets(in.graph, in.x[1]));
+     }},
+    {"learned_weights",
+     [](const Operands& in) {
+       return propagate(in.graph, sum_along(slice_channels(at_targets(in.graph, in.x[1]), 0, 1), 1),
+                        in.x[0]);
+     }},
+    {"pool", [](const Operands& in) { return unpool(in.graph, pool_mean(in.graph, in.x[0] + 1)); }},
+    {"pool_top",
+     [](const Operands& in) {
+       return pool_top(in.graph, in.x[0], slice_channels(in.x[1], 0, 1), 3);
+     }},
+    {"lstm_step",
+     [](const Operands& in) {
+       return stack(lstm_step(concat_channels({in.x[0], in.x[1], in.x[0], in.x[1]}), in.x[2],
+                              slice(in.weight, 0, 3)));
+     }},
     {"gconv_gru", [](const Operands& in) { return cell_step(in, Basis::chebyshev, 2); }},
     {"dcrnn", [](const Operands& in) { return cell_step(in, Basis::diffusion, 2); }},
     {"gru_without_hops", [](const Operands& in) { return cell_step(in, Basis::diffusion, 0); }},
@@ -160,6 +215,32 @@ TEST_P(Backends, MatchTheCpuInFloat64) {
   }
 }
 
+TEST_P(Backends, SparseProductsOfAnyWidthMatchOnRowsOfAnyLength) {
+  const Snapshot thin = random_graph(700, 900, 1);
+  std::vector<Edge> edges = thin.edges();
+  for (const int hub : {2, 9, 10, 11, 12, 17}) {
+    for (int node = 0; node < 700; node += hub) edges.push_back({NodeId{node}, NodeId{hub}});
+  }
+  const Snapshot with_hubs(700, edges);
+  for (const std::int64_t width : {1, 16, 33, 97, 127, 132, 161, 225, 260, 515, 6000}) {
+    const Scenario scenario = [&](Context& ctx) {
+      Outcome outcome;
+      for (const auto& [name, snapshot] :
+           {std::pair("thin", thin), std::pair("with hubs", with_hubs)}) {
+        const DeviceGraph graph({ctx, {snapshot}}, snapshot);
+        const Tensor x = graph.placement().scatter(random_values(700 * width, 2), {700, 1, width});
+        const Tensor y = x + 1;
+        graph.propagator(Normalisation::none)
+            .multiply({1, x.view(), {y.view(), true}, 0.5, x.view(), 2});
+        outcome[name] = y.rows_to_vector<double>();
+      }
+      return outcome;
+    };
+    if (GetParam() == "cpu" && width > 200) break;
+    EXPECT_TRUE(agree(run(on(), scenario), run_alone(scenario, Precision::fp64))) << width;
+  }
+}
+
 class Cusparse : public OnDevices {};
 HALOGRAPH_TEST_ON(Cusparse, "gpu");
 
@@ -171,6 +252,14 @@ TEST_P(Cusparse, MatchesTheCpuOnShards) {
     options.kernels = Kernels::cusparse;
     EXPECT_TRUE(agree(run(options, scenario), run_alone(scenario))) << describe(grid);
   }
+}
+
+TEST_P(Cusparse, GivesTheSameGradientOfLearnedWeights) {
+  const Shape shape = {330, 3, 20};
+  const Scenario scenario = differentiate(ops.at("learned_weights"), shape, random_operands(shape));
+  LaunchOptions options = on();
+  options.kernels = Kernels::cusparse;
+  EXPECT_TRUE(agree(run(options, scenario).at("x1"), run(on(), scenario).at("x1")));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "nn/dense_reference.hpp"
-#include "support/scenarios.hpp"
+#include "support/cells.hpp"
 
 namespace halograph::test {
 namespace {
@@ -28,10 +28,9 @@ class Reference : public OnDevices {
     dense::Weights weights = {{"x", dense::matrix(x, 3 * nodes)}};
     const Scenario scenario = [&](Context& ctx) {
       const auto made = make(ctx);
-      for (const auto& [name, value] : made.first.parameters()) {
-        const Values values = random_values(value.size(), name.size());
-        value.assign(values);
-        weights[name] = dense::matrix(values, value.view().rows);
+      for (const Parameter& parameter : made.first.parameters()) {
+        parameter.value.assign(values_for(parameter));
+        weights[parameter.name] = dense::matrix(values_for(parameter), parameter.value.view().rows);
       }
       const Placement placement(ctx, {first_graph, second_graph});
       const DeviceGraph first(placement, first_graph);
@@ -56,23 +55,30 @@ class Reference : public OnDevices {
     EXPECT_TRUE(agree(run_alone(scenario, Precision::fp64), expected, 1e-12));
   }
 
-  template <class Cell>
-  static void expect_gru(std::vector<Matrix> (*terms)(const Snapshot&, int), int hops) {
-    const std::vector<std::vector<Matrix>> each = {terms(first_graph, hops),
-                                                   terms(second_graph, hops)};
-    const auto use = [](const Cell& cell, const Steps& steps) { return cell.unroll(steps).back(); };
-    expect_to_follow(
-        [&](Context& ctx) {
-          return std::pair(Cell(ctx, {inputs, outputs, hops, "cell"}), use);
-        },
-        [&](const dense::Weights& weights) {
-          Matrix state = Matrix::Zero(nodes, outputs);
-          for (int step = 0; step < 3; ++step) {
-            const Matrix x = weights.at("x").middleRows(step * nodes, nodes);
-            state = dense::gru_step(each[step % 2], x, state, weights);
-          }
-          return state;
-        });
+  static void expect_cell(const std::string& kind, const MakeCell& make, int hops = 2) {
+    SCOPED_TRACE(kind);
+    const std::vector<Snapshot> graphs = {with_two_types(first_graph), with_two_types(second_graph),
+                                          first_graph};
+    dense::Weights weights = {
+        {"x", dense::matrix(random_values(3 * nodes * inputs, 1), 3 * nodes)}};
+    run_alone([&](Context& ctx) {
+      const std::shared_ptr<Cell> cell = make({ctx, graphs}, inputs, outputs);
+      for (const Parameter& parameter : cell->parameters()) {
+        if (parameter.trained)
+          weights[parameter.name] =
+              dense::matrix(values_for(parameter), parameter.value.view().rows);
+      }
+      return Outcome();
+    });
+    const Matrix y = dense::unroll(kind, graphs, weights, outputs, hops);
+    const Matrix slopes = dense::matrix(random_values(y.size(), 2), y.rows());
+    Outcome expected = dense::gradients(weights, [&](const dense::Weights& moved) {
+      return dense::unroll(kind, graphs, moved, outputs, hops).cwiseProduct(slopes).sum();
+    });
+    expected["y"] = dense::real_part(y);
+    const Scenario scenario = through_cell(make, {.graphs = graphs, .batch = 1, .hidden = outputs});
+    EXPECT_TRUE(agree(run(on(), scenario), expected));
+    EXPECT_TRUE(agree(run_alone(scenario, Precision::fp64), expected, 1e-12));
   }
 
   template <class Conv>
@@ -91,12 +97,35 @@ class Reference : public OnDevices {
 };
 HALOGRAPH_TEST_ON(Reference, "cpu", "gpu");
 
-TEST_P(Reference, GConvGru) {
-  for (const int hops : {0, 1, 3}) expect_gru<GConvGru>(dense::chebyshev_terms, hops);
+TEST_P(Reference, EveryCell) {
+  for (const auto& [kind, make] : every_cell()) expect_cell(kind, make);
 }
 
-TEST_P(Reference, Dcrnn) {
-  for (const int hops : {1, 2}) expect_gru<DcrnnCell>(dense::diffusion_terms, hops);
+TEST_P(Reference, GrusWithOtherHops) {
+  for (const Filter filter : {Filter{Basis::chebyshev, 0},
+                              {Basis::chebyshev, 1},
+                              {Basis::chebyshev, 3},
+                              {Basis::diffusion, 1}}) {
+    const auto make = [&](const Placement& placement, std::int64_t in, std::int64_t hidden) {
+      return std::make_shared<GraphGru>(placement.context(), filter.basis,
+                                        GraphGru::Options{in, hidden, filter.hops, "cell"});
+    };
+    expect_cell(filter.basis == Basis::diffusion ? "dcrnn" : "gconv-gru", make, filter.hops);
+  }
+}
+
+TEST_P(Reference, Attention) {
+  const auto use = [](const GraphAttention& layer, const Steps& steps) {
+    return slice_channels(layer(steps.graph(0), steps.x(0)), 1, outputs);
+  };
+  expect_to_follow(
+      [&](Context& ctx) {
+        return std::pair(GraphAttention(ctx, {inputs, 2, 2, "conv"}), use);
+      },
+      [](const dense::Weights& weights) -> Matrix {
+        return dense::attention(first_graph, weights.at("x").topRows(nodes), weights)
+            .rightCols(outputs);
+      });
 }
 
 TEST_P(Reference, Convolutions) {

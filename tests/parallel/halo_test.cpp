@@ -105,7 +105,8 @@ TEST_P(Halos, AHubTrainsToTheSameBitsTwice) {
         adam.step([&] { return sum(exp(cell.unroll(inputs).back())); });
       }
       Outcome outcome;
-      for (const auto& [name, value] : cell.parameters()) outcome[name] = value.to_vector<double>();
+      for (const Parameter& each : cell.parameters())
+        outcome[each.name] = each.value.to_vector<double>();
       return outcome;
     };
     for (const Precision precision : {Precision::automatic, Precision::fp32}) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 namespace halograph::test {
-namespace {
 
 Placement place(Context& ctx, const Layers& layers) {
   if (!layers.owner) return {ctx, layers.graphs, layers.by};
@@ -14,22 +13,33 @@ Placement place(Context& ctx, const Layers& layers) {
   return {ctx, Partition(layers.graphs, ctx.grid().shards, owners, layers.by)};
 }
 
-/// Message passing as a user would write it on the halo exchange.
-Tensor own_layer(const DeviceGraph& graph, const Tensor& x) {
-  const Shard& shard = graph.shard();
-  const RowIndex sources(graph.context(), shard.source,
-                         shard.owned + std::ssize(shard.sources.halo));
-  const RowIndex targets(graph.context(), shard.target,
-                         shard.owned + std::ssize(shard.targets.halo));
-  return halo_sum(graph, targets.sum_into_rows(tanh(sources.gather(halo_exchange(graph, x)))));
+void add_gradients(Outcome& outcome, const Module& module, const std::string& suffix) {
+  for (const Parameter& parameter : module.parameters()) {
+    if (parameter.trained)
+      outcome[parameter.name + suffix] = whole_values(parameter, parameter.value.grad());
+  }
 }
 
-}  // namespace
-
-void add_gradients(Outcome& outcome, const Module& module, const std::string& suffix) {
-  for (const auto& [name, value] : module.parameters()) {
-    outcome[name + suffix] = value.grad().to_vector<double>();
+Values whole_values(const Parameter& parameter, const Tensor& own) {
+  if (!parameter.rows) return own.to_vector<double>();
+  const std::int64_t channels = own.dim(2);
+  const auto rows = own.context().all_gather(parameter.rows->numbers);
+  const auto parts = own.context().all_gather(own.rows_to_vector<double>());
+  Values values(parameter.rows->total * channels);
+  for (std::size_t rank = 0; rank < rows.size(); ++rank) {
+    for (std::int64_t i = 0; i < std::ssize(parts[rank]); ++i)
+      values[rows[rank][i / channels] * channels + i % channels] = parts[rank][i];
   }
+  return values;
+}
+
+void assign_whole(const Parameter& parameter, const Values& values) {
+  if (!parameter.rows) return parameter.value.assign(values);
+  const std::int64_t channels = parameter.value.dim(2);
+  Values own;
+  for (std::int64_t i = 0; i < parameter.value.size(); ++i)
+    own.push_back(values.at(parameter.rows->numbers[i / channels] * channels + i % channels));
+  parameter.value.assign_rows(own);
 }
 
 Scenario through_every_layer(const Layers& layers) {
@@ -63,7 +73,7 @@ Scenario through_every_layer(const Layers& layers) {
       const DeviceGraph& last = graphs.back();
       y = upper.unroll(inputs.with(lower.unroll(inputs))).back();
       y = diffusion(last, sigmoid(cheb(last, dropout(placement, gcn(last, y), 0.25))));
-      y = head(y + 0.25 * own_layer(last, y));
+      y = head(y + 0.25 * sum_at_targets(last, tanh(at_sources(last, y))));
       return masked_mse(y, target) + masked_mae(y, target);
     });
     Outcome outcome = {{"loss", {loss.item()}},

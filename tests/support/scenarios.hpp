@@ -19,10 +19,12 @@ struct Layers {
   std::int64_t hidden = 8;
 };
 
+Placement place(Context& ctx, const Layers& layers);
+
 /// Every layer, one on another, with a masked loss: the output, the loss and every gradient.
 Scenario through_every_layer(const Layers& layers);
 
-/// One cell whose inputs take no gradient, so that it can be fused. It runs over the graphs twice,
+/// One GRU whose inputs take no gradient. It runs over the graphs twice,
 /// from zeros and from a given state, with a loss at every step: its states and every gradient.
 Scenario through_one_cell(const Layers& layers, Filter filter, std::int64_t inputs = 2);
 
@@ -30,6 +32,10 @@ Scenario through_one_cell(const Layers& layers, Filter filter, std::int64_t inpu
 Scenario over_sequences(const std::vector<std::vector<Frame>>& sequences,
                         const SequenceLoader::Options& options, double dropout_rate = 0,
                         std::int64_t hidden = 8);
+
+/// All shards' rows of a parameter's values or gradient, in the graph's own order. Collective.
+Values whole_values(const Parameter& parameter, const Tensor& own);
+void assign_whole(const Parameter& parameter, const Values& values);
 
 /// Adds each parameter's gradient, under its name and `suffix`.
 void add_gradients(Outcome& outcome, const Module& module, const std::string& suffix = "");

@@ -14,13 +14,30 @@ struct Target {
   Tensor mask{};
 };
 
-[[nodiscard]] Tensor masked_mae(const Tensor& prediction, const Target& target);
-[[nodiscard]] Tensor masked_mse(const Tensor& prediction, const Target& target);
+/// One tensor, or one for each of several targets, such as a sequence's.
+struct Predictions : std::vector<Tensor> {
+  Predictions(Tensor only) : vector{std::move(only)} {}
+  Predictions(std::vector<Tensor> each) : vector(std::move(each)) {}
+};
 
-/// One mean over several predictions, such as a sequence's.
-[[nodiscard]] Tensor masked_mae(const std::vector<Tensor>& predictions,
-                                const std::vector<Target>& targets);
-[[nodiscard]] Tensor masked_mse(const std::vector<Tensor>& predictions,
-                                const std::vector<Target>& targets);
+struct Targets : std::vector<Target> {
+  Targets(Tensor values, Tensor mask = {}) : vector{Target{std::move(values), std::move(mask)}} {}
+  Targets(Target only) : vector{std::move(only)} {}
+  Targets(std::vector<Target> each) : vector(std::move(each)) {}
+};
+
+[[nodiscard]] Tensor masked_mae(const Predictions& predictions, const Targets& targets);
+[[nodiscard]] Tensor masked_mse(const Predictions& predictions, const Targets& targets);
+/// Half the squared error up to an error of `delta`, and linear beyond.
+[[nodiscard]] Tensor masked_huber(const Predictions& predictions, const Targets& targets,
+                                  double delta = 1);
+/// The pinball loss, which is least for predictions that this share of the targets lies below.
+[[nodiscard]] Tensor masked_quantile(const Predictions& predictions, const Targets& targets,
+                                     double level);
+/// Each element is a logit, and its target the probability of a yes.
+[[nodiscard]] Tensor masked_binary_cross_entropy(const Predictions& logits, const Targets& targets);
+/// The last axis is the classes, and the targets are their probabilities: one-hot for a label.
+/// A row counts once, so mask it whole.
+[[nodiscard]] Tensor masked_cross_entropy(const Predictions& logits, const Targets& targets);
 
 }  // namespace halograph

@@ -26,10 +26,18 @@ class Steps {
   /// The same graphs with other features, such as a lower cell's states.
   [[nodiscard]] Steps with(std::vector<Tensor> x) const;
 
+  /// With features that do not change over the steps, such as node embeddings, for the rows of the
+  /// step that has most. They reach the gates of a cell that has `statics`, without a filter.
+  [[nodiscard]] Steps with_statics(Tensor statics) const;
+  [[nodiscard]] const Tensor& statics() const { return statics_; }
+  /// The graph of the step with the most parts, which has the most rows.
+  [[nodiscard]] const DeviceGraph& widest() const;
+
  private:
   std::vector<DeviceGraph> graphs_;
   std::vector<Tensor> x_;
   Tensor stacked_;
+  Tensor statics_;
 };
 
 // For writers of cells.

@@ -1,0 +1,69 @@
+#include <halograph/nn/activations.hpp>
+#include <halograph/nn/agcrn.hpp>
+#include <halograph/nn/gates.hpp>
+
+namespace halograph {
+
+Agcrn::Agcrn(const Placement& placement, const Options& options)
+    : Cell(name_or(placement.context(), options.name, "agcrn"),
+           {options.inputs, options.hidden, {options.hidden}}),
+      hops_(options.hops),
+      embedding_(placement, options.embedding, name() + ".embedding") {
+  require_size(name(), "hops", hops_, 0);
+  include(embedding_);
+  gates_ = add_pool(name() + ".gates", 2 * outputs());
+  candidate_ = add_pool(name() + ".candidate", outputs());
+}
+
+Agcrn::Pool Agcrn::add_pool(const std::string& stem, std::int64_t columns) {
+  Context& ctx = embedding_.weight().context();
+  const std::int64_t depth = embedding_.weight().dim(2);
+  const std::int64_t rows = (hops_ + 1) * (inputs() + outputs());
+  return {
+      add_parameter(ctx, stem + ".weight", {depth, rows * columns}, glorot(depth * rows, columns)),
+      add_parameter(ctx, stem + ".bias", {depth, columns}, 0)};
+}
+
+Tensor Agcrn::terms(const DenseGraph& links, const Tensor& x) const {
+  std::vector<Tensor> each = {x};
+  for (int hop = 1; hop <= hops_; ++hop) {
+    const Tensor heard = links.propagate(each.back());
+    each.push_back(hop == 1 ? heard : 2 * heard - each[hop - 2]);
+  }
+  return concat_channels(each);
+}
+
+std::vector<Tensor> Agcrn::run(const Steps& steps, State& state) const {
+  const Tensor& own = embedding_.weight();
+  const std::int64_t nodes = own.dim(0);
+  const DenseGraph links(embedding_.placement(), own, own,
+                         [](const Tensor& products) { return softmax(relu(products)); });
+  const auto for_each_node = [&](const Pool& pool) {
+    const std::int64_t columns = pool.bias.dim(1);
+    return Pool{matmul(own, pool.weight).reshape({nodes, pool.weight.dim(1) / columns, columns}),
+                matmul(own, pool.bias)};
+  };
+  const Pool gates = for_each_node(gates_);
+  const Pool candidate = for_each_node(candidate_);
+
+  return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
+    embedding_.require_nodes(graph.placement());
+    if (graph.presence().defined()) {
+      throw Error(
+          name() +
+          ": AGCRN links every node to every other, so it cannot run where nodes come and go");
+    }
+    const auto transform = [&](const Pool& pool) {
+      return [&](const Tensor& both) {
+        return links.as_one_graph(graph.placement(), both, [&](const Tensor& samples) {
+          const Tensor y = matmul_each(terms(links, samples), pool.weight);
+          return y + broadcast(pool.bias, y.shape());
+        });
+      };
+    };
+    now[0] = gru_step(x, now[0], transform(gates), transform(candidate));
+    return Tensor();
+  });
+}
+
+}  // namespace halograph

@@ -1,0 +1,48 @@
+#include <fmt/format.h>
+
+#include <halograph/nn/activations.hpp>
+#include <halograph/nn/dygr_encoder.hpp>
+
+namespace halograph {
+
+DyGrEncoder::DyGrEncoder(Context& ctx, const Options& options)
+    : Cell(name_or(ctx, options.name, "dygr_encoder"),
+           {options.inputs, options.hidden, {options.hidden, options.hidden}}),
+      messages_(options.messages),
+      width_(std::max(inputs(), outputs())),
+      from_messages_(ctx, width_, 3 * width_, name() + ".from_messages"),
+      from_nodes_(ctx, width_, 3 * width_, name() + ".from_nodes"),
+      lstm_(ctx, {width_, outputs(), 0, name() + ".lstm"}) {
+  require_size(name(), "hops", options.hops, 0);
+  include(Modules{from_messages_, from_nodes_, lstm_});
+  for (int round = 0; round < options.hops; ++round) {
+    rounds_.push_back(add_parameter(ctx, fmt::format("{}.round_{}", name(), round + 1),
+                                    {width_, width_}, glorot(width_, width_)));
+  }
+}
+
+Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {
+  using kernels::Formula;
+  const auto part = [&](const Tensor& all, int index) {
+    return slice_channels(all, index * width_, width_);
+  };
+  Tensor z =
+      concat_channels({x, Tensor::zeros(graph.context(), {x.dim(0), x.dim(1), width_ - inputs()})});
+  for (const Tensor& weight : rounds_) {
+    const Tensor heard = from_messages_(propagate(graph, messages_, matmul(z, weight)));
+    const Tensor own = from_nodes_(z);
+    const Tensor both = heard + own;
+    const Tensor reset = elementwise(name(), Formula::gated, {part(both, 0), part(own, 2)});
+    z = elementwise(name(), Formula::gru_blend, {part(both, 1), part(heard, 2) + reset, z});
+  }
+  return z;
+}
+
+std::vector<Tensor> DyGrEncoder::run(const Steps& steps, State& state) const {
+  std::vector<Tensor> encoded;
+  for (std::int64_t step = 0; step < steps.size(); ++step)
+    encoded.push_back(encode(steps.graph(step), steps.x(step)));
+  return lstm_.unroll(steps.with(encoded), state);
+}
+
+}  // namespace halograph

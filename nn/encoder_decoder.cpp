@@ -1,0 +1,48 @@
+#include <halograph/core/autograd.hpp>
+#include <halograph/core/ops.hpp>
+#include <halograph/kernels/random.hpp>
+#include <halograph/nn/encoder_decoder.hpp>
+
+namespace halograph {
+
+EncoderDecoder::EncoderDecoder(Context& ctx, std::shared_ptr<const Cell> encoder,
+                               std::shared_ptr<const Cell> decoder, const Options& options)
+    : encoder_(std::move(encoder)),
+      decoder_(std::move(decoder)),
+      head_(ctx, decoder_->outputs(), decoder_->inputs(),
+            name_or(ctx, options.name, "encoder_decoder") + ".head"),
+      decay_(options.sampling_decay) {
+  if (!(decay_ > 0)) throw Error("EncoderDecoder: sampling_decay must be above 0");
+  include(Modules{*encoder_, *decoder_, head_});
+}
+
+/// The draw is made on the device, so that the step can be replayed.
+Tensor EncoderDecoder::sample(const Tensor& truth, const Tensor& forecast) const {
+  Context& ctx = forecast.context();
+  Tape& tape = ctx.tape();
+  const Tensor coin = Tensor::empty(ctx, {});
+  ctx.run(kernels::Coin{coin.view(), decay_, kernels::mix(ctx.seed(), tape.random_draws++),
+                        tape.passes_done.as<std::int64_t>()});
+  return choose(coin, truth, forecast);
+}
+
+Tensor EncoderDecoder::operator()(const Steps& window, int horizon, const Tensor& truth) const {
+  require_size("EncoderDecoder", "the horizon", horizon);
+  State state;
+  std::ignore = encoder_->unroll(window, state);
+  const DeviceGraph& graph = window.graph(window.size() - 1);
+  Context& ctx = graph.context();
+  const std::int64_t channels = decoder_->inputs();
+  Tensor x = Tensor::zeros(ctx, {graph.placement().rows(), window.batch(), channels});
+  std::vector<Tensor> forecasts;
+  for (int step = 0; step < horizon; ++step) {
+    if (step > 0 && truth.defined() && ctx.tape().recording)
+      x = sample(slice_channels(truth, (step - 1) * channels, channels), x);
+    Steps next(std::vector{graph}, std::vector{x});
+    if (window.statics().defined()) next = next.with_statics(slice(window.statics(), 0, x.dim(0)));
+    x = forecasts.emplace_back(head_(decoder_->unroll(next, state)[0]));
+  }
+  return concat_channels(forecasts);
+}
+
+}  // namespace halograph

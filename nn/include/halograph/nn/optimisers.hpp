@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+
+#include <halograph/nn/module.hpp>
+#include <halograph/parallel/gradients.hpp>
+
+namespace halograph {
+
+/// Updates the trained parameters of some modules. Every call is collective.
+class Optimiser {
+ public:
+  /// One training step: the loss, its gradients, their sum over the ranks and the update.
+  /// Returns the loss without waiting for it. See `Context::step` for replay.
+  Tensor step(const std::function<Tensor()>& compute_loss);
+
+  void set_learning_rate(double rate);
+
+  /// Runs `use` with each parameter's moving average in its place. Without an `average_decay`, or
+  /// before the first step, the parameters stay as they are.
+  void with_averages(const std::function<void()>& use);
+
+ protected:
+  Optimiser(const Modules& modules, double learning_rate, const kernels::Update& rule);
+
+ private:
+  void swap_averages();
+
+  std::vector<Tensor> weights_;
+  Gradients gradients_;
+  Tensor first_moments_;
+  Tensor second_moments_;
+  Tensor averages_;
+  Tensor learning_rate_;
+  Tensor norm_;
+  Buffer steps_;
+  Buffer slots_;
+  kernels::Update update_;
+  bool stepped_ = false;
+};
+
+struct AdamOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;   ///< Decoupled, as in AdamW.
+  double clip_norm = 0;      ///< The most that the gradients' joint norm may be; 0 for no limit.
+  double average_decay = 0;  ///< What a step keeps of the moving average; 0 for no average.
+};
+
+class Adam : public Optimiser {
+ public:
+  explicit Adam(const Modules& modules, const AdamOptions& options = {});
+};
+
+/// The options that it shares with `AdamOptions` mean the same.
+struct SgdOptions {
+  double learning_rate = 1e-2;
+  double momentum = 0;
+  double weight_decay = 0;
+  double clip_norm = 0;
+  double average_decay = 0;
+};
+
+class Sgd : public Optimiser {
+ public:
+  explicit Sgd(const Modules& modules, const SgdOptions& options = {});
+};
+
+}  // namespace halograph

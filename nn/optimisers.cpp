@@ -1,0 +1,119 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+
+#include <halograph/nn/optimisers.hpp>
+
+namespace halograph {
+namespace {
+
+void require_within(std::string_view option, double value,
+                    double limit = std::numeric_limits<double>::infinity()) {
+  if (value >= 0 && value < limit) return;
+  throw Error(fmt::format("the optimiser's {} is {}, but must be at least 0 and {}", option, value,
+                          std::isinf(limit) ? "finite" : fmt::format("below {}", limit)));
+}
+
+}  // namespace
+
+Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels::Update& rule)
+    : weights_(modules.weights()), gradients_(weights_), update_(rule) {
+  require_within("weight_decay", rule.weight_decay);
+  require_within("clip_norm", rule.clip_norm);
+  require_within("average_decay", rule.average_decay, 1);
+
+  const Tensor& flat = gradients_.flat();
+  Context& ctx = flat.context();
+  first_moments_ = Tensor::zeros(ctx, flat.shape());
+  if (rule.rule == kernels::Rule::adam) second_moments_ = Tensor::zeros(ctx, flat.shape());
+  if (rule.average_decay > 0) averages_ = Tensor::zeros(ctx, flat.shape());
+  learning_rate_ = Tensor::empty(ctx, {});
+  set_learning_rate(learning_rate);
+  norm_ = Tensor::empty(ctx, {2});
+  steps_ = ctx.upload(std::vector<std::int64_t>{0});
+
+  std::vector<kernels::ParameterSlot> slots;
+  for (const Tensor& weight : weights_) {
+    slots.push_back({weight.view().data, gradients_.offset(slots.size()), weight.size()});
+    update_.largest_slot = std::max(update_.largest_slot, weight.size());
+  }
+  slots_ = ctx.upload(slots);
+  update_.slots = slots_.as<kernels::ParameterSlot>();
+  update_.slot_count = std::ssize(slots);
+  update_.gradients = flat.view();
+  update_.first_moments = first_moments_.view();
+  update_.second_moments = second_moments_.view();
+  update_.averages = averages_.view();
+  update_.learning_rate = learning_rate_.view();
+  update_.squared_norm = norm_.view();
+  update_.step = steps_.as<std::int64_t>();
+}
+
+Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
+  Context& ctx = norm_.context();
+  Tensor loss;
+  ctx.step([&] {
+    loss = gradients_.compute(compute_loss);
+    if (update_.clip_norm > 0) gradients_.find_squared_norm(norm_);
+    ctx.run(kernels::Increment{steps_.as<std::int64_t>()});
+    ctx.run(update_);
+  });
+  stepped_ = true;
+  return loss;
+}
+
+void Optimiser::set_learning_rate(double rate) {
+  require_within("learning_rate", rate);
+  learning_rate_.context().run(kernels::fill(learning_rate_.view(), rate));
+}
+
+void Optimiser::swap_averages() {
+  if (!stepped_ || !averages_.defined()) return;
+  Context& ctx = norm_.context();
+  for (std::size_t i = 0; i < weights_.size(); ++i) {
+    const kernels::View weight = weights_[i].view().flat();
+    const kernels::View average =
+        averages_.view().columns(gradients_.offset(i), weight.cols).flat();
+    const Tensor spare = Tensor::empty(ctx, {weight.cols});
+    ctx.run(kernels::copy(weight, {spare.view()}));
+    ctx.run(kernels::copy(average, {weight}));
+    ctx.run(kernels::copy(spare.view(), {average}));
+  }
+}
+
+void Optimiser::with_averages(const std::function<void()>& use) {
+  swap_averages();
+  try {
+    use();
+  } catch (...) {
+    swap_averages();
+    throw;
+  }
+  swap_averages();
+}
+
+Adam::Adam(const Modules& modules, const AdamOptions& options)
+    : Optimiser(modules, options.learning_rate,
+                {.beta1 = options.beta1,
+                 .beta2 = options.beta2,
+                 .epsilon = options.epsilon,
+                 .weight_decay = options.weight_decay,
+                 .clip_norm = options.clip_norm,
+                 .average_decay = options.average_decay}) {
+  require_within("beta1", options.beta1, 1);
+  require_within("beta2", options.beta2, 1);
+  if (!(static_cast<float>(options.epsilon) > 0)) throw Error("Adam: epsilon must be above 0");
+}
+
+Sgd::Sgd(const Modules& modules, const SgdOptions& options)
+    : Optimiser(modules, options.learning_rate,
+                {.rule = kernels::Rule::momentum,
+                 .beta1 = options.momentum,
+                 .weight_decay = options.weight_decay,
+                 .clip_norm = options.clip_norm,
+                 .average_decay = options.average_decay}) {
+  require_within("momentum", options.momentum, 1);
+}
+
+}  // namespace halograph
