@@ -41,7 +41,8 @@ int main(int count, char** words) try {
   }
 
   if (epoch && name != "ragged") {
-    bench::time_epoch(std::filesystem::path(name).stem(), load_dataset(name), {.job = {options}});
+    bench::time_epoch(std::filesystem::path(name).stem(), load_dataset(name),
+                      {.model = {.name = "dcrnn"}, .job = {options}});
     return 0;
   }
   bench::Workload workload = bench::find_workload(name);

@@ -44,8 +44,9 @@ double input_ms(Context& ctx, const Inputs& inputs) {
       .readings = Readings(length, work.nodes, 1, std::vector<float>(length * work.nodes)),
       .graphs = {inputs.graph}};
   for (int node = 0; node < work.nodes; ++node) series.node_ids.push_back(std::to_string(node));
-  Windows windows(ctx, {.features = {"value"}, .sequences = {series}},
-                  {steps, horizon, work.batch});
+  Dataset dataset{.features = {"value"}};
+  dataset.sequences = {series};
+  Windows windows(ctx, dataset, {steps, horizon, work.batch});
   return per_batch([&] { return windows.train(); });
 }
 
@@ -99,16 +100,18 @@ void time_epoch(const std::string& name, const Dataset& dataset, const TrainOpti
   launch(options.job.launch, [&](Context& ctx) {
     const ModelSettings& settings = training.model.settings;
     Windows windows(ctx, dataset,
-                    {settings.size.window, settings.size.horizon, training.batch_size});
-    const auto model = make_model(ctx, settings, std::ssize(dataset.features));
+                    {.window = settings.size.window,
+                     .horizon = settings.size.horizon,
+                     .batch_size = training.batch_size,
+                     .ahead = settings.looks_ahead()});
+    const auto model = make_model(windows.placement(), settings, std::ssize(dataset.features));
     Adam adam({*model}, {.clip_norm = 5});
-    Tensor state;
+    State state;
     double steps = 0;
     for (const Batch& batch : windows.train()) {
       // Back to back, so that the device never waits for the host.
       const auto four_steps = [&] {
-        for (int i = 0; i < 4; ++i)
-          adam.step([&] { return masked_mae(model->predict(batch, state), batch.targets); });
+        for (int i = 0; i < 4; ++i) adam.step([&] { return model->loss(batch, state); });
       };
       if (steps == 0 || !dataset.regular()) four_steps();
       steps += milliseconds(ctx, four_steps) / 4;

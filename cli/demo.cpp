@@ -24,8 +24,8 @@ void run_demo(const Arguments& arguments) {
   const std::vector<std::vector<std::string>> commands = {
       {"prepare", "--signals", file("speeds.csv"), "--edges", file("streets.csv"), "-o",
        file("data.h5")},
-      {"train", file("data.h5"), "--devices", two, "--shards", "2", "--hidden", "32", "--horizon",
-       "4", "--batch-size", "16", "--epochs", "8", "-o", file("model.h5")},
+      {"train", file("data.h5"), "--devices", two, "--shards", "2", "--hidden", "32", "--members",
+       "1", "--horizon", "4", "--batch-size", "16", "--epochs", "5", "-o", file("model.h5")},
       {"evaluate", file("model.h5"), file("data.h5"), "--devices", one, "--report",
        file("report.html")},
       {"forecast", file("model.h5"), file("speeds.csv"), "--devices", one, "-o",

@@ -56,6 +56,9 @@ void print_json(const TrainedModel& model) {
                 {"model", settings.name},
                 {"hidden", settings.hidden},
                 {"hops", settings.hops},
+                {"layers", settings.layers},
+                {"members", std::max(settings.members, 1)},
+                {"quantiles", settings.quantiles},
                 {"window", settings.size.window},
                 {"horizon", settings.size.horizon},
                 {"carry_state", settings.carry_state},
@@ -98,6 +101,13 @@ void print_json(const Evaluation& evaluation) {
   Json object = json_of(evaluation.model);
   for (const auto& [name, scores] : evaluation.baselines)
     object["baselines"][name] = json_of(scores);
+  for (const QuantileScore& score : evaluation.quantiles) {
+    object["quantiles"].push_back({{"level", score.level},
+                                   {"share_below", or_null(score.share_below())},
+                                   {"pinball", or_null(score.loss())}});
+  }
+  if (evaluation.quantiles.size() > 1) object["coverage"] = or_null(evaluation.coverage());
+  object["verdict"] = evaluation.verdict();
   print_object(object);
 }
 

@@ -62,10 +62,21 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       ->capture_default_str();
   command.add_flag("--carry-state", model.carry_state,
                    "Run through the series in order, truncating gradients at the window");
-  command.add_option("--epochs", training.epochs, "The most epochs; 30, or more on little data")
+  command.add_option("--layers", model.layers, "Cells, one on another")
+      ->check(CLI::Range(1, 64).description(""))
+      ->capture_default_str();
+  command.add_option("--members", model.members, "Networks that the default model averages")
+      ->check(CLI::Range(1, 64).description(""));
+  const auto add_list = [&](const char* name, auto& values, const char* help) {
+    command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
+  };
+  add_list("--quantiles", model.quantiles, "Also forecast these, such as 0.1,0.5,0.9");
+  add_list("--targets", training.targets, "The features to forecast; all by default");
+  add_list("--known", training.known, "Features whose future values are given");
+  command.add_option("--epochs", training.epochs, "The most epochs; by default, as suits the data")
       ->check(positive);
   command.add_option("--learning-rate", training.learning_rate, "Where its cosine schedule starts")
-      ->capture_default_str();
+      ->check(CLI::Validator(CLI::PositiveNumber).description(""));
   command.add_option("--seed", arguments.job.launch.seed,
                      "For the weights and the order of windows");
   add_job(command, arguments.job);

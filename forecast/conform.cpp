@@ -29,18 +29,6 @@ std::vector<std::int32_t> match(const std::vector<std::string>& models,
                           given[extra - matched.begin()]));
 }
 
-Readings with_features(const Readings& readings, const std::vector<std::int32_t>& order) {
-  return {readings.steps(), readings.nodes(), readings.features(),
-          [readings, order](std::span<const NodeId> nodes) {
-            const std::vector<float> given = readings.read(nodes);
-            std::vector<float> values(given.size());
-            for (std::size_t i = 0; i < values.size(); ++i) {
-              values[i] = given[i - i % order.size() + order[i % order.size()]];
-            }
-            return values;
-          }};
-}
-
 /// Gives a table's sequence the nodes, in their order, and the graph that the model was trained on.
 void adopt_graph(const TrainedModel& model, Sequence& sequence) {
   const std::vector<Sequence>& trained = model.data.sequences;
@@ -98,6 +86,26 @@ void match_edge_types(const Dataset& trained, Dataset& dataset) {
 
 }  // namespace
 
+std::vector<Weight> weights_for(const TrainedModel& model, const Dataset& dataset) {
+  std::vector<Weight> weights = model.weights;
+  if (!model.settings.knows_nodes()) return weights;
+  if (dataset.independent)
+    throw Error(
+        "the model learned about the nodes of one series, but the data has independent sequences");
+  const std::vector<std::int32_t> position =
+      match(model.data.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
+  for (Weight& weight : weights) {
+    if (weight.shape.size() != 3 || weight.shape[0] != std::ssize(position)) continue;
+    const std::vector<float> trained = weight.values;
+    const std::int64_t channels = weight.shape[1] * weight.shape[2];
+    for (std::int64_t node = 0; node < std::ssize(position); ++node) {
+      std::copy_n(trained.begin() + node * channels, channels,
+                  weight.values.begin() + position[node] * channels);
+    }
+  }
+  return weights;
+}
+
 Dataset conform(const TrainedModel& model, Dataset dataset) {
   dataset.validate();
   require_signals(dataset);
@@ -116,13 +124,8 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
   if (!trained.independent && !dataset.independent && !trained.sequences[0].graphs.empty()) {
     match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
   }
-  if (dataset.features == trained.features) return dataset;
-  const std::vector<std::int32_t> order = match(trained.features, dataset.features, "feature");
-  dataset.features = trained.features;
-  for (Sequence& sequence : dataset.sequences) {
-    sequence.readings = with_features(sequence.readings, order);
-  }
-  return dataset;
+  match(trained.features, dataset.features, "feature");
+  return with_features(std::move(dataset), trained.features);
 }
 
 Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path, Notes& notes) {

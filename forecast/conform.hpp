@@ -8,4 +8,7 @@ namespace halograph {
 /// unless the model can read it.
 [[nodiscard]] Dataset conform(const TrainedModel& model, Dataset dataset);
 
+/// The model's weights, with those that it has for each node in the dataset's order of nodes.
+[[nodiscard]] std::vector<Weight> weights_for(const TrainedModel& model, const Dataset& dataset);
+
 }  // namespace halograph

@@ -1,88 +1,102 @@
 #include "device_series.hpp"
 
+#include <algorithm>
 #include <limits>
 
-#include <halograph/forecast/windows.hpp>
+#include <halograph/core/ops.hpp>
 
 namespace halograph {
-namespace {
 
-std::byte* column(const Tensor& tensor, std::int64_t first) {
-  return tensor.view().columns(first, 1).data;
-}
-
-}  // namespace
-
-bool DeviceSeries::serves_unions(const std::vector<LocalSeries>& all, int horizon) {
+bool DeviceSeries::serves_unions(const std::vector<LocalSeries>& all) {
   std::int64_t cells = 0;
-  for (const LocalSeries& series : all) cells += (series.nodes() + 1) * (series.steps() + horizon);
+  for (const LocalSeries& series : all)
+    cells += (series.nodes() + 1) * (series.steps() + series.channels().horizon);
   return cells <= std::numeric_limits<std::int32_t>::max();
 }
 
-DeviceSeries::DeviceSeries(Context& ctx, const std::vector<LocalSeries>& all, int horizon)
-    : features_(all[0].features()), horizon_(horizon) {
-  const std::int64_t width = 2 * features_;
+DeviceSeries::DeviceSeries(Context& ctx, const std::vector<LocalSeries>& all, bool ahead)
+    : channels_(all[0].channels()), ahead_(ahead) {
+  const std::int64_t width = 2 * channels_.features;
+  constexpr std::int64_t time_width = Channels::calendar + Channels::harmonics;
   std::vector<float> signals;
   std::vector<float> calendar;
   for (const LocalSeries& series : all) {
     const Place& place =
-        places_.emplace_back(Place{series.nodes(), series.steps() + horizon,
-                                   std::ssize(signals) / width, std::ssize(calendar) / 4});
+        places_.emplace_back(Place{series.nodes(), series.steps() + channels_.horizon,
+                                   std::ssize(signals) / width, std::ssize(calendar) / time_width});
     signals.resize(signals.size() + place.nodes * place.steps * width);
-    for (std::int64_t step = 0; step < series.steps(); ++step) {
-      if (place.nodes > 0)
+    for (std::int64_t step = 0; step < place.steps; ++step) {
+      if (place.nodes > 0 && step < series.steps())
         series.write_signals(step, &signals[(place.first_cell + step) * width],
                              place.steps * width);
       for (const float value : series.calendar(step)) calendar.push_back(value);
+      for (const float value : series.harmonics(step)) calendar.push_back(value);
     }
   }
   signals_ = Tensor::from(ctx, {std::ssize(signals) / width, width}, signals);
-  calendar_ = Tensor::from(ctx, {std::ssize(calendar) / 4, 4}, calendar);
+  calendar_ = Tensor::from(ctx, {std::ssize(calendar) / time_width, time_width}, calendar);
+}
+
+DeviceSeries::Source DeviceSeries::signals(const Origins& origins, std::int64_t first,
+                                           std::int64_t count) const {
+  return {signals_, origins.cells, places_[0].steps * signals_.dim(1), first, count};
+}
+
+DeviceSeries::Source DeviceSeries::calendar(const Origins& origins, std::int64_t first,
+                                            std::int64_t count) const {
+  return {calendar_, origins.times, 0, first, count};
+}
+
+void DeviceSeries::copy(const Source& source, std::int64_t first_step, std::int64_t steps,
+                        const Tensor& out, std::int64_t channel, std::int64_t stride) {
+  if (source.count == 0) return;
+  out.context().run(
+      kernels::GatherWindows{.series = source.table.view().columns(source.first, 1).data,
+                             .from = {source.table.dim(1), source.node_stride},
+                             .out = out.view().columns(channel, 1).data,
+                             .to = {stride, out.dim(-2) * out.dim(-1), out.dim(-1)},
+                             .origins = source.origins.as<std::int32_t>(),
+                             .shift = first_step,
+                             .steps = steps,
+                             .nodes = out.dim(-3),
+                             .batch = out.dim(-2),
+                             .channels = source.count});
 }
 
 Tensor DeviceSeries::inputs(const Origins& origins, std::int64_t first, const Shape& shape) const {
-  Context& ctx = signals_.context();
-  const std::int64_t width = 2 * features_;
-  const std::int64_t channels = Windows::input_channels(features_);
-  Tensor x = Tensor::empty(ctx, {shape[0], shape[1], shape[2], channels});
-  kernels::GatherWindows op{.series = column(signals_, 0),
-                            .from = {width, places_[0].steps * width},
-                            .out = column(x, 0),
-                            .to = {shape[1] * shape[2] * channels, shape[2] * channels, channels},
-                            .origins = origins.cells.as<std::int32_t>(),
-                            .shift = first,
-                            .steps = shape[0],
-                            .nodes = shape[1],
-                            .batch = shape[2],
-                            .channels = width};
-  ctx.run(op);
-  op.series = column(calendar_, 0);
-  op.from = {calendar_.dim(1), 0};
-  op.out = column(x, width);
-  op.origins = origins.times.as<std::int32_t>();
-  op.channels = calendar_.dim(1);
-  ctx.run(op);
+  const std::int64_t width = 2 * channels_.features;
+  Tensor x = Tensor::empty(signals_.context(), {shape[0], shape[1], shape[2], channels_.inputs()});
+  const std::int64_t stride = shape[1] * shape[2] * channels_.inputs();
+  copy(signals(origins, 0, width), first, shape[0], x, 0, stride);
+  copy(calendar(origins, 0, Channels::calendar), first, shape[0], x, width, stride);
   return x;
 }
 
-Target DeviceSeries::target(const Origins& origins, std::int64_t step, const Shape& shape) const {
-  const std::int64_t outputs = horizon_ * features_;
-  const auto ahead = [&](std::int64_t first_channel) {
-    Tensor y = Tensor::empty(signals_.context(), {shape[0], shape[1], outputs});
-    y.context().run(
-        kernels::GatherWindows{.series = column(signals_, first_channel),
-                               .from = {2 * features_, places_[0].steps * 2 * features_},
-                               .out = column(y, 0),
-                               .to = {features_, shape[1] * outputs, outputs},
-                               .origins = origins.cells.as<std::int32_t>(),
-                               .shift = step + 1,
-                               .steps = horizon_,
-                               .nodes = shape[0],
-                               .batch = shape[1],
-                               .channels = features_});
-    return y;
+void DeviceSeries::add_target(Batch& batch, const Origins& origins, std::int64_t step,
+                              const Shape& shape) const {
+  const auto [features, targets, known, horizon] = channels_;
+  const auto blank = [&](std::int64_t channels) {
+    return Tensor::empty(signals_.context(), {shape[0], shape[1], channels});
   };
-  return {ahead(0), ahead(features_)};
+  const auto by_node = [&](const Tensor& y) {
+    return y.reshape({batch.inputs.graph(step).placement().rows(), batch.inputs.batch(), y.dim(2)});
+  };
+  const Target target{blank(channels_.outputs()), blank(channels_.outputs())};
+  copy(signals(origins, 0, targets), step + 1, horizon, target.values, 0, targets);
+  copy(signals(origins, features, targets), step + 1, horizon, target.mask, 0, targets);
+  batch.targets.push_back({by_node(target.values), by_node(target.mask)});
+  if (!ahead_) return;
+
+  const Tensor ahead = blank(channels_.ahead());
+  const std::int64_t stride = channels_.ahead_each_step();
+  constexpr std::int64_t first_known = Channels::harmonics + Channels::calendar;
+  copy(calendar(origins, Channels::calendar, Channels::harmonics), step + 1, 1, ahead, 0, 0);
+  copy(calendar(origins, 0, Channels::calendar), step + 1, horizon, ahead, Channels::harmonics,
+       stride);
+  copy(signals(origins, features - known, known), step + 1, horizon, ahead, first_known, stride);
+  copy(signals(origins, 2 * features - known, known), step + 1, horizon, ahead, first_known + known,
+       stride);
+  batch.ahead.push_back(by_node(ahead));
 }
 
 Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan) const {
@@ -96,16 +110,12 @@ Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan) cons
   const Buffer steps = ctx.upload(firsts);
   const Origins origins{steps, steps};
   const std::int64_t nodes = places_[0].nodes;
-  const std::int64_t batch = std::ssize(samples);
-  std::vector<Target> targets;
-  for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step) {
-    targets.push_back(target(origins, step, {nodes, batch}));
-  }
-  return {{graph, inputs(origins, 0, {plan.steps, nodes, batch})},
-          std::move(targets),
-          plan,
-          std::move(samples),
-          batch};
+  const std::int64_t count = std::ssize(samples);
+  Batch batch{
+      {graph, inputs(origins, 0, {plan.steps, nodes, count})}, {}, plan, std::move(samples), count};
+  for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
+    add_target(batch, origins, step, {nodes, count});
+  return batch;
 }
 
 /// Each row of the union is gathered as a sample of its own.
@@ -123,17 +133,21 @@ Batch DeviceSeries::gather(std::vector<DeviceGraph> graphs, const Unions::Layout
     times.resize(cells.size(), static_cast<std::int32_t>(place.first_time + first));
   }
   const Origins origins{signals_.context().upload(cells), signals_.context().upload(times)};
-  const auto by_node = [](const Tensor& x) { return x.reshape({x.dim(-2), 1, x.dim(-1)}); };
 
+  // A run of steps with the same rows is gathered at once.
   std::vector<Tensor> x;
-  std::vector<Target> targets;
-  for (std::int64_t step = 0; step < plan.steps; ++step) {
-    x.push_back(by_node(inputs(origins, step, {1, 1, layout.rows[step]})));
-    if (!plan.every_step && step < plan.steps - 1) continue;
-    const Target wide = target(origins, step, {1, layout.rows[step]});
-    targets.push_back({by_node(wide.values), by_node(wide.mask)});
+  while (std::ssize(x) < plan.steps) {
+    const auto first = layout.rows.begin() + std::ssize(x);
+    const std::int64_t steps =
+        std::find_if(first, layout.rows.end(), [&](auto rows) { return rows != *first; }) - first;
+    const Tensor run = inputs(origins, std::ssize(x), {steps, 1, *first});
+    for (std::int64_t step = 0; step < steps; ++step)
+      x.push_back(select(run, step).reshape({*first, 1, run.dim(3)}));
   }
-  return {{std::move(graphs), std::move(x)}, std::move(targets), plan, layout.samples};
+  Batch batch{{std::move(graphs), std::move(x)}, {}, plan, layout.samples};
+  for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
+    add_target(batch, origins, step, {1, layout.rows[step]});
+  return batch;
 }
 
 }  // namespace halograph

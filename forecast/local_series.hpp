@@ -6,20 +6,26 @@
 
 #include <halograph/datasets/calendar.hpp>
 #include <halograph/datasets/scaler.hpp>
+#include <halograph/forecast/channels.hpp>
 
 namespace halograph {
 
 /// One shard's nodes of one sequence, on the host, with each gap filled by the reading before it.
 class LocalSeries {
  public:
-  LocalSeries(std::int64_t nodes, Scaler scaler, Cadence cadence, std::int64_t start);
+  LocalSeries(std::int64_t nodes, Channels channels, Scaler scaler, Cadence cadence,
+              std::int64_t start);
 
   /// Takes `[steps, nodes, features]` in the data's units, with NaN where one is missing.
   void append(std::vector<float> readings, std::int64_t steps);
 
+  /// Drops the steps from this one on.
+  void cut(std::int64_t steps);
+
+  [[nodiscard]] const Channels& channels() const { return channels_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
   [[nodiscard]] std::int64_t nodes() const { return nodes_; }
-  [[nodiscard]] std::int64_t features() const { return std::ssize(scaler_.mean); }
+  [[nodiscard]] std::int64_t features() const { return channels_.features; }
 
   /// `cell` is `node * features + feature`. Nothing past the end is observed.
   [[nodiscard]] bool observed(std::int64_t step, std::int64_t cell) const {
@@ -33,15 +39,20 @@ class LocalSeries {
     return cadence_.calendar(cadence_.advance(start_, step));
   }
 
+  [[nodiscard]] std::array<float, Channels::harmonics> harmonics(std::int64_t step) const;
+
   /// For each node, `stride` apart: its standardised values, then their flags.
   void write_signals(std::int64_t step, float* out, std::int64_t stride) const;
   /// `[nodes, input channels]`, as `Windows` lays them out.
   void write_inputs(std::int64_t step, float* out) const;
-  /// `[nodes, horizon, features]` from the step after `step`, with NaN where one is missing.
-  void write_targets(std::int64_t step, int horizon, float* out) const;
+  /// `[nodes, horizon, targets]` from the step after `step`, with NaN where one is missing.
+  void write_targets(std::int64_t step, float* out) const;
+  /// `[nodes, Channels::ahead()]` for those same steps.
+  void write_ahead(std::int64_t step, float* out) const;
 
  private:
   std::int64_t nodes_;
+  Channels channels_;
   Scaler scaler_;
   Cadence cadence_;
   std::int64_t start_;

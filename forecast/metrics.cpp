@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -51,6 +53,43 @@ std::string Baseline::label() const {
   std::string words = name;
   std::replace(words.begin(), words.end(), '_', ' ');
   return words;
+}
+
+void QuantileScore::add(double prediction, double target) {
+  ++count;
+  if (target <= prediction) ++below;
+  pinball += ((target <= prediction ? 1 : 0) - level) * (prediction - target);
+}
+
+void QuantileScore::merge(const QuantileScore& other) {
+  *this = {level, count + other.count, below + other.below, pinball + other.pinball};
+}
+
+std::optional<double> QuantileScore::share_below() const {
+  return mean(static_cast<double>(below), count);
+}
+
+std::optional<double> QuantileScore::loss() const { return mean(pinball, count); }
+
+std::optional<double> Evaluation::coverage() const {
+  if (quantiles.size() < 2) return std::nullopt;
+  return mean(static_cast<double>(quantiles.back().below - quantiles.front().below),
+              quantiles[0].count);
+}
+
+std::string Evaluation::verdict() const {
+  const std::optional<double> own = model.overall().mae();
+  if (!own || baselines.empty()) return "No target was observed, so there is nothing to compare.";
+  const auto error = [](const Baseline& rule) { return rule.scores.overall().mae().value_or(0); };
+  const Baseline& best = *std::min_element(baselines.begin(), baselines.end(),
+                                           [&](auto& a, auto& b) { return error(a) < error(b); });
+  if (*own < error(best)) {
+    return fmt::format(
+        "The model beats every baseline: its MAE is {:.4g}, against {:.4g} for the {}.", *own,
+        error(best), best.label());
+  }
+  return fmt::format("The {} baseline wins: its MAE is {:.4g}, against {:.4g} for the model.",
+                     best.label(), error(best), *own);
 }
 
 const Scores& Evaluation::baseline(const std::string& name) const {

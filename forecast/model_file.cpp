@@ -29,6 +29,17 @@ std::vector<T> read_finite(const Hdf5File& file, const std::string& name) {
   return values;
 }
 
+/// These and the quantiles are all there, or all have their defaults.
+constexpr std::array<std::pair<const char*, int ModelSettings::*>, 8> optional_settings = {
+    {{"settings/layers", &ModelSettings::layers},
+     {"settings/members", &ModelSettings::members},
+     {"settings/targets", &ModelSettings::targets},
+     {"settings/known", &ModelSettings::known},
+     {"settings/edge_types", &ModelSettings::edge_types},
+     {"settings/width", &ModelSettings::width},
+     {"settings/embedding", &ModelSettings::embedding},
+     {"settings/links", &ModelSettings::links}}};
+
 void write_sequences(Hdf5File& file, const std::vector<Sequence>& sequences) {
   file.set("sequences/count", std::ssize(sequences));
   for (std::int64_t i = 0; i < std::ssize(sequences); ++i) {
@@ -66,6 +77,8 @@ void save_model(const TrainedModel& model, const std::filesystem::path& path) {
     file.set("settings/window", settings.size.window);
     file.set("settings/horizon", settings.size.horizon);
     file.set("settings/carry_state", settings.carry_state ? 1 : 0);
+    for (const auto& [name, field] : optional_settings) file.set(name, settings.*field);
+    file.write("quantiles", settings.quantiles);
     file.write("scaler/mean", model.scaler.mean);
     file.write("scaler/scale", model.scaler.scale);
     write_description(file, model.data);
@@ -99,6 +112,11 @@ TrainedModel load_model(const std::filesystem::path& path) {
                                 read_finite<double>(file, "scaler/scale")},
                      .data = read_description(file),
                      .best_epoch = read_size(file, "training/best_epoch", 0)};
+  if (file.has("quantiles")) {
+    model.settings.quantiles = read_finite<double>(file, "quantiles");
+    for (const auto& [name, field] : optional_settings)
+      model.settings.*field = read_size(file, name, 0);
+  }
   const std::size_t features = model.data.features.size();
   if (features == 0 || model.scaler.mean.size() != features ||
       model.scaler.scale.size() != features) {

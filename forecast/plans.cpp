@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include <halograph/core/autograd.hpp>
 #include <halograph/kernels/random.hpp>
 
 namespace halograph {
@@ -41,13 +40,16 @@ std::vector<BatchPlan> plan_runs(const std::vector<Window>& windows, int batch_s
   return plans;
 }
 
-void require_fit(const Predictions& predictions, const Batch& batch) {
+void require_fit(const Predictions& predictions, const Batch& batch, std::int64_t channels) {
   if (predictions.size() != batch.targets.size()) {
     throw Error(fmt::format("the model made {} prediction(s) for a batch with {} target(s)",
                             predictions.size(), batch.targets.size()));
   }
   for (std::size_t i = 0; i < predictions.size(); ++i) {
-    require_same_shape("a prediction and its target", predictions[i], batch.targets[i].values);
+    const Shape wanted = {batch.targets[i].values.dim(0), batch.targets[i].values.dim(1), channels};
+    if (predictions[i].shape() == wanted) continue;
+    throw Error(fmt::format("a prediction has shape {}, but its target needs {}",
+                            to_string(predictions[i].shape()), to_string(wanted)));
   }
 }
 

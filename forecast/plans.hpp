@@ -17,7 +17,8 @@ void shuffle_windows(std::vector<Window>& windows, std::uint64_t seed, std::int6
 [[nodiscard]] std::vector<BatchPlan> plan_runs(const std::vector<Window>& windows, int batch_size,
                                                int truncate);
 
-/// Throws unless the predictions have the shapes of the batch's targets.
-void require_fit(const Predictions& predictions, const Batch& batch);
+/// Throws unless there is a prediction with the rows of each of the batch's targets, and
+/// `channels`.
+void require_fit(const Predictions& predictions, const Batch& batch, std::int64_t channels);
 
 }  // namespace halograph

@@ -13,11 +13,12 @@ namespace {
 template <class Use>
 auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose purpose,
                  const JobOptions& options, const Use& use) {
+  const std::vector<Weight> weights = weights_for(trained, dataset);
   const JobPlan plan =
       plan_job(dataset, trained.settings, purpose, options, survey(options.launch));
   return run_job(dataset, trained.settings, options, plan, trained.scaler,
                  [&](Context& /*ctx*/, const Windows& windows, const Model& model) {
-                   write_weights(model, trained.weights);
+                   write_weights(model, weights);
                    return use(windows, predictor_of(model));
                  });
 }
@@ -39,15 +40,22 @@ Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::v
   Dataset data = conform(model, dataset);
   std::vector<int> each = steps.empty() ? std::vector{model.settings.size.horizon} : steps;
   if (each.size() == 1) each.resize(data.sequences.size(), int{each[0]});
-  const auto values = run_trained(model, data, Purpose::forecast, options,
-                                  [&](const Windows& windows, const Predictor& predictor) {
-                                    return windows.forecast(predictor, each);
-                                  });
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  const auto forecasts = run_trained(model, data, Purpose::forecast, options,
+                                     [&](const Windows& windows, const Predictor& predictor) {
+                                       return windows.forecast(predictor, each);
+                                     });
+  const std::int64_t targets = model.settings.channels(std::ssize(data.features)).targets;
+  data.features.resize(targets);
+  for (const double level : model.settings.quantiles) {
+    for (std::int64_t i = 0; i < targets; ++i)
+      data.features.push_back(fmt::format("{}_q{}", data.features[i], level));
+  }
+  for (std::size_t i = 0; i < forecasts.size(); ++i) {
     Sequence& past = data.sequences[i];
-    past = {past.name, past.node_ids, data.cadence.advance(past.start, past.steps()),
+    const auto& [origin, values] = forecasts[i];
+    past = {past.name, past.node_ids, data.cadence.advance(past.start, origin),
             Readings(each[i], past.nodes(), std::ssize(data.features),
-                     std::vector<float>(values[i].begin(), values[i].end()))};
+                     std::vector<float>(values.begin(), values.end()))};
   }
   return data;
 }

@@ -22,10 +22,12 @@ auto run_job(const Dataset& dataset, const ModelSettings& settings, const JobOpt
   std::invoke_result_t<Body, Context&, Windows&, const Model&> result;
   std::once_flag first;
   launch(placed, [&](Context& ctx) {
-    const std::unique_ptr<Model> model = make_model(ctx, settings, std::ssize(dataset.features));
     Windows windows(ctx, dataset,
                     {settings.size.window, settings.size.horizon, plan.batch_size,
-                     settings.carry_state, options.by, scaler});
+                     settings.carry_state, options.by, scaler, settings.targets, settings.known,
+                     settings.looks_ahead(), settings.quantiles});
+    const std::unique_ptr<Model> model =
+        make_model(windows.placement(), settings, std::ssize(dataset.features));
     auto mine = body(ctx, windows, *model);
     std::call_once(first, [&] { result = std::move(mine); });
   });

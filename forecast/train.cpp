@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <numbers>
 
 #include <halograph/core/ops.hpp>
 #include <halograph/forecast/train.hpp>
-#include <halograph/nn/adam.hpp>
+#include <halograph/nn/optimisers.hpp>
+#include <halograph/nn/schedules.hpp>
 
+#include "intervals.hpp"
+#include "recipe.hpp"
 #include "run_job.hpp"
 
 namespace halograph {
@@ -35,30 +37,24 @@ class Trainer {
         windows_(windows),
         model_(model),
         options_(options),
-        adam_({model},
-              {.learning_rate = options.learning_rate, .weight_decay = 0.01, .clip_norm = 5}),
-        epochs_(options.epochs) {}
+        recipe_(recipe_for(options, windows.training_batches())),
+        adam_({model}, {.weight_decay = recipe_.weight_decay,
+                        .clip_norm = 5,
+                        .average_decay = recipe_.average_decay}) {}
 
   Training run() {
     TrainedModel& kept = result_.model;
     kept.scaler = windows_.scaler();
-    double lowest = std::numeric_limits<double>::infinity();
-    for (epoch_ = 1; epoch_ == 1 || epoch_ <= epochs_; ++epoch_) {
-      const double training = run_epoch();
-      const std::optional<double> validation =
-          windows_.loss(Part::validation, predictor_of(model_));
-      if (!std::isfinite(training) || !std::isfinite(validation.value_or(0))) {
-        throw Error(fmt::format(
-            "the loss became NaN or infinite in epoch {}: lower --learning-rate", epoch_));
-      }
-      kept.history.push_back({training, validation.value_or(std::nan(""))});
-      if (!validation || *validation < lowest) {
-        lowest = validation.value_or(lowest);
-        kept.best_epoch = epoch_;
-        kept.weights = read_weights(model_);
-      }
+    for (epoch_ = 1; epoch_ <= recipe_.epochs; ++epoch_) {
+      const Tensor training = run_epoch();
+      adam_.with_averages([&] { validate(training); });
       report(1, kept.history.back());
-      if (epoch_ - kept.best_epoch >= std::max(5, epochs_ / 4)) break;
+      if (epoch_ - kept.best_epoch >= std::max(5, recipe_.epochs / 4)) break;
+    }
+    if (!options_.model.quantiles.empty()) {
+      write_weights(model_, kept.weights);
+      calibrate_intervals(model_, windows_);
+      kept.weights = read_weights(model_);
     }
     result_.seconds = seconds();
     const RankReport mine{ctx_.device(), ctx_.shard(), ctx_.replica(), windows_.nodes(),
@@ -69,28 +65,43 @@ class Trainer {
   }
 
  private:
-  /// Returns the mean of its batches' losses. Nothing waits for the device before the last batch.
-  double run_epoch() {
+  /// Returns the mean of its batches' losses. Nothing in it waits for the device.
+  Tensor run_epoch() {
     Batches batches = windows_.train();
     const auto count = static_cast<double>(batches.size());
-    if (epochs_ == 0) epochs_ = static_cast<int>(std::clamp(1500 / count, 30.0, 200.0));
     const Tensor total = Tensor::zeros(ctx_, {});
-    Tensor state;
+    State state;
     double done = 0;
     for (const Batch& batch : batches) {
-      const double turn = std::numbers::pi * completed(done / count);
-      adam_.set_learning_rate(options_.learning_rate * (1 + std::cos(turn)) / 2);
-      const Tensor loss =
-          adam_.step([&] { return masked_mae(model_.predict(batch, state), batch.targets); });
+      const double time = epoch_ - 1 + done / count;
+      adam_.set_learning_rate(recipe_.learning_rate * warm_up(time + 1 / count, recipe_.warm_up) *
+                              cosine_decay(time, recipe_.epochs));
+      const Tensor loss = adam_.step([&] { return model_.loss(batch, state); });
       ctx_.run(kernels::copy(loss.view(), {total.view(), true}));
       ++result_.steps;
       report(++done / count, std::nullopt);
     }
-    return total.item() / count;
+    return total / count;
+  }
+
+  /// Adds the epoch to the history, and keeps the weights if they are the best so far.
+  void validate(const Tensor& training_loss) {
+    TrainedModel& kept = result_.model;
+    const std::optional<double> validation = windows_.loss(Part::validation, predictor_of(model_));
+    const double training = training_loss.item();
+    if (!std::isfinite(training) || !std::isfinite(validation.value_or(0))) {
+      throw Error(fmt::format("the loss became NaN or infinite in epoch {}: lower --learning-rate",
+                              epoch_));
+    }
+    kept.history.push_back({training, validation.value_or(std::nan(""))});
+    if (validation && *validation >= lowest_) return;
+    lowest_ = validation.value_or(lowest_);
+    kept.best_epoch = epoch_;
+    kept.weights = read_weights(model_);
   }
 
   [[nodiscard]] double completed(double fraction) const {
-    return (epoch_ - 1 + fraction) / epochs_;
+    return (epoch_ - 1 + fraction) / recipe_.epochs;
   }
   [[nodiscard]] double seconds() const {
     return std::chrono::duration<double>(Stopwatch::now() - start_).count();
@@ -99,41 +110,33 @@ class Trainer {
   void report(double fraction, std::optional<EpochLoss> loss) const {
     if (!ctx_.is_main() || !options_.progress) return;
     const std::vector<double>& scale = windows_.scaler().scale;
-    if (loss && scale.size() == 1) loss = {loss->training * scale[0], loss->validation * scale[0]};
-    options_.progress({epoch_, epochs_, fraction, seconds() * (1 / completed(fraction) - 1), loss,
-                       result_.model.best_epoch == epoch_});
+    if (loss && windows_.channels().targets == 1)
+      loss = {loss->training * scale[0], loss->validation * scale[0]};
+    options_.progress({epoch_, recipe_.epochs, fraction, seconds() * (1 / completed(fraction) - 1),
+                       loss, result_.model.best_epoch == epoch_});
   }
 
   Context& ctx_;
   Windows& windows_;
   const Model& model_;
   const TrainOptions& options_;
+  Recipe recipe_;
   Adam adam_;
-  int epochs_;
+  double lowest_ = std::numeric_limits<double>::infinity();
   int epoch_ = 0;
   Stopwatch::time_point start_ = Stopwatch::now();
   Training result_;
 };
 
-ModelSettings fitted(const Dataset& dataset, const TrainOptions& options) {
-  ModelSettings settings = options.model;
-  const WindowSize asked = settings.size;
-  settings.size = fit_window_size(dataset, asked);
-  const WindowSize usual;
-  if ((asked.window == 0 && settings.size.window != usual.window) ||
-      (asked.horizon == 0 && settings.size.horizon != usual.horizon)) {
-    tell(options.job, fmt::format("The data is short, so the window is {} and the horizon is {}.",
-                                  settings.size.window, settings.size.horizon));
-  }
-  return settings;
-}
-
 }  // namespace
 
-Training train(const Dataset& dataset, const TrainOptions& options) {
-  dataset.validate();
+Training train(const Dataset& given, const TrainOptions& options) {
+  given.validate();
+  require_signals(given);
   if (options.epochs < 0) throw Error("the number of epochs must be positive");
-  const ModelSettings settings = fitted(dataset, options);
+  if (!(options.learning_rate >= 0)) throw Error("the learning rate must be positive");
+  const Dataset dataset = with_roles(given, options);
+  const ModelSettings settings = settings_for(dataset, options);
   const Resources resources = survey(options.job.launch);
   const JobPlan plan = plan_job(dataset, settings, Purpose::training, options.job, resources);
   tell(options.job,

@@ -32,6 +32,8 @@ std::vector<Tensor> upload_steps(Context& ctx, const std::vector<float>& values,
 struct Unions::Staged : Layout {
   std::int64_t input_channels = 0;
   std::int64_t target_channels = 0;
+  std::int64_t ahead_channels = 0;
+  std::vector<float> ahead{};
   std::vector<float> inputs{};
   std::vector<float> targets{};
   std::vector<float> mask{};
@@ -93,8 +95,10 @@ Unions::Layout Unions::lay_out(const BatchPlan& plan) const {
   return layout;
 }
 
-Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const Rows& targets) {
-  auto staged = std::make_shared<Staged>(Staged{lay_out(plan), inputs.channels, targets.channels});
+Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const Rows& targets,
+                              const Rows& ahead) {
+  auto staged = std::make_shared<Staged>(
+      Staged{lay_out(plan), inputs.channels, targets.channels, ahead.channels});
   for (std::int32_t step = 0; step < plan.steps; ++step) {
     for (const Batch::Sample& sample : staged->samples) {
       const Window& window = plan.windows[sample.position];
@@ -107,7 +111,9 @@ Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const R
         source.write(window.sequence, at, values.data() + before);
       };
       append(inputs, staged->inputs);
-      if (plan.every_step || step == plan.steps - 1) append(targets, staged->targets);
+      if (!plan.every_step && step < plan.steps - 1) continue;
+      append(targets, staged->targets);
+      if (ahead.channels > 0) append(ahead, staged->ahead);
     }
   }
   staged->mask.resize(staged->targets.size());
@@ -140,7 +146,7 @@ std::vector<DeviceGraph> Unions::join_graphs(const Layout& layout) {
     }
     graphs.push_back(step > 0 && parts == before
                          ? graphs.back()
-                         : DeviceGraph::join(all.first_rows(layout.rows[step]), parts));
+                         : DeviceGraph::join(all.first_parts(std::ssize(parts)), parts));
     before = std::move(parts);
   }
   return graphs;
@@ -153,10 +159,13 @@ Batch Unions::finish(const Staged& staged) {
   const auto masks = upload_steps(ctx_, staged.mask, scored, staged.target_channels);
   std::vector<Target> targets;
   for (std::size_t i = 0; i < values.size(); ++i) targets.push_back({values[i], masks[i]});
-  return {{join_graphs(staged), upload_steps(ctx_, staged.inputs, rows, staged.input_channels)},
-          std::move(targets),
-          staged.plan,
-          staged.samples};
+  Batch batch{{join_graphs(staged), upload_steps(ctx_, staged.inputs, rows, staged.input_channels)},
+              std::move(targets),
+              staged.plan,
+              staged.samples};
+  if (staged.ahead_channels > 0)
+    batch.ahead = upload_steps(ctx_, staged.ahead, scored, staged.ahead_channels);
+  return batch;
 }
 
 std::vector<std::vector<float>> Unions::gather(const Batch& batch, std::int64_t step,

@@ -1,14 +1,50 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include <halograph/forecast/trained_model.hpp>
 
 namespace halograph {
 
+namespace {
+
+Shape whole_shape(const Parameter& parameter) {
+  return parameter.rows ? Shape{parameter.rows->total, 1, parameter.value.dim(2)}
+                        : parameter.value.shape();
+}
+
+std::vector<float> whole_values(const Parameter& parameter) {
+  if (!parameter.rows) return parameter.value.to_vector();
+  Context& ctx = parameter.value.context();
+  const std::int64_t channels = parameter.value.dim(2);
+  const auto rows = ctx.all_gather(parameter.rows->numbers);
+  const auto parts = ctx.all_gather(parameter.value.rows_to_vector());
+  std::vector<float> values(parameter.rows->total * channels);
+  for (int shard = 0; shard < ctx.grid().shards; ++shard) {
+    for (std::int64_t i = 0; i < std::ssize(rows[shard]); ++i) {
+      std::copy_n(parts[shard].begin() + i * channels, channels,
+                  values.begin() + rows[shard][i] * channels);
+    }
+  }
+  return values;
+}
+
+void assign_whole(const Parameter& parameter, const std::vector<float>& values) {
+  if (!parameter.rows) return parameter.value.assign(values);
+  const std::int64_t channels = parameter.value.dim(2);
+  std::vector<float> own;
+  for (const std::int64_t row : parameter.rows->numbers) {
+    own.insert(own.end(), values.begin() + row * channels, values.begin() + (row + 1) * channels);
+  }
+  parameter.value.assign_rows(own);
+}
+
+}  // namespace
+
 std::vector<Weight> read_weights(const Module& module) {
   std::vector<Weight> weights;
-  for (const auto& [name, value] : module.parameters()) {
-    weights.push_back({name, value.shape(), value.to_vector()});
-  }
+  for (const Parameter& parameter : module.parameters())
+    weights.push_back({parameter.name, whole_shape(parameter), whole_values(parameter)});
   return weights;
 }
 
@@ -17,13 +53,22 @@ void write_weights(const Module& module, const std::vector<Weight>& weights) {
     throw Error(fmt::format("the model has {} parameters, but {} weights were given",
                             module.parameters().size(), weights.size()));
   }
-  for (const Weight& weight : weights) {
-    const Shape& shape = module.parameter(weight.name).shape();
-    if (shape == weight.shape) continue;
-    throw Error(fmt::format("parameter {} has shape {}, but its weight has {}", weight.name,
-                            to_string(shape), to_string(weight.shape)));
+  std::vector<const Weight*> matched;
+  for (const Parameter& parameter : module.parameters()) {
+    const auto found = std::find_if(weights.begin(), weights.end(), [&](const Weight& weight) {
+      return weight.name == parameter.name;
+    });
+    if (found == weights.end()) throw Error("there is no weight for parameter " + parameter.name);
+    if (found->shape != whole_shape(parameter) ||
+        std::ssize(found->values) != element_count(found->shape)) {
+      throw Error(fmt::format("parameter {} has shape {}, but its weight has {}, with {} values",
+                              parameter.name, to_string(whole_shape(parameter)),
+                              to_string(found->shape), found->values.size()));
+    }
+    matched.push_back(&*found);
   }
-  for (const Weight& weight : weights) module.parameter(weight.name).assign(weight.values);
+  for (std::size_t i = 0; i < matched.size(); ++i)
+    assign_whole(module.parameters()[i], matched[i]->values);
 }
 
 }  // namespace halograph

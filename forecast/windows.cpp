@@ -72,6 +72,9 @@ Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
         fmt::format("the window, horizon and batch size must be positive, not {}, {} and {}",
                     options.window, options.horizon, options.batch_size));
   }
+  data_->channels =
+      channels_of(std::ssize(dataset.features), options.targets, options.known, options.horizon);
+  require_levels(options.quantiles);
   std::vector<std::vector<float>> readings;
   for (const Sequence& sequence : dataset.sequences) {
     const Placement placement = place(ctx, sequence, options.by);
@@ -87,13 +90,16 @@ Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
   for (std::size_t i = 0; i < readings.size(); ++i) {
     const Sequence& sequence = dataset.sequences[i];
     data_->series
-        .emplace_back(data_->unions.placement(i).rows(), scaler(), dataset.cadence, sequence.start)
+        .emplace_back(data_->unions.placement(i).rows(), channels(), scaler(), dataset.cadence,
+                      sequence.start)
         .append(std::move(readings[i]), sequence.steps());
   }
 }
 
-std::int64_t Windows::inputs() const { return input_channels(data_->features()); }
-std::int64_t Windows::outputs() const { return data_->options.horizon * data_->features(); }
+const Channels& Windows::channels() const { return data_->channels; }
+const Placement& Windows::placement(std::size_t sequence) const {
+  return data_->unions.placement(sequence);
+}
 const Scaler& Windows::scaler() const { return data_->scaler; }
 
 std::int64_t Windows::nodes() const {
@@ -112,22 +118,29 @@ Batches::Finish Windows::Data::stage(const BatchPlan& plan, const std::vector<Lo
     from[sequence].write_inputs(step, out);
   };
   const auto targets = [&](std::int32_t sequence, std::int32_t step, float* out) {
-    from[sequence].write_targets(step, options.horizon, out);
+    from[sequence].write_targets(step, out);
   };
-  return unions.stage(plan, {input_channels(features()), inputs},
-                      {options.horizon * features(), targets});
+  const auto ahead = [&](std::int32_t sequence, std::int32_t step, float* out) {
+    series[sequence].write_ahead(step, out);
+  };
+  return unions.stage(plan, {channels.inputs(), inputs}, {channels.outputs(), targets},
+                      {options.ahead ? channels.ahead() : 0, ahead});
+}
+
+std::vector<Window> Windows::Data::windows(Part part) const {
+  return (options.carry_state ? runs_in : windows_in)(dataset, part, size());
 }
 
 Batches Windows::batches(const std::vector<Window>& windows) const {
-  const int horizon = data_->options.horizon;
   const bool regular = data_->dataset.regular();
-  if (!regular && !DeviceSeries::serves_unions(data_->series, horizon)) {
+  if (!regular && !DeviceSeries::serves_unions(data_->series)) {
     return {data_->plan(windows),
             [data = data_](const BatchPlan& plan) { return data->stage(plan, data->series); },
             true};
   }
   if (!data_->on_device)
-    data_->on_device = std::make_shared<DeviceSeries>(data_->ctx, data_->series, horizon);
+    data_->on_device =
+        std::make_shared<DeviceSeries>(data_->ctx, data_->series, data_->options.ahead);
   const auto stage = [data = data_, regular](const BatchPlan& plan) -> Batches::Finish {
     if (regular)
       return [data, plan] { return data->on_device->gather(data->unions.graph(0, 0), plan); };
@@ -138,20 +151,21 @@ Batches Windows::batches(const std::vector<Window>& windows) const {
   return {data_->plan(windows), stage, !regular};
 }
 
+std::vector<Window> Windows::Data::training_windows() const {
+  const std::vector<Window> all = windows(Part::train);
+  return in_lanes() && !all.empty() ? lanes_of(all[0], options.batch_size) : all;
+}
+
 Batches Windows::train() {
-  const bool carry = data_->options.carry_state;
-  std::vector<Window> windows =
-      (carry ? runs_in : windows_in)(data_->dataset, Part::train, data_->size());
-  if (carry && !data_->dataset.independent && !windows.empty()) {
-    return batches(lanes_of(windows[0], data_->options.batch_size));
-  }
-  shuffle_windows(windows, data_->ctx.seed(), epoch_++);
+  std::vector<Window> windows = data_->training_windows();
+  if (!data_->in_lanes()) shuffle_windows(windows, data_->ctx.seed(), epoch_++);
   return batches(windows);
 }
 
-Batches Windows::in_order(Part part) const {
-  return batches(
-      (data_->options.carry_state ? runs_in : windows_in)(data_->dataset, part, data_->size()));
+std::int64_t Windows::training_batches() const {
+  return std::ssize(data_->plan(data_->training_windows()));
 }
+
+Batches Windows::in_order(Part part) const { return batches(data_->windows(part)); }
 
 }  // namespace halograph

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,65 +10,110 @@
 namespace halograph {
 namespace {
 
-/// `[nodes, horizon, features]`, standardised, to `[horizon, nodes, features]` in the data's units.
+/// `[nodes, blocks, horizon, targets]`, standardised, to `[horizon, nodes, blocks, targets]` in the
+/// data's units.
 std::vector<double> in_data_units(const std::vector<float>& predicted, const Scaler& scaler,
-                                  std::size_t horizon) {
-  const std::size_t features = scaler.mean.size();
-  const std::size_t nodes = predicted.size() / horizon / features;
+                                  const Channels& channels) {
+  const std::int64_t targets = channels.targets;
+  const std::int64_t rows = std::ssize(predicted) / channels.outputs();
   std::vector<double> values(predicted.size());
-  for (std::size_t i = 0; i < predicted.size(); ++i) {
-    const std::size_t node = i / features / horizon;
-    const std::size_t ahead = i / features % horizon;
-    const double value = scaler.undo(predicted[i], i % features);
+  for (std::int64_t i = 0; i < std::ssize(predicted); ++i) {
+    const double value = scaler.undo(predicted[i], i % targets);
     if (!std::isfinite(value)) throw Error("the model's forecast is not a finite number");
-    values[(ahead * nodes + node) * features + i % features] = value;
+    values[(i / targets % channels.horizon * rows + i / channels.outputs()) * targets +
+           i % targets] = value;
   }
   return values;
 }
 
-std::vector<float> own_part(const std::vector<double>& values, const Placement& placement,
-                            std::int64_t steps, std::int64_t features) {
+/// This shard's readings for a horizon from `origin` on: the forecasts, and what `given` knows.
+std::vector<float> next_readings(const std::vector<double>& forecasts, const Placement& placement,
+                                 const LocalSeries& given, std::int64_t origin) {
+  const Channels& channels = given.channels();
+  const std::int64_t nodes = placement.partition().nodes();
+  const std::int64_t width =
+      std::ssize(forecasts) / std::max<std::int64_t>(channels.horizon * nodes, 1);
   std::vector<float> mine;
-  for (std::int64_t step = 0; step < steps; ++step) {
+  for (std::int64_t step = 0; step < channels.horizon; ++step) {
+    std::int64_t cell = 0;
     for (const NodeId node : placement.nodes()) {
-      const auto row =
-          values.begin() + (step * placement.partition().nodes() + number(node)) * features;
-      mine.insert(mine.end(), row, row + features);
+      const auto row = forecasts.begin() + (step * nodes + number(node)) * width;
+      mine.insert(mine.end(), row, row + channels.targets);
+      for (std::int64_t feature = channels.targets; feature < channels.features; ++feature) {
+        const bool known = feature >= channels.features - channels.known &&
+                           given.observed(origin + step, cell + feature);
+        mine.push_back(known ? given.latest(origin + step, cell + feature) : std::nanf(""));
+      }
+      cell += channels.features;
     }
   }
   return mine;
 }
 
-void require_steps(const Dataset& dataset, const std::vector<int>& steps, int window) {
+/// The step after the last with an observed target on any shard.
+std::int64_t after_last_target(Context& ctx, const LocalSeries& series) {
+  std::int64_t end = series.steps();
+  const auto has_target = [&](std::int64_t step) {
+    for (std::int64_t cell = 0; cell < series.nodes() * series.features(); ++cell) {
+      if (cell % series.features() < series.channels().targets && series.observed(step, cell))
+        return true;
+    }
+    return false;
+  };
+  while (end > 0 && !has_target(end - 1)) --end;
+  for (const auto& theirs : ctx.all_gather(std::vector{end})) end = std::max(end, theirs[0]);
+  return end;
+}
+
+/// Where a sequence's forecast starts. Throws unless the data has all that it reads.
+std::int64_t origin_of(Context& ctx, const Dataset& dataset, const LocalSeries& series, int window,
+                       int steps) {
+  const Channels& channels = series.channels();
+  const std::int64_t origin = channels.known > 0 ? after_last_target(ctx, series) : series.steps();
+  if (origin < (dataset.independent ? 1 : window)) {
+    throw Error(fmt::format("the model reads {} steps to make a forecast, but the data has {}",
+                            window, origin));
+  }
+  const std::int64_t needed = (steps + channels.horizon - 1) / channels.horizon * channels.horizon;
+  if (channels.known > 0 && origin + needed > series.steps()) {
+    throw Error(fmt::format(
+        "the model needs {} for the {} step(s) after the last reading, but the data has {}: add "
+        "those rows, and leave blank what is to be forecast",
+        fmt::join(dataset.features.end() - channels.known, dataset.features.end(), ", "), needed,
+        series.steps() - origin));
+  }
+  return origin;
+}
+
+void require_steps(const Dataset& dataset, const std::vector<int>& steps) {
   if (steps.size() != dataset.sequences.size() ||
       std::any_of(steps.begin(), steps.end(), [](int count) { return count < 0; })) {
     throw Error(fmt::format("forecast: needs a number of steps for each of the {} sequence(s)",
                             dataset.sequences.size()));
   }
-  const int least = dataset.independent ? 1 : window;
-  for (const Sequence& sequence : dataset.sequences) {
-    if (sequence.steps() >= least) continue;
-    throw Error(fmt::format("the model reads {} steps to make a forecast, but the data has {}",
-                            window, sequence.steps()));
-  }
 }
 
 }  // namespace
 
-std::vector<std::vector<double>> Windows::forecast(const Predictor& model,
-                                                   const std::vector<int>& steps) const {
+std::vector<Windows::Forecast> Windows::forecast(const Predictor& model,
+                                                 const std::vector<int>& steps) const {
   const Options& options = data_->options;
   const std::vector<Sequence>& sequences = data_->dataset.sequences;
-  require_steps(data_->dataset, steps, options.window);
+  require_steps(data_->dataset, steps);
   std::vector<LocalSeries> extended = data_->series;
-  std::vector<std::vector<double>> forecasts(steps.size());
+  std::vector<Forecast> forecasts;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    forecasts.push_back(
+        {origin_of(data_->ctx, data_->dataset, extended[i], options.window, steps[i])});
+    extended[i].cut(forecasts[i].origin);
+  }
 
   const auto unfinished = [&] {
     std::vector<Window> windows;
     for (std::int32_t i = 0; i < std::ssize(steps); ++i) {
       const auto end = static_cast<std::int32_t>(extended[i].steps());
       const std::int32_t length = options.carry_state ? end : std::min(end, options.window);
-      if (end < sequences[i].steps() + steps[i]) windows.push_back({i, end - length, length});
+      if (end < forecasts[i].origin + steps[i]) windows.push_back({i, end - length, length});
     }
     return windows;
   };
@@ -82,11 +128,10 @@ std::vector<std::vector<double>> Windows::forecast(const Predictor& model,
     for (std::size_t position = 0; position < windows.size(); ++position) {
       if (!ends(windows[position])) continue;
       const std::int32_t i = windows[position].sequence;
-      const std::vector<double> next = in_data_units(gathered[position], scaler(), options.horizon);
-      forecasts[i].insert(forecasts[i].end(), next.begin(), next.end());
-      extended[i].append(
-          own_part(next, data_->unions.placement(i), options.horizon, data_->features()),
-          options.horizon);
+      const std::vector<double> next = in_data_units(gathered[position], scaler(), channels());
+      forecasts[i].values.insert(forecasts[i].values.end(), next.begin(), next.end());
+      extended[i].append(next_readings(next, placement(i), data_->series[i], extended[i].steps()),
+                         options.horizon);
     }
   };
 
@@ -94,14 +139,15 @@ std::vector<std::vector<double>> Windows::forecast(const Predictor& model,
     // No prefetch: the series grow as their forecasts arrive.
     for (const Batch& batch : Batches(data_->plan(windows), stage, false)) {
       const Predictions predictions = model(batch);
-      require_fit(predictions, batch);
+      require_fit(predictions, batch, data_->predicted());
       for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
         keep_those_ending(batch, batch.step_of_target(i), predictions[i]);
       }
     }
   }
   for (std::size_t i = 0; i < steps.size(); ++i) {
-    forecasts[i].resize(steps[i] * sequences[i].nodes() * data_->features());
+    forecasts[i].values.resize(steps[i] * sequences[i].nodes() * data_->predicted() /
+                               options.horizon);
   }
   return forecasts;
 }

@@ -1,5 +1,6 @@
 #include <halograph/core/ops.hpp>
 
+#include "baselines.hpp"
 #include "node_tally.hpp"
 #include "plans.hpp"
 #include "windows_data.hpp"
@@ -7,50 +8,45 @@
 namespace halograph {
 namespace {
 
-/// A forecast of step `origin + ahead` from the steps before `origin`.
-struct BaselineRule {
-  const char* name;
-  double (*predict)(const LocalSeries& series, std::int64_t origin, std::int64_t ahead,
-                    std::int64_t cell);
+struct Scored {
+  const LocalSeries& series;
+  const Baselines& baselines;
+  const Scaler& scaler;
+  NodeTally* tally;
 };
 
-double last_value(const LocalSeries& series, std::int64_t origin, std::int64_t /*ahead*/,
-                  std::int64_t cell) {
-  return series.latest(origin - 1, cell);
-}
-
-constexpr std::array baseline_rules = {BaselineRule{"last_value", last_value}};
-
-/// Adds one window's forecasts. `predicted` is its first node's, and nodes lie `stride` apart.
-void score_window(const LocalSeries& series, const Scaler& scaler, std::int64_t origin,
-                  const float* predicted, std::int64_t stride, Evaluation& sums, NodeTally* tally) {
-  const std::int64_t features = series.features();
-  for (std::int64_t ahead = 0; ahead < std::ssize(sums.model.by_horizon); ++ahead) {
-    for (std::int64_t node = 0; node < series.nodes(); ++node) {
-      for (std::int64_t feature = 0; feature < features; ++feature) {
-        const std::int64_t cell = node * features + feature;
-        const double forecast =
-            scaler.undo(predicted[node * stride + ahead * features + feature], feature);
-        if (tally != nullptr) tally->keep(origin, ahead, cell, forecast);
-        if (!series.observed(origin + ahead, cell)) continue;
-        const double truth = series.latest(origin + ahead, cell);
-        sums.model.by_horizon[ahead].add(forecast, truth);
-        for (std::size_t i = 0; i < baseline_rules.size(); ++i) {
-          const double guess = baseline_rules[i].predict(series, origin, ahead, cell);
-          sums.baselines[i].scores.by_horizon[ahead].add(guess, truth);
-          if (tally != nullptr && i == 0) tally->add(cell, forecast - truth, guess - truth);
-        }
-      }
+/// Adds one node's forecasts from one origin.
+void score_node(const Scored& of, std::int64_t node, std::int64_t origin, const float* predicted,
+                Evaluation& sums) {
+  const Channels& channels = of.series.channels();
+  for (std::int64_t i = 0; i < channels.outputs(); ++i) {
+    const std::int64_t ahead = i / channels.targets;
+    const std::int64_t feature = i % channels.targets;
+    const std::int64_t cell = node * channels.features + feature;
+    const double forecast = of.scaler.undo(predicted[i], feature);
+    if (of.tally != nullptr) of.tally->keep(origin, ahead, cell, forecast);
+    if (!of.series.observed(origin + ahead, cell)) continue;
+    const double truth = of.series.latest(origin + ahead, cell);
+    const auto guesses = of.baselines(origin, ahead, cell);
+    sums.model.by_horizon[ahead].add(forecast, truth);
+    if (of.tally != nullptr) of.tally->add(cell, forecast - truth, guesses[0] - truth);
+    for (std::size_t k = 0; k < sums.baselines.size(); ++k)
+      sums.baselines[k].scores.by_horizon[ahead].add(guesses.at(k), truth);
+    for (std::int64_t k = 0; k < std::ssize(sums.quantiles); ++k) {
+      sums.quantiles[k].add(of.scaler.undo(predicted[(k + 1) * channels.outputs() + i], feature),
+                            truth);
     }
   }
 }
 
-Scores sum_scores(Context& ctx, const Scores& mine) {
-  Scores all{std::vector<Errors>(mine.by_horizon.size())};
-  for (const std::vector<Errors>& theirs : ctx.all_gather(mine.by_horizon)) {
-    for (std::size_t i = 0; i < theirs.size(); ++i) all.by_horizon[i].merge(theirs[i]);
+/// Replaces this rank's sums with all ranks'.
+template <class Sums>
+void merge_over_ranks(Context& ctx, std::vector<Sums>& sums) {
+  const std::vector<std::vector<Sums>> all = ctx.all_gather(sums);
+  sums = all[0];
+  for (std::size_t rank = 1; rank < all.size(); ++rank) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i].merge(all[rank][i]);
   }
-  return all;
 }
 
 }  // namespace
@@ -64,14 +60,15 @@ std::optional<double> Windows::loss(Part part, const Predictor& model) const {
   const Tensor latest = Tensor::empty(ctx, {2});
   for (const Batch& batch : in_order(part)) {
     const Predictions predictions = model(batch);
-    require_fit(predictions, batch);
+    require_fit(predictions, batch, data_->predicted());
     for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
       const std::int32_t step = batch.plan.step_of(batch.plan.windows[0], batch.step_of_target(i));
       if (step + 1 < first_origin) continue;
       const Target& target = batch.targets[i];
-      ctx.run(kernels::MaskedLoss{{kernels::Penalty::absolute, predictions[i].view(),
-                                   target.values.view(), target.mask.view()},
-                                  latest.view()});
+      const Tensor point = slice_channels(predictions[i], 0, outputs());
+      ctx.run(kernels::MaskedLoss{
+          {kernels::Penalty::absolute, point.view(), target.values.view(), target.mask.view()},
+          latest.view()});
       ctx.run(kernels::copy(latest.view(), {totals.view(), true}));
     }
   }
@@ -87,16 +84,23 @@ std::optional<double> Windows::loss(Part part, const Predictor& model) const {
 Evaluation Windows::evaluate(Part part, const Predictor& model, Detail detail) const {
   const std::vector<Errors> none(data_->options.horizon);
   Evaluation sums{{none}, {}};
-  for (const BaselineRule& rule : baseline_rules) sums.baselines.push_back({rule.name, {none}});
+  for (const std::string& name : Baselines::names(data_->dataset.cadence))
+    sums.baselines.push_back({name, {none}});
+  for (const double level : data_->options.quantiles) sums.quantiles.push_back({level});
+  std::vector<Baselines> baselines;
+  for (std::size_t i = 0; i < data_->series.size(); ++i) {
+    baselines.emplace_back(data_->series[i], scaler(), data_->dataset.cadence,
+                           steps_in(data_->dataset, i, Part::train).size());
+  }
   std::vector<NodeTally> tallies;
   for (std::size_t i = 0; detail == Detail::by_node && i < data_->series.size(); ++i) {
-    tallies.emplace_back(data_->unions.placement(i).nodes(), data_->features(),
+    tallies.emplace_back(data_->unions.placement(i).nodes(), channels().features,
                          origins_in(data_->dataset, i, part, data_->size()),
                          data_->options.horizon);
   }
   for (const Batch& batch : in_order(part)) {
     const Predictions predictions = model(batch);
-    require_fit(predictions, batch);
+    require_fit(predictions, batch, data_->predicted());
     for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
       std::vector<float> values;
       for (const Batch::Sample& sample : batch.samples) {
@@ -106,17 +110,24 @@ Evaluation Windows::evaluate(Part part, const Predictor& model, Detail detail) c
         const Range scored = origins_in(data_->dataset, window.sequence, part, data_->size());
         if (origin < scored.begin || series.nodes() == 0) continue;
         if (values.empty()) values = predictions[i].rows_to_vector();
-        score_window(series, scaler(), origin, &values[sample.first_row * outputs()],
-                     batch.row_stride * outputs(), sums,
-                     tallies.empty() ? nullptr : &tallies[window.sequence]);
+        const Scored of{series, baselines[window.sequence], scaler(),
+                        tallies.empty() ? nullptr : &tallies[window.sequence]};
+        for (std::int64_t node = 0; node < series.nodes(); ++node) {
+          score_node(of, node, origin,
+                     &values[(sample.first_row + node * batch.row_stride) * data_->predicted()],
+                     sums);
+        }
       }
     }
   }
-  sums.model = sum_scores(data_->ctx, sums.model);
+  merge_over_ranks(data_->ctx, sums.model.by_horizon);
   for (Baseline& baseline : sums.baselines)
-    baseline.scores = sum_scores(data_->ctx, baseline.scores);
-  if (detail == Detail::by_node)
+    merge_over_ranks(data_->ctx, baseline.scores.by_horizon);
+  merge_over_ranks(data_->ctx, sums.quantiles);
+  if (detail == Detail::by_node) {
     sums.features = NodeTally::gather(data_->ctx, data_->dataset, tallies);
+    sums.features.resize(channels().targets);
+  }
   return sums;
 }
 

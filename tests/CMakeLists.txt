@@ -9,8 +9,8 @@ include(GoogleTest)
 add_compile_options(-O0)
 
 halograph_library(test_support
-  SOURCES support/compare.cpp support/devices.cpp support/files.cpp support/samples.cpp
-          support/scenarios.cpp
+  SOURCES support/cells.cpp support/compare.cpp support/devices.cpp support/files.cpp
+          support/samples.cpp support/scenarios.cpp
   USES forecast)
 target_include_directories(halograph_test_support PUBLIC .)
 set_source_files_properties(support/files.cpp PROPERTIES
@@ -31,8 +31,9 @@ endfunction()
 halograph_tests(core)
 halograph_tests(graph)
 halograph_tests(parallel)
-halograph_tests(nn Eigen3::Eigen)
+halograph_tests(nn Eigen3::Eigen nlohmann_json::nlohmann_json)
+target_compile_definitions(test_nn PRIVATE PGT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/nn/pgt")
 halograph_tests(datasets)
 halograph_tests(forecast ${RAPIDCHECK_LIBRARY})
 halograph_tests(cli nlohmann_json::nlohmann_json halograph_workloads)
-add_dependencies(test_cli halograph halograph-bench own_model ragged_batches)
+add_dependencies(test_cli halograph halograph-bench dcrnn_paper own_cell own_model ragged_batches)

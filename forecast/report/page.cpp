@@ -87,7 +87,7 @@ std::string horizon_section(const Report& report) {
   return section(
       "Error by horizon",
       fmt::format("Means over observed targets, in the data's units{}.",
-                  report.dataset.features.size() > 1 ? ", with all features together" : ""),
+                  report.evaluation.features.size() > 1 ? ", with all features together" : ""),
       card("MAE", "Lower is better.", draw(chart)) +
           card("Each step", "MAPE leaves out targets of 0.", table(rows)));
 }
@@ -139,7 +139,7 @@ std::string render(const Report& report) {
 }  // namespace report
 
 void write_report(const Report& report, const std::filesystem::path& path) {
-  if (report.evaluation.features.size() != report.model.data.features.size()) {
+  if (report.evaluation.features.empty()) {
     throw Error("a report needs an evaluation that was made with Detail::by_node");
   }
   const Dataset dataset = conform(report.model, report.dataset);

@@ -36,7 +36,7 @@ TEST_P(Memory, TheEstimateCoversFusedCells) {
 
 TEST_P(Memory, AJobTooLargeForOneRankRunsOnMoreShardsOrStopsBeforeTraining) {
   const Dataset dataset = simulate_traffic({.side = 60, .days = 1});
-  TrainOptions options{.model = {.hidden = 2, .hops = 1, .size = {1, 1}},
+  TrainOptions options{.model = {.name = "dcrnn", .hidden = 2, .hops = 1, .size = {1, 1}},
                        .epochs = 1,
                        .job = {.launch = on({1, 4}), .batch_size = 4}};
   const std::size_t unsplit = train(dataset, options).estimated_bytes;

@@ -66,6 +66,7 @@ TEST_P(Train, StopsEarlyAndKeepsTheBestEpoch) {
   // Noise can only be overfitted.
   const Dataset noise = series_of(random_floats(240, 1), {random_graph(4, 6, 1)});
   TrainOptions options = small({}, 100);
+  options.model.name = "dcrnn";
   options.model.hidden = 32;
   options.learning_rate = 0.02;
   const TrainedModel model = train(noise, options).model;
@@ -73,7 +74,7 @@ TEST_P(Train, StopsEarlyAndKeepsTheBestEpoch) {
   const double best = model.history[model.best_epoch - 1].validation;
   for (const EpochLoss& epoch : model.history) EXPECT_GE(epoch.validation, best);
   launch(on(), [&](Context& ctx) {
-    const auto kept = make_model(ctx, model.settings, 1);
+    const auto kept = make_model({ctx, noise.sequences[0].graphs}, model.settings, 1);
     write_weights(*kept, model.weights);
     EXPECT_NEAR(
         Windows(ctx, noise, {4, 2}).loss(Part::validation, predictor_of(*kept)).value_or(NAN), best,

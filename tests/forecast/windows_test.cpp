@@ -136,7 +136,7 @@ TEST_P(Windowing, ForecastsOfDifferentLengthsReturnCompleteAndInOrder) {
           for (const float last : std::span(past).last(dataset.sequences[i].nodes()))
             expected.push_back(last + 10.0 * rounds);
         }
-        EXPECT_TRUE(agree(forecasts[i], expected)) << i;
+        EXPECT_TRUE(agree(forecasts[i].values, expected)) << i;
       }
     });
   }

@@ -43,6 +43,9 @@ struct Batch {
   BatchPlan plan;
   std::vector<Sample> samples;  ///< This replica's.
   std::int64_t row_stride = 1;
+  /// For each target, if the loader was asked: what is known in advance of the steps that it
+  /// covers.
+  std::vector<Tensor> ahead{};
 
   /// The last step's.
   [[nodiscard]] const Target& target() const { return targets.back(); }
@@ -54,12 +57,7 @@ struct Batch {
   [[nodiscard]] bool continues() const { return plan.offset > 0; }
 };
 
-/// One tensor for each of a batch's targets.
-struct Predictions : std::vector<Tensor> {
-  Predictions(Tensor only) : vector{std::move(only)} {}
-  Predictions(std::vector<Tensor> each) : vector(std::move(each)) {}
-};
-
+/// Gives one tensor for each of a batch's targets.
 using Predictor = std::function<Predictions(const Batch&)>;
 
 /// One pass over some batches, for a range-based loop on every rank.

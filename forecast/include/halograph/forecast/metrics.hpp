@@ -64,15 +64,35 @@ struct FeatureDetail {
   std::vector<Trace> traces;
 };
 
+/// Sums over observed targets, for one quantile.
+struct QuantileScore {
+  double level = 0;
+  std::int64_t count = 0;
+  std::int64_t below = 0;  ///< Targets at or below the forecast.
+  double pinball = 0;
+
+  void add(double prediction, double target);
+  void merge(const QuantileScore& other);
+
+  [[nodiscard]] std::optional<double> share_below() const;
+  [[nodiscard]] std::optional<double> loss() const;
+};
+
 enum class Detail { totals, by_node };
 
 struct Evaluation {
   Scores model;
   /// First `last_value`: the last observed value at or before the forecast's origin, or without
-  /// one the training mean.
+  /// one the training mean. Then `historical_average` and, where times have a season,
+  /// `seasonal_naive`.
   std::vector<Baseline> baselines;
-  std::vector<FeatureDetail> features{};  ///< Only with `Detail::by_node`.
+  std::vector<FeatureDetail> features{};  ///< Of the targets, and only with `Detail::by_node`.
+  std::vector<QuantileScore> quantiles{};
 
+  /// The share of the targets above the lowest quantile and at most the highest, if there are two.
+  [[nodiscard]] std::optional<double> coverage() const;
+  /// A sentence that compares the model's MAE with the best baseline's.
+  [[nodiscard]] std::string verdict() const;
   /// Throws if there is none of that name.
   [[nodiscard]] const Scores& baseline(const std::string& name) const;
 };

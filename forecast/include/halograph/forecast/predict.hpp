@@ -18,7 +18,8 @@ namespace halograph {
                                   const JobOptions& options = {}, Detail detail = Detail::totals);
 
 /// Forecasts past the end of each sequence, as a dataset without graphs. `steps` has one number
-/// for all sequences or one for each; none means the model's horizon.
+/// for all sequences or one for each; none means the model's horizon. Its features are the
+/// targets, and then such as `speed_q0.1` for each quantile.
 [[nodiscard]] Dataset forecast(const TrainedModel& model, const Dataset& dataset,
                                const std::vector<int>& steps = {}, const JobOptions& options = {});
 

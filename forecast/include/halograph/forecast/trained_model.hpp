@@ -11,13 +11,15 @@
 
 namespace halograph {
 
-/// A parameter's values on the host.
+/// A parameter's values on the host. One with a row for each node or edge has three axes, and all
+/// shards' rows in the graph's own order.
 struct Weight {
   std::string name;
   Shape shape;
   std::vector<float> values;
 };
 
+/// Collective.
 [[nodiscard]] std::vector<Weight> read_weights(const Module& module);
 /// Throws unless the weights have the names and shapes of the module's parameters.
 void write_weights(const Module& module, const std::vector<Weight>& weights);

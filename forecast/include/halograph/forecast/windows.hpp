@@ -6,16 +6,14 @@
 
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/forecast/batch.hpp>
+#include <halograph/forecast/channels.hpp>
 #include <halograph/forecast/metrics.hpp>
 
 namespace halograph {
 
 /// A dataset as batches of forecasting windows. Each rank reads and holds its own nodes alone.
 ///
-/// Input channels: each feature's last observed value, standardised; a flag for each feature that
-/// is 1 where it was observed in that step; and the four of `Cadence::calendar`.
-/// Target channels: the standardised features at each step of the horizon, step after step.
-/// Every call is collective.
+/// `Channels` says what a batch holds. Every call is collective.
 class Windows {
  public:
   struct Options {
@@ -29,20 +27,27 @@ class Windows {
     std::optional<PartitionBy> by{};
     /// If not given, it is fitted on the training part.
     std::optional<Scaler> scaler{};
+    /// How many of the first features are forecast; 0 for all that are not known in advance.
+    int targets = 0;
+    int known = 0;       ///< How many of the last features are known in advance.
+    bool ahead = false;  ///< Whether batches have `Batch::ahead`.
+    /// Ascending levels. A prediction then has further `outputs()` channels for each.
+    std::vector<double> quantiles{};
   };
-
-  static constexpr std::int64_t input_channels(std::int64_t features) { return 2 * features + 4; }
 
   Windows(Context& ctx, const Dataset& dataset, const Options& options);
 
-  [[nodiscard]] std::int64_t inputs() const;
-  [[nodiscard]] std::int64_t outputs() const;
+  [[nodiscard]] const Channels& channels() const;
+  [[nodiscard]] std::int64_t inputs() const { return channels().inputs(); }
+  [[nodiscard]] std::int64_t outputs() const { return channels().outputs(); }
+  [[nodiscard]] const Placement& placement(std::size_t sequence = 0) const;
   [[nodiscard]] const Scaler& scaler() const;
   /// This rank's nodes, over all sequences.
   [[nodiscard]] std::int64_t nodes() const;
 
   /// The training part, in another order at each call.
   [[nodiscard]] Batches train();
+  [[nodiscard]] std::int64_t training_batches() const;
   [[nodiscard]] Batches in_order(Part part) const;
 
   /// The masked MAE in standardised units, found on the device. None if no target is observed.
@@ -50,10 +55,16 @@ class Windows {
   /// Errors in the data's units, beside the baselines'.
   [[nodiscard]] Evaluation evaluate(Part part, const Predictor& model,
                                     Detail detail = Detail::totals) const;
-  /// For each sequence, `[steps[sequence], nodes, features]` past its end, in the data's units and
-  /// node order. Past the horizon the model reads its own forecasts, on the last graph.
-  [[nodiscard]] std::vector<std::vector<double>> forecast(const Predictor& model,
-                                                          const std::vector<int>& steps) const;
+
+  struct Forecast {
+    std::int64_t origin = 0;  ///< The step of its sequence that it starts at.
+    /// `[steps, nodes, targets and then each quantile's]`, in the data's units and node order.
+    std::vector<double> values{};
+  };
+  /// `steps[sequence]` steps past each sequence's end. With features known in advance, that is its
+  /// last observed target. Past the horizon the model reads its own forecasts, on the last graph.
+  [[nodiscard]] std::vector<Forecast> forecast(const Predictor& model,
+                                               const std::vector<int>& steps) const;
 
  private:
   struct Data;

@@ -1,0 +1,65 @@
+#include "baselines.hpp"
+
+namespace halograph {
+namespace {
+
+/// In steps, or 0.
+std::int64_t season_of(const Cadence& cadence) {
+  if (cadence.clock == Clock::index) return 0;
+  const auto steps_in = [&](std::int64_t span) {
+    return span > cadence.step && span % cadence.step == 0 ? span / cadence.step : 0;
+  };
+  if (cadence.spacing != Spacing::fixed) return steps_in(12);
+  for (const int days : {1, 7, 364}) {
+    if (const std::int64_t steps = steps_in(days * microseconds_a_day)) return steps;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::vector<std::string> Baselines::names(const Cadence& cadence) {
+  if (season_of(cadence) == 0) return {"last_value", "historical_average"};
+  return {"last_value", "historical_average", "seasonal_naive"};
+}
+
+Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, const Cadence& cadence,
+                     std::int64_t training_steps)
+    : series_(series),
+      season_(season_of(cadence)),
+      period_(season_ > 0 && season_ <= training_steps ? season_ : 1) {
+  // Given three weeks, weekdays are kept apart.
+  const bool daily =
+      cadence.spacing == Spacing::fixed && period_ * cadence.step == microseconds_a_day;
+  if (daily && training_steps >= 21 * period_) period_ *= 7;
+
+  const std::int64_t cells = series.nodes() * series.features();
+  averages_.resize(period_ * cells);
+  std::vector<std::pair<double, double>> sums(period_);
+  for (std::int64_t cell = 0; cell < cells; ++cell) {
+    std::fill(sums.begin(), sums.end(), std::pair(0.0, 0.0));
+    std::pair<double, double> all;
+    for (std::int64_t step = 0; step < training_steps; ++step) {
+      if (!series.observed(step, cell)) continue;
+      for (auto* sum : {&all, &sums[step % period_]})
+        *sum = {sum->first + series.latest(step, cell), sum->second + 1};
+    }
+    const double overall =
+        all.second > 0 ? all.first / all.second : scaler.mean[cell % series.features()];
+    for (std::int64_t slot = 0; slot < period_; ++slot) {
+      const auto [total, count] = sums[slot];
+      averages_[slot * cells + cell] = static_cast<float>(count > 0 ? total / count : overall);
+    }
+  }
+}
+
+std::array<double, 3> Baselines::operator()(std::int64_t origin, std::int64_t ahead,
+                                            std::int64_t cell) const {
+  const std::int64_t step = origin + ahead;
+  const std::int64_t earlier = season_ > 0 ? step - (ahead / season_ + 1) * season_ : -1;
+  return {series_.latest(origin - 1, cell),
+          averages_[step % period_ * series_.nodes() * series_.features() + cell],
+          series_.latest(earlier >= 0 ? earlier : origin - 1, cell)};
+}
+
+}  // namespace halograph

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "local_series.hpp"
+
+namespace halograph {
+
+/// Forecasts of one series by rules that need no model.
+///
+/// A season is a day for steps within a day, a week for daily steps, and a year for weekly or
+/// monthly ones. Step numbers have none.
+class Baselines {
+ public:
+  /// `last_value`, `historical_average` and, where there is a season, `seasonal_naive`.
+  [[nodiscard]] static std::vector<std::string> names(const Cadence& cadence);
+
+  /// The series' first `training_steps` are in the training part.
+  Baselines(const LocalSeries& series, const Scaler& scaler, const Cadence& cadence,
+            std::int64_t training_steps);
+
+  /// Each rule's forecast of step `origin + ahead` from the steps before `origin`, in that order.
+  [[nodiscard]] std::array<double, 3> operator()(std::int64_t origin, std::int64_t ahead,
+                                                 std::int64_t cell) const;
+
+ private:
+  const LocalSeries& series_;
+  std::int64_t season_;
+  std::int64_t period_;          ///< Of the averages.
+  std::vector<float> averages_;  ///< `[period, cells]`
+};
+
+}  // namespace halograph
