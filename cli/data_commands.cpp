@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <future>
+
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 
@@ -28,9 +30,10 @@ void run_prepare(const Arguments& arguments) {
   check_output(arguments.output, arguments.sources.files());
   Notes notes;
   const Dataset dataset = prepare_with_progress(arguments.sources, notes);
+  auto summary = std::async([&] { return summarise(dataset); });
   save_dataset(dataset, arguments.output);
   for (const std::string& note : notes) arguments.job.tell(note);
-  print_text(dataset);
+  print_text(dataset, summary.get());
 }
 
 void run_fetch(const Arguments& arguments) {

@@ -7,6 +7,7 @@
 /// Each result, on standard output, for people and as JSON.
 namespace halograph::cli {
 
+void print_text(const Dataset& dataset, const DatasetSummary& summary);
 void print_text(const Dataset& dataset);
 void print_json(const Dataset& dataset);
 

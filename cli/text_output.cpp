@@ -46,8 +46,9 @@ double imbalance(const std::vector<ShardSize>& shards, std::int64_t ShardSize::*
 
 }  // namespace
 
-void print_text(const Dataset& dataset) {
-  const DatasetSummary summary = summarise(dataset);
+void print_text(const Dataset& dataset) { print_text(dataset, summarise(dataset)); }
+
+void print_text(const Dataset& dataset, const DatasetSummary& summary) {
   const Sequence& first = dataset.sequences[0];
   const char* in_all = dataset.independent ? " in all" : "";
   if (dataset.independent) print_field("sequences", fmt::to_string(summary.sequences));

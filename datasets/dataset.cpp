@@ -74,12 +74,8 @@ Readings::Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features
   if (std::any_of(values.begin(), values.end(), [](float value) { return std::isinf(value); })) {
     throw Error("a reading is infinite: use NaN for one that is missing");
   }
-  reader_ = [steps, nodes, features, all = std::make_shared<std::vector<float>>(std::move(values))](
-                std::span<const NodeId> wanted) {
-    const auto skips = [](NodeId a, NodeId b) { return number(b) != number(a) + 1; };
-    if (std::ssize(wanted) == nodes &&
-        std::adjacent_find(wanted.begin(), wanted.end(), skips) == wanted.end())
-      return *all;
+  in_memory_ = std::make_shared<const std::vector<float>>(std::move(values));
+  reader_ = [steps, nodes, features, all = in_memory_](std::span<const NodeId> wanted) {
     std::vector<float> part(steps * wanted.size() * features);
     auto next = part.begin();
     for (std::int64_t step = 0; step < steps; ++step) {
@@ -92,9 +88,14 @@ Readings::Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features
 }
 
 std::vector<float> Readings::read_all() const {
+  if (in_memory_) return *in_memory_;
   std::vector<NodeId> all(nodes_);
   for (std::int32_t node = 0; node < nodes_; ++node) all[node] = NodeId{node};
   return read(all);
+}
+
+std::shared_ptr<const std::vector<float>> Readings::share_all() const {
+  return in_memory_ ? in_memory_ : std::make_shared<const std::vector<float>>(read_all());
 }
 
 void TableLayout::respell(const TableLayout& other) {
@@ -161,9 +162,9 @@ DatasetSummary summarise(const Dataset& dataset) {
       }
     }
     summary.isolated += std::count(linked.begin(), linked.end(), false);
-    const std::vector<float> values = sequence.readings.read_all();
-    summary.cells += std::ssize(values);
-    add_readings(moments, values);
+    const auto values = sequence.readings.share_all();
+    summary.cells += std::ssize(*values);
+    add_readings(moments, *values);
   }
   if (largest != nullptr) count_degrees(*largest, summary);
   for (const Moments& feature : moments) {

@@ -18,19 +18,18 @@ std::string group_of(std::int64_t sequence) { return fmt::format("sequences/{}",
 
 /// A partitioned sequence stores each shard's nodes side by side, so a rank reads one box.
 void write_values(Hdf5File& file, const std::string& group, const Sequence& sequence) {
+  const Hdf5File::Extents shape = {sequence.steps(), sequence.nodes(),
+                                   sequence.readings.features()};
+  if (!sequence.partition)
+    return file.write(group + "/values", *sequence.readings.share_all(), shape);
   std::vector<NodeId> order;
   std::vector<std::int32_t> columns;
   for (std::int32_t node = 0; node < sequence.nodes(); ++node) {
-    if (!sequence.partition) {
-      order.push_back(NodeId{node});
-      continue;
-    }
     order.push_back(sequence.partition->original(GlobalId{node}));
     columns.push_back(number(sequence.partition->global(NodeId{node})));
   }
-  if (sequence.partition) file.write(group + "/column_of_node", columns);
-  file.write(group + "/values", sequence.readings.read(order),
-             {sequence.steps(), sequence.nodes(), sequence.readings.features()});
+  file.write(group + "/column_of_node", columns);
+  file.write(group + "/values", sequence.readings.read(order), shape);
 }
 
 /// Reads a few steps at a time, and only the span of columns that the nodes lie in.

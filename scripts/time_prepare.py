@@ -72,9 +72,14 @@ def main() -> None:
             "prepare, ten times the rows": [*signals, str(folder / "tenfold.csv")],
             "prepare, a million points": [*prepare, "--coordinates", str(folder / "points.csv")],
         }
-        results = [[measure(command) for command in commands.values()] for _ in range(rounds)]
+        results: dict[str, list[tuple[float, float, float]]] = {work: [] for work in commands}
+        for _ in range(rounds):
+            for work, command in commands.items():
+                results[work].append(measure(command))
+                # Otherwise the next command would pay for deleting this one's output.
+                (folder / "data.h5").unlink(missing_ok=True)
     print("| Work | Wall, s | CPU, s | Peak, MiB |\n|---|---|---|---|")
-    for work, runs in zip(commands, zip(*results)):
+    for work, runs in results.items():
         wall, cpu, peak = map(statistics.median, zip(*runs))
         print(f"| {work} | {wall:.2f} | {cpu:.2f} | {peak:.0f} |")
 

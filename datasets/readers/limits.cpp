@@ -52,7 +52,7 @@ void check_grid(const std::filesystem::path& path, double cells, double given) {
                         "100 million, the limit is 1,000 for each one given: give a longer --step",
                         cells, given));
   }
-  // Saving a dataset holds its readings twice.
+  // The file's rows and the grid are held side by side.
   check_memory(path, 2 * sizeof(float) * cells, fmt::format("{:.0f} readings", cells),
                "give a longer --step");
 }

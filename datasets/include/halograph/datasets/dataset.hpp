@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,12 +35,15 @@ class Readings {
     return reader_(nodes);
   }
   [[nodiscard]] std::vector<float> read_all() const;
+  /// The same, with no copy if they are in memory.
+  [[nodiscard]] std::shared_ptr<const std::vector<float>> share_all() const;
 
  private:
   std::int64_t steps_;
   std::int64_t nodes_;
   std::int64_t features_;
   Reader reader_;
+  std::shared_ptr<const std::vector<float>> in_memory_;
 };
 
 /// Where the nodes lie.
