@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(halograph VERSION 0.1.0 LANGUAGES C CXX)
+project(halograph VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Temporal graph neural networks on one GPU or many")
 
 option(HALOGRAPH_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HALOGRAPH_INSTALL "Make the install and package targets" ${PROJECT_IS_TOP_LEVEL})
 option(HALOGRAPH_WERROR "Treat warnings as errors" OFF)
 option(HALOGRAPH_FUZZ "Link the libFuzzer targets, which needs Clang" OFF)
 set(HALOGRAPH_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF or AUTO")
@@ -16,19 +18,30 @@ set(HALOGRAPH_CPU_ARCH "${cpu_arch}" CACHE STRING "The -march value for the CPU 
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  # Inside a project that names no build type. This sets it for these folders alone.
+  set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 
-foreach(folder kernels core graph parallel nn datasets forecast cli)
+set(library_folders kernels core graph parallel nn datasets forecast)
+foreach(folder ${library_folders})
   add_subdirectory(${folder})
 endforeach()
+halograph_join(${library_folders})
+add_subdirectory(cli)
+
+if(HALOGRAPH_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if(HALOGRAPH_TESTS)
   enable_testing()

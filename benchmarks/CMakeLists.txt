@@ -1,7 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-halograph_library(workloads SOURCES workloads.cpp USES forecast)
-target_include_directories(halograph_workloads PUBLIC .)
+halograph_helper(workloads workloads.cpp)
 
 halograph_program(halograph-bench
   SOURCES main.cpp modes.cpp

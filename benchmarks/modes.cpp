@@ -1,6 +1,7 @@
 #include "modes.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -92,7 +93,11 @@ void time_epoch(const std::string& name, const Dataset& dataset, const TrainOpti
   timed.progress = [&](const Progress& progress) {
     if (progress.loss) ends.push_back(std::chrono::steady_clock::now());
   };
+  // With its checkpoints, as the command has them.
+  timed.output =
+      std::filesystem::temp_directory_path() / fmt::format("halograph-bench-{}.h5", getpid());
   const Training training = train(dataset, timed);
+  std::filesystem::remove(timed.output);
   // The first epochs build the graphs on the device.
   const double epoch =
       std::chrono::duration<double, std::milli>(ends.at(4) - ends.at(1)).count() / 3;
@@ -102,7 +107,7 @@ void time_epoch(const std::string& name, const Dataset& dataset, const TrainOpti
     Windows windows(ctx, dataset,
                     {.window = settings.size.window,
                      .horizon = settings.size.horizon,
-                     .batch_size = training.batch_size,
+                     .batch_size = training.model.run.batch_size,
                      .ahead = settings.looks_ahead()});
     const auto model = make_model(windows.placement(), settings, std::ssize(dataset.features));
     Adam adam({*model}, {.clip_norm = 5});

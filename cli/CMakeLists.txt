@@ -4,8 +4,7 @@ find_package(nlohmann_json REQUIRED)
 halograph_program(halograph
   SOURCES
     arguments.cpp data_commands.cpp demo.cpp doctor.cpp file_progress.cpp json_output.cpp main.cpp
-    model_arguments.cpp model_commands.cpp progress.cpp text_output.cpp
+    model_arguments.cpp model_commands.cpp progress.cpp signals.cpp text_output.cpp
   PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-target_compile_definitions(halograph PRIVATE HALOGRAPH_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and its libraries are slow to optimise.
 target_compile_options(halograph PRIVATE -O0)

@@ -1,5 +1,7 @@
 #include "arguments.hpp"
 
+#include <halograph/version.hpp>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -228,6 +230,7 @@ void run(std::vector<std::string> words) {
       "Example:\n"
       "  halograph prepare --signals speeds.csv --coordinates sensors.csv -o data.h5\n"
       "  halograph train data.h5 -o model.h5\n"
+      "  halograph train data.h5 -o model.h5 --resume\n"
       "  halograph forecast model.h5 speeds.csv -o forecast.csv");
   Arguments arguments;
   std::vector<std::string> names;

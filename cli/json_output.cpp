@@ -88,11 +88,11 @@ void print_json(const Training& training) {
                      {"peak_bytes", rank.peak_bytes}});
   }
   print_object({{"ranks", ranks},
-                {"steps", training.steps},
-                {"resumed_from_step", 0},
+                {"steps", training.model.run.updates},
+                {"resumed_from_step", training.resumed_from},
                 {"epochs", training.model.history.size()},
                 {"best_epoch", training.model.best_epoch},
-                {"batch_size", training.batch_size},
+                {"batch_size", training.model.run.batch_size},
                 {"estimated_bytes", training.estimated_bytes},
                 {"seconds", training.seconds}});
 }

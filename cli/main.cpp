@@ -1,4 +1,5 @@
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <new>
 #include <thread>
@@ -19,6 +20,8 @@ int fail(const char* cause, bool own) {
 }  // namespace
 
 int main(int count, char** words) {
+  // A file past its size limit is then an error with a name, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     halograph::cli::run({words + 1, words + count});
     if (std::fflush(stdout) != 0) return fail("cannot write to standard output", true);

@@ -79,6 +79,15 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       ->check(CLI::Validator(CLI::PositiveNumber).description(""));
   command.add_option("--seed", arguments.job.launch.seed,
                      "For the weights and the order of windows");
+  command.add_flag("--resume", training.resume,
+                   "Go on from the output's checkpoint, if it has one");
+  const auto set_period = [&training](double seconds) {
+    training.checkpoint_every = std::chrono::duration<double>(seconds);
+  };
+  command
+      .add_option_function<double>("--checkpoint-every", set_period,
+                                   "The most seconds between checkpoints; 300 by default")
+      ->check(CLI::Validator(CLI::NonNegativeNumber).description(""));
   add_job(command, arguments.job);
   add_json(command, arguments);
 }

@@ -7,6 +7,7 @@
 #include "commands.hpp"
 #include "output.hpp"
 #include "progress.hpp"
+#include "signals.hpp"
 
 namespace halograph::cli {
 namespace {
@@ -29,10 +30,10 @@ void run_train(const Arguments& arguments) {
   TrainOptions options = arguments.training;
   options.job = arguments.job;
   options.progress = ProgressPrinter();
+  options.output = arguments.output;
+  options.stop = asked_to_stop;
   const Training training = train(load_dataset(arguments.data), options);
-  if (!is_main_process()) return;
-  save_model(training.model, arguments.output);
-  print(training, arguments.json);
+  if (is_main_process()) print(training, arguments.json);
 }
 
 void run_evaluate(const Arguments& arguments) {

@@ -21,14 +21,24 @@ std::string cell(std::optional<double> value, std::string_view unit = "") {
 
 void print_errors(const std::string& step, const Evaluation& evaluation,
                   const std::function<Errors(const Scores&)>& pick) {
-  const auto print_cells = [](const Errors& errors) {
-    fmt::print("  {:>10}{:>10}{:>10}", cell(errors.mae()), cell(errors.rmse()),
-               cell(errors.mape(), "%"));
-  };
-  fmt::print("{:>5}", step);
-  print_cells(pick(evaluation.model));
-  for (const Baseline& baseline : evaluation.baselines) print_cells(pick(baseline.scores));
+  const Errors errors = pick(evaluation.model);
+  fmt::print("{:>5}{:>10}{:>10}{:>10}  ", step, cell(errors.mae()), cell(errors.rmse()),
+             cell(errors.mape(), "%"));
+  for (const Baseline& baseline : evaluation.baselines)
+    fmt::print("{:>{}}", cell(pick(baseline.scores).mae()), baseline.name.size() + 2);
   fmt::print("\n");
+}
+
+void print_quantiles(const Evaluation& evaluation) {
+  const auto per_cent = [](std::optional<double> share) {
+    return cell(100 * share.value_or(NAN), "%");
+  };
+  for (const QuantileScore& score : evaluation.quantiles) {
+    fmt::print("Quantile {}: {} of the targets are at or below it, and its pinball loss is {}.\n",
+               score.level, per_cent(score.share_below()), cell(score.loss()));
+  }
+  if (evaluation.quantiles.size() > 1)
+    fmt::print("The widest interval covers {} of the targets.\n", per_cent(evaluation.coverage()));
 }
 
 /// The largest shard's share against an even one.
@@ -87,6 +97,10 @@ void print_text(const TrainedModel& model) {
   const ModelSettings& settings = model.settings;
   print_field("model", fmt::format("{}, {} hidden channels, {} hops, {} parameters", settings.name,
                                    settings.hidden, settings.hops, model.parameter_count()));
+  if (settings.layers > 1) print_field("layers", fmt::to_string(settings.layers));
+  if (settings.members > 1) print_field("members", fmt::to_string(settings.members));
+  if (!settings.quantiles.empty())
+    print_field("quantiles", fmt::to_string(fmt::join(settings.quantiles, ", ")));
   print_field("reads", settings.carry_state ? "the whole series"
                                             : fmt::format("{} steps", settings.size.window));
   print_field("predicts",
@@ -111,23 +125,21 @@ void print_text(const std::vector<ShardSize>& shards) {
 
 void print_text(const Training& training) {
   fmt::print("Kept epoch {} of {}, after {} updates in {:.1f} s.\n", training.model.best_epoch,
-             training.model.history.size(), training.steps, training.seconds);
+             training.model.history.size(), training.model.run.updates, training.seconds);
 }
 
 void print_text(const Evaluation& evaluation) {
-  const std::string measures = fmt::format("  {:>10}{:>10}{:>10}", "MAE", "RMSE", "MAPE");
-  std::string heading = " step" + measures;
-  fmt::print("{:>37}", "model");
-  for (const Baseline& baseline : evaluation.baselines) {
-    fmt::print("{:>32}", baseline.label());
-    heading += measures;
-  }
-  fmt::print("\n{}\n", heading);
+  fmt::print("{:>35}    {}\n", "model", "MAE of the baselines");
+  fmt::print("{:>5}{:>10}{:>10}{:>10}  ", "step", "MAE", "RMSE", "MAPE");
+  for (const Baseline& baseline : evaluation.baselines) fmt::print("  {}", baseline.label());
+  fmt::print("\n");
   for (std::size_t i = 0; i < evaluation.model.by_horizon.size(); ++i) {
     print_errors(fmt::to_string(i + 1), evaluation,
                  [i](const Scores& scores) { return scores.by_horizon[i]; });
   }
   print_errors("all", evaluation, &Scores::overall);
+  print_quantiles(evaluation);
+  fmt::print("{}\n", evaluation.verdict());
 }
 
 }  // namespace halograph::cli

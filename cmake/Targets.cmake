@@ -21,6 +21,37 @@ function(halograph_library name)
   list(TRANSFORM arg_USES PREPEND halograph_)
   target_link_libraries(halograph_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_PRIVATE})
   halograph_warnings(halograph_${name})
+  set_target_properties(halograph_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(halograph_${name} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+endfunction()
+
+# Users link one shared library, and so need none of its own libraries' headers, nor nvcc.
+function(halograph_join)
+  add_library(halograph_shared SHARED)
+  add_library(halograph::halograph ALIAS halograph_shared)
+  foreach(folder ${ARGN})
+    target_sources(halograph_shared PRIVATE $<TARGET_OBJECTS:halograph_${folder}>)
+    target_link_libraries(halograph_shared PRIVATE halograph_${folder})
+    target_include_directories(halograph_shared INTERFACE
+      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}/include>)
+  endforeach()
+  configure_file(cmake/version.hpp.in include/halograph/version.hpp)
+  target_include_directories(halograph_shared INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  target_compile_features(halograph_shared INTERFACE cxx_std_20)
+  target_link_options(halograph_shared PRIVATE LINKER:-Bsymbolic-functions)
+  set_target_properties(halograph_shared PROPERTIES
+    OUTPUT_NAME halograph EXPORT_NAME halograph LINKER_LANGUAGE CXX CUDA_RUNTIME_LIBRARY Shared
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endfunction()
+
+# Code that several programs share.
+function(halograph_helper name)
+  add_library(halograph_${name} STATIC ${ARGN})
+  target_include_directories(halograph_${name} PUBLIC .)
+  target_link_libraries(halograph_${name} PUBLIC halograph::halograph fmt::fmt)
+  halograph_warnings(halograph_${name})
 endfunction()
 
 function(halograph_program name)

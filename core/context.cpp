@@ -34,6 +34,7 @@ void Context::run(Command command) { recorder_->submit(std::move(command)); }
 
 void Context::drain() {
   recorder_->interrupt();
+  const auto returned_after_waiting = pool_->take_ended_loans();
   communicator_->synchronize();
 }
 

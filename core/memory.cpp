@@ -38,10 +38,10 @@ MemoryPool::Block MemoryPool::take(std::size_t bytes) {
   }
   const std::lock_guard lock(mutex_);
   if (block.second == nullptr) {
-    throw Error(fmt::format(
-        "{} ran out of memory: it holds {} and needs {} more{}. Use a smaller batch or more shards",
-        owner_->name(), format_bytes(use_.live + backend_->workspace_bytes()), format_bytes(size),
-        limit_ > 0 ? ", with a limit of " + format_bytes(limit_) : ""));
+    throw Error(
+        fmt::format("{} ran out of memory: it holds {} and needs {} more{}. {}", owner_->name(),
+                    format_bytes(use_.live + backend_->workspace_bytes()), format_bytes(size),
+                    limit_ > 0 ? ", with a limit of " + format_bytes(limit_) : "", ways_to_fit));
   }
   use_.live += block.first;
   use_.peak = std::max(use_.peak, use_.live);
@@ -71,6 +71,16 @@ void MemoryPool::give_back(Block block) {
   idle_.insert(block);
 }
 
+void MemoryPool::end_loan(std::shared_ptr<void> loan) {
+  const std::lock_guard lock(mutex_);
+  ended_loans_.push_back(std::move(loan));
+}
+
+std::vector<std::shared_ptr<void>> MemoryPool::take_ended_loans() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(ended_loans_, {});
+}
+
 void MemoryPool::release_idle() {
   const std::lock_guard lock(mutex_);
   for (const auto& [bytes, data] : idle_) {
@@ -92,7 +102,18 @@ Buffer::Block::Block(std::shared_ptr<MemoryPool> owner, std::size_t wanted)
 }
 
 Buffer::Block::~Block() {
-  if (data != nullptr) pool->give_back({bytes, data});
+  if (loan) {
+    pool->end_loan(std::move(loan));
+  } else if (data != nullptr) {
+    pool->give_back({bytes, data});
+  }
+}
+
+Buffer::Buffer(Context& ctx, std::byte* data, std::shared_ptr<void> loan) {
+  const auto block = std::make_shared<Block>(ctx.pool_, 0);
+  block->data = data;
+  block->loan = std::move(loan);
+  block_ = block;
 }
 
 Buffer::Buffer(Context& ctx, std::size_t bytes)

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include <halograph/core/memory.hpp>
 #include <halograph/kernels/backend.hpp>
@@ -28,6 +29,10 @@ class MemoryPool {
   void give_back(Block block);
   [[nodiscard]] MemoryUse use() const;
 
+  /// Keeps borrowed memory that no buffer refers to, since queued work still may.
+  void end_loan(std::shared_ptr<void> loan);
+  [[nodiscard]] std::vector<std::shared_ptr<void>> take_ended_loans();
+
   /// Null once the context has ended.
   [[nodiscard]] Context* owner() const { return owner_; }
   void disown() { owner_ = nullptr; }
@@ -42,6 +47,7 @@ class MemoryPool {
   std::size_t limit_;
   mutable std::mutex mutex_;
   std::set<Block> idle_;
+  std::vector<std::shared_ptr<void>> ended_loans_;
   MemoryUse use_;
 };
 

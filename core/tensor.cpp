@@ -56,8 +56,13 @@ std::int64_t element_count(const Shape& shape) {
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 Tensor Tensor::empty(Context& ctx, Shape shape) {
+  Buffer buffer(ctx, element_count(shape) * ctx.element_bytes());
+  return on(std::move(buffer), std::move(shape));
+}
+
+Tensor Tensor::on(Buffer buffer, Shape shape) {
   Tensor tensor;
-  tensor.buffer_ = Buffer(ctx, element_count(shape) * ctx.element_bytes());
+  tensor.buffer_ = std::move(buffer);
   tensor.spread_ = shape.size() >= 3 ? Spread::by_rank : Spread::whole;
   tensor.shape_ = std::move(shape);
   return tensor;

@@ -18,6 +18,14 @@ namespace fs = std::filesystem;
   throw Error(fmt::format("cannot write {}: {}", path.string(), why));
 }
 
+/// A symbolic link stays, and the file that it points to is replaced.
+fs::path destination_of(const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)); }
+
+/// How the names of a destination's temporary files start.
+std::string stem_for(const fs::path& destination) {
+  return fmt::format(".halograph-{:016x}-", std::hash<std::string>()(destination.filename()));
+}
+
 /// An empty file beside the destination, which is removed unless it is committed.
 class Temporary {
  public:
@@ -25,11 +33,10 @@ class Temporary {
     if (!path.has_filename()) cannot_write(path, "it is not a file's name");
     if (fs::exists(path) && !fs::is_regular_file(path))
       cannot_write(path, "it is not a regular file");
-    // A symbolic link stays, and the file that it points to is replaced.
-    destination_ = fs::weakly_canonical(fs::absolute(path));
+    destination_ = destination_of(path);
     if (fs::exists(destination_)) check(::access(destination_.c_str(), W_OK));
-    path_ =
-        destination_.parent_path() / fmt::format(".halograph-{:08x}.tmp", std::random_device()());
+    path_ = destination_.parent_path() /
+            fmt::format("{}{:08x}.tmp", stem_for(destination_), std::random_device()());
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     check(descriptor_);
     if (fs::exists(destination_)) fs::permissions(path_, fs::status(destination_).permissions());
@@ -46,6 +53,11 @@ class Temporary {
   void commit() {
     check(::fsync(descriptor_));
     check(::rename(path_.c_str(), destination_.c_str()));
+    // So that the new name outlasts a power cut. Not every folder can be flushed.
+    const int folder = ::open(destination_.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+    if (folder < 0) return;
+    ::fsync(folder);
+    ::close(folder);
   }
 
  private:
@@ -74,6 +86,14 @@ void write_stream(const fs::path& path, const std::function<void(std::ostream&)>
     out.close();
     if (!out) cannot_write(path, std::generic_category().message(errno));
   });
+}
+
+void remove_unfinished(const fs::path& path) {
+  const fs::path destination = destination_of(path);
+  std::error_code ignored;
+  for (const fs::path& found : fs::directory_iterator(destination.parent_path(), ignored)) {
+    if (found.filename().string().starts_with(stem_for(destination))) fs::remove(found, ignored);
+  }
 }
 
 void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {

@@ -11,7 +11,7 @@
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
 
-#include "hdf5_mutex.hpp"
+#include "hdf5_lock.hpp"
 
 namespace halograph {
 namespace {
@@ -68,20 +68,23 @@ struct Hdf5File::Handle {
   bool writing = false;
 
   ~Handle() {
-    const std::lock_guard lock(hdf5_mutex());
+    const Hdf5Lock lock;
     file.reset();
   }
 
   /// Runs `work` alone in the library, and turns its exceptions into ours.
   template <class Work>
   auto guarded(const std::string& name, const Work& work) const {
-    const std::lock_guard lock(hdf5_mutex());
+    const Hdf5Lock lock;
+    errno = 0;
     try {
-      H5::Exception::dontPrint();
       return work();
     } catch (const H5::Exception&) {
-      if (writing)
-        throw Error(fmt::format("cannot write {}: HDF5 failed at {}", path.string(), name));
+      if (writing) {
+        throw Error(fmt::format(
+            "cannot write {}: {}", path.string(),
+            errno != 0 ? std::generic_category().message(errno) : "HDF5 failed at " + name));
+      }
       throw Error(fmt::format("{} is damaged or cut short: cannot read {}", path.string(), name));
     }
   }
@@ -111,9 +114,26 @@ struct Hdf5File::Handle {
     if (element_count(extents) > 0) array.write(data, type);
   }
 
+  [[noreturn]] void refuse_other_files(const std::string& name) const {
+    throw Error(fmt::format("{} is refused: its {} lies in another file", path.string(), name));
+  }
+
+  void require_no_external_link() const {
+    std::string found;
+    const auto visit = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) {
+      if (link->type == H5L_TYPE_HARD || link->type == H5L_TYPE_SOFT) return 0;
+      *static_cast<std::string*>(out) = name;
+      return 1;
+    };
+    const herr_t status = H5Lvisit(file->getId(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &found);
+    if (status < 0) throw H5::Exception();
+    if (status > 0) refuse_other_files(found);
+  }
+
   /// Nothing is compressed, so an array larger than its file is a lie that must not be allocated.
   H5::DataSet array(const std::string& name) const {
     H5::DataSet found = file->openDataSet(name);
+    if (lies_in_other_files(found)) refuse_other_files(name);
     const auto count = static_cast<hsize_t>(found.getSpace().getSimpleExtentNpoints());
     if (count > file->getFileSize() / found.getDataType().getSize()) throw H5::Exception();
     return found;
@@ -189,6 +209,7 @@ Hdf5File Hdf5File::open(const fs::path& path, const FileFormat& format) {
     throw Error(fmt::format("{} has format version {}, but this halograph reads up to {}: upgrade",
                             path.string(), version, format.version));
   }
+  file.handle_->guarded("its groups", [&] { file.handle_->require_no_external_link(); });
   return file;
 }
 

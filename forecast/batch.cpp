@@ -8,7 +8,7 @@ std::int32_t BatchPlan::step_of(const Window& window, std::int64_t step) const {
 }
 
 Batches::Iterator Batches::begin() {
-  staged_ = 0;
+  staged_ = first_;
   stage_next();
   advance();
   return Iterator(*this);

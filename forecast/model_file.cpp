@@ -1,3 +1,5 @@
+#include "model_file.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,7 +7,6 @@
 #include <limits>
 
 #include <halograph/datasets/stored_parts.hpp>
-#include <halograph/forecast/trained_model.hpp>
 
 namespace halograph {
 namespace {
@@ -66,42 +67,73 @@ std::vector<Sequence> read_sequences(const Hdf5File& file) {
   return sequences;
 }
 
-}  // namespace
-
-void save_model(const TrainedModel& model, const std::filesystem::path& path) {
-  Hdf5File::create(path, model_format, [&](Hdf5File& file) {
-    const ModelSettings& settings = model.settings;
-    file.set("settings/model", settings.name);
-    file.set("settings/hidden", settings.hidden);
-    file.set("settings/hops", settings.hops);
-    file.set("settings/window", settings.size.window);
-    file.set("settings/horizon", settings.size.horizon);
-    file.set("settings/carry_state", settings.carry_state ? 1 : 0);
-    for (const auto& [name, field] : optional_settings) file.set(name, settings.*field);
-    file.write("quantiles", settings.quantiles);
-    file.write("scaler/mean", model.scaler.mean);
-    file.write("scaler/scale", model.scaler.scale);
-    write_description(file, model.data);
-    write_sequences(file, model.data.sequences);
-
-    std::vector<std::string> names;
-    for (const Weight& weight : model.weights) {
-      names.push_back(weight.name);
-      file.write("weights/" + weight.name, weight.values, weight.shape);
-    }
-    file.write_strings("weight_names", names);
-
-    std::vector<double> losses;
-    for (const EpochLoss& epoch : model.history) {
-      losses.insert(losses.end(), {epoch.training, epoch.validation});
-    }
-    file.write("training/losses", losses, {std::ssize(model.history), 2});
-    file.set("training/best_epoch", model.best_epoch);
-  });
+void write_run(Hdf5File& file, const RunRecord& run) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : run.facts) words.insert(words.end(), {name, value});
+  file.write_strings("training/run/facts", words);
+  file.set("training/run/batch_size", run.batch_size);
+  file.set("training/run/updates", run.updates);
 }
 
-TrainedModel load_model(const std::filesystem::path& path) {
-  const Hdf5File file = Hdf5File::open(path, model_format);
+RunRecord read_run(const Hdf5File& file) {
+  RunRecord run{
+      {}, read_size(file, "training/run/batch_size", 0), file.number("training/run/updates")};
+  const std::vector<std::string> words = file.read_strings("training/run/facts");
+  for (std::size_t i = 0; i + 1 < words.size(); i += 2)
+    run.facts.emplace_back(words[i], words[i + 1]);
+  return run;
+}
+
+}  // namespace
+
+void write_stored_weights(Hdf5File& file, const std::string& group,
+                          const std::vector<Weight>& weights) {
+  std::vector<std::string> names;
+  for (const Weight& weight : weights) {
+    if (!weight.finite())
+      throw Error(fmt::format("{} holds NaN or infinity, so it is not saved", weight.name));
+    names.push_back(weight.name);
+    file.write(fmt::format("{}weights/{}", group, weight.name), weight.values, weight.shape);
+  }
+  file.write_strings(group + "weight_names", names);
+}
+
+std::vector<Weight> read_stored_weights(const Hdf5File& file, const std::string& group) {
+  std::vector<Weight> weights;
+  for (const std::string& name : file.read_strings(group + "weight_names")) {
+    const std::string array = fmt::format("{}weights/{}", group, name);
+    weights.push_back({name, file.extents(array), read_finite<float>(file, array)});
+  }
+  return weights;
+}
+
+void write_model(Hdf5File& file, const TrainedModel& model) {
+  const ModelSettings& settings = model.settings;
+  file.set("settings/model", settings.name);
+  file.set("settings/hidden", settings.hidden);
+  file.set("settings/hops", settings.hops);
+  file.set("settings/window", settings.size.window);
+  file.set("settings/horizon", settings.size.horizon);
+  file.set("settings/carry_state", settings.carry_state ? 1 : 0);
+  for (const auto& [name, field] : optional_settings) file.set(name, settings.*field);
+  file.write("quantiles", settings.quantiles);
+  file.write("scaler/mean", model.scaler.mean);
+  file.write("scaler/scale", model.scaler.scale);
+  write_description(file, model.data);
+  write_sequences(file, model.data.sequences);
+
+  write_stored_weights(file, "", model.weights);
+
+  std::vector<double> losses;
+  for (const EpochLoss& epoch : model.history) {
+    losses.insert(losses.end(), {epoch.training, epoch.validation});
+  }
+  file.write("training/losses", losses, {std::ssize(model.history), 2});
+  file.set("training/best_epoch", model.best_epoch);
+  write_run(file, model.run);
+}
+
+TrainedModel read_model(const Hdf5File& file) {
   TrainedModel model{.settings = {.name = file.text("settings/model"),
                                   .hidden = read_size(file, "settings/hidden", 1),
                                   .hops = read_size(file, "settings/hops", 0),
@@ -123,15 +155,23 @@ TrainedModel load_model(const std::filesystem::path& path) {
     file.reject("its scaler does not fit its features");
   }
   model.data.sequences = read_sequences(file);
-  for (const std::string& name : file.read_strings("weight_names")) {
-    model.weights.push_back(
-        {name, file.extents("weights/" + name), read_finite<float>(file, "weights/" + name)});
-  }
+  model.weights = read_stored_weights(file, "");
   const auto losses = file.read<double>("training/losses");
   for (std::size_t i = 0; i + 1 < losses.size(); i += 2) {
     model.history.push_back({losses[i], losses[i + 1]});
   }
+  if (model.best_epoch > std::ssize(model.history))
+    file.reject("its best epoch is not among its epochs");
+  if (file.has("training/run")) model.run = read_run(file);
   return model;
+}
+
+void save_model(const TrainedModel& model, const std::filesystem::path& path) {
+  Hdf5File::create(path, model_format, [&](Hdf5File& file) { write_model(file, model); });
+}
+
+TrainedModel load_model(const std::filesystem::path& path) {
+  return read_model(Hdf5File::open(path, model_format));
 }
 
 }  // namespace halograph

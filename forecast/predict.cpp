@@ -4,6 +4,7 @@
 #include <halograph/forecast/predict.hpp>
 
 #include "conform.hpp"
+#include "rollout.hpp"
 #include "run_job.hpp"
 
 namespace halograph {
@@ -44,12 +45,7 @@ Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::v
                                      [&](const Windows& windows, const Predictor& predictor) {
                                        return windows.forecast(predictor, each);
                                      });
-  const std::int64_t targets = model.settings.channels(std::ssize(data.features)).targets;
-  data.features.resize(targets);
-  for (const double level : model.settings.quantiles) {
-    for (std::int64_t i = 0; i < targets; ++i)
-      data.features.push_back(fmt::format("{}_q{}", data.features[i], level));
-  }
+  data.features = forecast_columns(model);
   for (std::size_t i = 0; i < forecasts.size(); ++i) {
     Sequence& past = data.sequences[i];
     const auto& [origin, values] = forecasts[i];

@@ -165,9 +165,9 @@ Batches SequenceLoader::batches(const std::vector<Window>& windows) const {
 
 Batches SequenceLoader::in_order() const { return batches(data_->windows); }
 
-Batches SequenceLoader::shuffled() {
+Batches SequenceLoader::shuffled(std::int64_t epoch) const {
   std::vector<Window> windows = data_->windows;
-  shuffle_windows(windows, data_->ctx.seed(), epoch_++);
+  shuffle_windows(windows, data_->ctx.seed(), epoch);
   return batches(windows);
 }
 

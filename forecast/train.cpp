@@ -1,22 +1,13 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cmath>
-
-#include <halograph/core/ops.hpp>
 #include <halograph/forecast/train.hpp>
-#include <halograph/nn/optimisers.hpp>
-#include <halograph/nn/schedules.hpp>
 
-#include "intervals.hpp"
-#include "recipe.hpp"
+#include "run_facts.hpp"
 #include "run_job.hpp"
+#include "trainer.hpp"
 
 namespace halograph {
 namespace {
-
-using Stopwatch = std::chrono::steady_clock;
 
 Dataset without_readings(Dataset dataset) {
   for (Sequence& sequence : dataset.sequences) {
@@ -29,134 +20,91 @@ Dataset without_readings(Dataset dataset) {
   return dataset;
 }
 
-/// One rank's share of the training loop.
-class Trainer {
- public:
-  Trainer(Context& ctx, Windows& windows, const Model& model, const TrainOptions& options)
-      : ctx_(ctx),
-        windows_(windows),
-        model_(model),
-        options_(options),
-        recipe_(recipe_for(options, windows.training_batches())),
-        adam_({model}, {.weight_decay = recipe_.weight_decay,
-                        .clip_norm = 5,
-                        .average_decay = recipe_.average_decay}) {}
+void require_sound(const TrainOptions& options) {
+  if (options.epochs < 0) throw Error("the number of epochs must be positive");
+  if (!(options.learning_rate >= 0)) throw Error("the learning rate must be positive");
+  if (!(options.checkpoint_every.count() >= 0))
+    throw Error("the time between checkpoints must not be negative");
+  if (options.resume && options.output.empty())
+    throw Error("a run can resume only if it has an output");
+}
 
-  Training run() {
-    TrainedModel& kept = result_.model;
-    kept.scaler = windows_.scaler();
-    for (epoch_ = 1; epoch_ <= recipe_.epochs; ++epoch_) {
-      const Tensor training = run_epoch();
-      adam_.with_averages([&] { validate(training); });
-      report(1, kept.history.back());
-      if (epoch_ - kept.best_epoch >= std::max(5, recipe_.epochs / 4)) break;
-    }
-    if (!options_.model.quantiles.empty()) {
-      write_weights(model_, kept.weights);
-      calibrate_intervals(model_, windows_);
-      kept.weights = read_weights(model_);
-    }
-    result_.seconds = seconds();
-    const RankReport mine{ctx_.device(), ctx_.shard(), ctx_.replica(), windows_.nodes(),
-                          ctx_.memory().peak};
-    for (const auto& theirs : ctx_.all_gather(std::vector{mine}))
-      result_.ranks.push_back(theirs[0]);
-    return std::move(result_);
-  }
+JobPlan plan_training(const Dataset& dataset, const ModelSettings& settings,
+                      const JobOptions& job) {
+  const Resources resources = survey(job.launch);
+  const JobPlan plan = plan_job(dataset, settings, Purpose::training, job, resources);
+  tell(job, fmt::format("Training {} on {} shard(s) x {} replica(s), in batches of {}. A rank "
+                        "needs about {} of {}.",
+                        settings.name, plan.grid.shards, plan.grid.replicas, plan.batch_size,
+                        format_bytes(plan.bytes), format_bytes(resources.memory)));
+  if (plan.recompute == Recompute::always) tell(job, "It recomputes its gates, to fit in memory.");
+  return plan;
+}
 
- private:
-  /// Returns the mean of its batches' losses. Nothing in it waits for the device.
-  Tensor run_epoch() {
-    Batches batches = windows_.train();
-    const auto count = static_cast<double>(batches.size());
-    const Tensor total = Tensor::zeros(ctx_, {});
-    State state;
-    double done = 0;
-    for (const Batch& batch : batches) {
-      const double time = epoch_ - 1 + done / count;
-      adam_.set_learning_rate(recipe_.learning_rate * warm_up(time + 1 / count, recipe_.warm_up) *
-                              cosine_decay(time, recipe_.epochs));
-      const Tensor loss = adam_.step([&] { return model_.loss(batch, state); });
-      ctx_.run(kernels::copy(loss.view(), {total.view(), true}));
-      ++result_.steps;
-      report(++done / count, std::nullopt);
-    }
-    return total / count;
-  }
+std::vector<RankReport> report_ranks(Context& ctx, const Windows& windows) {
+  const RankReport mine{ctx.device(), ctx.shard(), ctx.replica(), windows.nodes(),
+                        ctx.memory().peak};
+  std::vector<RankReport> ranks;
+  for (const auto& theirs : ctx.all_gather(std::vector{mine})) ranks.push_back(theirs[0]);
+  return ranks;
+}
 
-  /// Adds the epoch to the history, and keeps the weights if they are the best so far.
-  void validate(const Tensor& training_loss) {
-    TrainedModel& kept = result_.model;
-    const std::optional<double> validation = windows_.loss(Part::validation, predictor_of(model_));
-    const double training = training_loss.item();
-    if (!std::isfinite(training) || !std::isfinite(validation.value_or(0))) {
-      throw Error(fmt::format("the loss became NaN or infinite in epoch {}: lower --learning-rate",
-                              epoch_));
-    }
-    kept.history.push_back({training, validation.value_or(std::nan(""))});
-    if (validation && *validation >= lowest_) return;
-    lowest_ = validation.value_or(lowest_);
-    kept.best_epoch = epoch_;
-    kept.weights = read_weights(model_);
+[[noreturn]] void end_early(TrainerResult result, const std::optional<RunFiles>& files) {
+  const TrainedModel& best = result.run.model;
+  if (best.best_epoch == 0) throw Stopped(result.cause, nullptr);
+  if (result.ending == Ending::diverged && files && is_main_process()) {
+    result.cause += fmt::format(". The last good model, of epoch {}, is in {}", best.best_epoch,
+                                files->rescue(best).string());
   }
-
-  [[nodiscard]] double completed(double fraction) const {
-    return (epoch_ - 1 + fraction) / recipe_.epochs;
-  }
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(Stopwatch::now() - start_).count();
-  }
-
-  void report(double fraction, std::optional<EpochLoss> loss) const {
-    if (!ctx_.is_main() || !options_.progress) return;
-    const std::vector<double>& scale = windows_.scaler().scale;
-    if (loss && windows_.channels().targets == 1)
-      loss = {loss->training * scale[0], loss->validation * scale[0]};
-    options_.progress({epoch_, recipe_.epochs, fraction, seconds() * (1 / completed(fraction) - 1),
-                       loss, result_.model.best_epoch == epoch_});
-  }
-
-  Context& ctx_;
-  Windows& windows_;
-  const Model& model_;
-  const TrainOptions& options_;
-  Recipe recipe_;
-  Adam adam_;
-  double lowest_ = std::numeric_limits<double>::infinity();
-  int epoch_ = 0;
-  Stopwatch::time_point start_ = Stopwatch::now();
-  Training result_;
-};
+  throw Stopped(result.cause, std::make_shared<TrainedModel>(best));
+}
 
 }  // namespace
 
 Training train(const Dataset& given, const TrainOptions& options) {
   given.validate();
   require_signals(given);
-  if (options.epochs < 0) throw Error("the number of epochs must be positive");
-  if (!(options.learning_rate >= 0)) throw Error("the learning rate must be positive");
+  require_sound(options);
   const Dataset dataset = with_roles(given, options);
   const ModelSettings settings = settings_for(dataset, options);
-  const Resources resources = survey(options.job.launch);
-  const JobPlan plan = plan_job(dataset, settings, Purpose::training, options.job, resources);
-  tell(options.job,
-       fmt::format(
-           "Training {} on {} shard(s) x {} replica(s), in batches of {}. A rank needs about "
-           "{} of {}.",
-           settings.name, plan.grid.shards, plan.grid.replicas, plan.batch_size,
-           format_bytes(plan.bytes), format_bytes(resources.memory)));
-  if (plan.recompute == Recompute::always)
-    tell(options.job, "It recomputes its gates, to fit in memory.");
 
-  Training training = run_job(dataset, settings, options.job, plan, std::nullopt,
-                              [&](Context& ctx, Windows& windows, const Model& model) {
-                                return Trainer(ctx, windows, model, options).run();
-                              });
-  training.model.settings = settings;
-  training.model.data = without_readings(dataset);
-  training.batch_size = plan.batch_size;
-  training.estimated_bytes = plan.bytes;
-  return training;
+  std::optional<RunFiles> files;
+  if (!options.output.empty()) files.emplace(options.output);
+  if (files && is_main_process()) files->prepare(options.resume);
+  const std::optional<SavedRun> saved = files && options.resume ? files->load() : std::nullopt;
+  JobOptions job = options.job;
+  if (saved && job.batch_size == 0) job.batch_size = saved->model.run.batch_size;
+  const JobPlan plan = plan_training(dataset, settings, job);
+
+  const auto on_each_rank = [&](Context& ctx, const Windows& windows, const Model& model) {
+    const Recipe recipe = recipe_for(options, windows.training_batches());
+    Facts facts = facts_of_data(ctx, dataset, windows);
+    for (auto& fact : facts_of_settings(settings, recipe, plan.batch_size, job.launch))
+      facts.push_back(std::move(fact));
+    if (saved) require_same_run(files->latest(), saved->model.run.facts, facts);
+    if (saved && ctx.is_main())
+      tell(job, fmt::format("Resuming after step {}.", saved->model.run.updates));
+    const SavedRun fresh{{settings,
+                          windows.scaler(),
+                          without_readings(dataset),
+                          {},
+                          {},
+                          0,
+                          {facts, plan.batch_size}}};
+    TrainerResult result{saved.value_or(fresh)};
+    if (!saved || saved->state)
+      result = run_trainer(windows, model, {options, recipe, files}, result.run);
+    return std::pair(result, report_ranks(ctx, windows));
+  };
+  // Other data may not fit the saved scaler, and is refused once its facts are known.
+  const bool same_features = saved && saved->model.data.features == dataset.features;
+  auto [result, ranks] =
+      run_job(dataset, settings, job, plan,
+              same_features ? std::optional(saved->model.scaler) : std::nullopt, on_each_rank);
+  if (result.ending != Ending::finished) end_early(std::move(result), files);
+  if (files && is_main_process()) files->finish(result.run.model);
+  return {std::move(result.run.model), std::move(ranks), saved ? saved->model.run.updates : 0,
+          plan.bytes, result.run.seconds};
 }
 
 }  // namespace halograph

@@ -9,11 +9,6 @@
 namespace halograph {
 namespace {
 
-bool same_graph(const Snapshot& a, const Snapshot& b) {
-  return a.edges() == b.edges() &&
-         std::equal(a.present().begin(), a.present().end(), b.present().begin(), b.present().end());
-}
-
 /// One upload for all steps, then each step's rows of it.
 std::vector<Tensor> upload_steps(Context& ctx, const std::vector<float>& values,
                                  std::span<const std::int64_t> rows, std::int64_t channels) {
@@ -42,7 +37,7 @@ struct Unions::Staged : Layout {
 void Unions::add(Placement placement, std::vector<Snapshot> graphs) {
   Placed placed{std::move(placement), std::move(graphs)};
   for (std::size_t step = 0; step < placed.graphs.size(); ++step) {
-    const bool repeats = step > 0 && same_graph(placed.graphs[step], placed.graphs[step - 1]);
+    const bool repeats = step > 0 && placed.graphs[step] == placed.graphs[step - 1];
     placed.same_as.push_back(repeats ? placed.same_as.back() : step);
   }
   placed.on_device.resize(placed.graphs.size());

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include <halograph/forecast/trained_model.hpp>
+#include <halograph/forecast/weights.hpp>
 
 namespace halograph {
 
@@ -41,20 +42,25 @@ void assign_whole(const Parameter& parameter, const std::vector<float>& values) 
 
 }  // namespace
 
-std::vector<Weight> read_weights(const Module& module) {
+bool Weight::finite() const {
+  return std::all_of(values.begin(), values.end(),
+                     [](float value) { return std::isfinite(value); });
+}
+
+std::vector<Weight> read_weights(const std::vector<Parameter>& parameters) {
   std::vector<Weight> weights;
-  for (const Parameter& parameter : module.parameters())
+  for (const Parameter& parameter : parameters)
     weights.push_back({parameter.name, whole_shape(parameter), whole_values(parameter)});
   return weights;
 }
 
-void write_weights(const Module& module, const std::vector<Weight>& weights) {
-  if (weights.size() != module.parameters().size()) {
+void write_weights(const std::vector<Parameter>& parameters, const std::vector<Weight>& weights) {
+  if (weights.size() != parameters.size()) {
     throw Error(fmt::format("the model has {} parameters, but {} weights were given",
-                            module.parameters().size(), weights.size()));
+                            parameters.size(), weights.size()));
   }
   std::vector<const Weight*> matched;
-  for (const Parameter& parameter : module.parameters()) {
+  for (const Parameter& parameter : parameters) {
     const auto found = std::find_if(weights.begin(), weights.end(), [&](const Weight& weight) {
       return weight.name == parameter.name;
     });
@@ -67,8 +73,7 @@ void write_weights(const Module& module, const std::vector<Weight>& weights) {
     }
     matched.push_back(&*found);
   }
-  for (std::size_t i = 0; i < matched.size(); ++i)
-    assign_whole(module.parameters()[i], matched[i]->values);
+  for (std::size_t i = 0; i < matched.size(); ++i) assign_whole(parameters[i], matched[i]->values);
 }
 
 }  // namespace halograph

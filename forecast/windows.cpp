@@ -156,9 +156,9 @@ std::vector<Window> Windows::Data::training_windows() const {
   return in_lanes() && !all.empty() ? lanes_of(all[0], options.batch_size) : all;
 }
 
-Batches Windows::train() {
+Batches Windows::train(std::int64_t epoch) const {
   std::vector<Window> windows = data_->training_windows();
-  if (!data_->in_lanes()) shuffle_windows(windows, data_->ctx.seed(), epoch_++);
+  if (!data_->in_lanes()) shuffle_windows(windows, data_->ctx.seed(), epoch);
   return batches(windows);
 }
 

@@ -2,53 +2,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "plans.hpp"
+#include "rollout.hpp"
 #include "windows_data.hpp"
 
 namespace halograph {
 namespace {
-
-/// `[nodes, blocks, horizon, targets]`, standardised, to `[horizon, nodes, blocks, targets]` in the
-/// data's units.
-std::vector<double> in_data_units(const std::vector<float>& predicted, const Scaler& scaler,
-                                  const Channels& channels) {
-  const std::int64_t targets = channels.targets;
-  const std::int64_t rows = std::ssize(predicted) / channels.outputs();
-  std::vector<double> values(predicted.size());
-  for (std::int64_t i = 0; i < std::ssize(predicted); ++i) {
-    const double value = scaler.undo(predicted[i], i % targets);
-    if (!std::isfinite(value)) throw Error("the model's forecast is not a finite number");
-    values[(i / targets % channels.horizon * rows + i / channels.outputs()) * targets +
-           i % targets] = value;
-  }
-  return values;
-}
-
-/// This shard's readings for a horizon from `origin` on: the forecasts, and what `given` knows.
-std::vector<float> next_readings(const std::vector<double>& forecasts, const Placement& placement,
-                                 const LocalSeries& given, std::int64_t origin) {
-  const Channels& channels = given.channels();
-  const std::int64_t nodes = placement.partition().nodes();
-  const std::int64_t width =
-      std::ssize(forecasts) / std::max<std::int64_t>(channels.horizon * nodes, 1);
-  std::vector<float> mine;
-  for (std::int64_t step = 0; step < channels.horizon; ++step) {
-    std::int64_t cell = 0;
-    for (const NodeId node : placement.nodes()) {
-      const auto row = forecasts.begin() + (step * nodes + number(node)) * width;
-      mine.insert(mine.end(), row, row + channels.targets);
-      for (std::int64_t feature = channels.targets; feature < channels.features; ++feature) {
-        const bool known = feature >= channels.features - channels.known &&
-                           given.observed(origin + step, cell + feature);
-        mine.push_back(known ? given.latest(origin + step, cell + feature) : std::nanf(""));
-      }
-      cell += channels.features;
-    }
-  }
-  return mine;
-}
 
 /// The step after the last with an observed target on any shard.
 std::int64_t after_last_target(Context& ctx, const LocalSeries& series) {
@@ -74,7 +34,7 @@ std::int64_t origin_of(Context& ctx, const Dataset& dataset, const LocalSeries& 
     throw Error(fmt::format("the model reads {} steps to make a forecast, but the data has {}",
                             window, origin));
   }
-  const std::int64_t needed = (steps + channels.horizon - 1) / channels.horizon * channels.horizon;
+  const std::int64_t needed = whole_horizons(steps, channels);
   if (channels.known > 0 && origin + needed > series.steps()) {
     throw Error(fmt::format(
         "the model needs {} for the {} step(s) after the last reading, but the data has {}: add "

@@ -5,7 +5,7 @@
 
 #include <halograph/datasets/prepare.hpp>
 
-/// A target gives its input to `prepare`, which may refuse it with an Error. Anything else that
+/// A target gives its input to a reader, which may refuse it with an Error. Anything else that
 /// goes wrong is a finding.
 namespace halograph::fuzz {
 

@@ -110,4 +110,10 @@ Snapshot Snapshot::from_edge_index(std::int64_t nodes, const std::vector<std::in
   return {nodes, std::move(edges), name};
 }
 
+bool Snapshot::operator==(const Snapshot& other) const {
+  return nodes_ == other.nodes_ && (edges_ == other.edges_ || edges() == other.edges()) &&
+         std::equal(present().begin(), present().end(), other.present().begin(),
+                    other.present().end());
+}
+
 }  // namespace halograph

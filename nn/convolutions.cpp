@@ -3,12 +3,13 @@
 namespace halograph {
 
 GcnConv::GcnConv(Context& ctx, const Options& options)
-    : linear_(ctx, options.inputs, options.outputs, name_or(ctx, options.name, "gcn")) {
+    : normalisation_(options.normalisation),
+      linear_(ctx, options.inputs, options.outputs, name_or(ctx, options.name, "gcn")) {
   include(linear_);
 }
 
 Tensor GcnConv::operator()(const DeviceGraph& graph, const Tensor& x) const {
-  return linear_(propagate(graph, Normalisation::gcn, x));
+  return linear_(propagate(graph, normalisation_, x));
 }
 
 Linear FilterConv::make_linear(Context& ctx, Filter filter, const Options& options) {

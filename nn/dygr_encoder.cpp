@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/dygr_encoder.hpp>
 
@@ -15,10 +13,9 @@ DyGrEncoder::DyGrEncoder(Context& ctx, const Options& options)
       lstm_(ctx, {width_, outputs(), 0, name() + ".lstm"}) {
   require_size(name(), "hops", options.hops, 0);
   include(Modules{from_messages_, from_nodes_, lstm_});
-  for (int round = 0; round < options.hops; ++round) {
-    rounds_.push_back(add_parameter(ctx, fmt::format("{}.round_{}", name(), round + 1),
-                                    {width_, width_}, glorot(width_, width_)));
-  }
+  if (options.hops > 0)
+    rounds_ = add_parameter(ctx, name() + ".rounds", {options.hops * width_, width_},
+                            glorot(width_, width_));
 }
 
 Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {
@@ -28,7 +25,8 @@ Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {
   };
   Tensor z =
       concat_channels({x, Tensor::zeros(graph.context(), {x.dim(0), x.dim(1), width_ - inputs()})});
-  for (const Tensor& weight : rounds_) {
+  for (std::int64_t row = 0; rounds_.defined() && row < rounds_.dim(0); row += width_) {
+    const Tensor weight = slice(rounds_, row, width_);
     const Tensor heard = from_messages_(propagate(graph, messages_, matmul(z, weight)));
     const Tensor own = from_nodes_(z);
     const Tensor both = heard + own;

@@ -8,12 +8,13 @@ MpnnLstm::MpnnLstm(Context& ctx, const Options& options)
     : Cell(name_or(ctx, options.name, "mpnn_lstm"),
            {options.inputs, 2 * options.hidden + options.inputs, std::vector(4, options.hidden)}),
       dropout_(options.dropout),
+      normalisation_(options.normalisation),
       lower_(ctx, {2 * options.hidden, options.hidden, 0, name() + ".lstm_1"}),
       upper_(ctx, {options.hidden, options.hidden, 0, name() + ".lstm_2"}) {
   for (const char* number : {"_1", "_2"}) {
     const auto& [convolution, norm] =
         hops_.emplace_back(GcnConv(ctx, {hops_.empty() ? inputs() : options.hidden, options.hidden,
-                                         name() + ".gcn" + number}),
+                                         name() + ".gcn" + number, normalisation_}),
                            BatchNorm(ctx, options.hidden, name() + ".norm" + number));
     include(Modules{convolution, norm});
   }

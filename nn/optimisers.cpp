@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include <halograph/core/ops.hpp>
 #include <halograph/nn/optimisers.hpp>
 
 namespace halograph {
@@ -18,7 +20,10 @@ void require_within(std::string_view option, double value,
 }  // namespace
 
 Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels::Update& rule)
-    : weights_(modules.weights()), gradients_(weights_), update_(rule) {
+    : gradients_(modules.weights()), update_(rule) {
+  std::copy_if(modules.parameters().begin(), modules.parameters().end(),
+               std::back_inserter(trained_),
+               [](const Parameter& parameter) { return parameter.trained; });
   require_within("weight_decay", rule.weight_decay);
   require_within("clip_norm", rule.clip_norm);
   require_within("average_decay", rule.average_decay, 1);
@@ -29,12 +34,13 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels
   if (rule.rule == kernels::Rule::adam) second_moments_ = Tensor::zeros(ctx, flat.shape());
   if (rule.average_decay > 0) averages_ = Tensor::zeros(ctx, flat.shape());
   learning_rate_ = Tensor::empty(ctx, {});
-  set_learning_rate(learning_rate);
   norm_ = Tensor::empty(ctx, {2});
+  set_learning_rate(learning_rate);
   steps_ = ctx.upload(std::vector<std::int64_t>{0});
 
   std::vector<kernels::ParameterSlot> slots;
-  for (const Tensor& weight : weights_) {
+  for (const Parameter& parameter : trained_) {
+    const Tensor& weight = parameter.value;
     slots.push_back({weight.view().data, gradients_.offset(slots.size()), weight.size()});
     update_.largest_slot = std::max(update_.largest_slot, weight.size());
   }
@@ -51,7 +57,7 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels
 }
 
 Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
-  Context& ctx = norm_.context();
+  Context& ctx = context();
   Tensor loss;
   ctx.step([&] {
     loss = gradients_.compute(compute_loss);
@@ -59,20 +65,39 @@ Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
     ctx.run(kernels::Increment{steps_.as<std::int64_t>()});
     ctx.run(update_);
   });
-  stepped_ = true;
+  ++updates_;
   return loss;
 }
 
 void Optimiser::set_learning_rate(double rate) {
   require_within("learning_rate", rate);
-  learning_rate_.context().run(kernels::fill(learning_rate_.view(), rate));
+  context().run(kernels::fill(learning_rate_.view(), rate));
+}
+
+std::vector<Parameter> Optimiser::state() const {
+  std::vector<Parameter> state;
+  for (const auto& [kind, flat] :
+       {std::pair("first_moment.", first_moments_), std::pair("second_moment.", second_moments_),
+        std::pair("average.", averages_)}) {
+    for (std::size_t i = 0; flat.defined() && i < trained_.size(); ++i) {
+      const Tensor& weight = trained_[i].value;
+      const Tensor own = slice(flat, gradients_.offset(i), weight.size()).reshape(weight.shape());
+      state.push_back({kind + trained_[i].name, own.as(weight.spread()), false, trained_[i].rows});
+    }
+  }
+  return state;
+}
+
+void Optimiser::set_updates(std::int64_t updates) {
+  updates_ = updates;
+  context().upload(steps_.data(), std::as_bytes(std::span(&updates, 1)));
 }
 
 void Optimiser::swap_averages() {
-  if (!stepped_ || !averages_.defined()) return;
-  Context& ctx = norm_.context();
-  for (std::size_t i = 0; i < weights_.size(); ++i) {
-    const kernels::View weight = weights_[i].view().flat();
+  if (updates_ == 0 || !averages_.defined()) return;
+  Context& ctx = context();
+  for (std::size_t i = 0; i < trained_.size(); ++i) {
+    const kernels::View weight = trained_[i].value.view().flat();
     const kernels::View average =
         averages_.view().columns(gradients_.offset(i), weight.cols).flat();
     const Tensor spare = Tensor::empty(ctx, {weight.cols});

@@ -1,5 +1,7 @@
 #include <halograph/parallel/lone_rank.hpp>
 
+#include "devices.hpp"
+
 namespace halograph {
 namespace {
 
@@ -37,6 +39,10 @@ std::unique_ptr<Context> make_lone_rank(const std::shared_ptr<kernels::Backend>&
                                         const Context::Settings& settings, Traffic* traffic) {
   return std::make_unique<Context>(
       backend, std::make_unique<NoPeers>(*backend, settings.grid.ranks(), traffic), settings);
+}
+
+Device first_device(const std::string& devices) {
+  return choose_devices(devices, nullptr).devices.at(0);
 }
 
 }  // namespace halograph

@@ -8,14 +8,12 @@ include(GoogleTest)
 # Tests spend their time in the library, and compile several times faster this way.
 add_compile_options(-O0)
 
-halograph_library(test_support
-  SOURCES support/cells.cpp support/compare.cpp support/devices.cpp support/files.cpp
-          support/samples.cpp support/scenarios.cpp
-  USES forecast)
-target_include_directories(halograph_test_support PUBLIC .)
+halograph_helper(test_support
+  support/cells.cpp support/compare.cpp support/devices.cpp support/files.cpp support/samples.cpp
+  support/scenarios.cpp)
 set_source_files_properties(support/files.cpp PROPERTIES
   COMPILE_DEFINITIONS HALOGRAPH_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
-target_link_libraries(halograph_test_support PUBLIC GTest::gmock fmt::fmt)
+target_link_libraries(halograph_test_support PUBLIC GTest::gmock)
 
 # One program for each folder.
 function(halograph_tests folder)
@@ -29,6 +27,7 @@ function(halograph_tests folder)
 endfunction()
 
 halograph_tests(core)
+target_include_directories(test_core SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 halograph_tests(graph)
 halograph_tests(parallel)
 halograph_tests(nn Eigen3::Eigen nlohmann_json::nlohmann_json)
@@ -36,4 +35,4 @@ target_compile_definitions(test_nn PRIVATE PGT_FIXTURES="${CMAKE_CURRENT_SOURCE_
 halograph_tests(datasets)
 halograph_tests(forecast ${RAPIDCHECK_LIBRARY})
 halograph_tests(cli nlohmann_json::nlohmann_json halograph_workloads)
-add_dependencies(test_cli halograph halograph-bench dcrnn_paper own_cell own_model ragged_batches)
+add_dependencies(test_cli halograph halograph-bench examples)

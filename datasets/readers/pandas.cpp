@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "civil.hpp"
-#include "hdf5_mutex.hpp"
+#include "hdf5_lock.hpp"
 #include "readers/limits.hpp"
 #include "readers/signals.hpp"
 
@@ -143,10 +143,8 @@ class FrameReader {
   [[nodiscard]] H5::DataSet array(const std::string& name) const {
     if (!is_own(frame_, name)) fail(fmt::format("the frame has no {}", name));
     H5::DataSet found = frame_.openDataSet(name);
-    const H5::DSetCreatPropList storage = found.getCreatePlist();
-    if (!storage.allFiltersAvail()) fail("its compression is not zlib");
-    if (storage.getExternalCount() > 0 || storage.getLayout() == H5D_VIRTUAL)
-      fail("its values lie in other files");
+    if (!found.getCreatePlist().allFiltersAvail()) fail("its compression is not zlib");
+    if (lies_in_other_files(found)) fail("its values lie in other files");
     const auto count =
         static_cast<double>(static_cast<hsize_t>(found.getSpace().getSimpleExtentNpoints()));
     check_expansion(rows_.path, static_cast<double>(file_.getFileSize()),
@@ -261,9 +259,8 @@ class FrameReader {
 }  // namespace
 
 SignalRows read_pandas_frame(const fs::path& path, const TimeHints& hints, Notes& notes) {
-  const std::lock_guard lock(hdf5_mutex());
+  const Hdf5Lock lock;
   try {
-    H5::Exception::dontPrint();
     if (!fs::is_regular_file(path) || !H5::H5File::isHdf5(path.c_str()))
       fail_at(path, 0, "an HDF5 file cannot be read from an archive or a pipe: unpack it first");
     return FrameReader(path, hints).read(notes);

@@ -33,9 +33,9 @@ std::string introduction(const Report& report) {
   return fmt::format(
       "<p>{}</p>\n",
       escaped(fmt::format(
-          "{} reads {} and forecasts {}. Tested on {}.", settings.name,
+          "{} reads {} and forecasts {}. Tested on {}. {}", "The " + settings.name + " model",
           settings.carry_state ? "the whole series" : span_of(cadence, settings.size.window),
-          span_of(cadence, settings.size.horizon), tested)));
+          span_of(cadence, settings.size.horizon), tested, report.evaluation.verdict())));
 }
 
 /// One overall error, beside the best baseline's.
@@ -93,7 +93,7 @@ std::string horizon_section(const Report& report) {
 }
 
 std::string training_section(const TrainedModel& model) {
-  const bool one = model.scaler.scale.size() == 1;
+  const bool one = model.settings.channels(std::ssize(model.data.features)).targets == 1;
   const double scale = one ? model.scaler.scale[0] : 1;
   Chart chart{.lines = {{"validation", "model", {}}, {"training", "b0", {}}},
               .ticks = counting_ticks(1, std::ssize(model.history)),

@@ -13,7 +13,8 @@ constexpr std::size_t most_plans = 4096;
 void check(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   throw Error(std::string("cuBLASLt failed while ") + doing + ": " +
-              cublasLtGetStatusString(status));
+              cublasLtGetStatusString(status) +
+              (status == CUBLAS_STATUS_ALLOC_FAILED ? std::string(". ") + ways_to_fit : ""));
 }
 
 /// The largest power of two, up to 256, that divides the address of every row.

@@ -16,6 +16,9 @@ void launch(const BuildCsr& op, Queue queue) try {
                              thrust::make_zip_iterator(op.columns, weights));
   const thrust::counting_iterator<std::int32_t> rows(0);
   thrust::lower_bound(policy, op.row_of, end, rows, rows + op.rows + 1, op.offsets);
+} catch (const std::bad_alloc&) {
+  cudaGetLastError();
+  check(cudaErrorMemoryAllocation, "sorting a graph's edges");
 } catch (const std::exception& failure) {
   throw Error(std::string("CUDA failed while sorting a graph's edges: ") + failure.what());
 }

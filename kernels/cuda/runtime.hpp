@@ -16,7 +16,8 @@ namespace halograph::kernels::cuda {
 
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
-  throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
+  throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status) +
+              (status == cudaErrorMemoryAllocation ? std::string(". ") + ways_to_fit : ""));
 }
 
 template <auto Destroy>

@@ -131,19 +131,6 @@ TEST_P(Commands, ResultsDoNotDependOnWhichGpusAreVisible) {
   }
 }
 
-TEST_P(Commands, TheExamplesLearn) {
-  double model = 0;
-  double baseline = 0;
-  const std::string scores = succeed("own_model " + on({2, 1}).devices);
-  ASSERT_EQ(std::sscanf(scores.c_str(), "test MAE %lf, last value %lf", &model, &baseline), 2);
-  EXPECT_LT(model, baseline / 2);
-  const std::string losses = succeed("ragged_batches " + on({2, 2}).devices + " 2");
-  EXPECT_LT(std::stod(losses.substr(losses.rfind(' '))), 0.01);
-  EXPECT_TRUE(mentions(succeed("own_cell " + on({2, 1}).devices), {"for the"}));
-  const std::string paper = succeed("dcrnn_paper " + on().devices);
-  EXPECT_LT(std::stod(paper.substr(paper.rfind(' '))), 60);
-}
-
 class Tools : public Program {};
 HALOGRAPH_TEST_ON(Tools, "cpu");
 

@@ -144,8 +144,9 @@ class Run {
     const Matrix counts = (adjacency(graph, 0) + adjacency(graph, 1)).transpose();
     const Matrix mean = dot(degrees(counts, -1), adjacency(graph).transpose());
     Matrix z = beside(x, Matrix::Zero(x.rows(), hidden_ - x.cols()));
-    for (const char* round : {"round_1", "round_2"}) {
-      const Matrix m = linear("from_messages")(dot(mean, dot(z, at(round))));
+    for (const int round : {0, 1}) {
+      const Matrix weight = at("rounds").middleRows(round * hidden_, hidden_);
+      const Matrix m = linear("from_messages")(dot(mean, dot(z, weight)));
       const Matrix own = linear("from_nodes")(z);
       z = blend(block(m + own, 1, hidden_), z,
                 block(m, 2, hidden_) +

@@ -3,12 +3,17 @@
 /// Everything that a training program needs.
 
 #include <halograph/core/autograd.hpp>
+#include <halograph/core/dlpack.hpp>
 #include <halograph/core/ops.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/prepare.hpp>
 #include <halograph/datasets/simulate.hpp>
+#include <halograph/forecast/checkpoint.hpp>
+#include <halograph/forecast/forecaster.hpp>
+#include <halograph/forecast/pgt_weights.hpp>
 #include <halograph/forecast/predict.hpp>
 #include <halograph/forecast/report.hpp>
+#include <halograph/forecast/safetensors.hpp>
 #include <halograph/forecast/sequence_loader.hpp>
 #include <halograph/forecast/train.hpp>
 #include <halograph/forecast/windows.hpp>
@@ -37,3 +42,5 @@
 #include <halograph/parallel/halo_exchange.hpp>
 #include <halograph/parallel/launch.hpp>
 #include <halograph/parallel/pooling.hpp>
+#include <halograph/parallel/row_index.hpp>
+#include <halograph/version.hpp>

@@ -26,6 +26,8 @@ class Buffer {
  public:
   Buffer() = default;
   Buffer(Context& ctx, std::size_t bytes);
+  /// Memory that is someone else's. `loan` is kept until no queued work can use that any more.
+  Buffer(Context& ctx, std::byte* data, std::shared_ptr<void> loan);
 
   [[nodiscard]] bool defined() const { return block_ != nullptr; }
   /// Null if the buffer is undefined or has no bytes.
@@ -47,6 +49,7 @@ class Buffer {
     std::shared_ptr<MemoryPool> pool;
     std::byte* data = nullptr;
     std::size_t bytes = 0;
+    std::shared_ptr<void> loan;
   };
 
   std::shared_ptr<const Block> block_;

@@ -37,6 +37,8 @@ class Tensor {
 
   /// The elements are not set.
   [[nodiscard]] static Tensor empty(Context& ctx, Shape shape);
+  /// On the elements that `buffer` holds.
+  [[nodiscard]] static Tensor on(Buffer buffer, Shape shape);
   [[nodiscard]] static Tensor full(Context& ctx, Shape shape, double value);
   [[nodiscard]] static Tensor zeros(Context& ctx, Shape shape);
   /// Row-major. It refuses three or more axes: features come from `Placement::scatter`.

@@ -16,6 +16,9 @@ void write_atomically(const std::filesystem::path& path,
 void write_stream(const std::filesystem::path& path,
                   const std::function<void(std::ostream&)>& write);
 
+/// Removes the temporary files that killed writers of `path` have left.
+void remove_unfinished(const std::filesystem::path& path);
+
 /// Throws now, before any long work, if `path` cannot be written or is one of `inputs`.
 void check_output(const std::filesystem::path& path,
                   const std::vector<std::filesystem::path>& inputs);

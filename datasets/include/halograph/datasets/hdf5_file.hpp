@@ -26,7 +26,7 @@ class Hdf5File {
   /// Writes a new file atomically.
   static void create(const std::filesystem::path& path, const FileFormat& format,
                      const std::function<void(Hdf5File&)>& write);
-  /// Throws if it is another kind of file, or a newer version.
+  /// Throws if it is another kind of file or a newer version, or links to another file.
   [[nodiscard]] static Hdf5File open(const std::filesystem::path& path, const FileFormat& format);
   /// The format's name in the file, or "" if it is not an HDF5 file.
   [[nodiscard]] static std::string format_of(const std::filesystem::path& path);

@@ -84,6 +84,8 @@ class Batches {
   };
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(plans_); }
+  /// Leaves out the first batches, to go on within an epoch.
+  void skip(std::int64_t count) { first_ = std::min<std::size_t>(count, plans_.size()); }
   [[nodiscard]] Iterator begin();
   [[nodiscard]] static std::default_sentinel_t end() { return {}; }
 
@@ -94,6 +96,7 @@ class Batches {
   std::vector<BatchPlan> plans_;
   Stage stage_;
   bool prefetch_;
+  std::size_t first_ = 0;
   std::size_t staged_ = 0;
   std::future<Finish> next_;
   std::optional<Batch> current_;

@@ -40,8 +40,10 @@ class SequenceLoader {
                  const Options& options);
 
   [[nodiscard]] Batches in_order() const;
-  /// Another order at each call.
-  [[nodiscard]] Batches shuffled();
+  /// In the order that the seed gives this epoch.
+  [[nodiscard]] Batches shuffled(std::int64_t epoch) const;
+  /// The same for epoch 0, then for epoch 1 at the next call, and so on.
+  [[nodiscard]] Batches shuffled() { return shuffled(epoch_++); }
 
   /// Runs `model` over `in_order()`, and returns its output for every step on every rank.
   /// Collective.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -26,12 +28,22 @@ struct TrainOptions {
   /// Where the cosine schedule starts. 0 means as suits the model.
   double learning_rate = 0;
   JobOptions job{};
-  /// Called on the main rank after each update and each epoch.
+  /// Called on the main rank a few times a second, and after each epoch.
   std::function<void(const Progress&)> progress{};
   /// The features to forecast. None means all that are not known in advance.
   std::vector<std::string> targets{};
   /// Features whose values over the horizon are known in advance, such as a price or a holiday.
   std::vector<std::string> known{};
+
+  /// If set, the model is saved here when training finishes. Until then the run is kept in a
+  /// checkpoint, with `.checkpoint` after this name, which opens as the best model so far.
+  std::filesystem::path output{};
+  /// Goes on from that checkpoint, if there is one. Other data or settings are refused.
+  bool resume = false;
+  /// The longest time between checkpoints. A short run has them more often.
+  std::chrono::duration<double> checkpoint_every = std::chrono::minutes(5);
+  /// Asked on each rank's thread a few times a second. After a true, the run is saved and stops.
+  std::function<bool()> stop{};
 };
 
 struct RankReport {
@@ -45,10 +57,22 @@ struct RankReport {
 struct Training {
   TrainedModel model;
   std::vector<RankReport> ranks;
-  std::int64_t steps = 0;  ///< Updates in all.
-  int batch_size = 0;
+  std::int64_t resumed_from = 0;  ///< The updates that earlier calls had made.
   std::size_t estimated_bytes = 0;
   double seconds = 0;  ///< In the epochs, validation included.
+};
+
+/// What `train` throws when it is asked to stop, or when the loss becomes NaN.
+class Stopped : public Error {
+ public:
+  Stopped(const std::string& cause, std::shared_ptr<const TrainedModel> best)
+      : Error(cause), best_(std::move(best)) {}
+
+  /// The best model so far. Null if no epoch was over.
+  [[nodiscard]] const TrainedModel* best() const { return best_.get(); }
+
+ private:
+  std::shared_ptr<const TrainedModel> best_;
 };
 
 /// Minimises the masked MAE with AdamW. It stops once a quarter of the epochs, and at least 5, have

@@ -8,26 +8,22 @@
 #include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/forecast/models.hpp>
+#include <halograph/forecast/weights.hpp>
 
 namespace halograph {
-
-/// A parameter's values on the host. One with a row for each node or edge has three axes, and all
-/// shards' rows in the graph's own order.
-struct Weight {
-  std::string name;
-  Shape shape;
-  std::vector<float> values;
-};
-
-/// Collective.
-[[nodiscard]] std::vector<Weight> read_weights(const Module& module);
-/// Throws unless the weights have the names and shapes of the module's parameters.
-void write_weights(const Module& module, const std::vector<Weight>& weights);
 
 /// Masked MAEs in standardised units. NaN stands for a part with no observed target.
 struct EpochLoss {
   double training = 0;
   double validation = 0;
+};
+
+/// The run that a model comes from.
+struct RunRecord {
+  /// Names and values of all that decides the result: the settings, and checksums of the data.
+  std::vector<std::pair<std::string, std::string>> facts{};
+  int batch_size = 0;
+  std::int64_t updates = 0;
 };
 
 /// All that a forecast needs besides the latest readings. It belongs to no device or grid.
@@ -39,6 +35,7 @@ struct TrainedModel {
   std::vector<Weight> weights;
   std::vector<EpochLoss> history;
   int best_epoch = 0;  ///< The one, counted from 1, that the weights are from.
+  RunRecord run{};
 
   [[nodiscard]] std::size_t parameter_count() const {
     std::size_t count = 0;

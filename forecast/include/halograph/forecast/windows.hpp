@@ -45,8 +45,10 @@ class Windows {
   /// This rank's nodes, over all sequences.
   [[nodiscard]] std::int64_t nodes() const;
 
-  /// The training part, in another order at each call.
-  [[nodiscard]] Batches train();
+  /// The training part, in the order that the seed gives this epoch.
+  [[nodiscard]] Batches train(std::int64_t epoch) const;
+  /// The same for epoch 0, then for epoch 1 at the next call, and so on.
+  [[nodiscard]] Batches train() { return train(epoch_++); }
   [[nodiscard]] std::int64_t training_batches() const;
   [[nodiscard]] Batches in_order(Part part) const;
 

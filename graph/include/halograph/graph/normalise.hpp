@@ -18,6 +18,7 @@ enum class Normalisation {
   spread_in,         ///< y[s] += w / in(t) x[t]: the transpose of `walk_in`
   mean_in,           ///< y[t] += w / n x[s], for the number n of edges into t
   pgt_laplacian,     ///< y[t] -= w / sqrt(out(s) out(t)) x[s], without loops
+  pgt_gcn,           ///< y[t] += w / sqrt(in(s) in(t)) x[s], with the loops of `gcn`
 };
 
 /// Whether the matrix, or its transpose, sends messages from target to source.

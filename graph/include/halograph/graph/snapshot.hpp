@@ -52,6 +52,9 @@ class Snapshot {
   /// How many of the given edges repeated an earlier one.
   [[nodiscard]] std::int64_t merged_edges() const { return merged_; }
 
+  /// The same nodes, edges and flags.
+  bool operator==(const Snapshot& other) const;
+
  private:
   std::int32_t nodes_ = 0;
   std::int32_t types_ = 1;

@@ -10,4 +10,9 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Ends the message of any failure for want of device memory.
+inline constexpr const char* ways_to_fit =
+    "Use a smaller batch, window or hidden size, or more shards, and see what else is using the "
+    "device";
+
 }  // namespace halograph

@@ -6,19 +6,21 @@
 /// Graph convolutions on `[nodes, batch, inputs]`. Calls are collective over a replica's shards.
 namespace halograph {
 
-/// y = A x W + b, with A from `Normalisation::gcn`.
+/// y = A x W + b, with A from `normalisation`.
 class GcnConv : public Module {
  public:
   struct Options {
     std::int64_t inputs = 0;
     std::int64_t outputs = 0;
     std::string name{};
+    Normalisation normalisation = Normalisation::gcn;
   };
 
   GcnConv(Context& ctx, const Options& options);
   [[nodiscard]] Tensor operator()(const DeviceGraph& graph, const Tensor& x) const;
 
  private:
+  Normalisation normalisation_;
   Linear linear_;
 };
 

@@ -34,7 +34,7 @@ class DyGrEncoder : public Cell {
   Linear from_messages_;
   Linear from_nodes_;
   GcLstm lstm_;
-  std::vector<Tensor> rounds_;
+  Tensor rounds_;  ///< Each round's M, one under another.
 };
 
 }  // namespace halograph

@@ -22,6 +22,8 @@ class FilterCell : public Cell {
     std::int64_t statics = 0;  ///< The channels of `Steps::statics`, or 0 to ignore those.
   };
 
+  [[nodiscard]] Filter filter() const { return filter_; }
+
  protected:
   struct Kind {
     std::string name;
@@ -45,7 +47,6 @@ class FilterCell : public Cell {
   /// `plain_keeps` is what a plain step keeps of a row for the backward pass, besides its inputs'
   /// terms, if it can find that again.
   [[nodiscard]] Prepared prepare(const Steps& steps, std::int64_t plain_keeps) const;
-  [[nodiscard]] Filter filter() const { return filter_; }
 
  private:
   [[nodiscard]] Prepared prepare_fused(const Steps& steps, const kernels::GateShape& shape,

@@ -29,7 +29,8 @@ class GraphGru : public FilterCell {
 /// Seo et al.'s cell, on Chebyshev filters.
 class GConvGru : public GraphGru {
  public:
-  GConvGru(Context& ctx, const Options& options) : GraphGru(ctx, Basis::chebyshev, options) {}
+  GConvGru(Context& ctx, const Options& options, Basis basis = Basis::chebyshev)
+      : GraphGru(ctx, basis, options) {}
 };
 
 /// Li et al.'s cell, on random walks in both directions.

@@ -16,14 +16,18 @@ class MpnnLstm : public Cell {
     std::int64_t hidden = 64;
     double dropout = 0.5;
     std::string name{};
+    Normalisation normalisation = Normalisation::gcn;
   };
 
   MpnnLstm(Context& ctx, const Options& options);
+
+  [[nodiscard]] Normalisation normalisation() const { return normalisation_; }
 
  private:
   [[nodiscard]] std::vector<Tensor> run(const Steps& steps, State& state) const override;
 
   double dropout_;
+  Normalisation normalisation_;
   std::vector<std::pair<GcnConv, BatchNorm>> hops_;
   GcLstm lower_;
   GcLstm upper_;

@@ -15,10 +15,17 @@ class Optimiser {
   Tensor step(const std::function<Tensor()>& compute_loss);
 
   void set_learning_rate(double rate);
+  [[nodiscard]] Context& context() const { return norm_.context(); }
 
   /// Runs `use` with each parameter's moving average in its place. Without an `average_decay`, or
   /// before the first step, the parameters stay as they are.
   void with_averages(const std::function<void()>& use);
+
+  /// Its moments and averages, in the shapes of the parameters, as `first_moment.head.weight` and
+  /// so on. With `updates()` that is all that it remembers.
+  [[nodiscard]] std::vector<Parameter> state() const;
+  [[nodiscard]] std::int64_t updates() const { return updates_; }
+  void set_updates(std::int64_t updates);
 
  protected:
   Optimiser(const Modules& modules, double learning_rate, const kernels::Update& rule);
@@ -26,7 +33,7 @@ class Optimiser {
  private:
   void swap_averages();
 
-  std::vector<Tensor> weights_;
+  std::vector<Parameter> trained_;
   Gradients gradients_;
   Tensor first_moments_;
   Tensor second_moments_;
@@ -36,7 +43,7 @@ class Optimiser {
   Buffer steps_;
   Buffer slots_;
   kernels::Update update_;
-  bool stepped_ = false;
+  std::int64_t updates_ = 0;
 };
 
 struct AdamOptions {

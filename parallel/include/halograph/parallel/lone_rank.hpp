@@ -14,11 +14,13 @@ struct Traffic {
   std::size_t summed_bytes = 0;
 };
 
-/// One rank of a grid on the calling thread, with no peers, for measuring its time and memory.
-/// Exchanges and sums are counted in `traffic` and move nothing, so its results are right only in
-/// a world of one.
+/// One rank of a grid on the calling thread, with no peers. Exchanges and sums are counted in
+/// `traffic` and move nothing, so its results are right only in a world of one.
 [[nodiscard]] std::unique_ptr<Context> make_lone_rank(
     const std::shared_ptr<kernels::Backend>& backend, const Context::Settings& settings,
     Traffic* traffic = nullptr);
+
+/// The first device of a list such as `LaunchOptions::devices`, whatever other processes there are.
+[[nodiscard]] Device first_device(const std::string& devices);
 
 }  // namespace halograph

@@ -1,6 +1,6 @@
-// Trains a model of its own on a dataset file, or on simulated traffic.
+// Traffic forecasting with a model of its own, on a dataset file or on simulated streets.
 //
-//     own_model [DEVICES [DATA.h5]]        own_model cuda:0,cuda:1 la.h5
+//     traffic [DEVICES [DATA.h5]]        traffic cuda:0,cuda:1 la.h5
 
 #include <iostream>
 
@@ -9,15 +9,13 @@
 using namespace halograph;
 
 /// A recurrent graph cell, and a head of two layers.
-class Forecaster : public Module {
+class TrafficModel : public Module {
  public:
-  Forecaster(Context& ctx, const Windows& windows)
+  TrafficModel(Context& ctx, const Windows& windows)
       : cell_(ctx, {.inputs = windows.inputs(), .hidden = 16, .hops = 2}),
         inner_(ctx, 16, 32),
         head_(ctx, 32, windows.outputs()) {
-    include(cell_);
-    include(inner_);
-    include(head_);
+    include(Modules{cell_, inner_, head_});
   }
 
   Tensor operator()(const Batch& batch) const {
@@ -37,7 +35,7 @@ int main(int count, char** words) try {
   // Every rank runs this function on its own shard of the graph.
   launch({.devices = count > 1 ? words[1] : "auto"}, [&](Context& ctx) {
     Windows windows(ctx, dataset, {.window = 12, .horizon = 6, .batch_size = 32});
-    const Forecaster model(ctx, windows);
+    const TrafficModel model(ctx, windows);
     Adam adam({model}, {.learning_rate = 0.01, .clip_norm = 5});
     for (int epoch = 0; epoch < 5; ++epoch) {
       for (const Batch& batch : windows.train()) {

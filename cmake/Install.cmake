@@ -1,0 +1,34 @@
+# A prefix that can be moved, and a Debian package of it.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# The program finds the library beside it, and the library finds CUDA's where the build did.
+file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(halograph PROPERTIES INSTALL_RPATH $ORIGIN/${to_library})
+set_target_properties(halograph_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS halograph)
+install(TARGETS halograph_shared EXPORT halograph INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+foreach(folder ${library_folders})
+  install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/halograph)
+install(EXPORT halograph
+  NAMESPACE halograph:: FILE halographConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(halographConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/halographConfigVersion.cmake DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The halograph authors" CACHE STRING "The Debian package's maintainer")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, tzdata")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+include(CPack)

@@ -1,0 +1,96 @@
+#include <dlpack/dlpack.h>
+#include <fmt/format.h>
+
+#include <halograph/core/dlpack.hpp>
+
+namespace halograph {
+namespace {
+
+/// Kernels load four floats at a time.
+constexpr std::uintptr_t alignment = 16;
+
+struct Lent {
+  Tensor tensor;
+  Shape shape;
+  DLManagedTensor managed{};
+};
+
+DLDevice device_of(const Context& ctx) {
+  return ctx.device().is_gpu() ? DLDevice{kDLCUDA, ctx.device().gpu} : DLDevice{kDLCPU, 0};
+}
+
+DLDataType type_of(const Context& ctx) {
+  return {kDLFloat, static_cast<std::uint8_t>(8 * ctx.element_bytes()), 1};
+}
+
+std::string name_of(DLDevice device) {
+  if (device.device_type == kDLCPU) return Device{}.name();
+  if (device.device_type == kDLCUDA) return Device{device.device_id}.name();
+  return fmt::format("a device of DLPack's type {}", static_cast<int>(device.device_type));
+}
+
+bool is_contiguous(const DLTensor& tensor) {
+  std::int64_t stride = 1;
+  for (int axis = tensor.ndim - 1; axis >= 0 && tensor.strides != nullptr; --axis) {
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] != stride) return false;
+    stride *= tensor.shape[axis];
+  }
+  return true;
+}
+
+Tensor whole(const char* op, Tensor tensor) {
+  if (!tensor.is_split()) return tensor;
+  throw Error(fmt::format(
+      "{0}: features of shape {1} lie in each rank's own order of nodes, even on one device. Use "
+      "rows_{0}, with rows in the order of Placement::nodes()",
+      op, to_string(tensor.shape())));
+}
+
+}  // namespace
+
+DLManagedTensor* rows_to_dlpack(const Tensor& tensor) {
+  Context& ctx = tensor.context();
+  ctx.synchronize();
+  auto* lent = new Lent{tensor.detach(), tensor.shape()};
+  lent->managed = {{tensor.view().data, device_of(ctx), static_cast<int>(lent->shape.size()),
+                    type_of(ctx), lent->shape.data(), nullptr, 0},
+                   lent,
+                   [](DLManagedTensor* self) { delete static_cast<Lent*>(self->manager_ctx); }};
+  return &lent->managed;
+}
+
+Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
+  if (tensor == nullptr) throw Error("from_dlpack: the tensor is null");
+  const std::shared_ptr<DLManagedTensor> loan(tensor, [](DLManagedTensor* managed) {
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  });
+  ctx.synchronize();
+  const DLTensor& given = tensor->dl_tensor;
+  const Shape shape(given.shape, given.shape + given.ndim);
+  if (name_of(given.device) != ctx.device().name()) {
+    throw Error(fmt::format("from_dlpack: the tensor is on {}, but the context is {}",
+                            name_of(given.device), ctx.name()));
+  }
+  const DLDataType type = type_of(ctx);
+  if (given.dtype.code != type.code || given.dtype.bits != type.bits || given.dtype.lanes != 1)
+    throw Error(fmt::format("from_dlpack: the tensor must hold float{}", type.bits));
+  if (element_count(shape) == 0) return Tensor::empty(ctx, shape);
+  std::byte* data = static_cast<std::byte*>(given.data) + given.byte_offset;
+  if (!is_contiguous(given) || reinterpret_cast<std::uintptr_t>(data) % alignment != 0) {
+    throw Error(fmt::format(
+        "from_dlpack: the tensor of shape {} must be contiguous and start at a multiple of {} "
+        "bytes: give a copy of it",
+        to_string(shape), alignment));
+  }
+  return Tensor::on(Buffer(ctx, data, loan), shape);
+}
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  return rows_to_dlpack(whole("to_dlpack", tensor));
+}
+
+Tensor from_dlpack(Context& ctx, DLManagedTensor* tensor) {
+  return whole("from_dlpack", rows_from_dlpack(ctx, tensor));
+}
+
+}  // namespace halograph

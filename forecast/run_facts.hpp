@@ -1,0 +1,20 @@
+#pragma once
+
+#include <halograph/forecast/train.hpp>
+#include <halograph/forecast/windows.hpp>
+
+#include "recipe.hpp"
+
+namespace halograph {
+
+using Facts = decltype(RunRecord::facts);
+
+/// The same on every grid. Collective.
+[[nodiscard]] Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows);
+[[nodiscard]] Facts facts_of_settings(const ModelSettings& settings, const Recipe& recipe,
+                                      int batch_size, const LaunchOptions& launch);
+
+/// Throws, naming the first differences, unless the run in `file` had the facts of this one.
+void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now);
+
+}  // namespace halograph

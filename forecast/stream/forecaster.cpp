@@ -1,0 +1,192 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <halograph/forecast/forecaster.hpp>
+
+#include "checksum.hpp"
+#include "model_file.hpp"
+#include "rollout.hpp"
+#include "stream/engine.hpp"
+
+namespace halograph {
+namespace {
+
+/// A wrong time must not start a long loop.
+constexpr std::int64_t longest_gap = 100'000;
+
+std::vector<std::string> nodes_for(const TrainedModel& model, const ForecasterOptions& options) {
+  if (options.node_ids.empty() && model.data.independent)
+    throw Error("the model was trained on independent sequences: give node_ids for this one");
+  if (options.node_ids.empty()) return model.data.sequences.at(0).node_ids;
+  if (model.settings.knows_nodes())
+    throw Error("the model learned about each of its nodes, so it takes no other node_ids");
+  return options.node_ids;
+}
+
+std::optional<Snapshot> graph_for(const TrainedModel& model, const ForecasterOptions& options) {
+  if (!options.node_ids.empty() || model.data.sequences[0].graphs.empty()) return std::nullopt;
+  return model.data.sequences[0].graphs[0];
+}
+
+std::string checksum_of(const TrainedModel& model, const std::vector<std::string>& node_ids) {
+  Checksum sum;
+  for (const Weight& weight : model.weights) {
+    for (const float value : weight.values) sum.add_real(value);
+  }
+  for (const std::string& id : node_ids) sum.add_text(id);
+  return sum.text();
+}
+
+void require_values(std::string_view what, const std::vector<float>& values, const Shape& shape) {
+  if (std::ssize(values) != element_count(shape)) {
+    throw Error(fmt::format("{} must have shape {}, but {} value(s) were given", what,
+                            to_string(shape), values.size()));
+  }
+  const auto wrong =
+      std::find_if(values.begin(), values.end(), [](float value) { return std::isinf(value); });
+  if (wrong == values.end()) return;
+  throw Error(fmt::format("value {} of {} is infinite: give NaN for a missing one",
+                          wrong - values.begin(), what));
+}
+
+}  // namespace
+
+struct Forecaster::Data {
+  Data(const TrainedModel& trained, const ForecasterOptions& options)
+      : settings(trained.settings),
+        features(trained.data.features),
+        columns(forecast_columns(trained)),
+        cadence(trained.data.cadence),
+        fewest_steps(trained.data.independent ? 1 : settings.size.window),
+        node_ids(nodes_for(trained, options)),
+        checksum(checksum_of(trained, node_ids)),
+        first_graph(graph_for(trained, options)),
+        engine(trained, options, first_graph.value_or(Snapshot(nodes(), {}))),
+        recent{.before = std::vector(node_ids.size() * features.size(), std::nanf(""))} {}
+
+  [[nodiscard]] std::int64_t nodes() const { return std::ssize(node_ids); }
+  [[nodiscard]] std::int64_t time_of(std::int64_t step) const {
+    return cadence.advance(recent.start, step);
+  }
+
+  /// The steps without readings before `time`.
+  [[nodiscard]] std::int64_t gap_before(std::int64_t time) const {
+    if (recent.pushed == 0) return 0;
+    std::int64_t gap = 0;
+    while (gap < longest_gap && time_of(recent.pushed + gap) < time) ++gap;
+    if (time_of(recent.pushed + gap) == time) return gap;
+    throw Error(fmt::format(
+        "the last push was at {}, so the next must be 1 to {} whole steps of {} later, not at {}",
+        cadence.format(time_of(recent.pushed - 1)), longest_gap + 1, cadence.describe(),
+        cadence.format(time)));
+  }
+
+  void require_graph(const Snapshot& graph) const {
+    if (graph.nodes() != nodes())
+      throw Error(
+          fmt::format("the graph has {} nodes, but the stream has {}", graph.nodes(), nodes()));
+    if (graph.types() > settings.edge_types) {
+      throw Error(fmt::format("the graph has {} types of edges, but the model knows {}",
+                              graph.types(), settings.edge_types));
+    }
+    const std::span<const std::uint8_t> present = graph.present();
+    if (settings.name == "agcrn" && std::count(present.begin(), present.end(), 0) > 0)
+      throw Error("agcrn links every node to every other, so none may be absent");
+  }
+
+  /// With carried state the last step is kept, since a forecast needs the model's output there.
+  void add(const std::vector<float>& readings, const Snapshot& graph) {
+    if (settings.carry_state && recent.kept() > 0) state = engine.advance(recent, state);
+    recent.add(readings, graph);
+    if (recent.kept() > (settings.carry_state ? 1 : settings.size.window)) recent.drop_oldest();
+  }
+
+  ModelSettings settings;
+  std::vector<std::string> features;
+  std::vector<std::string> columns;
+  Cadence cadence;
+  std::int64_t fewest_steps;
+  std::vector<std::string> node_ids;
+  std::string checksum;
+  std::optional<Snapshot> first_graph;
+  StreamEngine engine;
+  Recent recent;
+  State state;  ///< Before the kept steps.
+};
+
+Forecaster::Forecaster(const TrainedModel& model, const ForecasterOptions& options)
+    : data_(std::make_unique<Data>(model, options)) {}
+Forecaster::Forecaster(Forecaster&&) noexcept = default;
+Forecaster& Forecaster::operator=(Forecaster&&) noexcept = default;
+Forecaster::~Forecaster() = default;
+
+const std::vector<std::string>& Forecaster::node_ids() const { return data_->node_ids; }
+const std::vector<std::string>& Forecaster::features() const { return data_->features; }
+const Cadence& Forecaster::cadence() const { return data_->cadence; }
+
+void Forecaster::push(std::int64_t time, const std::vector<float>& readings,
+                      const std::optional<Snapshot>& graph) {
+  Recent& recent = data_->recent;
+  require_values("the readings", readings, {data_->nodes(), std::ssize(features())});
+  const std::optional<Snapshot> last =
+      recent.pushed > 0 ? recent.graphs.back() : data_->first_graph;
+  const std::optional<Snapshot> edges = graph ? graph : last;
+  if (!edges) throw Error("the model holds no graph of these nodes: give one with the first push");
+  data_->require_graph(*edges);
+  const std::int64_t gap = data_->gap_before(time);
+  if (recent.pushed == 0) recent.start = time;
+  for (std::int64_t step = 0; step < gap; ++step)
+    data_->add(std::vector(readings.size(), std::nanf("")), last.value_or(*edges));
+  data_->add(readings, *edges);
+}
+
+std::optional<std::int64_t> Forecaster::next_time() const {
+  if (data_->recent.pushed == 0) return std::nullopt;
+  return data_->time_of(data_->recent.pushed);
+}
+
+bool Forecaster::ready() const { return data_->recent.pushed >= data_->fewest_steps; }
+
+Forecast Forecaster::forecast(int steps, const std::vector<float>& known) {
+  const Recent& recent = data_->recent;
+  if (!ready()) {
+    throw Error(fmt::format("the model reads {} step(s) to make a forecast, but {} were pushed",
+                            data_->fewest_steps, recent.pushed));
+  }
+  if (steps < 0) throw Error(fmt::format("cannot forecast {} steps", steps));
+  const Channels channels = data_->settings.channels(std::ssize(features()));
+  if (steps == 0) steps = data_->settings.size.horizon;
+  require_values("the features known in advance", known,
+                 {whole_horizons(steps, channels), data_->nodes(), channels.known});
+  const std::vector<double> values = data_->engine.forecast(recent, data_->state, steps, known);
+  Forecast forecast{
+      {},
+      data_->nodes(),
+      data_->columns,
+      {values.begin(), values.begin() + steps * data_->nodes() * std::ssize(data_->columns)}};
+  for (int step = 0; step < steps; ++step)
+    forecast.times.push_back(data_->time_of(recent.pushed + step));
+  return forecast;
+}
+
+void Forecaster::save(const std::filesystem::path& path) const {
+  const std::vector<Weight> state = data_->engine.read_state(data_->state);
+  Hdf5File::create(path, stream_format, [&](Hdf5File& file) {
+    file.set("model", data_->checksum);
+    data_->recent.write(file);
+    write_stored_weights(file, "state/", state);
+  });
+}
+
+void Forecaster::load(const std::filesystem::path& path) {
+  const Hdf5File file = Hdf5File::open(path, stream_format);
+  if (file.text("model") != data_->checksum)
+    throw Error(fmt::format("{} was saved with another model, or other nodes", path.string()));
+  Recent recent = Recent::read(file, data_->nodes(), std::ssize(features()));
+  data_->state = data_->engine.make_state(read_stored_weights(file, "state/"));
+  data_->recent = std::move(recent);
+}
+
+}  // namespace halograph
