@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Build and run the manual's snippets in an empty folder, as a user of halograph would.
+
+A block marked `sh` is run, beside the demo's tables. One marked `cpp` is compiled and run: unless it
+is a whole program it is the body of main, or of a rank's function if it uses `ctx`. They are built by
+the `cmake` block of the chosen way. Blocks marked `console` or `python` are only parsed.
+"""
+
+import argparse
+import ast
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PRELUDE = "#include <cmath>\n#include <iostream>\n#include <halograph/halograph.hpp>\nusing namespace halograph;\n"
+
+
+class Block(NamedTuple):
+    page: Path
+    line: int
+    language: str
+    text: str
+
+
+def blocks_of(page: Path) -> list[Block]:
+    text = page.read_text()
+    found = re.finditer(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+    return [Block(page, text.count("\n", 0, match.start(2)) + 1, match[1], match[2]) for match in found]
+
+
+def program_of(block: Block) -> str:
+    body = f'#line {block.line} "{block.page}"\n{block.text}'
+    if "int main(" in body:
+        return body
+    if "(ctx" in body:
+        body = f"launch({{}}, [](Context& ctx) {{\n{body}}});\n"
+    return f"{PRELUDE}int main() {{\n{body}}}\n"
+
+
+def build(blocks: list[Block], marker: str, folder: Path, options: list[str]) -> dict[Block, str]:
+    """Returns the name of each C++ block's program. The first is the project's own `main`."""
+    sources = [block for block in blocks if block.language == "cpp"]
+    names = {block: f"{block.page.stem}_{block.line}" for block in sources} | {sources[0]: "main"}
+    (project,) = (b.text for page in PAGES for b in blocks_of(page) if b.language == "cmake" and marker in b.text)
+    for block, name in names.items():
+        (folder / f"{name}.cpp").write_text(program_of(block))
+        if name != "main":
+            project += f"add_executable({name} {name}.cpp)\ntarget_link_libraries({name} halograph::halograph)\n"
+    (folder / "CMakeLists.txt").write_text(project)
+    subprocess.run(["cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *options], check=True)
+    subprocess.run(["cmake", "--build", folder / "build", "--parallel", str(os.cpu_count())], check=True)
+    return names
+
+
+def check(block: Block, program: Path | None, folder: Path) -> None:
+    print(f"{block.page.name}:{block.line}", flush=True)
+    if program:
+        subprocess.run([program], cwd=folder, check=True)
+    elif block.language in ("sh", "console"):
+        flags = "-ec" if block.language == "sh" else "-nc"
+        subprocess.run(["bash", flags, block.text], cwd=folder, check=True)
+    elif block.language == "python":
+        ast.parse(block.text)
+    elif block.language != "cmake":
+        raise SystemExit(f"no check is known for a block marked '{block.language}'")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    way = parser.add_mutually_exclusive_group(required=True)
+    way.add_argument("--prefix", type=Path, help="where halograph is installed")
+    way.add_argument("--git", help="the URL to fetch it from, for a build without CUDA")
+    parser.add_argument("--readme-only", action="store_true")
+    arguments = parser.parse_args()
+    blocks = [block for page in (PAGES[:1] if arguments.readme_only else PAGES) for block in blocks_of(page)]
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if arguments.prefix:
+            names = build(blocks, "find_package", folder, [f"-DCMAKE_PREFIX_PATH={arguments.prefix}"])
+            programs = arguments.prefix / "bin"
+        else:
+            names = build(blocks, "FetchContent", folder, [f"-DHALOGRAPH_URL={arguments.git}", "-DHALOGRAPH_CUDA=OFF"])
+            programs = folder / "build/_deps/halograph-build"
+        os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
+        if shutil.which("halograph") != str(programs / "halograph"):
+            raise SystemExit(f"there is no halograph in {programs}")
+        subprocess.run(["halograph", "demo"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        for block in blocks:
+            check(block, folder / "build" / names[block] if block in names else None, folder / "halograph-demo")
+
+
+if __name__ == "__main__":
+    main()
