@@ -73,19 +73,13 @@ class Temporary {
 
 }  // namespace
 
-void write_atomically(const fs::path& path, const std::function<void(const fs::path&)>& write) {
+void write_atomically(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   Temporary temporary(path);
-  write(temporary.path());
+  std::ofstream out(temporary.path(), std::ios::binary);
+  write(out);
+  out.close();
+  if (!out) cannot_write(path, std::generic_category().message(errno));
   temporary.commit();
-}
-
-void write_stream(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  write_atomically(path, [&](const fs::path& temporary) {
-    std::ofstream out(temporary, std::ios::binary);
-    write(out);
-    out.close();
-    if (!out) cannot_write(path, std::generic_category().message(errno));
-  });
 }
 
 void remove_unfinished(const fs::path& path) {

@@ -23,7 +23,7 @@ std::string written(std::string cell) {
 
 void write_csv(const std::filesystem::path& path,
                const std::function<void(const WriteRow&)>& produce) {
-  write_stream(path, [&](std::ostream& out) {
+  write_atomically(path, [&](std::ostream& out) {
     produce([&](const std::vector<std::string>& cells) {
       for (std::size_t i = 0; i < cells.size(); ++i) {
         out << (i > 0 ? "," : "") << written(cells[i]);

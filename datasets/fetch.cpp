@@ -142,7 +142,7 @@ fs::path fetch(const PublicSet& set, const FetchOptions& options) {
     throw Error(fmt::format("{} has the SHA-256 checksum {} instead of {}, so it was not kept", url,
                             found, set.sha256));
   }
-  write_stream(path, [&](std::ostream& out) { out << bytes; });
+  write_atomically(path, [&](std::ostream& out) { out << bytes; });
   return path;
 }
 

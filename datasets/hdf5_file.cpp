@@ -11,6 +11,7 @@
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
 
+#include "hdf5_image.hpp"
 #include "hdf5_lock.hpp"
 
 namespace halograph {
@@ -64,6 +65,7 @@ std::pair<std::string, std::string> split_name(const std::string& name) {
 
 struct Hdf5File::Handle {
   fs::path path;
+  Hdf5Image image;
   std::optional<H5::H5File> file;
   bool writing = false;
 
@@ -76,15 +78,11 @@ struct Hdf5File::Handle {
   template <class Work>
   auto guarded(const std::string& name, const Work& work) const {
     const Hdf5Lock lock;
-    errno = 0;
     try {
       return work();
     } catch (const H5::Exception&) {
-      if (writing) {
-        throw Error(fmt::format(
-            "cannot write {}: {}", path.string(),
-            errno != 0 ? std::generic_category().message(errno) : "HDF5 failed at " + name));
-      }
+      if (writing)
+        throw Error(fmt::format("cannot write {}: HDF5 failed at {}", path.string(), name));
       throw Error(fmt::format("{} is damaged or cut short: cannot read {}", path.string(), name));
     }
   }
@@ -170,22 +168,22 @@ struct Hdf5File::Handle {
 
 void Hdf5File::create(const fs::path& path, const FileFormat& format,
                       const std::function<void(Hdf5File&)>& write) {
-  write_atomically(path, [&](const fs::path& temporary) {
-    Hdf5File out(std::make_shared<Handle>());
-    Handle& handle = *out.handle_;
-    handle.path = path;
-    handle.writing = true;
-    handle.guarded("its header", [&] {
-      // This layout is the oldest with checksums on all of its own bookkeeping.
-      const H5::FileAccPropList access;
-      access.setLibverBounds(H5F_LIBVER_V110, H5F_LIBVER_V110);
-      handle.file.emplace(temporary.c_str(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, access);
-    });
-    out.set("format", format.name);
-    out.set("format_version", format.version);
-    write(out);
-    handle.guarded("its end", [&] { handle.file->close(); });
+  Hdf5File out(std::make_shared<Handle>());
+  Handle& handle = *out.handle_;
+  handle.path = path;
+  handle.writing = true;
+  handle.guarded("its header", [&] {
+    const H5::FileAccPropList access;
+    handle.image.serve(access);
+    // HDF5 tells open files apart by name, and would first read one that has this name.
+    const std::string name = fmt::format("/dev/null/{}", fmt::ptr(&handle));
+    handle.file.emplace(name, H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, access);
   });
+  out.set("format", format.name);
+  out.set("format_version", format.version);
+  write(out);
+  const auto bytes = handle.guarded("its end", [&] { return handle.image.close(*handle.file); });
+  write_atomically(path, [&](std::ostream& stream) { stream << bytes; });
 }
 
 std::string Hdf5File::format_of(const fs::path& path) {

@@ -57,24 +57,23 @@ class Block : public Module {
           ends_.emplace_back(plan.nodes.context(), settings.embedding, settings.links, name + end));
   }
 
-  Tensor operator()(const DeviceGraph& graph, const std::optional<NodeEmbedding>& nodes,
+  [[nodiscard]] std::optional<DenseGraph> links(const std::optional<NodeEmbedding>& nodes) const {
+    if (!nodes || ends_.empty()) return std::nullopt;
+    return DenseGraph(nodes->placement(), sharpness * ends_[0](nodes->weight()),
+                      ends_[1](nodes->weight()), softmax);
+  }
+
+  Tensor operator()(const DeviceGraph& graph, const std::optional<DenseGraph>& links,
                     const Tensor& x) const {
     const Tensor messages = send_(x);
     const Tensor near = expand(graph, filter_, messages);
-    const Tensor far = nodes && !ends_.empty() ? over_learned_graph(graph, *nodes, messages)
-                                               : unpool(graph, pool_mean(graph, messages));
+    const auto over_links = [&](const Tensor& samples) { return links->propagate(samples); };
+    const Tensor far = links ? links->as_one_graph(graph.placement(), messages, over_links)
+                             : unpool(graph, pool_mean(graph, messages));
     return x + activate(graph, receive_(concat_channels({near, far})));
   }
 
  private:
-  [[nodiscard]] Tensor over_learned_graph(const DeviceGraph& graph, const NodeEmbedding& nodes,
-                                          const Tensor& messages) const {
-    const DenseGraph links(nodes.placement(), sharpness * ends_[0](nodes.weight()),
-                           ends_[1](nodes.weight()), softmax);
-    return links.as_one_graph(graph.placement(), messages,
-                              [&](const Tensor& samples) { return links.propagate(samples); });
-  }
-
   Filter filter_;
   Linear send_;
   Linear receive_;
@@ -104,6 +103,9 @@ class DefaultNetwork final : public Network {
     Steps steps = batch.inputs;
     if (nodes_) steps = steps.with_statics((*nodes_)(steps.widest().placement(), steps.batch()));
     const std::vector<Tensor> states = cells_.unroll(steps, state);
+    std::vector<std::optional<DenseGraph>> links;
+    links.reserve(blocks_.size());
+    for (const Block& block : blocks_) links.push_back(block.links(nodes_));
     std::vector<Tensor> outputs;
     for (std::int64_t i = 0; i < std::ssize(batch.targets); ++i) {
       const DeviceGraph& graph = steps.graph(batch.step_of_target(i));
@@ -111,7 +113,7 @@ class DefaultNetwork final : public Network {
       std::vector<Tensor> parts = {expand(graph, filter_, h), batch.ahead.at(i)};
       if (nodes_) parts.push_back(slice(steps.statics(), 0, h.dim(0)));
       Tensor y = activate(graph, first_(concat_channels(parts)));
-      for (const Block& block : blocks_) y = block(graph, nodes_, y);
+      for (std::size_t k = 0; k < blocks_.size(); ++k) y = blocks_[k](graph, links[k], y);
       outputs.push_back(head_(activate(graph, last_(y))));
     }
     return outputs;

@@ -116,7 +116,7 @@ void save_safetensors(const std::vector<Weight>& weights, const std::filesystem:
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
-  write_stream(path, [&](std::ostream& out) {
+  write_atomically(path, [&](std::ostream& out) {
     const std::uint64_t length = text.size();
     out.write(reinterpret_cast<const char*>(&length), sizeof length) << text;
     for (const Weight& weight : weights)

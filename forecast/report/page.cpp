@@ -144,7 +144,7 @@ void write_report(const Report& report, const std::filesystem::path& path) {
   }
   const Dataset dataset = conform(report.model, report.dataset);
   const std::string page = report::render({report.model, dataset, report.evaluation, report.title});
-  write_stream(path, [&](std::ostream& out) { out << page; });
+  write_atomically(path, [&](std::ostream& out) { out << page; });
 }
 
 }  // namespace halograph

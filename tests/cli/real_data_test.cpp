@@ -24,8 +24,9 @@ TEST_P(RealJobs, MetrLaGivesItsCountsAndItsBaseline) {
   EXPECT_EQ(data["observed"], 6'519'002);
   EXPECT_NEAR(data["mean"][0], 58.4597, 5e-5);
 
-  succeed("halograph train la.h5 --hidden 4 --hops 0 --window 1 --epochs 1 -o model.h5" +
-          devices());
+  succeed(
+      "halograph train la.h5 --model dcrnn --hidden 4 --hops 0 --window 1 --epochs 1 -o model.h5" +
+      devices());
   const auto baseline = json("halograph evaluate model.h5 la.h5" +
                              devices({2, 1}))["baselines"]["last_value"]["by_horizon"];
   // Computed apart, with NumPy in float64.
@@ -39,7 +40,7 @@ TEST_P(RealJobs, ChangingGraphsTrainOnATwoByTwoGrid) {
        {"--pgt " + file("pgt/england_covid.json"), "--pgt " + file("pgt/twitter_tennis_rg17.json"),
         "--step 1d --events " + file("events/CollegeMsg.txt")}) {
     succeed("halograph prepare -o data.h5 " + source);
-    const std::string common = train + "--epochs 1 --precision fp32 -o model.h5";
+    const std::string common = train + "--members 1 --epochs 1 --precision fp32 -o model.h5";
     const auto score = [&](Grid grid) -> double {
       succeed(common + devices(grid));
       return json("halograph evaluate model.h5 data.h5 --precision fp32" + devices(grid))["mae"];

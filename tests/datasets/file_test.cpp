@@ -60,8 +60,8 @@ TEST_F(DatasetFile, ADamagedOrForeignOneIsRefusedByName) {
 
 TEST_F(DatasetFile, AFailedWriteLeavesTheOldFileAndNothingElse) {
   const auto path = folder.write("out", "old");
-  const auto fail_midway = [&](const std::filesystem::path& temporary) {
-    folder.write(temporary.filename(), "half");
+  const auto fail_midway = [](std::ostream& out) {
+    out << "half" << std::flush;
     throw Error("stop");
   };
   EXPECT_TRUE(refuses([&] { write_atomically(path, fail_midway); }, {"stop"}));

@@ -7,14 +7,10 @@
 
 namespace halograph {
 
-/// Calls `write` with a temporary path beside `path`, flushes that file to disk and renames it.
-/// So `path` holds either what it held before or the whole new content.
+/// Calls `write` on a temporary file beside `path`, flushes that to disk and renames it. So `path`
+/// holds either what it held before or the whole new content. Throws if any could not be written.
 void write_atomically(const std::filesystem::path& path,
-                      const std::function<void(const std::filesystem::path&)>& write);
-
-/// The same for content that goes to a stream. Throws if any of it could not be written.
-void write_stream(const std::filesystem::path& path,
-                  const std::function<void(std::ostream&)>& write);
+                      const std::function<void(std::ostream&)>& write);
 
 /// Removes the temporary files that killed writers of `path` have left.
 void remove_unfinished(const std::filesystem::path& path);
