@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Build and run the manual's snippets in an empty folder, as a user of halograph would.
 
-A block marked `sh` is run, beside the demo's tables. One marked `cpp` is compiled and run: unless it
+A block marked `sh` is run, beside two small tables. One marked `cpp` is compiled and run: unless it
 is a whole program it is the body of main, or of a rank's function if it uses `ctx`. They are built by
 the `cmake` block of the chosen way. Blocks marked `console` or `python` are only parsed.
 """
 
 import argparse
 import ast
+import math
 import os
 import re
 import shutil
@@ -58,6 +59,13 @@ def build(blocks: list[Block], marker: str, folder: Path, options: list[str]) ->
     return names
 
 
+def write_tables(folder: Path) -> None:
+    """A wave that runs along four junctions."""
+    rows = [",".join(f"{50 + 9 * math.sin((step - node) / 3):.2f}" for node in range(4)) for step in range(130)]
+    (folder / "speeds.csv").write_text("\n".join(["a,b,c,d", *rows, ""]))
+    (folder / "streets.csv").write_text("source,target\na,b\nb,c\nc,d\n")
+
+
 def check(block: Block, program: Path | None, folder: Path) -> None:
     print(f"{block.page.name}:{block.line}", flush=True)
     if program:
@@ -91,9 +99,9 @@ def main() -> None:
         os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
         if shutil.which("halograph") != str(programs / "halograph"):
             raise SystemExit(f"there is no halograph in {programs}")
-        subprocess.run(["halograph", "demo"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        write_tables(folder)
         for block in blocks:
-            check(block, folder / "build" / names[block] if block in names else None, folder / "halograph-demo")
+            check(block, folder / "build" / names[block] if block in names else None, folder)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ set_source_files_properties(support/files.cpp PROPERTIES
   COMPILE_DEFINITIONS HALOGRAPH_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_link_libraries(halograph_test_support PUBLIC GTest::gmock)
 
-# One program for each folder.
+# One program for each folder. Tests share the cores, so their idle threads must not spin.
 function(halograph_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   halograph_program(test_${folder}
@@ -23,7 +23,8 @@ function(halograph_tests folder)
   set_target_properties(test_${folder} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   gtest_discover_tests(test_${folder} TEST_PREFIX ${folder}. NO_PRETTY_VALUES
-    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
 halograph_tests(core)

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/dense_graph.hpp>
 #include <halograph/nn/dropout.hpp>
@@ -52,15 +54,18 @@ class Block : public Module {
     include(Modules{send_, receive_});
     const ModelSettings& settings = plan.settings;
     if (settings.links == 0) return;
-    for (const char* end : {".target", ".source"})
-      include(
-          ends_.emplace_back(plan.nodes.context(), settings.embedding, settings.links, name + end));
+    include(targets_.emplace(plan.nodes.context(), settings.embedding, settings.links,
+                             name + ".target"));
+    // No bias: it would shift all of a softmax's inputs alike.
+    sources_ =
+        add_parameter(plan.nodes.context(), name + ".source.weight",
+                      {settings.embedding, settings.links}, 1 / std::sqrt(settings.embedding));
   }
 
   [[nodiscard]] std::optional<DenseGraph> links(const std::optional<NodeEmbedding>& nodes) const {
-    if (!nodes || ends_.empty()) return std::nullopt;
-    return DenseGraph(nodes->placement(), sharpness * ends_[0](nodes->weight()),
-                      ends_[1](nodes->weight()), softmax);
+    if (!nodes || !targets_) return std::nullopt;
+    return DenseGraph(nodes->placement(), sharpness * (*targets_)(nodes->weight()),
+                      matmul(nodes->weight(), sources_), softmax);
   }
 
   Tensor operator()(const DeviceGraph& graph, const std::optional<DenseGraph>& links,
@@ -77,7 +82,8 @@ class Block : public Module {
   Filter filter_;
   Linear send_;
   Linear receive_;
-  std::vector<Linear> ends_;
+  std::optional<Linear> targets_;
+  Tensor sources_;
 };
 
 class DefaultNetwork final : public Network {

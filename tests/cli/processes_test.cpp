@@ -12,7 +12,8 @@ HALOGRAPH_TEST_ON(UnderMpirun, "cpu", "gpu");
 
 TEST_P(UnderMpirun, FourProcessesTrainAsOneDoes) {
   prepare();
-  const std::string common = train + "--epochs 1 --batch-size 16 --precision fp32 ";
+  const std::string common =
+      train + "--members 1 --hops 1 --epochs 1 --batch-size 16 --precision fp32 ";
   succeed(common + "-o one.h5" + devices());
   EXPECT_EQ(json(launcher(4) + common + "--shards 2 -o four.h5" + kind())["ranks"].size(), 4);
   const double one = json("halograph evaluate one.h5 data.h5 --precision fp32" + devices())["mae"];
@@ -43,8 +44,11 @@ TEST_P(UnderMpirun, AFaultInEveryProcessIsToldOnce) {
 TEST_P(UnderMpirun, AKilledProcessEndsAll) {
   prepare();
   // Each process notes its id. Once an epoch is over, the second is killed.
-  folder.write("job.sh", "echo $$ > pid$OMPI_COMM_WORLD_RANK\nexec " + train +
-                             "--epochs 1000000 --shards 2 -o model.h5" + kind() + "\n");
+  folder.write(
+      "job.sh",
+      "echo $$ > pid$OMPI_COMM_WORLD_RANK\nexec " + train +
+          "--model dcrnn --hops 1 --batch-size 64 --epochs 1000000 --shards 2 -o model.h5" +
+          kind() + "\n");
   const Exit exit =
       shell(folder, "timeout 60 " + launcher(2) + "sh job.sh 2> log & " +
                         "timeout 50 sh -c 'until grep -q epoch log; do sleep 0.1; done'; "

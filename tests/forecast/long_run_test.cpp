@@ -38,8 +38,9 @@ TEST_P(LongRun, MemoryStaysFlatOver100000Steps) {
       ctx.synchronize();
       return Held{.device = ctx.memory().reserved};
     };
-    const Held early = held_after(5'000);
-    const Held late = held_after(105'000);
+    // By then each page for uploads has been used.
+    const Held early = held_after(20'000);
+    const Held late = held_after(120'000);
     EXPECT_LE(late.host, early.host + slack);
     EXPECT_EQ(late.device, early.device);
   });

@@ -8,8 +8,9 @@ struct DLManagedTensor;
 /// work, so they cannot be made inside a step.
 namespace halograph {
 
-/// The elements stay until the receiver calls the deleter, even after the launch has ended.
-/// It refuses features, whose rows are not in your order of nodes.
+/// The elements stay until the receiver calls the deleter, even after the launch has ended. Its
+/// own work on them must have finished by then. It refuses features, whose rows are not in your
+/// order of nodes.
 [[nodiscard]] DLManagedTensor* to_dlpack(const Tensor& tensor);
 
 /// Takes over a contiguous tensor on the context's device and in its precision, whose producer has
