@@ -44,7 +44,6 @@ void add_signals(CLI::App& command, Sources& sources) {
 }
 
 void add_graph(CLI::App& command, Sources& sources) {
-  const CLI::Validator above_zero = CLI::Range(1e-300, 1e300).description("");
   command.option_defaults()->group("Graph");
   command.add_option("--edges", sources.edges,
                      "source, target and optionally weight, time, sequence, type");
@@ -182,6 +181,19 @@ void check_flags(const CLI::App& command, const std::vector<std::string>& words)
   }
 }
 
+/// The parser itself would read 010 as octal.
+void read_integers_as_decimal(CLI::App& command) {
+  const auto strip = [](std::string word) {
+    while (word.size() > 1 && word[0] == '0' &&
+           std::isdigit(static_cast<unsigned char>(word[1])) != 0)
+      word.erase(0, 1);
+    return word;
+  };
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_type_name().find("INT") != std::string::npos) option->transform(strip);
+  }
+}
+
 }  // namespace
 
 void add_by(CLI::App& command, JobOptions& job) {
@@ -238,6 +250,7 @@ void run(std::vector<std::string> words) {
     CLI::App& declared = *app.add_subcommand(command.name, command.summary);
     declared.footer(examples_of(command));
     command.declare(declared, arguments);
+    read_integers_as_decimal(declared);
     names.emplace_back(command.name);
   }
   if (words.empty() ||

@@ -9,6 +9,19 @@ namespace halograph::cli {
 
 inline const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
 
+/// Takes a finite number from `least` up.
+[[nodiscard]] inline CLI::Validator finite_from(double least, const std::string& rule) {
+  const auto check = [least, rule](const std::string& word) {
+    double number = 0;
+    const bool good =
+        CLI::detail::lexical_cast(word, number) && number >= least && std::isfinite(number);
+    return good ? "" : word + " is not " + rule;
+  };
+  return {check, ""};
+}
+inline const CLI::Validator above_zero = finite_from(1e-300, "a number above 0");
+inline const CLI::Validator from_zero = finite_from(0, "a number of 0 or more");
+
 /// An option that takes one of a few words.
 template <class Target, class Value = Target>
 void add_choice(CLI::App& command, const std::string& flag, Target& target,

@@ -106,6 +106,12 @@ void print_json(const Evaluation& evaluation) {
                                    {"share_below", or_null(score.share_below())},
                                    {"pinball", or_null(score.loss())}});
   }
+  for (const auto& [name, errors] : evaluation.by_target) {
+    Json target = with_errors({{"name", name}}, errors[0]);
+    for (std::size_t k = 0; k < evaluation.baselines.size(); ++k)
+      target["baselines"][evaluation.baselines[k].name] = with_errors({}, errors[k + 1]);
+    object["by_target"].push_back(target);
+  }
   if (evaluation.quantiles.size() > 1) object["coverage"] = or_null(evaluation.coverage());
   object["verdict"] = evaluation.verdict();
   print_object(object);

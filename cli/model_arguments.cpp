@@ -40,6 +40,12 @@ void add_job(CLI::App& command, JobOptions& job) {
       ->check(positive);
 }
 
+void add_reading(CLI::App& command, TableLayout& layout) {
+  command.add_option("--step", layout.step,
+                     "Floors a table's times to the model's grid, such as 5min");
+  add_dialect(command, layout);
+}
+
 }  // namespace
 
 void declare_train(CLI::App& command, Arguments& arguments) {
@@ -76,7 +82,7 @@ void declare_train(CLI::App& command, Arguments& arguments) {
   command.add_option("--epochs", training.epochs, "The most epochs; by default, as suits the data")
       ->check(positive);
   command.add_option("--learning-rate", training.learning_rate, "Where its cosine schedule starts")
-      ->check(CLI::Validator(CLI::PositiveNumber).description(""));
+      ->check(above_zero);
   command.add_option("--seed", arguments.job.launch.seed,
                      "For the weights and the order of windows");
   command.add_flag("--resume", training.resume,
@@ -87,16 +93,20 @@ void declare_train(CLI::App& command, Arguments& arguments) {
   command
       .add_option_function<double>("--checkpoint-every", set_period,
                                    "The most seconds between checkpoints; 300 by default")
-      ->check(CLI::Validator(CLI::NonNegativeNumber).description(""));
+      ->check(from_zero);
   add_job(command, arguments.job);
   add_json(command, arguments);
+  command.callback([&] {
+    if (command.count("--hops") > 0 && !model.has_hops())
+      throw Error(model.name + " takes no --hops: stack its cells with --layers to reach further");
+  });
 }
 
 void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("model", arguments.model, "A model")->required();
   command.add_option("data", arguments.data, "A dataset; its test part is scored")->required();
   command.add_option("--report", arguments.report, "Also write an HTML page with charts");
-  add_dialect(command, arguments.sources.layout);
+  add_reading(command, arguments.sources.layout);
   add_job(command, arguments.job);
   add_json(command, arguments);
 }
@@ -112,7 +122,7 @@ void declare_forecast(CLI::App& command, Arguments& arguments) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(positive);
-  add_dialect(command, arguments.sources.layout);
+  add_reading(command, arguments.sources.layout);
   add_job(command, arguments.job);
 }
 

@@ -32,8 +32,13 @@ void run_train(const Arguments& arguments) {
   options.progress = ProgressPrinter();
   options.output = arguments.output;
   options.stop = asked_to_stop;
-  const Training training = train(load_dataset(arguments.data), options);
-  if (is_main_process()) print(training, arguments.json);
+  const Dataset dataset = load_dataset(arguments.data);
+  try {
+    const Training training = train(dataset, options);
+    if (is_main_process()) print(training, arguments.json);
+  } catch (const std::bad_alloc&) {
+    throw Error("this machine has run out of memory: lower --hidden, --window or --batch-size");
+  }
 }
 
 void run_evaluate(const Arguments& arguments) {

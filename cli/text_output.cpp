@@ -95,8 +95,9 @@ void print_text(const Dataset& dataset, const DatasetSummary& summary) {
 
 void print_text(const TrainedModel& model) {
   const ModelSettings& settings = model.settings;
-  print_field("model", fmt::format("{}, {} hidden channels, {} hops, {} parameters", settings.name,
-                                   settings.hidden, settings.hops, model.parameter_count()));
+  const std::string hops = settings.has_hops() ? fmt::format("{} hops, ", settings.hops) : "";
+  print_field("model", fmt::format("{}, {} hidden channels, {}{} parameters", settings.name,
+                                   settings.hidden, hops, model.parameter_count()));
   if (settings.layers > 1) print_field("layers", fmt::to_string(settings.layers));
   if (settings.members > 1) print_field("members", fmt::to_string(settings.members));
   if (!settings.quantiles.empty())
@@ -138,6 +139,8 @@ void print_text(const Evaluation& evaluation) {
                  [i](const Scores& scores) { return scores.by_horizon[i]; });
   }
   print_errors("all", evaluation, &Scores::overall);
+  if (!evaluation.by_target.empty())
+    fmt::print("The table pools {} targets, whatever their units.\n", evaluation.by_target.size());
   print_quantiles(evaluation);
   fmt::print("{}\n", evaluation.verdict());
 }

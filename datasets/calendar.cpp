@@ -32,6 +32,10 @@ std::int64_t Cadence::advance(std::int64_t start, std::int64_t steps) const {
   return start + (reached - day) * microseconds_a_day;
 }
 
+std::int64_t Cadence::on_the_wall(std::int64_t time) const {
+  return zone.empty() ? time : wall_time(time, load_zone(zone));
+}
+
 std::string Cadence::format(std::int64_t time) const {
   if (clock == Clock::index) return std::to_string(time);
   if (!zone.empty()) {
@@ -53,7 +57,7 @@ std::string Cadence::describe() const {
 
 std::array<float, 4> Cadence::calendar(std::int64_t time) const {
   if (clock == Clock::index) return {};
-  if (!zone.empty()) time = wall_time(time, load_zone(zone));
+  time = on_the_wall(time);
   const std::int64_t day = floor_div(time, microseconds_a_day);
   constexpr double turn = 2 * std::numbers::pi;
   const double hour =

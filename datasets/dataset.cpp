@@ -105,6 +105,7 @@ void TableLayout::respell(const TableLayout& other) {
   if (other.time_format != TimeFormat::automatic) time_format = other.time_format;
   if (!other.time_zone.empty()) time_zone = other.time_zone;
   if (!other.encoding.empty()) encoding = other.encoding;
+  if (!other.step.empty()) step = other.step;
   start = other.start;
 }
 

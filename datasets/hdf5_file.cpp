@@ -54,6 +54,11 @@ std::vector<hsize_t> chunk_for(const Hdf5File::Extents& extents, std::size_t ele
   return sizes(chunk);
 }
 
+/// So that the same content gives the same bytes.
+void leave_out_times(const H5::PropList& creation) {
+  if (H5Pset_obj_track_times(creation.getId(), false) < 0) throw H5::Exception();
+}
+
 /// The group, which is "/" at the top, and the last part.
 std::pair<std::string, std::string> split_name(const std::string& name) {
   const std::size_t slash = name.rfind('/');
@@ -95,12 +100,18 @@ struct Hdf5File::Handle {
   H5::Group group(const std::string& name) const {
     if (!writing || has(name)) return file->openGroup(name);
     const auto [parent, last] = split_name(name);
-    return group(parent).createGroup(last);
+    const H5::PropList properties(H5P_GROUP_CREATE);
+    leave_out_times(properties);
+    const hid_t made = H5Gcreate2(group(parent).getId(), last.c_str(), H5P_DEFAULT,
+                                  properties.getId(), H5P_DEFAULT);
+    if (made < 0 || H5Gclose(made) < 0) throw H5::Exception();
+    return file->openGroup(name);
   }
 
   void write(const std::string& name, const H5::DataType& type, const Extents& extents,
              const void* data) const {
     H5::DSetCreatPropList properties;
+    leave_out_times(properties);
     if (element_count(extents) > 0) {
       properties.setChunk(static_cast<int>(extents.size()),
                           chunk_for(extents, type.getSize()).data());
@@ -175,9 +186,11 @@ void Hdf5File::create(const fs::path& path, const FileFormat& format,
   handle.guarded("its header", [&] {
     const H5::FileAccPropList access;
     handle.image.serve(access);
+    const H5::FileCreatPropList properties;
+    leave_out_times(properties);
     // HDF5 tells open files apart by name, and would first read one that has this name.
     const std::string name = fmt::format("/dev/null/{}", fmt::ptr(&handle));
-    handle.file.emplace(name, H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, access);
+    handle.file.emplace(name, H5F_ACC_TRUNC, properties, access);
   });
   out.set("format", format.name);
   out.set("format_version", format.version);

@@ -17,12 +17,12 @@ int main(int count, char** words) try {
 
   // By default all ranks are shards.
   launch({.devices = count > 1 ? words[1] : "auto"}, [&](Context& ctx) {
-    Windows windows(ctx, dataset, {.window = 4, .horizon = 2, .batch_size = 8});
+    Windows windows(ctx, dataset, {.window = 4, .horizon = 2, .batch_size = 2});
     const GConvGru cell(ctx, {.inputs = windows.inputs(), .hidden = 32});
     const Linear head(ctx, cell.outputs(), windows.outputs());
     const auto model = [&](const Batch& batch) { return head(cell.unroll(batch.inputs).back()); };
     const Modules layers{cell, head};
-    Adam adam(layers, {.learning_rate = 0.02});
+    Adam adam(layers, {.learning_rate = 0.005});
 
     const auto nodes = ctx.all_gather(std::vector{windows.nodes()});
     for (std::size_t shard = 0; ctx.is_main() && shard < nodes.size(); ++shard)

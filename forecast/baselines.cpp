@@ -32,6 +32,8 @@ Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, const Cade
   const bool daily =
       cadence.spacing == Spacing::fixed && period_ * cadence.step == microseconds_a_day;
   if (daily && training_steps >= 21 * period_) period_ *= 7;
+  for (std::int64_t step = 0; step < series.steps(); ++step)
+    shifts_.push_back(series.clock_shift(step));
 
   const std::int64_t cells = series.nodes() * series.features();
   averages_.resize(period_ * cells);
@@ -41,7 +43,7 @@ Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, const Cade
     std::pair<double, double> all;
     for (std::int64_t step = 0; step < training_steps; ++step) {
       if (!series.observed(step, cell)) continue;
-      for (auto* sum : {&all, &sums[step % period_]})
+      for (auto* sum : {&all, &sums[slot_of(step)]})
         *sum = {sum->first + series.latest(step, cell), sum->second + 1};
     }
     const double overall =
@@ -53,13 +55,24 @@ Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, const Cade
   }
 }
 
+std::int64_t Baselines::slot_of(std::int64_t step) const {
+  return (step + shifts_[step] + period_) % period_;
+}
+
+std::int64_t Baselines::a_season_before(std::int64_t step, std::int64_t origin) const {
+  for (std::int64_t near = step - season_; season_ > 0 && near >= 0; near -= season_) {
+    const std::int64_t same = near + shifts_[step] - shifts_[near];
+    if (same >= 0 && same < origin) return same;
+  }
+  return origin - 1;
+}
+
 std::array<double, 3> Baselines::operator()(std::int64_t origin, std::int64_t ahead,
                                             std::int64_t cell) const {
   const std::int64_t step = origin + ahead;
-  const std::int64_t earlier = season_ > 0 ? step - (ahead / season_ + 1) * season_ : -1;
   return {series_.latest(origin - 1, cell),
-          averages_[step % period_ * series_.nodes() * series_.features() + cell],
-          series_.latest(earlier >= 0 ? earlier : origin - 1, cell)};
+          averages_[slot_of(step) * series_.nodes() * series_.features() + cell],
+          series_.latest(a_season_before(step, origin), cell)};
 }
 
 }  // namespace halograph

@@ -22,10 +22,16 @@ class Baselines {
                                                  std::int64_t cell) const;
 
  private:
+  [[nodiscard]] std::int64_t slot_of(std::int64_t step) const;
+  /// The latest step before `origin` at the same point of the season as `step`, or else `origin -
+  /// 1`.
+  [[nodiscard]] std::int64_t a_season_before(std::int64_t step, std::int64_t origin) const;
+
   const LocalSeries& series_;
   std::int64_t season_;
-  std::int64_t period_;          ///< Of the averages.
-  std::vector<float> averages_;  ///< `[period, cells]`
+  std::int64_t period_;               ///< Of the averages.
+  std::vector<std::int64_t> shifts_;  ///< Each step's `clock_shift`.
+  std::vector<float> averages_;       ///< `[period, cells]`
 };
 
 }  // namespace halograph

@@ -38,6 +38,12 @@ void LocalSeries::cut(std::int64_t steps) {
   observed_.resize(values_.size());
 }
 
+std::int64_t LocalSeries::clock_shift(std::int64_t step) const {
+  if (cadence_.zone.empty() || cadence_.spacing != Spacing::fixed) return 0;
+  const auto offset = [&](std::int64_t time) { return cadence_.on_the_wall(time) - time; };
+  return (offset(cadence_.advance(start_, step)) - offset(start_)) / cadence_.step;
+}
+
 std::array<float, Channels::harmonics> LocalSeries::harmonics(std::int64_t step) const {
   // Which of the calendar's angles, and its multiple.
   constexpr std::array<std::pair<std::size_t, int>, Channels::harmonics / 2> multiples = {

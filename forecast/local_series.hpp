@@ -38,6 +38,8 @@ class LocalSeries {
   [[nodiscard]] std::array<float, 4> calendar(std::int64_t step) const {
     return cadence_.calendar(cadence_.advance(start_, step));
   }
+  /// The whole steps by which the clocks have been put forward since step 0.
+  [[nodiscard]] std::int64_t clock_shift(std::int64_t step) const;
 
   [[nodiscard]] std::array<float, Channels::harmonics> harmonics(std::int64_t step) const;
 

@@ -14,6 +14,23 @@ std::optional<double> mean(double sum, std::int64_t count) {
   return sum / static_cast<double>(count);
 }
 
+/// `errors` is as in `TargetScore`.
+std::string compare(const std::vector<Errors>& errors, const std::vector<Baseline>& baselines) {
+  const std::optional<double> own = errors[0].mae();
+  if (!own || baselines.empty()) return "No target was observed, so there is nothing to compare.";
+  const auto best = std::min_element(errors.begin() + 1, errors.end(),
+                                     [](auto& a, auto& b) { return a.mae() < b.mae(); });
+  const double error = best->mae().value_or(0);
+  const std::string label = baselines[best - errors.begin() - 1].label();
+  if (*own < error) {
+    return fmt::format(
+        "The model beats every baseline: its MAE is {:.4g}, against {:.4g} for the {}.", *own,
+        error, label);
+  }
+  return fmt::format("The {} baseline wins: its MAE is {:.4g}, against {:.4g} for the model.",
+                     label, error, *own);
+}
+
 }  // namespace
 
 void Errors::add(double prediction, double target) {
@@ -78,18 +95,13 @@ std::optional<double> Evaluation::coverage() const {
 }
 
 std::string Evaluation::verdict() const {
-  const std::optional<double> own = model.overall().mae();
-  if (!own || baselines.empty()) return "No target was observed, so there is nothing to compare.";
-  const auto error = [](const Baseline& rule) { return rule.scores.overall().mae().value_or(0); };
-  const Baseline& best = *std::min_element(baselines.begin(), baselines.end(),
-                                           [&](auto& a, auto& b) { return error(a) < error(b); });
-  if (*own < error(best)) {
-    return fmt::format(
-        "The model beats every baseline: its MAE is {:.4g}, against {:.4g} for the {}.", *own,
-        error(best), best.label());
-  }
-  return fmt::format("The {} baseline wins: its MAE is {:.4g}, against {:.4g} for the model.",
-                     best.label(), error(best), *own);
+  std::vector<Errors> overall = {model.overall()};
+  for (const Baseline& rule : baselines) overall.push_back(rule.scores.overall());
+  if (by_target.empty()) return compare(overall, baselines);
+  std::string text;
+  for (const auto& [name, errors] : by_target)
+    text += fmt::format("{}{}: {}", text.empty() ? "" : "\n", name, compare(errors, baselines));
+  return text;
 }
 
 const Scores& Evaluation::baseline(const std::string& name) const {

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/forecast/predict.hpp>
@@ -24,6 +25,31 @@ auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose pu
                  });
 }
 
+/// Tells which nodes lacked an input. Throws if none had a reading.
+void report_lacks(const Dataset& data, const std::vector<Windows::Forecast>& forecasts,
+                  const JobOptions& options) {
+  constexpr std::size_t most_shown = 5;
+  const auto ids = [&](std::vector<NodeId> Windows::Forecast::*lacking) {
+    std::vector<std::string> found;
+    for (std::size_t i = 0; i < forecasts.size(); ++i) {
+      for (const NodeId node : forecasts[i].*lacking)
+        found.push_back(data.sequences[i].node_ids[number(node)]);
+    }
+    return found;
+  };
+  const auto report = [&](std::span<const std::string> found, std::string_view what) {
+    if (found.empty()) return;
+    tell(options, fmt::format("{} node(s) {}: {}{}", found.size(), what,
+                              fmt::join(found.first(std::min(found.size(), most_shown)), ", "),
+                              found.size() > most_shown ? " and more." : "."));
+  };
+  const std::vector<std::string> unread = ids(&Windows::Forecast::without_readings);
+  if (std::ssize(unread) == data.nodes()) throw Error("the data has no reading to forecast from");
+  report(unread, "have no reading at all, so their forecasts are guesses from the other nodes");
+  report(ids(&Windows::Forecast::without_known),
+         "lack a value that is known in advance, so the last one given stands in");
+}
+
 }  // namespace
 
 Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const JobOptions& options,
@@ -45,11 +71,12 @@ Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::v
                                      [&](const Windows& windows, const Predictor& predictor) {
                                        return windows.forecast(predictor, each);
                                      });
+  report_lacks(data, forecasts, options);
   data.features = forecast_columns(model);
   for (std::size_t i = 0; i < forecasts.size(); ++i) {
     Sequence& past = data.sequences[i];
-    const auto& [origin, values] = forecasts[i];
-    past = {past.name, past.node_ids, data.cadence.advance(past.start, origin),
+    const std::vector<double>& values = forecasts[i].values;
+    past = {past.name, past.node_ids, data.cadence.advance(past.start, forecasts[i].origin),
             Readings(each[i], past.nodes(), std::ssize(data.features),
                      std::vector<float>(values.begin(), values.end()))};
   }

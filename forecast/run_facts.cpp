@@ -99,7 +99,6 @@ Facts facts_of_settings(const ModelSettings& settings, const Recipe& recipe, int
 void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now) {
   constexpr std::size_t most_shown = 3;
   std::vector<std::string> differences;
-  if (then.empty()) differences.emplace_back("it is neither a checkpoint nor the end of a run");
   for (const auto& [name, value] : then) {
     for (const auto& [own_name, own_value] : now) {
       if (own_name != name || own_value == value || differences.size() == most_shown) continue;
@@ -108,7 +107,8 @@ void require_same_run(const std::filesystem::path& file, const Facts& then, cons
   }
   if (differences.empty()) return;
   throw Error(
-      fmt::format("cannot resume from {}: {}", file.string(), fmt::join(differences, "; ")));
+      fmt::format("cannot resume from {}: {}. Give the same, or move it away to start again",
+                  file.string(), fmt::join(differences, "; ")));
 }
 
 }  // namespace halograph

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 /// A fresh run replaces a checkpoint that holds less work than this.
 constexpr double seconds_worth_keeping = 60;
 
-SavedRun load_run(const fs::path& path) {
+SavedRun read_run(const fs::path& path) {
   const Hdf5File file = Hdf5File::open(path, model_format);
   SavedRun run{read_model(file)};
   if (!file.has("checkpoint")) return run;
@@ -27,6 +27,14 @@ SavedRun load_run(const fs::path& path) {
   return run;
 }
 
+SavedRun load_run(const fs::path& path) {
+  try {
+    return read_run(path);
+  } catch (const Error& fault) {
+    throw Error(fmt::format("{}. Move it away to start again", fault.what()));
+  }
+}
+
 }  // namespace
 
 RunFiles::RunFiles(fs::path output)
@@ -36,7 +44,9 @@ fs::path RunFiles::latest() const { return fs::exists(checkpoint_) ? checkpoint_
 
 std::optional<SavedRun> RunFiles::load() const {
   if (!fs::exists(latest())) return std::nullopt;
-  return load_run(latest());
+  SavedRun run = load_run(latest());
+  if (run.model.run.facts.empty()) return std::nullopt;
+  return run;
 }
 
 void RunFiles::prepare(bool resume) const {

@@ -26,7 +26,7 @@ class RunFiles {
   [[nodiscard]] const std::filesystem::path& checkpoint() const { return checkpoint_; }
   /// The checkpoint if there is one, and else the model file.
   [[nodiscard]] std::filesystem::path latest() const;
-  /// None if neither is there.
+  /// None if neither is there, or that is a model with no record of its run.
   [[nodiscard]] std::optional<SavedRun> load() const;
 
   /// Throws if they cannot be written, or if a fresh run would replace much work.

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include <halograph/forecast/train.hpp>
 
 #include "run_facts.hpp"
@@ -51,12 +53,16 @@ std::vector<RankReport> report_ranks(Context& ctx, const Windows& windows) {
 
 [[noreturn]] void end_early(TrainerResult result, const std::optional<RunFiles>& files) {
   const TrainedModel& best = result.run.model;
-  if (best.best_epoch == 0) throw Stopped(result.cause, nullptr);
   if (result.ending == Ending::diverged && files && is_main_process()) {
-    result.cause += fmt::format(". The last good model, of epoch {}, is in {}", best.best_epoch,
-                                files->rescue(best).string());
+    if (std::filesystem::exists(files->checkpoint()))
+      result.cause +=
+          fmt::format(", and move {} away to start again", files->checkpoint().string());
+    if (best.best_epoch > 0) {
+      result.cause += fmt::format(". The last good model, of epoch {}, is in {}", best.best_epoch,
+                                  files->rescue(best).string());
+    }
   }
-  throw Stopped(result.cause, std::make_shared<TrainedModel>(best));
+  throw Stopped(result.cause, best.best_epoch > 0 ? std::make_shared<TrainedModel>(best) : nullptr);
 }
 
 }  // namespace
@@ -72,6 +78,7 @@ Training train(const Dataset& given, const TrainOptions& options) {
   if (!options.output.empty()) files.emplace(options.output);
   if (files && is_main_process()) files->prepare(options.resume);
   const std::optional<SavedRun> saved = files && options.resume ? files->load() : std::nullopt;
+  const bool trains = !saved || saved->state;
   JobOptions job = options.job;
   if (saved && job.batch_size == 0) job.batch_size = saved->model.run.batch_size;
   const JobPlan plan = plan_training(dataset, settings, job);
@@ -82,8 +89,11 @@ Training train(const Dataset& given, const TrainOptions& options) {
     for (auto& fact : facts_of_settings(settings, recipe, plan.batch_size, job.launch))
       facts.push_back(std::move(fact));
     if (saved) require_same_run(files->latest(), saved->model.run.facts, facts);
-    if (saved && ctx.is_main())
-      tell(job, fmt::format("Resuming after step {}.", saved->model.run.updates));
+    if (saved && ctx.is_main()) {
+      tell(job,
+           fmt::format("{} after step {}.", trains ? "Resuming" : "This run has already finished,",
+                       saved->model.run.updates));
+    }
     const SavedRun fresh{{settings,
                           windows.scaler(),
                           without_readings(dataset),
@@ -92,8 +102,7 @@ Training train(const Dataset& given, const TrainOptions& options) {
                           0,
                           {facts, plan.batch_size}}};
     TrainerResult result{saved.value_or(fresh)};
-    if (!saved || saved->state)
-      result = run_trainer(windows, model, {options, recipe, files}, result.run);
+    if (trains) result = run_trainer(windows, model, {options, recipe, files}, result.run);
     return std::pair(result, report_ranks(ctx, windows));
   };
   // Other data may not fit the saved scaler, and is refused once its facts are known.
@@ -102,7 +111,9 @@ Training train(const Dataset& given, const TrainOptions& options) {
       run_job(dataset, settings, job, plan,
               same_features ? std::optional(saved->model.scaler) : std::nullopt, on_each_rank);
   if (result.ending != Ending::finished) end_early(std::move(result), files);
-  if (files && is_main_process()) files->finish(result.run.model);
+  if (std::isnan(result.run.model.history.back().validation))
+    tell(job, "The validation part has no window with a reading, so the last epoch is kept.");
+  if (trains && files && is_main_process()) files->finish(result.run.model);
   return {std::move(result.run.model), std::move(ranks), saved ? saved->model.run.updates : 0,
           plan.bytes, result.run.seconds};
 }

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "plans.hpp"
 #include "rollout.hpp"
@@ -25,6 +26,21 @@ std::int64_t after_last_target(Context& ctx, const LocalSeries& series) {
   return end;
 }
 
+/// The steps in a row, from `origin`, at which each known feature is given for some node.
+std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int64_t origin) {
+  const std::int64_t known = series.channels().known;
+  std::vector<std::uint8_t> given((series.steps() - origin) * known);
+  for (std::int64_t i = 0; i < std::ssize(given); ++i) {
+    for (std::int64_t node = 1; node <= series.nodes(); ++node) {
+      if (series.observed(origin + i / known, node * series.features() - known + i % known))
+        given[i] = 1;
+    }
+  }
+  for (const auto& theirs : ctx.all_gather(given))
+    std::transform(given.begin(), given.end(), theirs.begin(), given.begin(), std::bit_or());
+  return (std::find(given.begin(), given.end(), 0) - given.begin()) / known;
+}
+
 /// Where a sequence's forecast starts. Throws unless the data has all that it reads.
 std::int64_t origin_of(Context& ctx, const Dataset& dataset, const LocalSeries& series, int window,
                        int steps) {
@@ -35,14 +51,43 @@ std::int64_t origin_of(Context& ctx, const Dataset& dataset, const LocalSeries& 
                             window, origin));
   }
   const std::int64_t needed = whole_horizons(steps, channels);
-  if (channels.known > 0 && origin + needed > series.steps()) {
+  const std::int64_t given = channels.known > 0 ? steps_with_known(ctx, series, origin) : needed;
+  if (given < needed) {
     throw Error(fmt::format(
         "the model needs {} for the {} step(s) after the last reading, but the data has {}: add "
-        "those rows, and leave blank what is to be forecast",
+        "those rows, and leave blank only what is to be forecast",
         fmt::join(dataset.features.end() - channels.known, dataset.features.end(), ", "), needed,
-        series.steps() - origin));
+        given));
   }
   return origin;
+}
+
+/// Names the nodes, of all shards, whose forecast has to do without an input.
+void find_lacks(const Placement& placement, const LocalSeries& series, int steps,
+                Windows::Forecast& forecast) {
+  const Channels& channels = series.channels();
+  const auto count = [&](std::int64_t node, Range rows, Range features) {
+    std::int64_t seen = 0;
+    for (std::int64_t step = rows.begin; step < rows.end; ++step) {
+      for (std::int64_t k = features.begin; k < features.end; ++k)
+        seen += series.observed(step, node * channels.features + k) ? 1 : 0;
+    }
+    return seen;
+  };
+  const Range ahead{forecast.origin, forecast.origin + whole_horizons(steps, channels)};
+  const Range known{channels.features - channels.known, channels.features};
+  Context& ctx = placement.context();
+  for (std::int64_t node = 0; ctx.replica() == 0 && node < series.nodes(); ++node) {
+    if (count(node, {0, forecast.origin}, {0, channels.targets}) == 0)
+      forecast.without_readings.push_back(placement.nodes()[node]);
+    if (count(node, ahead, known) < ahead.size() * known.size())
+      forecast.without_known.push_back(placement.nodes()[node]);
+  }
+  for (std::vector<NodeId>* nodes : {&forecast.without_readings, &forecast.without_known}) {
+    for (const auto& theirs : ctx.all_gather(std::exchange(*nodes, {})))
+      nodes->insert(nodes->end(), theirs.begin(), theirs.end());
+    std::sort(nodes->begin(), nodes->end());
+  }
 }
 
 void require_steps(const Dataset& dataset, const std::vector<int>& steps) {
@@ -65,6 +110,7 @@ std::vector<Windows::Forecast> Windows::forecast(const Predictor& model,
   for (std::size_t i = 0; i < steps.size(); ++i) {
     forecasts.push_back(
         {origin_of(data_->ctx, data_->dataset, extended[i], options.window, steps[i])});
+    find_lacks(placement(i), extended[i], steps[i], forecasts[i]);
     extended[i].cut(forecasts[i].origin);
   }
 

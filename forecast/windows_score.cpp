@@ -32,6 +32,8 @@ void score_node(const Scored& of, std::int64_t node, std::int64_t origin, const 
     if (of.tally != nullptr) of.tally->add(cell, forecast - truth, guesses[0] - truth);
     for (std::size_t k = 0; k < sums.baselines.size(); ++k)
       sums.baselines[k].scores.by_horizon[ahead].add(guesses.at(k), truth);
+    for (std::size_t k = 0; !sums.by_target.empty() && k <= sums.baselines.size(); ++k)
+      sums.by_target[feature].errors[k].add(k == 0 ? forecast : guesses.at(k - 1), truth);
     for (std::int64_t k = 0; k < std::ssize(sums.quantiles); ++k) {
       sums.quantiles[k].add(of.scaler.undo(predicted[(k + 1) * channels.outputs() + i], feature),
                             truth);
@@ -87,6 +89,9 @@ Evaluation Windows::evaluate(Part part, const Predictor& model, Detail detail) c
   for (const std::string& name : Baselines::names(data_->dataset.cadence))
     sums.baselines.push_back({name, {none}});
   for (const double level : data_->options.quantiles) sums.quantiles.push_back({level});
+  for (std::int64_t i = 0; channels().targets > 1 && i < channels().targets; ++i)
+    sums.by_target.push_back(
+        {data_->dataset.features[i], std::vector<Errors>(1 + sums.baselines.size())});
   std::vector<Baselines> baselines;
   for (std::size_t i = 0; i < data_->series.size(); ++i) {
     baselines.emplace_back(data_->series[i], scaler(), data_->dataset.cadence,
@@ -124,6 +129,7 @@ Evaluation Windows::evaluate(Part part, const Predictor& model, Detail detail) c
   for (Baseline& baseline : sums.baselines)
     merge_over_ranks(data_->ctx, baseline.scores.by_horizon);
   merge_over_ranks(data_->ctx, sums.quantiles);
+  for (TargetScore& target : sums.by_target) merge_over_ranks(data_->ctx, target.errors);
   if (detail == Detail::by_node) {
     sums.features = NodeTally::gather(data_->ctx, data_->dataset, tallies);
     sums.features.resize(channels().targets);

@@ -54,20 +54,25 @@ std::shared_ptr<const Cell> lrgcn(const Layer& layer) {
                                                            std::min(layer.types, 4), layer.name});
 }
 
-const std::map<std::string, MakeCell>& makers() {
-  static const std::map<std::string, MakeCell> all = {
-      {"a3tgcn", without_hops<A3Tgcn, Tgcn::Options>},
-      {"agcrn", agcrn},
-      {"dcrnn", with_hops<DcrnnCell>},
-      {"dygrencoder", with_hops<DyGrEncoder>},
-      {"evolvegcn-h", without_hops<EvolveGcnH>},
-      {"evolvegcn-o", without_hops<EvolveGcnO>},
-      {"gc-lstm", with_hops<GcLstm>},
-      {"gconv-gru", with_hops<GConvGru>},
-      {"gconv-lstm", with_hops<GConvLstm>},
-      {"lrgcn", lrgcn},
-      {"mpnn-lstm", without_hops<MpnnLstm>},
-      {"tgcn", without_hops<Tgcn>}};
+struct Maker {
+  MakeCell make;
+  bool has_hops = true;
+};
+
+const std::map<std::string, Maker>& makers() {
+  static const std::map<std::string, Maker> all = {
+      {"a3tgcn", {without_hops<A3Tgcn, Tgcn::Options>, false}},
+      {"agcrn", {agcrn}},
+      {"dcrnn", {with_hops<DcrnnCell>}},
+      {"dygrencoder", {with_hops<DyGrEncoder>}},
+      {"evolvegcn-h", {without_hops<EvolveGcnH>, false}},
+      {"evolvegcn-o", {without_hops<EvolveGcnO>, false}},
+      {"gc-lstm", {with_hops<GcLstm>}},
+      {"gconv-gru", {with_hops<GConvGru>}},
+      {"gconv-lstm", {with_hops<GConvLstm>}},
+      {"lrgcn", {lrgcn, false}},
+      {"mpnn-lstm", {without_hops<MpnnLstm>, false}},
+      {"tgcn", {without_hops<Tgcn>, false}}};
   return all;
 }
 
@@ -75,10 +80,12 @@ CellStack make_cells(const NetworkPlan& plan) {
   const ModelSettings& settings = plan.settings;
   std::vector<std::shared_ptr<const Cell>> cells;
   for (int layer = 1; layer <= settings.layers; ++layer) {
-    cells.push_back(makers().at(settings.name)(
-        {plan.nodes.context(), plan.nodes,
-         layer == 1 ? plan.channels.inputs() : cells.back()->outputs(), settings.hidden,
-         settings.hops, settings.edge_types, layer == 1 ? "cell" : fmt::format("cell_{}", layer)}));
+    cells.push_back(makers()
+                        .at(settings.name)
+                        .make({plan.nodes.context(), plan.nodes,
+                               layer == 1 ? plan.channels.inputs() : cells.back()->outputs(),
+                               settings.hidden, settings.hops, settings.edge_types,
+                               layer == 1 ? "cell" : fmt::format("cell_{}", layer)}));
   }
   return CellStack(cells);
 }
@@ -113,9 +120,13 @@ class CellNetwork final : public Network {
 
 }  // namespace
 
+bool ModelSettings::has_hops() const {
+  return !makers().contains(name) || makers().at(name).has_hops;
+}
+
 std::vector<std::string> cell_names() {
   std::vector<std::string> names;
-  for (const auto& [name, make] : makers()) names.push_back(name);
+  for (const auto& [name, maker] : makers()) names.push_back(name);
   return names;
 }
 

@@ -110,6 +110,9 @@ TEST_P(Commands, BadInputGetsOneLineAndLeavesTheOutput) {
       fails("halograph train speeds.csv -o kept", {"speeds.csv", "not a halograph dataset"}));
   EXPECT_TRUE(fails("halograph train data.h5 --window 90 -o kept", {"too few"}));
   EXPECT_TRUE(fails(train + "--model lstm -o kept", {"lstm", "dcrnn", "gconv-gru"}));
+  EXPECT_TRUE(fails(train + "--model tgcn --hops 3 -o kept", {"tgcn", "--hops"}));
+  EXPECT_TRUE(fails(train + "--learning-rate 0 -o kept", {"--learning-rate", "above 0"}));
+  EXPECT_TRUE(fails("halograph train data.h5 --window 090 -o kept", {"too few"}));
   EXPECT_TRUE(fails(train + "--devices cuda:77 -o kept", {"cuda:77"}));
   EXPECT_TRUE(fails(train + "--memory-limit 1.5KiB -o kept", {"needs about", "1.5 KiB"}));
   EXPECT_TRUE(fails(train + "-o missing/model.h5", {"missing/model.h5"}));

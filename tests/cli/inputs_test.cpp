@@ -83,6 +83,19 @@ TEST_P(Inputs, FilesWithoutTheOptionalPartsStillOpen) {
   EXPECT_TRUE(agree(Values{mae}, Values{1.53746017}));
 }
 
+TEST_P(Inputs, FilesWithTheOptionalPartsStillOpen) {
+  sample(folder, "dataset-1-full.h5");
+  sample(folder, "model-1-full.h5");
+  EXPECT_TRUE(mentions(
+      succeed("halograph inspect dataset-1-full.h5"),
+      {"rail, road", "longitude", "2 shards", "13:00:00+02:00", "359 observed", "Remarks"}));
+  const auto scores =
+      json("halograph evaluate model-1-full.h5 dataset-1-full.h5" + devices({2, 1}));
+  EXPECT_TRUE(agree(
+      Values{scores["mae"], scores["quantiles"][0]["pinball"], scores["quantiles"][1]["pinball"]},
+      Values{1.78151399, 0.45387862, 0.60574558}));
+}
+
 TEST_P(Inputs, AFreshTableIsReadAsTheTrainingOneWas) {
   succeed(
       R"(echo 'Time;Id;Temp' > old.csv; for d in $(seq 1 31); do for n in a b; do echo "$d/01/2024;$n;$d,5"; done; done >> old.csv)");

@@ -25,10 +25,6 @@ class Interruptions : public Program {
                                      command, condition, delay, signal));
   }
 
-  [[nodiscard]] std::vector<Weight> weights(const std::string& name) const {
-    return load_model(folder / name).weights;
-  }
-
   [[nodiscard]] std::set<std::string> files() const {
     std::set<std::string> names;
     for (const fs::path& path : fs::directory_iterator(folder.path()))
@@ -49,7 +45,7 @@ TEST_P(Interruptions, AfterEachSignalAResumeGivesTheSameBits) {
     const auto rest = json(run + " -o model.h5 --resume");
     EXPECT_GT(rest["resumed_from_step"], 0);
     EXPECT_EQ(rest["steps"], whole["steps"]);
-    EXPECT_TRUE(weights("model.h5") == weights("whole.h5")) << signal;
+    EXPECT_TRUE(read_file(folder / "model.h5") == read_file(folder / "whole.h5")) << signal;
   }
 }
 
@@ -72,7 +68,7 @@ TEST_P(Crashes, AHundredKillsLeaveAGoodFileEachTime) {
   }
   EXPECT_EQ(json(run + " -o model.h5 --resume")["resumed_from_step"], updates);
   succeed(run + " -o whole.h5");
-  EXPECT_TRUE(weights("model.h5") == weights("whole.h5"));
+  EXPECT_TRUE(read_file(folder / "model.h5") == read_file(folder / "whole.h5"));
   EXPECT_EQ(files(), (std::set<std::string>{"before", "data.h5", "model.h5", "speeds.csv",
                                             "streets.csv", "whole.h5"}));
 }

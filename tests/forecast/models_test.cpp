@@ -105,6 +105,19 @@ TEST_P(Models, AFeatureKnownInAdvanceIsUsed) {
   for (int i = 0; i < 12; ++i) EXPECT_NEAR(sales[i], 10 - 4 * prices[3 * 398 + i], 1) << i;
   EXPECT_TRUE(refuses([&] { std::ignore = forecast(model, shop(400, 1), {}, {on()}); },
                       {"price", "2 step(s)", "has 1"}));
+  Dataset unpriced = shop(402, 4);
+  std::vector<float> values = unpriced.sequences[0].readings.read_all();
+  std::string told;
+  const auto without_price = [&](int node) {
+    values[(399 * 3 + node) * 3] = NAN;
+    unpriced.sequences[0].readings = {402, 3, 3, values};
+    const auto keep = [&](const std::string& sentence) { told += sentence; };
+    std::ignore = forecast(model, unpriced, {}, {.launch = on({2, 1}), .tell = keep});
+  };
+  without_price(0);
+  without_price(2);
+  EXPECT_TRUE(mentions(told, {"1 node(s) lack", "2 node(s) lack"}));
+  EXPECT_TRUE(refuses([&] { without_price(1); }, {"price", "has 1"}));
   options.targets = {"sale"};
   EXPECT_TRUE(refuses([&] { std::ignore = train(shop(400, 0), options); }, {"'sale'", "sales"}));
 }
@@ -124,6 +137,44 @@ TEST_P(Models, BaselinesHaveTheirValuesAndMayWin) {
   EXPECT_EQ(scores.baseline("seasonal_naive").overall().mae(), 1);
   EXPECT_EQ(scores.baseline("historical_average").overall().mae(), 5.5);
   EXPECT_TRUE(mentions(scores.verdict(), {"seasonal naive baseline wins"}));
+}
+
+TEST_P(Models, BaselinesFollowTheClocksOfATimeZone) {
+  // The hour on Berlin's clocks, for 20 days. They went forward at step 17 * 24 + 1, in the test
+  // part.
+  std::vector<float> hours(20 * 24);
+  for (int step = 0; step < 20 * 24; ++step)
+    hours[step] = static_cast<float>((step + (step > 17 * 24 ? 2 : 1)) % 24);
+  Dataset dataset = series_of(hours, {Snapshot(1, {})});
+  dataset.cadence = {Clock::utc, Spacing::fixed, microseconds_a_day / 24, "Europe/Berlin"};
+  dataset.sequences[0].start = 19'796 * microseconds_a_day;  // 2024-03-14
+  const Evaluation scores = evaluate(train(dataset, small("tgcn")).model, dataset, {on()});
+  EXPECT_EQ(scores.baseline("historical_average").overall().mae(), 0);
+  // The one miss is the hour that the day before did not have.
+  EXPECT_EQ(scores.baseline("seasonal_naive").by_horizon[0].absolute, 1);
+}
+
+TEST_P(Models, SeveralTargetsAreScoredApartAndUnreadNodesAreNamed) {
+  std::vector<float> values;
+  for (int step = 0; step < 40; ++step)
+    values.insert(values.end(), {1.0F * step, 100.0F * step, NAN, NAN});
+  Dataset dataset = series_of(std::vector<float>(2), {Snapshot(2, {})});
+  dataset.features = {"small", "large"};
+  dataset.sequences[0].node_ids = {"live", "dead"};
+  dataset.sequences[0].readings = {40, 2, 2, values};
+  const TrainedModel model = train(dataset, small("dcrnn")).model;
+  const Evaluation scores = evaluate(model, dataset, {on({2, 1})});
+  EXPECT_EQ(scores.by_target.at(0).errors.at(1).mae(), 1.5);
+  EXPECT_EQ(scores.by_target.at(1).errors.at(1).mae(), 150);
+  EXPECT_TRUE(mentions(scores.verdict(), {"small: The", "large: The"}));
+
+  std::string told;
+  const JobOptions job{.launch = on({2, 2}),
+                       .tell = [&](const std::string& text) { told += text; }};
+  std::ignore = forecast(model, dataset, {}, job);
+  EXPECT_TRUE(mentions(told, {"1 node(s) have no reading", "dead"}));
+  dataset.sequences[0].readings = {40, 2, 2, std::vector<float>(160, NAN)};
+  EXPECT_TRUE(refuses([&] { std::ignore = forecast(model, dataset, {}, job); }, {"no reading"}));
 }
 
 }  // namespace

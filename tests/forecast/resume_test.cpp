@@ -114,7 +114,9 @@ TEST_P(Resume, AFinishedRunIsNotTrainedAgain) {
   EXPECT_EQ(first.resumed_from, 0);
   TrainOptions options = small();
   options.progress = [](const Progress&) { ADD_FAILURE(); };
+  const auto written = fs::last_write_time(output);
   const Training second = train(dataset, options);
+  EXPECT_EQ(fs::last_write_time(output), written);
   EXPECT_EQ(second.resumed_from, first.model.run.updates);
   EXPECT_TRUE(agree(outcome_of(second.model), outcome_of(first.model), 0));
 }
@@ -134,6 +136,8 @@ TEST_P(Resume, ALossThatTurnsNanNamesItsStepAndKeepsTheBestModel) {
   options.learning_rate = 1e38;
   EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"NaN", "in epoch 1"}));
   EXPECT_EQ(read_file(output), kept);
+  fs::remove(checkpoint);
+  EXPECT_EQ(train(dataset, small()).resumed_from, 0);
 }
 
 TEST_P(Resume, ALoopOfYourOwnGoesOnFromItsCheckpoint) {

@@ -29,6 +29,8 @@ struct Cadence {
 
   /// The time `steps` steps after `start`.
   [[nodiscard]] std::int64_t advance(std::int64_t start, std::int64_t steps) const;
+  /// What the clocks of `zone` show at `time`, counted as `Clock::local` is.
+  [[nodiscard]] std::int64_t on_the_wall(std::int64_t time) const;
   /// ISO 8601, or a step number.
   [[nodiscard]] std::string format(std::int64_t time) const;
   /// Such as "5min".

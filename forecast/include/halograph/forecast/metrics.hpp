@@ -78,6 +78,12 @@ struct QuantileScore {
   [[nodiscard]] std::optional<double> loss() const;
 };
 
+/// One of several targets, which may each have their own units, over all horizons.
+struct TargetScore {
+  std::string name;
+  std::vector<Errors> errors;  ///< The model's, and then each baseline's.
+};
+
 enum class Detail { totals, by_node };
 
 struct Evaluation {
@@ -88,10 +94,11 @@ struct Evaluation {
   std::vector<Baseline> baselines;
   std::vector<FeatureDetail> features{};  ///< Of the targets, and only with `Detail::by_node`.
   std::vector<QuantileScore> quantiles{};
+  std::vector<TargetScore> by_target{};  ///< Empty if there is only one.
 
   /// The share of the targets above the lowest quantile and at most the highest, if there are two.
   [[nodiscard]] std::optional<double> coverage() const;
-  /// A sentence that compares the model's MAE with the best baseline's.
+  /// A sentence that compares the model's MAE with the best baseline's, or one for each target.
   [[nodiscard]] std::string verdict() const;
   /// Throws if there is none of that name.
   [[nodiscard]] const Scores& baseline(const std::string& name) const;

@@ -34,6 +34,8 @@ struct ModelSettings {
   [[nodiscard]] Channels channels(std::int64_t features) const {
     return channels_of(features, targets, known, size.horizon);
   }
+  /// Whether it uses `hops`. The other cells' reach is part of their definition.
+  [[nodiscard]] bool has_hops() const;
   /// Whether it reads `Batch::ahead`.
   [[nodiscard]] bool looks_ahead() const { return name == "default" || known > 0; }
   /// Whether it has parameters for each node, and so serves those nodes alone.

@@ -62,6 +62,9 @@ class Windows {
     std::int64_t origin = 0;  ///< The step of its sequence that it starts at.
     /// `[steps, nodes, targets and then each quantile's]`, in the data's units and node order.
     std::vector<double> values{};
+    std::vector<NodeId> without_readings{};  ///< Nodes with no observed target at all.
+    std::vector<NodeId>
+        without_known{};  ///< Nodes that lack a known feature's value at some step ahead.
   };
   /// `steps[sequence]` steps past each sequence's end. With features known in advance, that is its
   /// last observed target. Past the horizon the model reads its own forecasts, on the last graph.
