@@ -9,6 +9,11 @@ target_compile_definitions(halograph_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 # GCC warns about the deliberately undefined registers in its own AVX-512 headers.
 set_source_files_properties(${cpu_arithmetic} PROPERTIES COMPILE_OPTIONS
   "$<$<BOOL:${HALOGRAPH_CPU_ARCH}>:-march=${HALOGRAPH_CPU_ARCH}>;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+  # That check keeps Eigen's sums out of registers, and makes its products 14 times as slow.
+  set_property(SOURCE cpu/dense.cpp APPEND PROPERTY COMPILE_OPTIONS
+    -O2 -fno-sanitize-address-use-after-scope)
+endif()
 
 if(HALOGRAPH_WITH_CUDA)
   target_sources(halograph_kernels PRIVATE

@@ -10,7 +10,14 @@ class Inputs : public Program {};
 HALOGRAPH_TEST_ON(Inputs, "cpu");
 
 TEST_P(Inputs, SizesThatAreOnlyClaimedAreRefusedWithin2GiB) {
-  const std::string prepare = "ulimit -v 2097152 && halograph prepare -o data.h5 ";
+#ifdef __SANITIZE_ADDRESS__
+  // Its shadow memory takes more addresses than any cap allows.
+  const std::string cap =
+      "ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=2048:max_allocation_size_mb=2048";
+#else
+  const std::string cap = "ulimit -v 2097152 &&";
+#endif
+  const std::string prepare = cap + " halograph prepare -o data.h5 ";
   const std::string signals = prepare + "--correlation 1 --signals ";
   folder.write("huge.npy", npy("<f4", "(1000000000000, 207)", "1234"));
   folder.write("large.npy", npy("<f4", "(40000, 40000)", "1234"));

@@ -46,8 +46,11 @@ Exit shell(const Folder& folder, const std::string& command) {
 }
 
 std::string mpirun(int count, bool gpu) {
-  std::string start =
-      fmt::format("mpirun --allow-run-as-root --oversubscribe --bind-to none -n {} ", count);
+  // Open MPI leaks from modules that it has unloaded, which no suppression can name.
+  std::string start = fmt::format(
+      "mpirun --allow-run-as-root --oversubscribe --bind-to none -x LSAN_OPTIONS=detect_leaks=0 -n "
+      "{} ",
+      count);
   if (!gpu) return start;
   return start + "-x NCCL_SOCKET_IFNAME=lo -x NCCL_IB_DISABLE=1 " +
          R"(sh -c 'NCCL_HOSTID=host$OMPI_COMM_WORLD_RANK exec "$@"' sh )";
