@@ -11,7 +11,7 @@ LocalSeries::LocalSeries(std::int64_t nodes, Channels channels, Scaler scaler, C
     : nodes_(nodes),
       channels_(channels),
       scaler_(std::move(scaler)),
-      cadence_(cadence),
+      cadence_(std::move(cadence)),
       start_(start),
       cells_(nodes * features()) {}
 

@@ -49,6 +49,7 @@ bool Weight::finite() const {
 
 std::vector<Weight> read_weights(const std::vector<Parameter>& parameters) {
   std::vector<Weight> weights;
+  weights.reserve(parameters.size());
   for (const Parameter& parameter : parameters)
     weights.push_back({parameter.name, whole_shape(parameter), whole_values(parameter)});
   return weights;

@@ -50,7 +50,7 @@ class Pooling {
   }
 
   [[nodiscard]] Tensor sum(const Tensor& x) const {
-    const Tensor own = graph_of_ ? graph_of_->sum_into_rows(x) : sum_along(x, 0);
+    Tensor own = graph_of_ ? graph_of_->sum_into_rows(x) : sum_along(x, 0);
     if (shards_ == 1) return own;
     return sum_along(collect(own), 0).reshape({pooled_rows(), x.dim(1), x.dim(2)});
   }

@@ -72,8 +72,8 @@ class Table {
   void unused(const std::string& name) { pieces_.push_back({prefix_ + name}); }
 
   /// One gate's `ChebConv`.
-  void chebyshev(const std::string& name, const std::string& weight, Part bias, std::int64_t terms,
-                 bool first) {
+  void chebyshev(const std::string& name, const std::string& weight, const Part& bias,
+                 std::int64_t terms, bool first) {
     same(name + ".bias", bias).spare = !first;
     for (std::int64_t k = 0; k < terms; ++k)
       transposed(format("{}.lins.{}.weight", name, k), {weight, bias.blocks, bias.taken, terms, k});
