@@ -29,18 +29,24 @@ TEST_P(LongRun, MemoryStaysFlatOver100000Steps) {
     const GConvGru cell(ctx, {.inputs = windows.inputs(), .hidden = 4, .hops = 1});
     const Linear head(ctx, 4, 1);
     Adam adam({cell, head}, {.clip_norm = 1});
-    const auto held_after = [&](std::int64_t updates) {
+    // The host holds more or less with the steps that are captured just then. A leak would raise
+    // the least that it holds.
+    const auto least_until = [&](std::int64_t updates) {
+      Held least{.host = SIZE_MAX};
       while (adam.updates() < updates) {
         for (const Batch& batch : windows.train())
           adam.step(
               [&] { return masked_mae(head(cell.unroll(batch.inputs).back()), batch.target()); });
+        ctx.synchronize();
+        least = {std::min(least.host, Held().host), ctx.memory().reserved};
       }
-      ctx.synchronize();
-      return Held{.device = ctx.memory().reserved};
+      return least;
     };
-    // By then each page for uploads has been used.
-    const Held early = held_after(20'000);
-    const Held late = held_after(120'000);
+    // On a GPU, the pages for uploads and the driver's own pools take this long to fill.
+    least_until(60'000);
+    const Held early = least_until(80'000);
+    least_until(160'000);
+    const Held late = least_until(180'000);
     EXPECT_LE(late.host, early.host + slack);
     EXPECT_EQ(late.device, early.device);
   });
