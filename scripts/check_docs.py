@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     way = parser.add_mutually_exclusive_group(required=True)
     way.add_argument("--prefix", type=Path, help="where halograph is installed")
-    way.add_argument("--git", help="the URL to fetch it from, for a build without CUDA")
+    way.add_argument("--git", nargs=2, metavar=("URL", "COMMIT"), help="what to fetch, for a build without CUDA")
     parser.add_argument("--readme-only", action="store_true")
     arguments = parser.parse_args()
     blocks = [block for page in (PAGES[:1] if arguments.readme_only else PAGES) for block in blocks_of(page)]
@@ -94,7 +94,9 @@ def main() -> None:
             names = build(blocks, "find_package", folder, [f"-DCMAKE_PREFIX_PATH={arguments.prefix}"])
             programs = arguments.prefix / "bin"
         else:
-            names = build(blocks, "FetchContent", folder, [f"-DHALOGRAPH_URL={arguments.git}", "-DHALOGRAPH_CUDA=OFF"])
+            url, commit = arguments.git
+            options = [f"-DHALOGRAPH_URL={url}", f"-DHALOGRAPH_COMMIT={commit}", "-DHALOGRAPH_CUDA=OFF"]
+            names = build(blocks, "FetchContent", folder, options)
             programs = folder / "build/_deps/halograph-build"
         os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
         if shutil.which("halograph") != str(programs / "halograph"):
