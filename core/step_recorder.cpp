@@ -62,8 +62,17 @@ void StepRecorder::finish() {
     return;
   }
   Known& known = known_[std::countr_zero(shared)];
-  if (!known.replay) known.replay = backend_.capture([this, &known] { execute(known.commands); });
   known.last_used = ++clock_;
+  ++known.repeats;
+  if (!known.replay) {
+    if (known.repeats < repeats_to_capture_) {
+      ++counts_.eager;
+      return execute(listed_);
+    }
+    known.replay = backend_.capture([this, &known] { execute(known.commands); });
+    known.repeats = 0;
+    ++counts_.captured;
+  }
   ++counts_.replayed;
   known.replay();
 }
@@ -71,8 +80,10 @@ void StepRecorder::finish() {
 void StepRecorder::remember() {
   const auto by_age = [](const Known& a, const Known& b) { return a.last_used < b.last_used; };
   Known& oldest = *std::min_element(known_.begin(), known_.end(), by_age);
+  if (oldest.replay && oldest.repeats < replays_to_pay) ++repeats_to_capture_;
   oldest.commands.swap(listed_);
   oldest.replay = nullptr;
+  oldest.repeats = 0;
   oldest.last_used = ++clock_;
 }
 

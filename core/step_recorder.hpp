@@ -10,7 +10,7 @@ namespace halograph {
 /// Sends commands to the back end and the communicator, and replays steps that repeat.
 ///
 /// Inside a step, commands are listed instead of run. A list seen for the first time is then run
-/// one by one; one seen again is captured, and replayed from then on. Since a command holds every
+/// one by one; one that repeats is captured, and replayed from then on. Since a command holds every
 /// address and number that it uses, an equal list is the same work, and a replay is never stale.
 /// NCCL needs all ranks to capture and replay together, so they agree once in each step.
 class StepRecorder {
@@ -31,12 +31,15 @@ class StepRecorder {
     std::vector<Command> commands;
     std::function<void()> replay;
     std::int64_t last_used = 0;
+    std::int64_t repeats = 0;  ///< Since it was first seen, or since its capture.
   };
 
   /// Bit i says that the step equals `known_[i]`.
   using Matches = std::uint32_t;
   static constexpr int most_known = 24;
   static constexpr Matches completed = Matches{1} << most_known;
+  /// A capture costs about as much as this many replays save.
+  static constexpr int replays_to_pay = 8;
 
   void finish();
   void remember();
@@ -53,6 +56,8 @@ class StepRecorder {
   std::vector<Command> listed_;
   std::array<Known, most_known> known_;
   std::int64_t clock_ = 0;
+  /// Rises with each capture that is dropped before it has paid, as among many shuffled steps.
+  std::int64_t repeats_to_capture_ = 1;
   StepCounts counts_;
 };
 

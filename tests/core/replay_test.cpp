@@ -1,3 +1,5 @@
+#include <halograph/kernels/random.hpp>
+
 #include "support/scenarios.hpp"
 
 namespace halograph::test {
@@ -63,6 +65,22 @@ TEST_P(Replay, AChangedConstantIsNotStale) {
       EXPECT_EQ(y.item(), factor);
     }
     EXPECT_GE(ctx.step_counts().replayed, 3);
+  });
+}
+
+TEST_P(Replay, ManyShuffledStepsAreNotCapturedAgainAndAgain) {
+  launch(on(), [](Context& ctx) {
+    const Tensor x = Tensor::full(ctx, {}, 1);
+    const auto step = [&](double factor) {
+      Tensor y;
+      ctx.step([&] { y = factor * x; });
+      EXPECT_EQ(y.item(), factor);
+    };
+    for (int i = 0; i < 5000; ++i) step(static_cast<double>(kernels::mix(1, i) % 100));
+    EXPECT_LE(ctx.step_counts().captured, 20);
+    const std::int64_t before = ctx.step_counts().replayed;
+    for (int i = 0; i < 100; ++i) step(0.5);
+    EXPECT_GE(ctx.step_counts().replayed - before, 75);
   });
 }
 

@@ -30,6 +30,7 @@ enum class Recompute { if_needed, never, always };
 struct StepCounts {
   std::int64_t eager = 0;
   std::int64_t replayed = 0;
+  std::int64_t captured = 0;  ///< How many of the replayed ones had to be captured first.
 };
 
 /// One rank: its device, memory, tape and link to the others. `launch` makes one for each rank,
