@@ -28,12 +28,16 @@ int main(int count, char** words) try {
       "--recompute", [&] { options.recompute = Recompute::always; }, "Even where all fits");
   app.add_option("--nodes", nodes, "In place of the workload's own")->check(CLI::PositiveNumber);
   app.add_option("--batch", batch, "In place of the workload's own")->check(CLI::PositiveNumber);
-  app.add_flag("--scaling", scaling, "Give compute, exchange and input time apart");
+  app.add_flag("--scaling", scaling, "Give compute, exchange and input time apart")
+      ->excludes("--epoch");
   app.add_flag("--project", project, "Project 2 to 64 shards from one device")
-      ->excludes("--scaling");
+      ->excludes("--scaling", "--epoch");
   app.add_option("--latency-us", link.latency_us, "Of one round, for --project")
+      ->needs("--project")
       ->capture_default_str();
-  app.add_option("--gb-per-s", link.gigabytes_a_second, "For --project")->capture_default_str();
+  app.add_option("--gb-per-s", link.gigabytes_a_second, "For --project")
+      ->needs("--project")
+      ->capture_default_str();
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& request) {
@@ -41,8 +45,9 @@ int main(int count, char** words) try {
   }
 
   if (epoch && name != "ragged") {
+    if (nodes > 0) throw Error("--nodes does not apply to a dataset file");
     bench::time_epoch(std::filesystem::path(name).stem(), load_dataset(name),
-                      {.model = {.name = "dcrnn"}, .job = {options}});
+                      {.model = {.name = "dcrnn"}, .job = {options, {}, batch}});
     return 0;
   }
   bench::Workload workload = bench::find_workload(name);

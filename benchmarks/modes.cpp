@@ -75,7 +75,7 @@ void time_scaling(const Inputs& inputs, const LaunchOptions& options) {
     const double step = largest(ctx, Job(ctx, inputs, partition).step_ms());
     const double input = largest(ctx, input_ms(ctx, inputs));
     const auto alone =
-        make_lone_rank(kernels::make_backend(backend_like(ctx, options)), {ctx.rank(), grid});
+        make_lone_rank(kernels::make_backend(backend_like(ctx, options)), ctx.settings());
     const double compute = largest(ctx, Job(*alone, inputs, partition).step_ms());
     if (!ctx.is_main()) return;
     fmt::print(R"({{"workload": "{}", "shards": {}, "replicas": {}, "step_ms": {:.3f}, )"
@@ -131,9 +131,11 @@ void time_epoch(const std::string& name, const Dataset& dataset, const TrainOpti
 void project_scaling(const Inputs& inputs, const LaunchOptions& options, const Link& link) {
   if (inputs.workload.ragged) throw Error("a projection needs a workload with one graph");
   kernels::BackendOptions backend;
+  Context::Settings settings;
   launch(options, [&](Context& ctx) {
     if (ctx.grid().ranks() > 1) throw Error("a projection runs on one device");
     backend = backend_like(ctx, options);
+    settings = ctx.settings();
   });
   for (int shards = 1; shards <= 64; shards *= 2) {
     const Partition partition = Partition::balanced({inputs.graph}, shards);
@@ -142,7 +144,8 @@ void project_scaling(const Inputs& inputs, const LaunchOptions& options, const L
       return a.nodes + a.halo < b.nodes + b.halo;
     });
     Traffic traffic;
-    const Context::Settings settings{static_cast<int>(busiest - sizes.begin()), {shards, 1}};
+    settings.rank = static_cast<int>(busiest - sizes.begin());
+    settings.grid = {shards, 1};
     const auto ctx = make_lone_rank(kernels::make_backend(backend), settings, &traffic);
     Job job(*ctx, inputs, partition);
     job.step();

@@ -1,5 +1,8 @@
 #include "workloads.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -43,12 +46,13 @@ const std::vector<Workload>& workloads() {
 }
 
 Workload find_workload(const std::string& name) {
-  std::string names;
+  std::vector<std::string_view> names;
   for (const Workload& workload : workloads()) {
     if (workload.name == name) return workload;
-    names += (names.empty() ? "" : ", ") + workload.name;
+    names.emplace_back(workload.name);
   }
-  throw Error("there is no workload '" + name + "': the workloads are " + names);
+  throw Error(
+      fmt::format("there is no workload '{}': the workloads are {}", name, fmt::join(names, ", ")));
 }
 
 std::vector<float> normal_values(std::int64_t count, std::mt19937_64& random) {

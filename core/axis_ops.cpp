@@ -45,7 +45,7 @@ Tensor at_most_zero(const Tensor& x) {
   shape.back() = 1;
   const Tensor highest = Tensor::empty(x.context(), shape);
   x.context().run(kernels::Fold{x.view(), {highest.view()}, count, 1, true});
-  return x - broadcast(highest, x.shape()).as(x.spread());
+  return x - broadcast_like(highest.as(x.spread()), x);
 }
 
 }  // namespace
@@ -71,6 +71,10 @@ Tensor broadcast(const Tensor& x, const Shape& shape) {
   return shape.size() >= 3 ? y.reshape(shape).as(Spread::by_rank) : y.reshape(shape);
 }
 
+Tensor broadcast_like(const Tensor& x, const Tensor& like) {
+  return broadcast(x, like.shape()).as(std::max(x.spread(), like.spread()));
+}
+
 Tensor sum_along(const Tensor& x, int axis) {
   std::ignore = x.dim(axis);
   Shape shape = x.shape();
@@ -86,12 +90,12 @@ Tensor sum_along(const Tensor& x, int axis) {
 
 Tensor softmax(const Tensor& x) {
   const Tensor powers = exp(at_most_zero(x));
-  return powers / broadcast(sum_along(powers, -1), x.shape()).as(x.spread());
+  return powers / broadcast_like(sum_along(powers, -1), x);
 }
 
 Tensor log_softmax(const Tensor& x) {
   const Tensor shifted = at_most_zero(x);
-  return shifted - broadcast(log(sum_along(exp(shifted), -1)), x.shape()).as(x.spread());
+  return shifted - broadcast_like(log(sum_along(exp(shifted), -1)), x);
 }
 
 }  // namespace halograph

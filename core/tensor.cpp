@@ -109,7 +109,7 @@ double Tensor::item() const {
   if (size() != 1) {
     throw Error(fmt::format("item: needs one element, but the shape is {}", to_string(shape_)));
   }
-  return rows_to_vector<double>()[0];
+  return to_vector<double>()[0];
 }
 
 Tensor Tensor::reshape(Shape shape) const {

@@ -66,11 +66,12 @@ int main(int count, char** words) try {
     const EncoderDecoder network(ctx, encoder, two_cells(ctx, 1), {.sampling_decay = 2000});
     const auto model = [&](const Batch& batch) {
       const Steps window(batch.inputs.graph(0), slice_channels(batch.inputs.stacked(), 1, 2));
+      // The paper's decoder reads a missing speed as 0.
       const auto& [values, mask] = batch.target();
       const Tensor truth =
           choose(mask, values, Tensor::full(ctx, values.shape(), scaler.apply(0, 0)));
       Tensor forecast;
-      ctx.step([&] { forecast = network(window, horizon, truth); });
+      ctx.step([&] { forecast = network(window, horizon, {truth}); });
       return forecast;
     };
 

@@ -4,6 +4,7 @@
 #include <nanoflann.hpp>
 
 #include <halograph/graph/neighbours.hpp>
+#include <halograph/kernels/error.hpp>
 
 namespace halograph {
 namespace {
@@ -74,11 +75,21 @@ struct Within {
   static void sort() {}
 };
 
+/// Beyond this bound a squared distance would overflow.
+void require_finite(const std::vector<Point>& points) {
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    if (!std::ranges::all_of(points[i], [](double x) { return std::abs(x) < 1e150; }))
+      throw Error("point " + std::to_string(i) +
+                  " has a coordinate that is not finite, or too large");
+  }
+}
+
 }  // namespace
 
 std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count) {
   std::vector<Edge> edges;
   if (points.empty() || count < 1) return edges;
+  require_finite(points);
   const Cloud cloud{points};
   const Tree tree(3, cloud);
   const std::size_t wanted = std::min<std::size_t>(count, points.size() - 1);
@@ -114,6 +125,7 @@ std::vector<Edge> neighbours_within(const std::vector<Point>& points, double rad
                                     const std::function<void(double)>& check) {
   std::vector<Edge> edges;
   if (points.empty()) return edges;
+  require_finite(points);
   const Cloud cloud{points};
   const Tree tree(3, cloud);
   const auto search = [&](std::uint32_t target) {
@@ -133,6 +145,7 @@ std::vector<Edge> neighbours_within(const std::vector<Point>& points, double rad
 }
 
 std::vector<Edge> most_alike(const std::vector<float>& rows, std::int64_t nodes, int count) {
+  if (nodes < 1 || count < 1) return {};
   constexpr std::int64_t block = 128;
   // Below this, a product of unit vectors in floats is rounding.
   constexpr float least = 1e-6F;

@@ -15,6 +15,8 @@ Tensor dropout(const Placement& placement, const Tensor& x, double rate) {
   Tape& tape = ctx.tape();
   if (!tape.recording || rate == 0) return x;
 
+  // A parameter of the nodes has no samples, so replicas must draw alike.
+  const bool dealt = !placement.joined() && x.spread() == Spread::by_rank;
   Result result("dropout", {x}, x.shape());
   const kernels::Dropout forward{.in = x.view(),
                                  .out = {result.view()},
@@ -24,8 +26,8 @@ Tensor dropout(const Placement& placement, const Tensor& x, double rate) {
                                  .node_keys = placement.row_keys().as<std::int64_t>(),
                                  .nodes = x.dim(-3),
                                  .batch = x.dim(-2),
-                                 .first_sample = placement.joined() ? 0 : ctx.replica(),
-                                 .sample_stride = placement.joined() ? 1 : ctx.grid().replicas};
+                                 .first_sample = dealt ? ctx.replica() : 0,
+                                 .sample_stride = dealt ? ctx.grid().replicas : 1};
   ctx.run(forward);
   return result.with_backward([placement, forward, d_x = Gradient(x)](kernels::View upstream) {
     kernels::Dropout back = forward;

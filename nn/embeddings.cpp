@@ -19,7 +19,7 @@ void NodeEmbedding::require_nodes(const Placement& rows) const {
   for (const Placement& part : rows.parts()) {
     if (part.same_rows(placement_)) continue;
     throw Error(parameters()[0].name +
-                " has a row for each node of one graph, but was used on other nodes");
+                " has a row for each node of one graph, but was used with another Placement");
   }
 }
 

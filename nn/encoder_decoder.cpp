@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/ops.hpp>
 #include <halograph/kernels/random.hpp>
@@ -17,27 +19,35 @@ EncoderDecoder::EncoderDecoder(Context& ctx, std::shared_ptr<const Cell> encoder
 }
 
 /// The draw is made on the device, so that the step can be replayed.
-Tensor EncoderDecoder::sample(const Tensor& truth, const Tensor& forecast) const {
+Tensor EncoderDecoder::sample(const Target& truth, int step, const Tensor& forecast) const {
   Context& ctx = forecast.context();
   Tape& tape = ctx.tape();
   const Tensor coin = Tensor::empty(ctx, {});
   ctx.run(kernels::Coin{coin.view(), decay_, kernels::mix(ctx.seed(), tape.random_draws++),
                         tape.passes_done.as<std::int64_t>()});
-  return choose(coin, truth, forecast);
+  const auto at_step = [&](const Tensor& all) {
+    return slice_channels(all, step * forecast.dim(-1), forecast.dim(-1));
+  };
+  const Tensor values = at_step(truth.values);
+  return choose(coin, truth.mask.defined() ? choose(at_step(truth.mask), values, forecast) : values,
+                forecast);
 }
 
-Tensor EncoderDecoder::operator()(const Steps& window, int horizon, const Tensor& truth) const {
+Tensor EncoderDecoder::operator()(const Steps& window, int horizon, const Target& truth) const {
   require_size("EncoderDecoder", "the horizon", horizon);
   State state;
   std::ignore = encoder_->unroll(window, state);
   const DeviceGraph& graph = window.graph(window.size() - 1);
   Context& ctx = graph.context();
   const std::int64_t channels = decoder_->inputs();
+  if (truth.values.defined() && truth.values.dim(-1) != horizon * channels) {
+    throw Error(fmt::format("EncoderDecoder: the truth must have {} channels, but has shape {}",
+                            horizon * channels, to_string(truth.values.shape())));
+  }
   Tensor x = Tensor::zeros(ctx, {graph.placement().rows(), window.batch(), channels});
   std::vector<Tensor> forecasts;
   for (int step = 0; step < horizon; ++step) {
-    if (step > 0 && truth.defined() && ctx.tape().recording)
-      x = sample(slice_channels(truth, (step - 1) * channels, channels), x);
+    if (step > 0 && truth.values.defined() && ctx.tape().recording) x = sample(truth, step - 1, x);
     Steps next(std::vector{graph}, std::vector{x});
     if (window.statics().defined()) next = next.with_statics(slice(window.statics(), 0, x.dim(0)));
     x = forecasts.emplace_back(head_(decoder_->unroll(next, state)[0]));

@@ -77,7 +77,8 @@ FilterCell::Prepared FilterCell::prepare(const Steps& steps, std::int64_t plain_
                                  static_cast<int>(filter_.terms()),
                                  static_cast<int>(projected ? padded_width(0) : width)};
   // Each of these is the same on all shards, which must take the same path.
-  bool fuses = bias_.context().fused_parts(shape) > 0;
+  // PGT's Laplacian has no bound on a directed graph, so a tile's halves might not hold it.
+  bool fuses = filter_.basis != Basis::pgt_chebyshev && bias_.context().fused_parts(shape) > 0;
   for (std::int64_t step = 0; step < steps.size(); ++step)
     fuses = fuses && steps.graph(step).has_tiles();
   return fuses ? prepare_fused(steps, shape, projected) : prepare_plain(steps, plain_keeps);

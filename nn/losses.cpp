@@ -65,6 +65,12 @@ Tensor masked_mean(const Loss& loss, const Predictions& predictions, const Targe
   Tensor totals;
   for (std::size_t i = 0; i < predictions.size(); ++i) {
     const Tensor part = local_totals(loss, predictions[i], targets[i]);
+    if (i > 0 && part.spread() != totals.spread()) {
+      throw Error(fmt::format(
+          "{}: predictions 0 and {} are spread differently over the ranks, as features and weights "
+          "are. Take a loss of each, and add those",
+          loss.name, i));
+    }
     totals = i == 0 ? part : totals + part;
   }
   return quotient(totals.is_split() ? sum_over_ranks(totals) : totals);

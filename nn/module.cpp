@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -20,12 +21,13 @@ auto draws(const Context& ctx, const std::string& name, double bound) {
 }  // namespace
 
 const Tensor& Module::parameter(std::string_view name) const {
-  std::string names;
+  std::vector<std::string_view> names;
   for (const Parameter& parameter : parameters_) {
     if (parameter.name == name) return parameter.value;
-    names += (names.empty() ? "" : ", ") + parameter.name;
+    names.emplace_back(parameter.name);
   }
-  throw Error(fmt::format("there is no parameter '{}': the parameters are {}", name, names));
+  throw Error(fmt::format("there is no parameter '{}': the parameters are {}", name,
+                          fmt::join(names, ", ")));
 }
 
 Tensor Module::add_parameter(Context& ctx, const std::string& name, Shape shape, double bound) {

@@ -17,7 +17,7 @@ LayerNorm::LayerNorm(Context& ctx, std::int64_t channels, const std::string& nam
 }
 
 Tensor LayerNorm::operator()(const Tensor& x) const {
-  const auto like_x = [&](const Tensor& y) { return broadcast(y, x.shape()).as(x.spread()); };
+  const auto like_x = [&](const Tensor& y) { return broadcast_like(y, x); };
   const auto mean = [&](const Tensor& y) {
     return sum_along(y, -1) / static_cast<double>(x.dim(-1));
   };

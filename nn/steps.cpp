@@ -28,6 +28,10 @@ Steps::Steps(std::vector<DeviceGraph> graphs, std::vector<Tensor> x)
           "Make one Placement from all of the snapshots",
           step));
     }
+    if (x_[step].dim(1) != batch()) {
+      throw Error(fmt::format("Steps: step 0 has a batch of {}, but step {} has one of {}", batch(),
+                              step, x_[step].dim(1)));
+    }
   }
 }
 
@@ -49,6 +53,10 @@ Steps Steps::with(std::vector<Tensor> x) const {
 
 Steps Steps::with_statics(Tensor statics) const {
   widest().placement().require_features("with_statics", statics, 3);
+  if (statics.dim(1) != batch()) {
+    throw Error(fmt::format("with_statics: needs the steps' batch of {}, but got shape {}", batch(),
+                            to_string(statics.shape())));
+  }
   Steps other = *this;
   other.statics_ = std::move(statics);
   return other;

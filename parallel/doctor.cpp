@@ -51,14 +51,19 @@ std::string format_cuda_version(int version) {
 Diagnosis diagnose() {
   Diagnosis found{cuda_versions(), nccl_version(), mpi_version(), visible_gpus()};
   found.gpus.resize(found.visible.count);
-  for (int from = 0; from < found.visible.count; ++from) {
+  const auto attempt = [&](const std::string& subject, const auto& check) {
     try {
-      found.gpus[from] = inspect_gpu(from);
-      for (int to = 0; to < found.visible.count; ++to) {
-        found.copies.push_back({from, to, check_copy(from, to)});
-      }
+      check();
     } catch (const Error& failure) {
-      found.failures.push_back(fmt::format("cuda:{}: {}", from, failure.what()));
+      found.failures.push_back(fmt::format("{}: {}", subject, failure.what()));
+    }
+  };
+  for (int from = 0; from < found.visible.count; ++from) {
+    attempt(fmt::format("cuda:{}", from), [&] { found.gpus[from] = inspect_gpu(from); });
+    for (int to = 0; to < found.visible.count; ++to) {
+      attempt(fmt::format("The copy from cuda:{} to cuda:{}", from, to), [&] {
+        found.copies.push_back({from, to, check_copy(from, to)});
+      });
     }
   }
   return found;

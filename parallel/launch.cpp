@@ -117,7 +117,13 @@ class Launch {
       const int count = std::min(processes_->local_count, visible_gpus().count);
       for (int index = 0; index < count; ++index) neighbours.push_back({index});
     }
-    const std::string fault = find_corrupt_path(gpus_of(neighbours));
+    std::string fault;
+    try {
+      fault = find_corrupt_path(gpus_of(neighbours));
+    } catch (const Error&) {
+      // A GPU in exclusive mode is closed to this process. `prove_transport` still follows.
+      fault.clear();
+    }
     const Bytes mine = {static_cast<std::byte>(gpu), static_cast<std::byte>(!fault.empty())};
     bool corrupt = false;
     for (const Bytes& theirs : team.all_gather(Group::world, mine)) {

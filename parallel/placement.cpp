@@ -117,8 +117,7 @@ std::shared_ptr<Pooling>& Placement::pooling() const { return shared_->poolings[
 bool Placement::same_rows(const Placement& other) const {
   if (joined() || other.joined())
     return joined() == other.joined() && keys_.data() == other.keys_.data();
-  const std::vector<std::int32_t>& owners = partition().owners();
-  return &owners == &other.partition().owners() || owners == other.partition().owners();
+  return partition().same_rows(other.partition());
 }
 
 const Partition& Placement::partition() const {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <limits>
 #include <map>
 
 #include <halograph/core/autograd.hpp>
@@ -65,7 +66,18 @@ class Pooling {
     return shards_ == 1 ? x : concat({x, exchange_rows(to_all_, false, copies(x))});
   }
 
-  /// By the first channel: `[pooled rows * count, batch, channels]`.
+  /// `[rows, 1, 1]`: above 0, and higher for a node that comes earlier in its graph's own order.
+  [[nodiscard]] const Tensor& precedence(const Placement& placement) {
+    if (precedence_.defined()) return precedence_;
+    std::vector<double> values;
+    for (const Placement& part : placement.parts()) {
+      for (const NodeId node : part.nodes())
+        values.push_back(part.partition().nodes() - number(node));
+    }
+    return precedence_ = Tensor::from_rows(ctx_, {placement.rows(), 1, 1}, values);
+  }
+
+  /// By the first channel and then the second: `[pooled rows * count, batch, channels]`.
   [[nodiscard]] Tensor top(Tensor x, std::int64_t count) {
     std::vector<Round>& rounds = rounds_[count];
     if (rounds.empty()) rounds = plan_rounds(count);
@@ -78,7 +90,7 @@ class Pooling {
   }
 
   /// The score of a row that is none.
-  static constexpr double lowest = -3e38;
+  static constexpr double lowest = -std::numeric_limits<double>::infinity();
 
  private:
   [[nodiscard]] std::int64_t graphs() const { return std::ssize(sizes_); }
@@ -139,6 +151,7 @@ class Pooling {
   std::shared_ptr<const Routes> to_first_;
   std::shared_ptr<const Routes> to_all_;
   std::map<std::int64_t, std::vector<Round>> rounds_;
+  Tensor precedence_;
 };
 
 namespace {
@@ -169,10 +182,12 @@ Tensor pool_top(const DeviceGraph& graph, const Tensor& x, const Tensor& scores,
         fmt::format("pool_top: needs a positive count and one score a row, but got {} and {}",
                     count, to_string(scores.shape())));
   }
+  Pooling& pooling = Pooling::of(graph.placement());
+  const Tensor score = if_present("pool_top", graph, scores.detach(), Pooling::lowest);
+  const Tensor precedence = broadcast_like(pooling.precedence(graph.placement()), score);
   const Tensor scored =
-      concat_channels({if_present("pool_top", graph, scores.detach(), Pooling::lowest),
-                       if_present("pool_top", graph, x, 0)});
-  const Tensor top = slice_channels(Pooling::of(graph.placement()).top(scored, count), 1, x.dim(2));
+      concat_channels({score, if_present("pool_top", graph, concat_channels({precedence, x}), 0)});
+  const Tensor top = slice_channels(pooling.top(scored, count), 2, x.dim(2));
   // From [graphs, count, batch] to [graphs, batch, count].
   const std::int64_t graphs = top.dim(0) / count;
   const Tensor by_place = swap_axes(top.reshape({graphs, count, x.dim(1), x.dim(2)}));

@@ -16,6 +16,7 @@ struct VectorMath {
   static Value splat(T x) { return Value::Constant(x); }
   static Value exp(const Value& x) { return x.exp(); }
   static Value log(const Value& x) { return x.log(); }
+  static Value log1p(const Value& x) { return x.log1p(); }
   static Value sqrt(const Value& x) { return x.sqrt(); }
   static Value tanh(const Value& x) { return x.tanh(); }
   static Value if_positive(const Value& x, const Value& y) { return (x <= 0).select(T(0), y); }

@@ -12,6 +12,7 @@ struct FloatMath {
   HALOGRAPH_ANYWHERE static float splat(float x) { return x; }
   HALOGRAPH_ANYWHERE static float exp(float x) { return expf(x); }
   HALOGRAPH_ANYWHERE static float log(float x) { return logf(x); }
+  HALOGRAPH_ANYWHERE static float log1p(float x) { return log1pf(x); }
   HALOGRAPH_ANYWHERE static float sqrt(float x) { return sqrtf(x); }
   HALOGRAPH_ANYWHERE static float tanh(float x) { return tanhf(x); }
   HALOGRAPH_ANYWHERE static float if_positive(float x, float y) { return x <= 0 ? 0 : y; }

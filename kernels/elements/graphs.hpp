@@ -84,8 +84,14 @@ HALOGRAPH_ANYWHERE void compute_element(const TopRows& op, std::int64_t i) {
   std::int64_t place = 0;
   for (std::int64_t other = op.starts[group]; other < op.starts[group + 1] && place < op.count;
        ++other) {
-    const T theirs = score(other * op.batch + sample);
-    if (theirs > own || (theirs == own && other < node)) ++place;
+    const std::int64_t row = other * op.batch + sample;
+    const T theirs = score(row);
+    if (theirs != own) {
+      place += theirs > own ? 1 : 0;
+      continue;
+    }
+    const T lead = op.in.row<T>(row)[1] - op.in.row<T>(i)[1];
+    if (lead > 0 || (lead == 0 && other < node)) ++place;
   }
   T* top =
       place < op.count ? op.top.row<T>((group * op.count + place) * op.batch + sample) : nullptr;

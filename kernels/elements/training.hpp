@@ -44,7 +44,8 @@ HALOGRAPH_ANYWHERE Penalised<T> penalty(const Residuals& r, std::int64_t i) {
     case Penalty::product:
       break;
   }
-  return {-prediction * target, -target};
+  // A class that is ruled out has a prediction of minus infinity.
+  return {target == 0 ? 0 : -prediction * target, -target};
 }
 
 HALOGRAPH_ANYWHERE std::int64_t element_count(const MaskedLossGradient& op) {

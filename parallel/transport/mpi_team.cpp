@@ -7,8 +7,6 @@
 #include <limits>
 #include <utility>
 
-#include <halograph/parallel/launch.hpp>
-
 namespace halograph {
 namespace {
 

@@ -29,7 +29,8 @@ class Nccl final : public Transport {
     ncclUniqueId id{};
     if (team.rank() == 0) check(ncclGetUniqueId(&id), "starting");
     std::memcpy(&id, all_gather(std::as_bytes(std::span(&id, 1)))[0].data(), sizeof id);
-    check(ncclCommInitRank(&comm_, team.grid().ranks(), id, team.rank()), "starting");
+    check(ncclCommInitRank(&comm_, team.grid().ranks(), id, team.rank()),
+          "joining the ranks, which need a GPU each");
   }
 
   ~Nccl() override { team().failed() ? ncclCommAbort(comm_) : ncclCommDestroy(comm_); }
@@ -44,6 +45,7 @@ class Nccl final : public Transport {
     const ncclResult_t ended = ncclGroupEnd();
     for (const ncclResult_t status : {sent, received, ended}) check(status, "exchanging halos");
     join_->record(Stream::transfer);
+    await_launches(Group::replica);
   }
 
   void finish_exchange() override { backend().wait(Stream::compute, *join_); }
@@ -54,6 +56,7 @@ class Nccl final : public Transport {
     check(ncclAllReduce(values.data, values.data, values.size(), ncclFloat, ncclSum, comm_,
                         stream(Stream::compute)),
           "summing");
+    await_launches(Group::world);
   }
 
   /// Polls, since a blocking wait would outlast a peer that has died.
@@ -71,6 +74,12 @@ class Nccl final : public Transport {
   [[nodiscard]] bool capturable() const override { return capturable_; }
 
  private:
+  /// Within a process, an allocation can deadlock with NCCL work that only some ranks have
+  /// launched.
+  void await_launches(Group group) {
+    if (!capturable_) acknowledge(group, nullptr);
+  }
+
   cudaStream_t stream(Stream which) { return static_cast<cudaStream_t>(backend().native(which)); }
 
   template <class Start>

@@ -15,7 +15,7 @@ void Team::wait_until(const std::function<bool()>& done,
   while (!done()) {
     check();
     const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > member_.deadline) {
+    if (std::chrono::floor<std::chrono::milliseconds>(waited) > member_.deadline) {
       throw Error(fmt::format("rank {} waited {:g} s for {}, which is the stall deadline", rank(),
                               std::chrono::duration<double>(member_.deadline).count(), awaited()));
     }

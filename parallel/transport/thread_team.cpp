@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <halograph/parallel/launch.hpp>
-
 namespace halograph {
 
 ThreadTeam::Shared::Shared(Grid grid) {

@@ -13,6 +13,9 @@ std::vector<Bytes> Transport::meet(Group group, Call call, std::span<const std::
   static constexpr std::array doing = {"is exchanging halos", "is summing over the ranks",
                                        "is ending a transfer", "is at a gather or a step's end",
                                        "has returned from the launch"};
+  // Shards first, where a peer that is exchanging halos instead would wait.
+  if (group == Group::world && team_.grid().shards > 1 && team_.grid().replicas > 1)
+    meet(Group::replica, call, Bytes());
   Bytes tagged;
   tagged.reserve(mine.size() + 1);
   tagged.assign(mine.begin(), mine.end());
@@ -44,11 +47,7 @@ std::vector<Bytes> Transport::all_gather(std::span<const std::byte> mine) {
   return meet(Group::world, Call::gather, mine);
 }
 
-void Transport::leave() {
-  // Shards first, where a peer that is still exchanging halos waits.
-  meet(Group::replica, Call::leave, Bytes());
-  meet(Group::world, Call::leave, Bytes());
-}
+void Transport::leave() { meet(Group::world, Call::leave, Bytes()); }
 
 std::vector<Transport::Offer> Transport::meet_for_exchange(const std::vector<Message>& sends,
                                                            const std::vector<Message>& receives,

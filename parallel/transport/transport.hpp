@@ -12,8 +12,7 @@ namespace halograph {
 class MpiTeam;
 
 /// What all ways of moving device memory share. Before any data moves, the ranks meet on the host
-/// and compare what they are about to do. So unmatched calls are an error rather than a hang, and
-/// no device is left waiting for a rank that has failed.
+/// and compare what they are about to do. So unmatched calls are an error rather than a hang.
 class Transport : public Communicator {
  public:
   Transport(Team& team, kernels::Backend& backend) : team_(team), backend_(backend) {}

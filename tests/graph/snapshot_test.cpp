@@ -55,5 +55,11 @@ TEST(Neighbours, AreTheNearestOthers) {
   for (const Edge& edge : coinciding) EXPECT_NE(edge.source, edge.target);
 }
 
+TEST(Neighbours, NeedFinitePoints) {
+  const std::vector<Point> points = {{0, 0, 0}, {NAN, 0, 0}, {1, 0, 0}};
+  EXPECT_TRUE(refuses([&] { std::ignore = nearest_neighbours(points, 2); }, {"point 1"}));
+  EXPECT_TRUE(most_alike({}, 0, 1).empty());
+}
+
 }  // namespace
 }  // namespace halograph::test

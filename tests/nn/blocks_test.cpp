@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "support/scenarios.hpp"
 
@@ -30,6 +31,54 @@ TEST_P(Blocks, LossesHaveTheirValues) {
   const double wrong = std::log(1 + std::exp(3));
   EXPECT_TRUE(
       agree(losses, {(0.5 + 4) / 2, (0.9 + 0.3) / 2, (std::log(2) + wrong) / 4, wrong / 2, wrong}));
+}
+
+TEST_P(Blocks, TailsKeepTheirValues) {
+  EXPECT_TRUE(agree(found([](Context& ctx) { return softplus(Tensor::full(ctx, {1}, -20)); }),
+                    {std::exp(-20)}));
+  const Values loss = found([](Context& ctx) {
+    return masked_cross_entropy(Tensor::from<float>(ctx, {1, 3}, {1, 2, -INFINITY}),
+                                Tensor::from<float>(ctx, {1, 3}, {1, 0, 0}));
+  });
+  EXPECT_TRUE(agree(loss, {std::log(1 + std::exp(1))}));
+}
+
+TEST_P(Blocks, EqualScoresGoToTheLowerNodeOnAnyGrid) {
+  constexpr int nodes = 600;
+  const Snapshot graph = random_graph(nodes, 2000, 1);
+  Values numbers(nodes);
+  std::iota(numbers.begin(), numbers.end(), 1);
+  for (const double rest : {0.0, -HUGE_VAL}) {
+    Values scores(nodes, rest);
+    scores[6] = 1;
+    for (const Grid grid : {Grid{1, 1}, Grid{3, 1}}) {
+      const Outcome outcome = run(on(grid), [&](Context& ctx) {
+        const DeviceGraph placed({ctx, {graph}}, graph);
+        const Placement& rows = placed.placement();
+        return Outcome{{"top", rows.pooled().gather<double>(
+                                   pool_top(placed, rows.scatter(numbers, {nodes, 1, 1}),
+                                            rows.scatter(scores, {nodes, 1, 1}), 4))}};
+      });
+      EXPECT_TRUE(agree(outcome.at("top"), {7, 1, 2, 3}, 0)) << describe(grid);
+    }
+  }
+}
+
+TEST_P(Blocks, TermsOnANodeParameterDoNotDependOnTheReplicas) {
+  const Snapshot graph = random_graph(20, 40, 1);
+  const Scenario scenario = [&](Context& ctx) {
+    const Placement placement(ctx, {graph});
+    const NodeEmbedding embedding(placement, 3);
+    Gradients gradients(Modules{embedding}.weights());
+    const Tensor loss = gradients.compute([&] {
+      const Tensor kept = dropout(placement, embedding.weight(), 0.5);
+      return sum(kept * kept * broadcast_like(Tensor::from<float>(ctx, {3}, {1, 2, 3}), kept));
+    });
+    Outcome outcome = {{"loss", {loss.item()}}};
+    add_gradients(outcome, embedding);
+    return outcome;
+  };
+  EXPECT_TRUE(agree(run(on({2, 2}), scenario), run_alone(scenario)));
 }
 
 TEST_P(Blocks, LayerNormStandardisesEachRow) {
@@ -160,11 +209,14 @@ TEST_P(Blocks, ADecoderReadsTheTruthLessAndLessAndOnlyInTraining) {
     const std::shared_ptr<Cell> encoder = cell();
     const EncoderDecoder model(ctx, encoder, cell(), {.sampling_decay = 10});
     const double free = sum(model(window, 2)).item();
-    EXPECT_EQ(sum(model(window, 2, truth)).item(), free);
+    EXPECT_EQ(sum(model(window, 2, {truth})).item(), free);
     Gradients gradients(Modules{model}.weights());
+    const Target masked{truth * NAN, 0 * truth};
+    for (int pass = 0; pass < 2; ++pass)
+      EXPECT_EQ(gradients.compute([&] { return sum(model(window, 2, masked)); }).item(), free);
     Values taught(3);
     for (int pass = 0; pass < 90; ++pass) {
-      if (gradients.compute([&] { return sum(model(window, 2, truth)); }).item() != free)
+      if (gradients.compute([&] { return sum(model(window, 2, {truth})); }).item() != free)
         ++taught[pass / 30];
     }
     return Outcome{{"taught", taught}};

@@ -149,8 +149,24 @@ TEST_P(Pgt, WeightsThatWouldMeanSomethingElseAreRefused) {
     EXPECT_TRUE(refuses(load({2, 8, 1}), {"no layer takes", "lins.2"}));
     EXPECT_TRUE(refuses(load({2, 8, 3}), {"lack", "recurrent.conv_x_z.lins.3.weight"}));
     EXPECT_TRUE(refuses(load({3, 8}), {"[8, 2]", "[8, 3]"}));
+    EXPECT_TRUE(refuses(
+        [&] {
+          std::ignore = to_pgt({{"a", head}, {"b", head}});
+        },
+        {"different names"}));
     EXPECT_TRUE(read_weights(head) == before);
   });
+}
+
+TEST_P(Pgt, ALaplacianWithLargeEntriesStaysRight) {
+  const Snapshot cycle = graph_of(3, {{0, 1, 1}, {1, 2, 0.01}, {2, 0, 1}});
+  const Scenario scenario =
+      through_one_cell({.graphs = {cycle}, .hidden = 32}, {Basis::pgt_chebyshev});
+  LaunchOptions options = on();
+  options.precision = Precision::automatic;
+  const Outcome automatic = run(options, scenario);
+  options.kernels = Kernels::plain;
+  EXPECT_TRUE(agree(automatic, run(options, scenario), 0));
 }
 
 }  // namespace

@@ -117,5 +117,25 @@ TEST(Doctor, ProvesEveryCopyWithAChecksum) {
   }
 }
 
+TEST(Launch, NamesAShardThatLeavesWhileItsPeerExchanges) {
+  const Snapshot graph = random_graph(20, 80, 1);
+  const auto body = [&](Context& ctx) {
+    const DeviceGraph placed({ctx, {graph}}, graph);
+    const Tensor x = placed.placement().scatter(random_values(40, 1), {20, 2, 1});
+    std::ignore = sum(ctx.rank() == 1 ? x : propagate(placed, Normalisation::gcn, x));
+  };
+  EXPECT_TRUE(refuses(
+      [&] { launch({.devices = "cpu,cpu,cpu,cpu", .shards = 2, .stall_deadline = 30s}, body); },
+      {"the same calls"}));
+}
+
+TEST(Launch, TakesTheLongestDeadline) {
+  const auto body = [](Context& ctx) {
+    if (ctx.rank() == 1) std::this_thread::sleep_for(10ms);
+  };
+  EXPECT_NO_THROW(
+      launch({.devices = "cpu,cpu", .stall_deadline = std::chrono::milliseconds::max()}, body));
+}
+
 }  // namespace
 }  // namespace halograph::test

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include <halograph/kernels/error.hpp>
 #include <halograph/kernels/view.hpp>
 
 namespace halograph {
@@ -19,6 +20,12 @@ struct Grid {
   int replicas = 1;
 
   [[nodiscard]] int ranks() const { return shards * replicas; }
+};
+
+/// What `launch` throws in the other processes when one has failed. The message holds the cause.
+class PeerFailure : public Error {
+ public:
+  using Error::Error;
 };
 
 /// A run of device memory going to, or coming from, one rank. It may be empty.

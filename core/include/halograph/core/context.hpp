@@ -23,8 +23,9 @@ struct Tape;
 /// One piece of queued work.
 using Command = std::variant<kernels::Op, BeginExchange, FinishExchange, AllReduce>;
 
-/// Whether recurrent cells find their gates again in the backward pass, instead of keeping them.
-/// That takes about a third longer and far less memory, and gives the same bits.
+/// Whether GRUs on graph filters and fused LSTMs find their gates again in the backward pass,
+/// instead of keeping them. That takes about a third longer and far less memory, and gives the same
+/// bits.
 enum class Recompute { if_needed, never, always };
 
 struct StepCounts {

@@ -42,8 +42,11 @@ namespace halograph {
 /// `[count, rows, in]` times `[count, in, out]`: a product for each index of the first axis.
 [[nodiscard]] Tensor matmul_each(const Tensor& x, const Tensor& weights);
 
-/// Repeats `x` along its axes of extent 1, and along any leading axes that it lacks.
+/// Repeats `x` along its axes of extent 1, and along any leading axes that it lacks. With three or
+/// more axes the result is features, of which each replica holds other samples.
 [[nodiscard]] Tensor broadcast(const Tensor& x, const Shape& shape);
+/// To the shape of `like`, and spread as that is. Use it beside a parameter of nodes or edges.
+[[nodiscard]] Tensor broadcast_like(const Tensor& x, const Tensor& like);
 /// Along one axis of this rank's elements, which keeps an extent of 1.
 [[nodiscard]] Tensor sum_along(const Tensor& x, int axis);
 /// Along the last axis.

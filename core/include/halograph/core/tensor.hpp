@@ -84,6 +84,7 @@ class Tensor {
   void assign_rows(std::span<const double> values) const;
   template <class T = float>
   [[nodiscard]] std::vector<T> rows_to_vector() const;
+  /// The only element of a tensor that is not split, such as a loss.
   [[nodiscard]] double item() const;
 
   /// The same elements and gradient under another shape.

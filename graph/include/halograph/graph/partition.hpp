@@ -44,6 +44,11 @@ class Partition {
   }
   /// A shard's nodes, in the order of its rows, which keeps neighbours close in memory.
   [[nodiscard]] std::span<const NodeId> owned(int shard) const;
+  /// Whether every row of every shard is the same node in both.
+  [[nodiscard]] bool same_rows(const Partition& other) const {
+    return data_ == other.data_ ||
+           (data_->starts == other.data_->starts && data_->originals == other.data_->originals);
+  }
 
  private:
   struct Data {

@@ -207,8 +207,9 @@ struct RowMaximum {
 };
 
 /// For each group of nodes and each sample, copies the `count` rows of `in` whose first column is
-/// highest to `top`, `[groups * count, batch, channels]`, in that order. With `d_in`, it copies
-/// the other way instead, and writes 0 to the rows that were not chosen.
+/// highest to `top`, `[groups * count, batch, channels]`, in that order. The second column
+/// settles a tie. With `d_in`, it copies the other way instead, and writes 0 to the rows that were
+/// not chosen.
 struct TopRows {
   View in;
   const std::int32_t* starts = nullptr;  ///< Each group's first node, and one past the last.

@@ -2,6 +2,7 @@
 
 #include <halograph/nn/cell.hpp>
 #include <halograph/nn/linear.hpp>
+#include <halograph/nn/losses.hpp>
 
 namespace halograph {
 
@@ -21,11 +22,11 @@ class EncoderDecoder : public Module {
                  std::shared_ptr<const Cell> decoder, const Options& options);
 
   /// `[nodes, batch, horizon * channels]`, step after step. `truth` has that shape too, and is
-  /// read in a training pass only.
-  [[nodiscard]] Tensor operator()(const Steps& window, int horizon, const Tensor& truth = {}) const;
+  /// read in a training pass only. Where it is masked, the decoder reads its forecast.
+  [[nodiscard]] Tensor operator()(const Steps& window, int horizon, const Target& truth = {}) const;
 
  private:
-  [[nodiscard]] Tensor sample(const Tensor& truth, const Tensor& forecast) const;
+  [[nodiscard]] Tensor sample(const Target& truth, int step, const Tensor& forecast) const;
 
   std::shared_ptr<const Cell> encoder_;
   std::shared_ptr<const Cell> decoder_;

@@ -52,10 +52,4 @@ struct Resources {
 /// False on all but the first of the processes that `mpirun` or `srun` started.
 [[nodiscard]] bool is_main_process();
 
-/// What `launch` throws in the other processes when one has failed. The message holds the cause.
-class PeerFailure : public Error {
- public:
-  using Error::Error;
-};
-
 }  // namespace halograph

@@ -13,7 +13,8 @@ namespace halograph {
 /// 0 for a graph with no node.
 [[nodiscard]] Tensor pool_mean(const DeviceGraph& graph, const Tensor& x);
 /// The `count` rows of `x` with the highest `[nodes, batch, 1]` scores, highest first, side by side
-/// along the channels. Zeros stand for any that a graph lacks. The scores get no gradient.
+/// along the channels. Of equal scores the lower node number wins. Zeros stand for any rows that a
+/// graph lacks. The scores get no gradient.
 [[nodiscard]] Tensor pool_top(const DeviceGraph& graph, const Tensor& x, const Tensor& scores,
                               std::int64_t count);
 
