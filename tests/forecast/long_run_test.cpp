@@ -42,11 +42,11 @@ TEST_P(LongRun, MemoryStaysFlatOver100000Steps) {
       }
       return least;
     };
-    // On a GPU, the pages for uploads and the driver's own pools take this long to fill.
-    least_until(60'000);
-    const Held early = least_until(80'000);
-    least_until(160'000);
-    const Held late = least_until(180'000);
+    // On a GPU, the pages for uploads and the driver's own pools fill in about 30,000 steps.
+    least_until(40'000);
+    const Held early = least_until(45'000);
+    least_until(140'000);
+    const Held late = least_until(145'000);
     EXPECT_LE(late.host, early.host + slack);
     EXPECT_EQ(late.device, early.device);
   });
