@@ -36,6 +36,10 @@ void add_json(CLI::App& command, Arguments& arguments);
 /// The flags that settle how a table's text, numbers and times are written.
 void add_dialect(CLI::App& command, TableLayout& layout);
 
+void declare_prepare(CLI::App& command, Arguments& arguments);
+void declare_fetch(CLI::App& command, Arguments& arguments);
+void declare_inspect(CLI::App& command, Arguments& arguments);
+void declare_partition(CLI::App& command, Arguments& arguments);
 void declare_train(CLI::App& command, Arguments& arguments);
 void declare_evaluate(CLI::App& command, Arguments& arguments);
 void declare_forecast(CLI::App& command, Arguments& arguments);

@@ -55,7 +55,7 @@ void print_json(const TrainedModel& model) {
   print_object({{"kind", "model"},
                 {"model", settings.name},
                 {"hidden", settings.hidden},
-                {"hops", settings.hops},
+                {"hops", settings.has_hops() ? Json(settings.hops) : Json()},
                 {"layers", settings.layers},
                 {"members", std::max(settings.members, 1)},
                 {"quantiles", settings.quantiles},
@@ -66,6 +66,8 @@ void print_json(const TrainedModel& model) {
                 {"nodes", model.data.nodes()},
                 {"features", model.data.features.size()},
                 {"feature_names", model.data.features},
+                {"targets", model.targets()},
+                {"known", model.known()},
                 {"epochs", model.history.size()},
                 {"best_epoch", model.best_epoch}});
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <halograph/datasets/atomic_file.hpp>
+#include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/forecast/report.hpp>
 
@@ -13,10 +14,9 @@ namespace halograph::cli {
 namespace {
 
 /// A table is read as the training one was, except where a flag says otherwise.
-Dataset load_data(TrainedModel model, const Arguments& arguments) {
-  model.data.layout.respell(arguments.sources.layout);
+Dataset load_data(const TrainedModel& model, const Arguments& arguments) {
   Notes notes;
-  Dataset dataset = load_data_for(model, arguments.data, notes);
+  Dataset dataset = load_data_for(model, arguments.data, notes, arguments.sources.layout);
   if (is_main_process()) {
     for (const std::string& note : notes) arguments.job.tell(note);
   }

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include <halograph/forecast/metrics.hpp>
+
 namespace halograph::cli {
 namespace {
 
@@ -17,9 +19,10 @@ std::string time_left(double seconds) {
 }
 
 std::string losses(const EpochLoss& loss, bool best) {
-  std::string training = fmt::format("training MAE {:#.4g}", loss.training);
+  std::string training = fmt::format("training loss {}", format_figure(loss.training));
   if (std::isnan(loss.validation)) return training;
-  return fmt::format("{}, validation {:#.4g}{}", training, loss.validation, best ? " (best)" : "");
+  return fmt::format("{}, validation MAE {}{}", training, format_figure(loss.validation),
+                     best ? " (best)" : "");
 }
 
 }  // namespace

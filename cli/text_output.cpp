@@ -14,9 +14,8 @@ void print_field(std::string_view name, const std::string& value) {
 }
 
 std::string cell(std::optional<double> value, std::string_view unit = "") {
-  if (!value || std::isnan(*value)) return "undefined";
-  if (!unit.empty()) return fmt::format("{:.2f}{}", *value, unit);
-  return fmt::format("{:#.4g}", *value);
+  if (unit.empty() || !value || std::isnan(*value)) return format_figure(value);
+  return fmt::format("{:.2f}{}", *value, unit);
 }
 
 void print_errors(const std::string& step, const Evaluation& evaluation,
@@ -107,6 +106,9 @@ void print_text(const TrainedModel& model) {
   print_field("predicts",
               fmt::format("{} steps of {}", settings.size.horizon, model.data.cadence.describe()));
   print_field("features", fmt::to_string(fmt::join(model.data.features, ", ")));
+  if (model.targets() != model.data.features)
+    print_field("targets", fmt::to_string(fmt::join(model.targets(), ", ")));
+  if (settings.known > 0) print_field("known", fmt::to_string(fmt::join(model.known(), ", ")));
   print_field("nodes", fmt::to_string(model.data.nodes()));
   print_field("epoch", fmt::format("{} of {}", model.best_epoch, model.history.size()));
 }

@@ -1,4 +1,5 @@
 find_package(CURL REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(HDF5 REQUIRED COMPONENTS C CXX)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -12,7 +13,8 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 set(readers
   byte_streams column_names coordinates csv_table dates dense_matrix edge_list edge_matching
   edge_weights events graphs ids input limits lines linking matrix matrix_market messages npy
-  numbers pandas pgt signal_columns signal_table signals similar_ids time_grid times zones)
+  numbers pandas pgt signal_array signal_columns signal_table signals similar_ids time_grid times
+  zones)
 list(TRANSFORM readers REPLACE ".+" "readers/\\0.cpp")
 
 halograph_library(datasets
@@ -21,6 +23,7 @@ halograph_library(datasets
     hdf5_file.cpp prepare.cpp scaler.cpp simulate.cpp split.cpp stored_parts.cpp ${readers}
   USES graph
   PRIVATE ${HDF5_CXX_LIBRARIES} CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB
-          nlohmann_json::nlohmann_json ${CSV_LIBRARY} ${CCTZ_LIBRARY} ${UTF8PROC_LIBRARY})
+          Eigen3::Eigen nlohmann_json::nlohmann_json ${CSV_LIBRARY} ${CCTZ_LIBRARY}
+          ${UTF8PROC_LIBRARY})
 target_include_directories(halograph_datasets SYSTEM PRIVATE
   ${FAST_FLOAT_INCLUDE_DIR} ${HDF5_INCLUDE_DIRS})

@@ -1,4 +1,5 @@
 #include <csv.h>
+#include <fmt/format.h>
 
 #include <ostream>
 
@@ -30,6 +31,30 @@ void write_csv(const std::filesystem::path& path,
       }
       out << '\n';
     });
+  });
+}
+
+void write_long_table(const Dataset& dataset, const std::filesystem::path& path) {
+  write_csv(path, [&](const WriteRow& write) {
+    std::vector<std::string> row = {"time", "node"};
+    row.insert(row.end(), dataset.features.begin(), dataset.features.end());
+    if (dataset.independent) row.emplace_back("sequence");
+    write(row);
+    for (const Sequence& sequence : dataset.sequences) {
+      const std::vector<float> values = sequence.readings.read_all();
+      auto value = values.begin();
+      if (dataset.independent) row.back() = sequence.name;
+      for (std::int64_t step = 0; step < sequence.steps(); ++step) {
+        row[0] = dataset.cadence.format(dataset.cadence.advance(sequence.start, step));
+        for (const std::string& id : sequence.node_ids) {
+          row[1] = id;
+          for (std::size_t i = 0; i < dataset.features.size(); ++i) {
+            row[2 + i] = fmt::to_string(*value++);
+          }
+          write(row);
+        }
+      }
+    }
   });
 }
 

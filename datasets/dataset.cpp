@@ -1,9 +1,11 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include <halograph/core/tensor.hpp>
 #include <halograph/datasets/dataset.hpp>
@@ -107,6 +109,32 @@ void TableLayout::respell(const TableLayout& other) {
   if (!other.encoding.empty()) encoding = other.encoding;
   if (!other.step.empty()) step = other.step;
   start = other.start;
+}
+
+Dataset with_features(Dataset dataset, const std::vector<std::string>& names) {
+  if (dataset.features == names) return dataset;
+  const std::vector<std::string> given = std::exchange(dataset.features, names);
+  std::vector<std::size_t> order;
+  for (const std::string& name : names) {
+    order.push_back(std::find(given.begin(), given.end(), name) - given.begin());
+    if (order.back() < given.size()) continue;
+    throw Error(
+        fmt::format("there is no feature '{}': the features are {}", name, fmt::join(given, ", ")));
+  }
+  for (Sequence& sequence : dataset.sequences) {
+    const Readings all = sequence.readings;
+    const auto read = [all, order](std::span<const NodeId> nodes) {
+      const std::vector<float> whole = all.read(nodes);
+      std::vector<float> values;
+      values.reserve(whole.size() / all.features() * order.size());
+      for (std::size_t first = 0; first < whole.size(); first += all.features()) {
+        for (const std::size_t feature : order) values.push_back(whole[first + feature]);
+      }
+      return values;
+    };
+    sequence.readings = {all.steps(), all.nodes(), std::ssize(order), read};
+  }
+  return dataset;
 }
 
 std::int64_t Dataset::nodes() const {

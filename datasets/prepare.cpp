@@ -63,9 +63,12 @@ void check_combination(const Sources& sources) {
           "--events and --pgt bring their own signals: leave out --signals");
   require(signals || (layout.node_column.empty() && layout.value_columns.empty() &&
                       layout.sequence_column.empty() && layout.missing_values.empty() &&
-                      sources.correlation == 0),
-          "--node-column, --value-columns, --sequence-column, --missing-value and --correlation "
-          "need --signals");
+                      layout.missing_words.empty() && layout.ignored_columns.empty() &&
+                      layout.combine == Combine::mean && sources.correlation == 0),
+          "--node-column, --value-columns, --ignore-columns, --sequence-column, --missing-value, "
+          "--combine and --correlation need --signals");
+  require(layout.combine == Combine::mean || layout.combine == Combine::sum || !layout.step.empty(),
+          "--combine min, max and last need --step");
   require(signals || !sources.events.empty() || layout.step.empty(),
           "--step needs --signals or --events");
   require(signals || layout.start.empty(), "--start needs --signals");
@@ -73,6 +76,14 @@ void check_combination(const Sources& sources) {
           "--neighbours and --radius need --coordinates, and no other graph");
   require(sources.sigma == 0 || graphs == 0 || !sources.distances.empty(),
           "--sigma needs --distances or --coordinates");
+  require(sources.cutoff == Sources().cutoff || !sources.distances.empty(),
+          "--cutoff needs --distances");
+  require(sources.axes == Axes::automatic || located, "--axes needs --coordinates");
+  require(!sources.affinities || !sources.edges.empty() || !sources.adjacency.empty(),
+          "--affinities needs --edges or --adjacency");
+  require(sources.weight_column.empty() || !sources.edges.empty() || !sources.distances.empty() ||
+              !sources.events.empty(),
+          "--weight-column needs --edges, --distances or --events");
   require(sources.neighbours >= 0 && sources.correlation >= 0 && sources.radius >= 0 &&
               sources.sigma >= 0 && std::isfinite(sources.sigma),
           "--neighbours, --correlation, --radius and --sigma must be positive");

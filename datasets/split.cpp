@@ -38,6 +38,13 @@ Range steps_in(const Dataset& dataset, std::size_t sequence, Part part) {
   return {0, index >= members.begin && index < members.end ? steps : 0};
 }
 
+Range times_in(const Dataset& dataset, Part part) {
+  if (dataset.independent || dataset.cadence.clock == Clock::index) return {};
+  const Range steps = steps_in(dataset, 0, part);
+  const std::int64_t start = dataset.sequences[0].start;
+  return {dataset.cadence.advance(start, steps.begin), dataset.cadence.advance(start, steps.end)};
+}
+
 Range origins_in(const Dataset& dataset, std::size_t sequence, Part part, WindowSize size) {
   const Range steps = steps_in(dataset, sequence, part);
   const std::int64_t first = std::max<std::int64_t>(steps.begin, size.window);

@@ -29,11 +29,19 @@ std::vector<std::int32_t> match(const std::vector<std::string>& models,
                           given[extra - matched.begin()]));
 }
 
+bool share_one_graph(const std::vector<Sequence>& sequences) {
+  return std::ranges::all_of(sequences, [&first = sequences[0]](const Sequence& other) {
+    return !other.graphs.empty() && other.node_ids == first.node_ids &&
+           other.graphs[0].edges() == first.graphs[0].edges();
+  });
+}
+
 /// Gives a table's sequence the nodes, in their order, and the graph that the model was trained on.
 void adopt_graph(const TrainedModel& model, Sequence& sequence) {
   const std::vector<Sequence>& trained = model.data.sequences;
-  const auto own = std::find_if(trained.begin(), trained.end(),
-                                [&](const Sequence& known) { return known.name == sequence.name; });
+  auto own = std::find_if(trained.begin(), trained.end(),
+                          [&](const Sequence& known) { return known.name == sequence.name; });
+  if (own == trained.end() && share_one_graph(trained)) own = trained.begin();
   if (own == trained.end() || own->graphs.empty()) {
     throw Error(fmt::format(
         "a table has no edges, and {}: make a dataset with `halograph prepare`, and give that",
@@ -128,13 +136,20 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
   return with_features(std::move(dataset), trained.features);
 }
 
-Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path, Notes& notes) {
+Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path, Notes& notes,
+                      const TableLayout& spelling) {
   // Looking into a pipe would use up its first bytes.
   if (std::filesystem::is_regular_file(path) &&
       Hdf5File::format_of(path).starts_with("halograph")) {
-    return load_dataset(path);
+    if (spelling == TableLayout()) return load_dataset(path);
+    throw Error(
+        fmt::format("{} is a dataset, so flags for reading a table, such as --start or --step, do "
+                    "not apply: give them to prepare",
+                    path.string()));
   }
-  Dataset dataset = read_signals(path, model.data.layout, model.data.cadence, notes);
+  TableLayout layout = model.data.layout;
+  layout.respell(spelling);
+  Dataset dataset = read_signals(path, layout, model.data.cadence, notes);
   dataset.edge_types = model.data.edge_types;
   const std::vector<std::int32_t> known = match_names(dataset.features, model.data.features, true);
   for (std::size_t i = 0; i < known.size(); ++i) {

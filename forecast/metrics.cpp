@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -23,12 +24,11 @@ std::string compare(const std::vector<Errors>& errors, const std::vector<Baselin
   const double error = best->mae().value_or(0);
   const std::string label = baselines[best - errors.begin() - 1].label();
   if (*own < error) {
-    return fmt::format(
-        "The model beats every baseline: its MAE is {:.4g}, against {:.4g} for the {}.", *own,
-        error, label);
+    return fmt::format("The model beats every baseline: its MAE is {}, against {} for the {}.",
+                       format_figure(own), format_figure(error), label);
   }
-  return fmt::format("The {} baseline wins: its MAE is {:.4g}, against {:.4g} for the model.",
-                     label, error, *own);
+  return fmt::format("The {} baseline wins: its MAE is {}, against {} for the model.", label,
+                     format_figure(error), format_figure(own));
 }
 
 }  // namespace
@@ -104,13 +104,20 @@ std::string Evaluation::verdict() const {
   return text;
 }
 
+std::string format_figure(std::optional<double> value) {
+  if (!value || !std::isfinite(*value)) return "undefined";
+  const bool whole = std::abs(*value) >= 1000 && std::abs(*value) < 1e9;
+  return whole ? fmt::format("{:.0f}", *value) : fmt::format("{:#.4g}", *value);
+}
+
 const Scores& Evaluation::baseline(const std::string& name) const {
-  std::string known;
+  std::vector<std::string_view> known;
   for (const Baseline& candidate : baselines) {
     if (candidate.name == name) return candidate.scores;
-    known += (known.empty() ? "" : ", ") + candidate.name;
+    known.emplace_back(candidate.name);
   }
-  throw Error("there is no baseline '" + name + "': the baselines are " + known);
+  throw Error(
+      fmt::format("there is no baseline '{}': the baselines are {}", name, fmt::join(known, ", ")));
 }
 
 }  // namespace halograph

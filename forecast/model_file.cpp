@@ -73,6 +73,8 @@ void write_run(Hdf5File& file, const RunRecord& run) {
   file.write_strings("training/run/facts", words);
   file.set("training/run/batch_size", run.batch_size);
   file.set("training/run/updates", run.updates);
+  file.set("training/run/seen/begin", run.seen.begin);
+  file.set("training/run/seen/end", run.seen.end);
 }
 
 RunRecord read_run(const Hdf5File& file) {
@@ -81,6 +83,8 @@ RunRecord read_run(const Hdf5File& file) {
   const std::vector<std::string> words = file.read_strings("training/run/facts");
   for (std::size_t i = 0; i + 1 < words.size(); i += 2)
     run.facts.emplace_back(words[i], words[i + 1]);
+  if (file.has("training/run/seen"))
+    run.seen = {file.number("training/run/seen/begin"), file.number("training/run/seen/end")};
   return run;
 }
 
@@ -154,6 +158,8 @@ TrainedModel read_model(const Hdf5File& file) {
       model.scaler.scale.size() != features) {
     file.reject("its scaler does not fit its features");
   }
+  if (std::int64_t{model.settings.targets} + model.settings.known > std::ssize(model.data.features))
+    file.reject("it has more targets and known features than features");
   model.data.sequences = read_sequences(file);
   model.weights = read_stored_weights(file, "");
   const auto losses = file.read<double>("training/losses");

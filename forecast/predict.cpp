@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <halograph/datasets/csv_writer.hpp>
+#include <algorithm>
+
+#include <halograph/datasets/names.hpp>
 #include <halograph/forecast/predict.hpp>
 
 #include "conform.hpp"
@@ -50,12 +52,28 @@ void report_lacks(const Dataset& data, const std::vector<Windows::Forecast>& for
          "lack a value that is known in advance, so the last one given stands in");
 }
 
+/// Other nodes over the same days are a fair test.
+void require_unseen(const TrainedModel& model, const Dataset& data) {
+  const Range seen = model.run.seen;
+  const Range test = times_in(data, Part::test);
+  if (std::max(seen.begin, test.begin) >= std::min(seen.end, test.end)) return;
+  const std::vector<std::int32_t> known =
+      match_names(data.sequences[0].node_ids, model.data.sequences[0].node_ids, false);
+  if (std::ranges::all_of(known, [](std::int32_t place) { return place < 0; })) return;
+  throw Error(fmt::format(
+      "the test part, which is the data's last fifth, starts at {}, but the model has trained or "
+      "validated on all from {} until {}: give data whose last fifth is later",
+      data.cadence.format(test.begin), data.cadence.format(seen.begin),
+      data.cadence.format(seen.end)));
+}
+
 }  // namespace
 
 Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const JobOptions& options,
                     Detail detail) {
   const Dataset data = conform(model, dataset);
   require_windows(data, Part::test, model.settings.size);
+  require_unseen(model, data);
   return run_trained(model, data, Purpose::evaluation, options,
                      [detail](const Windows& windows, const Predictor& predictor) {
                        return windows.evaluate(Part::test, predictor, detail);
@@ -81,30 +99,6 @@ Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::v
                      std::vector<float>(values.begin(), values.end()))};
   }
   return data;
-}
-
-void write_long_table(const Dataset& dataset, const std::filesystem::path& path) {
-  write_csv(path, [&](const WriteRow& write) {
-    std::vector<std::string> row = {"time", "node"};
-    row.insert(row.end(), dataset.features.begin(), dataset.features.end());
-    if (dataset.independent) row.emplace_back("sequence");
-    write(row);
-    for (const Sequence& sequence : dataset.sequences) {
-      const std::vector<float> values = sequence.readings.read_all();
-      auto value = values.begin();
-      if (dataset.independent) row.back() = sequence.name;
-      for (std::int64_t step = 0; step < sequence.steps(); ++step) {
-        row[0] = dataset.cadence.format(dataset.cadence.advance(sequence.start, step));
-        for (const std::string& id : sequence.node_ids) {
-          row[1] = id;
-          for (std::size_t i = 0; i < dataset.features.size(); ++i) {
-            row[2 + i] = fmt::to_string(*value++);
-          }
-          write(row);
-        }
-      }
-    }
-  });
 }
 
 }  // namespace halograph

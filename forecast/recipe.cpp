@@ -59,6 +59,7 @@ ModelSettings settings_for(const Dataset& dataset, const TrainOptions& options) 
   std::sort(settings.quantiles.begin(), settings.quantiles.end());
   settings.targets = static_cast<int>(options.targets.size());
   settings.known = static_cast<int>(options.known.size());
+  if (settings.targets + settings.known == std::ssize(dataset.features)) settings.targets = 0;
   for (const Sequence& sequence : dataset.sequences) {
     for (const Snapshot& graph : sequence.graphs)
       settings.edge_types = std::max(settings.edge_types, graph.types());

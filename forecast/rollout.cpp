@@ -45,9 +45,8 @@ std::vector<float> next_readings(const std::vector<double>& forecasts, const Pla
 }
 
 std::vector<std::string> forecast_columns(const TrainedModel& model) {
-  std::vector<std::string> columns = model.data.features;
-  const std::int64_t targets = model.settings.channels(std::ssize(columns)).targets;
-  columns.resize(targets);
+  std::vector<std::string> columns = model.targets();
+  const std::int64_t targets = std::ssize(columns);
   for (const double level : model.settings.quantiles) {
     for (std::int64_t i = 0; i < targets; ++i)
       columns.push_back(fmt::format("{}_q{}", columns[i], level));

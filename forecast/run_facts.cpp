@@ -96,12 +96,18 @@ Facts facts_of_settings(const ModelSettings& settings, const Recipe& recipe, int
           {"--precision", name_of(launch.precision)}};
 }
 
-void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now) {
+void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now,
+                      Device device) {
+  const auto meant = [&](const std::string& value) {
+    if (value != name_of(Precision::automatic)) return value;
+    return name_of(device.is_gpu() ? Precision::tf32 : Precision::fp32);
+  };
   constexpr std::size_t most_shown = 3;
   std::vector<std::string> differences;
   for (const auto& [name, value] : then) {
     for (const auto& [own_name, own_value] : now) {
-      if (own_name != name || own_value == value || differences.size() == most_shown) continue;
+      if (own_name != name || meant(own_value) == meant(value) || differences.size() == most_shown)
+        continue;
       differences.push_back(fmt::format("{} was {}, but is now {}", name, value, own_value));
     }
   }

@@ -15,6 +15,8 @@ using Facts = decltype(RunRecord::facts);
                                       int batch_size, const LaunchOptions& launch);
 
 /// Throws, naming the first differences, unless the run in `file` had the facts of this one.
-void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now);
+/// The default precision is the same as the one that it stands for on `device`.
+void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now,
+                      Device device);
 
 }  // namespace halograph

@@ -22,6 +22,12 @@ Dataset without_readings(Dataset dataset) {
   return dataset;
 }
 
+SavedRun new_run(const Dataset& dataset, const ModelSettings& settings, const Scaler& scaler,
+                 RunRecord record) {
+  record.seen = {times_in(dataset, Part::train).begin, times_in(dataset, Part::validation).end};
+  return {{settings, scaler, without_readings(dataset), {}, {}, 0, std::move(record)}};
+}
+
 void require_sound(const TrainOptions& options) {
   if (options.epochs < 0) throw Error("the number of epochs must be positive");
   if (!(options.learning_rate >= 0)) throw Error("the learning rate must be positive");
@@ -88,20 +94,14 @@ Training train(const Dataset& given, const TrainOptions& options) {
     Facts facts = facts_of_data(ctx, dataset, windows);
     for (auto& fact : facts_of_settings(settings, recipe, plan.batch_size, job.launch))
       facts.push_back(std::move(fact));
-    if (saved) require_same_run(files->latest(), saved->model.run.facts, facts);
+    if (saved) require_same_run(files->latest(), saved->model.run.facts, facts, ctx.device());
     if (saved && ctx.is_main()) {
       tell(job,
            fmt::format("{} after step {}.", trains ? "Resuming" : "This run has already finished,",
                        saved->model.run.updates));
     }
-    const SavedRun fresh{{settings,
-                          windows.scaler(),
-                          without_readings(dataset),
-                          {},
-                          {},
-                          0,
-                          {facts, plan.batch_size}}};
-    TrainerResult result{saved.value_or(fresh)};
+    TrainerResult result{
+        saved ? *saved : new_run(dataset, settings, windows.scaler(), {facts, plan.batch_size})};
     if (trains) result = run_trainer(windows, model, {options, recipe, files}, result.run);
     return std::pair(result, report_ranks(ctx, windows));
   };

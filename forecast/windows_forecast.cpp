@@ -78,8 +78,10 @@ void find_lacks(const Placement& placement, const LocalSeries& series, int steps
   const Range known{channels.features - channels.known, channels.features};
   Context& ctx = placement.context();
   for (std::int64_t node = 0; ctx.replica() == 0 && node < series.nodes(); ++node) {
-    if (count(node, {0, forecast.origin}, {0, channels.targets}) == 0)
-      forecast.without_readings.push_back(placement.nodes()[node]);
+    std::int64_t step = 0;
+    while (step < forecast.origin && count(node, {step, step + 1}, {0, channels.targets}) == 0)
+      ++step;
+    if (step == forecast.origin) forecast.without_readings.push_back(placement.nodes()[node]);
     if (count(node, ahead, known) < ahead.size() * known.size())
       forecast.without_known.push_back(placement.nodes()[node]);
   }

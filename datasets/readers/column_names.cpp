@@ -89,12 +89,18 @@ std::vector<std::size_t> columns_meant(const Row& header, std::string_view name)
   return simple.empty() ? found : columns_named(header, {simple});
 }
 
-std::size_t require_column(const CsvTable& table, const Row& header, std::string_view name) {
-  if (const auto found = at_most_one(table, header, columns_meant(header, name))) return *found;
+std::vector<std::size_t> columns_given(const Row& header, std::string_view name) {
+  std::vector<std::size_t> found = columns_meant(header, name);
   // Where columns are named by numbers, a number that is none of them is a slip.
   const std::int64_t position = whole_number(name).value_or(0);
-  if (position >= 1 && position <= std::ssize(header.cells) && !looks_numeric(header[position - 1]))
-    return position - 1;
+  if (found.empty() && position >= 1 && position <= std::ssize(header.cells) &&
+      !looks_numeric(header[position - 1]))
+    found.push_back(position - 1);
+  return found;
+}
+
+std::size_t require_column(const CsvTable& table, const Row& header, std::string_view name) {
+  if (const auto found = at_most_one(table, header, columns_given(header, name))) return *found;
   table.fail(header.line, fmt::format("there is no column {}. The columns are {}", shown(name),
                                       shown(header.cells)));
 }

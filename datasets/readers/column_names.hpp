@@ -21,7 +21,9 @@ std::vector<std::size_t> id_columns(const Row& header);
 
 /// The columns that a user's `name` means: exactly, or else once both are simplified.
 std::vector<std::size_t> columns_meant(const Row& header, std::string_view name);
-/// The one that it means, or else the one with that number, from 1. Throws if there is none.
+/// Those, or else the one with that number, from 1.
+std::vector<std::size_t> columns_given(const Row& header, std::string_view name);
+/// The only one of those. Throws if there is none.
 std::size_t require_column(const CsvTable& table, const Row& header, std::string_view name);
 /// Throws if there are several.
 std::optional<std::size_t> at_most_one(const CsvTable& table, const Row& header,

@@ -203,9 +203,11 @@ std::vector<std::int32_t> match_rows(Places& places, const Signals& signals,
                         "a column named id",
                         places.lines.size(), known.size()));
   }
-  notes.emplace_back("The coordinates were matched to the nodes by the order of their rows.");
-  places.ids = known;
-  return match_names(known, known, false);
+  places.ids = by_position(places.ids, known);
+  notes.push_back(fmt::format(
+      "The coordinates were matched to the nodes by {}.",
+      places.ids == known ? "the order of their rows" : "their numbers, counted from 1"));
+  return match_names(places.ids, known, false);
 }
 
 }  // namespace

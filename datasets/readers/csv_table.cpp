@@ -234,6 +234,11 @@ bool CsvTable::next_if(Row& row, std::size_t leading,
   return false;
 }
 
+Row CsvTable::last_comment() const {
+  Row row{.line = comment_.first};
+  return Splitter(separator_).feed(comment_.second, row) ? row : Row();
+}
+
 Row CsvTable::split_comment(char separator) const {
   std::string text = comment_.second;
   if (separator == ' ') {

@@ -43,6 +43,8 @@ class CsvTable {
   /// The quick way through a long row. Splits off only its first `leading` cells, and offers the
   /// rest of the line to `take`. If that declines, or the row is unusual, it is left for `next`.
   bool next_if(Row& row, std::size_t leading, const std::function<bool(std::string_view)>& take);
+  /// Of those at the top, as cells, with its mark.
+  [[nodiscard]] Row last_comment() const;
   [[nodiscard]] char separator() const { return separator_; }
 
   [[nodiscard]] const std::filesystem::path& path() const { return lines_.path(); }

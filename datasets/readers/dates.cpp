@@ -12,12 +12,13 @@ struct DayForm {
   const char* day_first;
   const char* month_first = nullptr;  ///< If the order matters.
   bool short_year = false;
+  bool day_first_unless_told = false;
 };
 
 constexpr auto day_forms = std::to_array<DayForm>({{"%E4Y-%m-%d"},
                                                    {"%E4Y/%m/%d"},
                                                    {"%E4Y.%m.%d"},
-                                                   {"%d.%m.%E4Y"},
+                                                   {"%d.%m.%E4Y", "%m.%d.%E4Y", false, true},
                                                    {"%d/%m/%E4Y", "%m/%d/%E4Y"},
                                                    {"%d-%m-%E4Y", "%m-%d-%E4Y"},
                                                    {"%d/%m/%y", "%m/%d/%y", true},
@@ -66,9 +67,10 @@ std::optional<Moment> DateParser::parse_day(std::string_view cell) {
   const std::string text = respelled(cell);
   for (std::size_t tried = 0; tried < day_forms.size(); ++tried) {
     const DayForm& form = day_forms[day_form_];
-    const bool ordered = form.month_first != nullptr;
+    const bool ordered =
+        form.month_first != nullptr && (order_given_ || !form.day_first_unless_told);
     const std::string pattern = ordered && month_first_ ? form.month_first : form.day_first;
-    const auto time = form.short_year && !short_years_ ? std::nullopt : parse_as(pattern, text);
+    const auto time = form.short_year && !order_given_ ? std::nullopt : parse_as(pattern, text);
     if (time) {
       used_order_ = used_order_ || ordered;
       return Moment{*time, pattern.ends_with('z')};

@@ -17,9 +17,10 @@ struct Moment {
 /// Reads dates, with or without a time of day. Each try starts with the form that worked last.
 class DateParser {
  public:
-  /// 01/02/24 could also start with the year, so it is read only with `short_years`.
-  DateParser(DateOrder order, bool short_years)
-      : month_first_(order == DateOrder::month_first), short_years_(short_years) {}
+  /// 01/02/24 could also start with the year, so it is read only if the order was given.
+  /// Unless it was, 01.02.2024 has the day first.
+  DateParser(DateOrder order, bool order_given)
+      : month_first_(order == DateOrder::month_first), order_given_(order_given) {}
 
   std::optional<Moment> parse(std::string_view cell);
   /// Since midnight.
@@ -31,7 +32,7 @@ class DateParser {
   std::optional<Moment> parse_day(std::string_view cell);
 
   bool month_first_;
-  bool short_years_;
+  bool order_given_;
   bool used_order_ = false;
   std::size_t day_form_ = 0;
   std::size_t time_form_ = 0;

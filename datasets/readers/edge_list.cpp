@@ -69,7 +69,8 @@ bool starts_with_header(const CsvTable& table, const EdgeListOptions& options) {
 }
 
 /// source target [value] [time]. Events always have the time.
-Columns unnamed_columns(const CsvTable& table, bool events) {
+Columns unnamed_columns(const CsvTable& table, const EdgeListOptions& options) {
+  const bool events = options.events;
   const Row& first = table.preview()[0];
   Columns columns{.width = first.cells.size()};
   if (columns.width < (events ? 3 : 2) || columns.width > 4) {
@@ -81,6 +82,15 @@ Columns unnamed_columns(const CsvTable& table, bool events) {
   const bool dated = columns.width == 3 && looks_like_date(first[2]);
   if (events || dated || columns.width == 4) columns.time = columns.width - 1;
   if (columns.width > 2 && columns.time != 2) columns.value = 2;
+  const auto differs = [](const std::string& given, std::optional<std::size_t> column) {
+    return !given.empty() && (!column || given != std::to_string(*column + 1));
+  };
+  if (differs(options.sources.weight_column, columns.value) ||
+      (events && differs(options.sources.layout.time_column, columns.time))) {
+    table.fail(first.line,
+               "without a header the columns are source, target, weight and time, in that order: "
+               "add a header to choose others");
+  }
   return columns;
 }
 
@@ -103,7 +113,10 @@ class HeaderReader {
     const auto named = [&](const std::string& name) {
       return looks_numeric(name) ? Found() : columns_meant(header_, name);
     };
-    Found times = named(sources.layout.time_column);
+    // Beside signals, the name is that of their column, which the edges need not share.
+    Found times = options_.events && !sources.layout.time_column.empty()
+                      ? Found{require_column(table_, header_, sources.layout.time_column)}
+                      : named(sources.layout.time_column);
     if (times.empty()) times = time_columns(header_);
     columns_.time = take(times);
     columns_.sequence =
@@ -204,6 +217,19 @@ std::vector<std::string> without_decimals(const std::vector<std::string>& ids,
   return whole.texts().size() == ids.size() ? whole.texts() : ids;
 }
 
+/// An edge from a node such as #news looks like a comment at the top of a file.
+void require_no_lost_edge(const CsvTable& table, const EdgeList& list,
+                          const EdgeListOptions& options, std::size_t width) {
+  const Row comment = table.last_comment();
+  if (comment.cells.size() != width || comment[0].size() < 2 || comment[0][1] == ' ') return;
+  const auto marked = [&](const std::string& id) { return id[0] == comment[0][0]; };
+  if (std::ranges::any_of(list.ids, marked) || (options.is_node && options.is_node(comment[0]))) {
+    table.fail(comment.line,
+               "this line could be a comment or an edge: put a header, such as source,target, "
+               "above the first edge");
+  }
+}
+
 /// Nothing but the values themselves says what an unnamed column is.
 void check_unnamed_weights(const EdgeList& list, Notes& notes) {
   const auto loop = [](const EdgeList::Entry& entry) { return entry.source == entry.target; };
@@ -259,7 +285,7 @@ EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& 
       notes);
   const bool named = starts_with_header(table, options);
   const Columns columns =
-      named ? HeaderReader(table, options, notes).read() : unnamed_columns(table, options.events);
+      named ? HeaderReader(table, options, notes).read() : unnamed_columns(table, options);
   const bool distances = options.measure == Measure::distance;
   if (distances && !columns.value)
     table.fail(0,
@@ -301,6 +327,7 @@ EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& 
     list.entries.push_back(entry);
   }
   list.ids = without_decimals(ids.texts(), options);
+  if (!named) require_no_lost_edge(table, list, options, columns.width);
   list.sequences = sequences.texts();
   OrderedIds ordered(types.texts());
   list.types = std::move(ordered.ids);

@@ -10,7 +10,7 @@ namespace halograph {
 namespace {
 
 /// A matrix without the signals' ids follows the order of their columns.
-void take_ids_by_position(Matrix& matrix, const Signals& signals) {
+void take_ids_by_position(Matrix& matrix, const Signals& signals, Notes& notes) {
   const std::vector<Sequence>& sequences = signals.dataset.sequences;
   const std::vector<std::string>& ids = sequences[0].node_ids;
   EdgeList& list = matrix.list;
@@ -36,14 +36,17 @@ void take_ids_by_position(Matrix& matrix, const Signals& signals) {
             "a long table's nodes have no order that a matrix could follow: number them from 0, "
             "put their ids along the matrix's top, or give --edges");
   }
-  list.ids = ids;
+  list.ids = by_position(list.ids, ids);
+  if (matrix.labelled)
+    notes.emplace_back(
+        "The matrix's ids are not the signals', so its nodes were matched by position.");
 }
 
-EdgeList adopt(Matrix matrix, Signals& signals) {
+EdgeList adopt(Matrix matrix, Signals& signals, Notes& notes) {
   if (signals.dataset.sequences.empty()) {
     make_nodes(signals, matrix.list.ids, matrix.labelled);
   } else {
-    take_ids_by_position(matrix, signals);
+    take_ids_by_position(matrix, signals, notes);
   }
   return std::move(matrix.list);
 }
@@ -55,12 +58,12 @@ EdgeList read_edges(Signals& signals, const Sources& sources, Measure measure, N
                                              : sources.edges,
               sources, ".rel");
   if (input.content() == Content::npy)
-    return adopt(read_npy_matrix(input, measure, sources, notes), signals);
+    return adopt(read_npy_matrix(input, measure, sources, notes), signals, notes);
   if (input.content() == Content::matrix_market)
-    return adopt(read_matrix_market(std::move(input), measure, sources, notes), signals);
+    return adopt(read_matrix_market(std::move(input), measure, sources, notes), signals, notes);
   CsvTable table(std::move(input));
   if (matrix || (measure == Measure::distance && looks_like_matrix(table)))
-    return adopt(read_text_matrix(table, measure, sources, notes), signals);
+    return adopt(read_text_matrix(table, measure, sources, notes), signals, notes);
 
   const bool alone = signals.dataset.sequences.empty();
   const std::vector<std::string> ids = all_node_ids(signals.dataset);

@@ -72,6 +72,16 @@ bool are_numbered(const std::vector<std::string>& ids) {
   return !ids.empty() && ids == numbered_ids(std::ssize(ids), ids[0] == "1" ? 1 : 0);
 }
 
+std::vector<std::string> by_position(const std::vector<std::string>& labels,
+                                     const std::vector<std::string>& ids) {
+  const OrderedIds ordered(labels);
+  if (ordered.ids != numbered_ids(std::ssize(ids), 1)) return ids;
+  std::vector<std::string> placed;
+  placed.reserve(ids.size());
+  for (const std::int32_t position : ordered.positions) placed.push_back(ids[position]);
+  return placed;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower;
   while (!text.empty()) {

@@ -43,6 +43,10 @@ std::vector<std::string> numbered_ids(std::int64_t count, std::int64_t first = 0
 /// Whether they count up from 0 or from 1.
 bool are_numbered(const std::vector<std::string>& ids);
 
+/// `ids` in their own order, or in that of `labels` if those are 1, 2 and so on in some order.
+std::vector<std::string> by_position(const std::vector<std::string>& labels,
+                                     const std::vector<std::string>& ids);
+
 std::string lower_case(std::string_view text);
 
 }  // namespace halograph

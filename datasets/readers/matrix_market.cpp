@@ -108,6 +108,8 @@ Matrix read_matrix_market(Input input, Measure measure, const Sources& sources, 
         .target = static_cast<std::int32_t>(number_within(lines, words[1], 1, nodes) - 1),
         .value = width == 2 ? 1 : value_of(lines, words[2])};
     if (measure == Measure::weight && entry.value == 0) continue;
+    if (measure == Measure::weight && !std::isfinite(entry.value))
+      fail(fmt::format("this entry is {}: remove it if it is no edge", entry.value));
     if (measure == Measure::distance || !sources.unweighted)
       check_value(lines.path(), lines.number(), "this entry", entry.value, measure);
     matrix.list.entries.push_back(entry);

@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <Eigen/Core>
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <map>
 
+#include "readers/csv_table.hpp"
 #include "readers/limits.hpp"
 #include "readers/numbers.hpp"
-#include "readers/signals.hpp"
 
 namespace halograph {
 namespace {
@@ -22,35 +23,15 @@ constexpr double most_values = 1e10;
 
 template <class T>
 double decode(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return static_cast<double>(value);
-}
-
-double decode_half(const char* bytes) {
-  const auto bits = static_cast<unsigned>(decode<std::uint16_t>(bytes));
-  const int exponent = static_cast<int>(bits >> 10U & 31U);
-  const double fraction = bits & 1023U;
-  const double special = fraction == 0 ? HUGE_VAL : std::nan("");
-  const double size =
-      exponent == 31 ? special
-                     : std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-  return bits >> 15U == 0 ? size : -size;
+  std::array<char, sizeof(T)> own{};
+  std::copy_n(bytes, own.size(), own.begin());
+  return static_cast<double>(std::bit_cast<T>(own));
 }
 
 /// The header is a Python dictionary. This is its text from a key's value on.
 std::string_view value_of(std::string_view header, std::string_view key) {
   const std::size_t colon = header.find(':', header.find(key));
   return colon == std::string_view::npos ? "" : trimmed(header.substr(colon + 1));
-}
-
-/// `[steps, nodes, features]` from the same with the first axis fastest.
-std::vector<float> by_rows(const std::vector<float>& values, std::int64_t steps, std::int64_t nodes,
-                           std::int64_t features) {
-  std::vector<float> ordered(values.size());
-  for (std::int64_t i = 0; i < std::ssize(values); ++i)
-    ordered[(i % steps * nodes + i / steps % nodes) * features + i / steps / nodes] = values[i];
-  return ordered;
 }
 
 }  // namespace
@@ -77,7 +58,7 @@ void NpyArray::refuse_header() const {
 
 void NpyArray::read_type(std::string_view text) {
   static const std::map<std::string_view, double (*)(const char*)> decoders = {
-      {"f2", decode_half},           {"f4", decode<float>},         {"f8", decode<double>},
+      {"f2", decode<Eigen::half>},   {"f4", decode<float>},         {"f8", decode<double>},
       {"b1", decode<std::uint8_t>},  {"i1", decode<std::int8_t>},   {"i2", decode<std::int16_t>},
       {"i4", decode<std::int32_t>},  {"i8", decode<std::int64_t>},  {"u1", decode<std::uint8_t>},
       {"u2", decode<std::uint16_t>}, {"u4", decode<std::uint32_t>}, {"u8", decode<std::uint64_t>}};
@@ -136,47 +117,6 @@ std::vector<double> NpyArray::next() {
   }
   done_ += std::ssize(values);
   return values;
-}
-
-SignalRows read_signal_array(Input input, const TableLayout& layout, Notes& notes) {
-  NpyArray array(input);
-  std::vector<std::int64_t> shape = array.shape();
-  if (shape.empty() || shape.size() > 3 || std::count(shape.begin(), shape.end(), 0) > 0 ||
-      shape[0] > most_rows) {
-    fail_at(input.path(), 0,
-            fmt::format("signals have the shape (steps, nodes) or (steps, nodes, features), but "
-                        "this array has {}",
-                        array.describe_shape()));
-  }
-  shape.resize(3, 1);
-  std::vector<float> values;
-  for (auto block = array.next(); !block.empty(); block = array.next()) {
-    for (const double value : block) values.push_back(static_cast<float>(value));
-  }
-  if (shape[1] * shape[2] > static_cast<std::int64_t>(most_columns))
-    fail_at(input.path(), 0, "a step has more than the limit of 4 million readings");
-  if (array.by_columns()) values = by_rows(values, shape[0], shape[1], shape[2]);
-
-  SignalRows rows;
-  rows.path = input.path();
-  rows.layout = layout;
-  rows.named = false;
-  rows.node_ids = numbered_ids(shape[1]);
-  const std::vector<std::size_t> features =
-      select_columns(input.path(), numbered_ids(shape[2]), layout);
-  if (features.size() > 1) rows.features.clear();
-  for (std::size_t i = 0; features.size() > 1 && i < features.size(); ++i)
-    rows.features.push_back(fmt::format("feature{}", features[i]));
-  rows.values.reserve(shape[0] * shape[1] * features.size());
-  for (std::int64_t cell = 0; cell < shape[0] * shape[1]; ++cell) {
-    for (const std::size_t feature : features)
-      rows.values.push_back(values[cell * shape[2] + feature]);
-  }
-  rows.number_rows(shape[0]);
-  notes.push_back(fmt::format(
-      "Took the shape {} for steps, nodes and features. The nodes are named 0, 1 and so on.",
-      array.describe_shape()));
-  return rows;
 }
 
 }  // namespace halograph

@@ -93,8 +93,9 @@ class FrameReader {
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (numeric[i]) columns.push_back(names[i]);
     }
-    for (const std::size_t column : select_columns(rows_.path, columns, hints_.layout))
-      rows_.node_ids.push_back(columns[column]);
+    std::vector<std::size_t> chosen = select_columns(rows_.path, columns, hints_);
+    std::sort(chosen.begin(), chosen.end());
+    for (const std::size_t column : chosen) rows_.node_ids.push_back(columns[column]);
     const double cells = static_cast<double>(steps_) * static_cast<double>(rows_.width());
     check_expansion(rows_.path, static_cast<double>(file_.getFileSize()), cells);
     check_grid(rows_.path, cells, cells);

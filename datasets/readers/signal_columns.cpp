@@ -81,8 +81,9 @@ bool starts_with_header(const CsvTable& table, const TableLayout& layout) {
   if (!std::all_of(given.begin(), given.end(), looks_numeric)) return true;
   const Rows& rows = table.preview();
   const Row& first = rows[0];
-  const auto is_value = [](const std::string& cell) {
-    return looks_numeric(cell) || means_missing(cell);
+  const auto is_value = [&](const std::string& cell) {
+    return looks_numeric(cell) || means_missing(cell) ||
+           std::ranges::count(layout.missing_words, cell) > 0;
   };
   if (has_date(first))
     return std::count_if(first.cells.begin(), first.cells.end(), looks_like_date) > 1 &&
@@ -104,17 +105,26 @@ bool starts_with_header(const CsvTable& table, const TableLayout& layout) {
 
 class ColumnFinder {
  public:
-  ColumnFinder(CsvTable& table, const TableLayout& layout, Notes& notes)
-      : table_(table), layout_(layout), notes_(notes), header_(columns_.header) {}
+  ColumnFinder(CsvTable& table, const TimeHints& hints, Notes& notes)
+      : table_(table),
+        hints_(hints),
+        layout_(hints.layout),
+        notes_(notes),
+        header_(columns_.header) {}
 
   SignalColumns find() {
     read_header();
     columns_.node = given(layout_.node_column);
     columns_.sequence = given(layout_.sequence_column);
     if (!columns_.node && libcity()) columns_.node = require_column(table_, header_, "entity_id");
+    const bool renamed = !columns_.named && !columns_.node;
+    if (!renamed) find_ignored();
     columns_.time = layout_.time_column.empty() ? find_time() : given(layout_.time_column);
     if (columns_.time) find_time_of_day(*columns_.time);
-    if (!columns_.named) name_columns();
+    if (renamed) {
+      name_columns();
+      find_ignored();
+    }
     choose_values();
     if (columns_.node && !columns_.time) require_only_readings();
     if (!columns_.node) require_wide();
@@ -126,10 +136,19 @@ class ColumnFinder {
   [[nodiscard]] bool libcity() const { return !columns_named(header_, {"dynaid"}).empty(); }
   [[nodiscard]] bool free(std::size_t column) const {
     return column != columns_.time && column != columns_.time_of_day && column != columns_.node &&
-           column != columns_.sequence;
+           column != columns_.sequence && !ignored_.contains(column);
   }
   [[nodiscard]] std::optional<std::size_t> given(const std::string& name) const {
     return name.empty() ? std::nullopt : std::optional(require_column(table_, header_, name));
+  }
+
+  /// A table for a trained model need not have what its training table left out.
+  void find_ignored() {
+    for (const std::string& name : layout_.ignored_columns) {
+      const std::vector<std::size_t> found = columns_given(header_, name);
+      if (found.empty() && !hints_.clock) require_column(table_, header_, name);
+      ignored_.insert(found.begin(), found.end());
+    }
   }
 
   void read_header() {
@@ -196,7 +215,10 @@ class ColumnFinder {
                                             shown(header_[found[0]]), shown(header_[found[1]])));
     }
     if (found.size() == 1) return found[0];
-    if (!columns_.node && free(0) && is_row_number(header_[0]) && layout_.start.empty()) return 0;
+    // Row numbers are steps, and are no durations unless --time-format says what they count.
+    const bool counts = !hints_.durations || layout_.time_format != TimeFormat::automatic;
+    if (!columns_.node && free(0) && is_row_number(header_[0]) && layout_.start.empty() && counts)
+      return 0;
     return std::nullopt;
   }
 
@@ -216,7 +238,6 @@ class ColumnFinder {
 
   /// Without a header, a wide table's nodes are numbered from 0.
   void name_columns() {
-    if (columns_.node) return;
     int node = 0;
     for (std::size_t column = 0; column < header_.cells.size(); ++column)
       header_.cells[column] = free(column) ? std::to_string(node++) : "";
@@ -228,9 +249,9 @@ class ColumnFinder {
     for (const std::string& name : layout_.value_columns)
       values.push_back(require_column(table_, header_, name));
     if (values.empty()) values = unnamed_values();
-    for (const std::string& name : layout_.ignored_columns) {
-      for (const std::size_t column : columns_meant(header_, name)) std::erase(values, column);
-    }
+    for (const std::size_t column : ignored_) std::erase(values, column);
+    // A matrix without ids follows the file's order of nodes.
+    if (!columns_.node) std::sort(values.begin(), values.end());
     if (values.empty()) table_.fail(header_.line, "there is no column of readings");
     std::set<std::string_view> seen;
     for (const std::size_t column : values) {
@@ -302,16 +323,18 @@ class ColumnFinder {
   }
 
   CsvTable& table_;
+  const TimeHints& hints_;
   const TableLayout& layout_;
   Notes& notes_;
   SignalColumns columns_;
   Row& header_;
+  std::set<std::size_t> ignored_;
 };
 
 }  // namespace
 
-SignalColumns read_signal_header(CsvTable& table, const TableLayout& layout, Notes& notes) {
-  return ColumnFinder(table, layout, notes).find();
+SignalColumns read_signal_header(CsvTable& table, const TimeHints& hints, Notes& notes) {
+  return ColumnFinder(table, hints, notes).find();
 }
 
 }  // namespace halograph

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "readers/csv_table.hpp"
+#include "readers/times.hpp"
 
 namespace halograph {
 
@@ -16,6 +17,6 @@ struct SignalColumns {
 };
 
 /// Reads the title and header, and leaves `table` at its first row of data.
-SignalColumns read_signal_header(CsvTable& table, const TableLayout& layout, Notes& notes);
+SignalColumns read_signal_header(CsvTable& table, const TimeHints& hints, Notes& notes);
 
 }  // namespace halograph

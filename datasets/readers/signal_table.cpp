@@ -25,16 +25,16 @@ bool starts_like_number(std::string_view cell) {
 
 class TableReader {
  public:
-  TableReader(Input input, const TableLayout& layout, Notes& notes)
+  TableReader(Input input, const TimeHints& hints, Notes& notes)
       : table_(std::move(input)),
-        layout_(layout),
+        layout_(hints.layout),
         notes_(notes),
-        columns_(read_signal_header(table_, layout, notes)),
-        numbers_(table_, columns_.values, layout.decimal),
+        columns_(read_signal_header(table_, hints, notes)),
+        numbers_(table_, columns_.values, layout_.decimal),
         times_(table_.path(), columns_.time ? columns_.header[*columns_.time] : ""),
         seen_(columns_.values.size()) {
     rows_.path = table_.path();
-    rows_.layout = layout;
+    rows_.layout = layout_;
     rows_.is_long = columns_.node.has_value();
     rows_.named = columns_.named || rows_.is_long;
     if (columns_.named) rows_.layout.header = Header::present;
@@ -145,11 +145,12 @@ class TableReader {
     if (columns_.time) return times_.add(row[*columns_.time], row.line);
     std::int32_t& length = lengths_[{sequence, node}];
     // With no time to show the gap, a row of empty cells is a step at which nothing was read.
-    // In a table of one column, that is an empty line.
-    const std::int64_t blanks =
-        columns_.header.cells.size() == 1 ? row.line - last_line_ - 1 : row.blanks_above;
+    // In a table of one column, that is an empty line between readings.
+    const std::int64_t blanks = columns_.header.cells.size() == 1 && length > 0
+                                    ? row.line - last_line_ - 1
+                                    : row.blanks_above;
     last_line_ = row.line;
-    if (length > 0 && !columns_.node && !columns_.sequence)
+    if ((length > 0 || columns_.named) && !columns_.node && !columns_.sequence)
       length += static_cast<std::int32_t>(blanks);
     return length++;
   }
@@ -237,7 +238,7 @@ class TableReader {
 }  // namespace
 
 SignalRows read_signal_table(Input input, const TimeHints& hints, Notes& notes) {
-  return TableReader(std::move(input), hints.layout, notes).read(hints);
+  return TableReader(std::move(input), hints, notes).read(hints);
 }
 
 }  // namespace halograph

@@ -10,6 +10,7 @@
 
 #include <halograph/kernels/error.hpp>
 
+#include "civil.hpp"
 #include "readers/limits.hpp"
 #include "readers/time_grid.hpp"
 #include "readers/zones.hpp"
@@ -89,7 +90,7 @@ class Assembler {
   [[noreturn]] void refuse_conflict(const Record& first, const Record& second,
                                     std::int64_t column) const {
     const Cadence& cadence = grid_.cadence();
-    std::string ways = "Remove one";
+    std::string ways = "Remove one, or give --combine sum if they add up";
     if (cadence.clock == Clock::local && rows_.layout.time_zone.empty())
       ways += "; if the hour came twice as the clocks went back, give --time-zone";
     if (!rows_.is_long && first.line > 0) ways += "; if each row is one node's, give --node-column";
@@ -109,12 +110,13 @@ class Assembler {
       std::copy_n(&rows_.values[rows[0].row * width_], width_, out);
       return;
     }
+    const Combine rule = rows_.layout.combine;
+    // Two sales of one day are two, even if they are alike.
     const auto same_time = [&](const Record& a, const Record& b) {
-      return grid_.instant(a.time) == grid_.instant(b.time);
+      return rule != Combine::sum && grid_.instant(a.time) == grid_.instant(b.time);
     };
     for (std::size_t i = 1; i < rows.size(); ++i)
       ++(same_time(rows[i], rows[i - 1]) ? repeated_ : shared_);
-    const Combine rule = rows_.layout.combine;
     for (std::int64_t column = 0; column < width_; ++column) {
       const Record* last = nullptr;
       double result = 0;
@@ -150,10 +152,11 @@ class Assembler {
       const auto last = std::find_if(first + 1, records.end(), [&](const Record& other) {
         return other.node != first->node || grid_.step_of(index, other.time) != step;
       });
-      combine({&*first, static_cast<std::size_t>(last - first)},
-              &values[(step * groups + group) * width_]);
-      listed[step * groups + group] = 1;
-      step_has_rows[step] = true;
+      if (step >= 0 && step < steps) {
+        combine({first, last}, &values[(step * groups + group) * width_]);
+        listed[step * groups + group] = 1;
+        step_has_rows[step] = true;
+      }
       first = last;
     }
     gaps_ += std::count(step_has_rows.begin(), step_has_rows.end(), false);
@@ -194,8 +197,9 @@ class Assembler {
   std::int64_t gaps_ = 0;
 };
 
-/// Step numbers, or from `layout.start` on, times that are `step` apart.
-Times count_steps(const SignalRows& rows, const std::optional<Cadence>& step) {
+/// Step numbers, or from `layout.start` on, times that are `step` apart. A start at a month's
+/// end makes a step of months one of month ends.
+Times count_steps(const SignalRows& rows, std::optional<Cadence>& step) {
   std::int64_t count = 0;
   for (const std::vector<Record>& records : rows.records) {
     for (const Record& record : records) count = std::max<std::int64_t>(count, record.time + 1);
@@ -215,6 +219,13 @@ Times count_steps(const SignalRows& rows, const std::optional<Cadence>& step) {
   Times start = column.resolve({layout, true});
   apply_zone("--start", start, {layout.time_zone, counts_days(*step)});
   times.clock = start.clock;
+  if (const cctz::civil_day day = day_of(start.values[0]);
+      step->spacing == Spacing::months && day.day() > 28) {
+    if ((day + 1).day() != 1)
+      throw Error(
+          "not every month has the day of --start: give one up to the 28th, or a month's last");
+    step->spacing = Spacing::month_ends;
+  }
   for (std::int64_t& time : times.values) time = step->advance(start.values[0], time);
   return times;
 }
@@ -259,7 +270,7 @@ TimeGrid make_grid(SignalRows& rows, std::optional<Cadence> step, std::optional<
         groups[group].push_back(record.time);
     }
   }
-  return {rows.path, std::move(times), groups, step, expected};
+  return {rows.path, std::move(times), std::move(groups), step, expected};
 }
 
 SignalRows read_rows(const Sources& sources, const TimeHints& hints, Notes& notes) {
@@ -274,8 +285,13 @@ SignalRows read_rows(const Sources& sources, const TimeHints& hints, Notes& note
     fail_at(input.path(), 0,
             "--node-column and --sequence-column are for text tables: save this as CSV");
   }
+  // A model's layout may name the time column of the table that it was trained on.
+  if (!sources.layout.time_column.empty() && !hints.clock)
+    fail_at(
+        input.path(), 0,
+        "--time-column is for text tables: save this as CSV, or make the times a frame's index");
   if (input.content() == Content::hdf5) return read_pandas_frame(input.path(), hints, notes);
-  return read_signal_array(std::move(input), sources.layout, notes);
+  return read_signal_array(std::move(input), hints, notes);
 }
 
 }  // namespace
@@ -287,7 +303,8 @@ void SignalRows::number_rows(std::int64_t count) {
 
 std::vector<std::size_t> select_columns(const std::filesystem::path& path,
                                         const std::vector<std::string>& names,
-                                        const TableLayout& layout) {
+                                        const TimeHints& hints) {
+  const TableLayout& layout = hints.layout;
   const auto find = [&](const std::vector<std::string>& wanted) {
     std::vector<std::size_t> columns;
     for (const std::int32_t column : match_names(wanted, names, true)) {
@@ -301,6 +318,7 @@ std::vector<std::size_t> select_columns(const std::filesystem::path& path,
   };
   std::vector<std::size_t> columns =
       find(layout.value_columns.empty() ? names : layout.value_columns);
+  if (!hints.clock) find(layout.ignored_columns);
   for (const std::int32_t column : match_names(layout.ignored_columns, names, true))
     std::erase(columns, static_cast<std::size_t>(column));
   if (columns.empty()) fail_at(path, 0, "there is no column of readings");
@@ -329,7 +347,17 @@ Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& e
   }
   if (!rows.times && layout.start.empty())
     notes.emplace_back("The signals have no times, so each row is a step.");
-  const TimeGrid grid = make_grid(rows, step, expected);
+  TimeGrid grid = make_grid(rows, step, expected);
+  if (layout.combine == Combine::sum) {
+    std::vector<std::string> starts;
+    for (const std::int64_t start : grid.drop_partial_ends())
+      starts.push_back(grid.cadence().format(start));
+    if (!starts.empty()) {
+      notes.push_back(fmt::format(
+          "Left out the step(s) at {}: the rows cover only a part, so a sum would be too low.",
+          shown(starts)));
+    }
+  }
 
   Signals signals;
   signals.named = rows.named;

@@ -47,13 +47,13 @@ Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& e
                          Notes& notes);
 
 SignalRows read_signal_table(Input input, const TimeHints& hints, Notes& notes);
-SignalRows read_signal_array(Input input, const TableLayout& layout, Notes& notes);
+SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes);
 SignalRows read_pandas_frame(const std::filesystem::path& path, const TimeHints& hints,
                              Notes& notes);
 
 /// Of a file whose columns are known at once: those that the layout selects.
 std::vector<std::size_t> select_columns(const std::filesystem::path& path,
                                         const std::vector<std::string>& names,
-                                        const TableLayout& layout);
+                                        const TimeHints& hints);
 
 }  // namespace halograph

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include <halograph/kernels/error.hpp>
 
@@ -20,6 +21,13 @@ constexpr std::int64_t gap_always_allowed = 1000;
 
 std::int64_t month_of(std::int64_t time) {
   return cctz::civil_month(day_of(time)) - cctz::civil_month();
+}
+
+/// What nine in ten of the values between the first and the last do not exceed.
+std::int64_t usual_among_inner(std::vector<std::int64_t> values) {
+  const auto place = values.begin() + 1 + (std::ssize(values) - 2) * 9 / 10;
+  std::nth_element(values.begin() + 1, place, values.end() - 1);
+  return *place;
 }
 
 Spacing spacing_of(const Times& times) {
@@ -76,16 +84,15 @@ std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t ti
 }
 
 TimeGrid::TimeGrid(std::filesystem::path path, Times times,
-                   const std::vector<std::vector<std::int32_t>>& groups,
+                   std::vector<std::vector<std::int32_t>> groups,
                    const std::optional<Cadence>& step, const std::optional<Cadence>& expected)
-    : path_(std::move(path)), times_(std::move(times)) {
-  std::vector<std::vector<std::int32_t>> ordered = groups;
-  for (std::vector<std::int32_t>& group : ordered) {
+    : path_(std::move(path)), times_(std::move(times)), groups_(std::move(groups)) {
+  for (std::vector<std::int32_t>& group : groups_) {
     std::sort(group.begin(), group.end(), [&](auto a, auto b) { return time(a) < time(b); });
     const auto same = [&](auto a, auto b) { return time(a) == time(b); };
     group.erase(std::unique(group.begin(), group.end(), same), group.end());
   }
-  cadence_ = step ? *step : expected ? *expected : infer(ordered);
+  cadence_ = step ? *step : expected ? *expected : infer();
   if ((cadence_.clock == Clock::index) != (times_.clock == Clock::index)) {
     fail_at(path_, times_.lines[0],
             times_.clock == Clock::index
@@ -96,17 +103,16 @@ TimeGrid::TimeGrid(std::filesystem::path path, Times times,
   }
   cadence_.clock = times_.clock;
   cadence_.zone = times_.zone;
-  if (expected && !step) require_spacing(ordered);
-  for (const auto& group : ordered) spans_.push_back(span_of(group, step.has_value()));
+  if (expected && !step) require_spacing();
+  for (const auto& group : groups_) spans_.push_back(span_of(group, step.has_value()));
 }
 
-std::map<std::int64_t, std::int64_t> TimeGrid::gaps_in(
-    const std::vector<std::vector<std::int32_t>>& groups, Spacing spacing) const {
+std::map<std::int64_t, std::int64_t> TimeGrid::gaps_in(Spacing spacing) const {
   const auto position = [&](std::int32_t index) {
     return spacing == Spacing::fixed ? time(index) : month_of(time(index));
   };
   std::map<std::int64_t, std::int64_t> gaps;
-  for (const auto& group : groups) {
+  for (const auto& group : groups_) {
     for (std::size_t i = 1; i < group.size(); ++i)
       ++gaps[position(group[i]) - position(group[i - 1])];
   }
@@ -114,8 +120,8 @@ std::map<std::int64_t, std::int64_t> TimeGrid::gaps_in(
 }
 
 /// Hourly rows would fit a grid of minutes too, as one that is nearly all gaps.
-void TimeGrid::require_spacing(const std::vector<std::vector<std::int32_t>>& groups) const {
-  const auto gaps = gaps_in(groups, cadence_.spacing);
+void TimeGrid::require_spacing() const {
+  const auto gaps = gaps_in(cadence_.spacing);
   if (gaps.empty() || gaps.begin()->first <= cadence_.step || gaps.begin()->second < 2) return;
   const Cadence found{cadence_.clock, cadence_.spacing, gaps.begin()->first};
   fail_at(path_, 0,
@@ -124,9 +130,9 @@ void TimeGrid::require_spacing(const std::vector<std::vector<std::int32_t>>& gro
 }
 
 /// The step is the commonest gap between neighbouring times, and the smallest of equals.
-Cadence TimeGrid::infer(const std::vector<std::vector<std::int32_t>>& groups) const {
+Cadence TimeGrid::infer() const {
   Cadence cadence{times_.clock, spacing_of(times_)};
-  const auto gaps = gaps_in(groups, cadence.spacing);
+  const auto gaps = gaps_in(cadence.spacing);
   if (gaps.empty() && times_.clock != Clock::index) {
     fail_at(path_, times_.lines[0], "one time alone does not show the spacing: give --step");
   }
@@ -135,17 +141,13 @@ Cadence TimeGrid::infer(const std::vector<std::vector<std::int32_t>>& groups) co
   return cadence;
 }
 
-/// The grid starts at that day's midnight, or for months at that year's start.
+/// The grid does not depend on the file: months count from a January, and durations from the
+/// midnight that starts a Monday.
 std::int64_t TimeGrid::floor_to_grid(std::int64_t time) const {
+  constexpr std::int64_t first_monday = 4 * microseconds_a_day;
   std::int64_t anchor = 0;
-  if (cadence_.spacing != Spacing::fixed) {
-    anchor =
-        (cctz::civil_day(cctz::civil_year(day_of(time))) - cctz::civil_day()) * microseconds_a_day;
-  } else if (cadence_.clock != Clock::index) {
-    const std::int64_t wall =
-        cadence_.zone.empty() ? time : wall_time(time, load_zone(cadence_.zone));
-    anchor = time - wall + floor_div(wall, microseconds_a_day) * microseconds_a_day;
-  }
+  if (cadence_.spacing == Spacing::fixed && cadence_.clock != Clock::index)
+    anchor = time - cadence_.on_the_wall(time) + first_monday;
   return cadence_.advance(anchor, step_at(cadence_, anchor, time));
 }
 
@@ -185,6 +187,33 @@ TimeGrid::Span TimeGrid::span_of(const std::vector<std::int32_t>& group, bool fl
                     local_days ? ", or the --time-zone whose days they follow" : ""));
   }
   return span;
+}
+
+std::vector<std::int64_t> TimeGrid::drop_partial_ends() {
+  std::vector<std::int64_t> dropped;
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    Span& span = spans_[group];
+    const auto begin = [&](std::int64_t step) { return cadence_.advance(span.start, step); };
+    // For each step with rows: how long after its start they begin, and before its end they stop.
+    std::vector<std::int64_t> late;
+    std::vector<std::int64_t> early;
+    std::int64_t current = -1;
+    for (const std::int32_t index : groups_[group]) {
+      const std::int64_t step = step_of(group, index);
+      if (std::exchange(current, step) != step) {
+        late.push_back(time(index) - begin(step));
+        early.emplace_back();
+      }
+      early.back() = begin(step + 1) - time(index);
+    }
+    if (late.size() < 4 || late.size() == groups_[group].size()) continue;
+    const bool first = late.front() > usual_among_inner(late);
+    const bool last = early.back() > usual_among_inner(early);
+    if (first) dropped.push_back(span.start);
+    if (last) dropped.push_back(begin(span.steps - 1));
+    span = {begin(first ? 1 : 0), span.steps - (first ? 1 : 0) - (last ? 1 : 0)};
+  }
+  return dropped;
 }
 
 std::int64_t TimeGrid::step_of(std::size_t group, std::int32_t index) const {

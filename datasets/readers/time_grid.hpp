@@ -18,9 +18,8 @@ class TimeGrid {
   /// Each of `groups` lists one sequence's times, as indices into `times`.
   /// With `step`, times are floored to it. Otherwise they must lie on a grid: `expected`, or else
   /// the one that they show.
-  TimeGrid(std::filesystem::path path, Times times,
-           const std::vector<std::vector<std::int32_t>>& groups, const std::optional<Cadence>& step,
-           const std::optional<Cadence>& expected);
+  TimeGrid(std::filesystem::path path, Times times, std::vector<std::vector<std::int32_t>> groups,
+           const std::optional<Cadence>& step, const std::optional<Cadence>& expected);
 
   [[nodiscard]] const Cadence& cadence() const { return cadence_; }
   [[nodiscard]] std::int64_t time(std::int32_t index) const { return times_.values[index]; }
@@ -29,6 +28,10 @@ class TimeGrid {
   [[nodiscard]] std::int64_t steps(std::size_t group) const { return spans_[group].steps; }
   [[nodiscard]] std::int64_t step_of(std::size_t group, std::int32_t index) const;
 
+  /// Leaves out each first or last step whose times cover less of it than usual, and returns when
+  /// those steps start. `step_of` is then out of range for their times.
+  std::vector<std::int64_t> drop_partial_ends();
+
  private:
   struct Span {
     std::int64_t start = 0;
@@ -36,16 +39,16 @@ class TimeGrid {
   };
 
   /// How often each gap lies between neighbouring times.
-  [[nodiscard]] std::map<std::int64_t, std::int64_t> gaps_in(
-      const std::vector<std::vector<std::int32_t>>& groups, Spacing spacing) const;
-  [[nodiscard]] Cadence infer(const std::vector<std::vector<std::int32_t>>& groups) const;
+  [[nodiscard]] std::map<std::int64_t, std::int64_t> gaps_in(Spacing spacing) const;
+  [[nodiscard]] Cadence infer() const;
   [[nodiscard]] Span span_of(const std::vector<std::int32_t>& group, bool floored) const;
   [[nodiscard]] std::int64_t floor_to_grid(std::int64_t time) const;
-  void require_spacing(const std::vector<std::vector<std::int32_t>>& groups) const;
+  void require_spacing() const;
   void require_no_stray(const std::vector<std::int32_t>& group, const Span& span) const;
 
   std::filesystem::path path_;
   Times times_;
+  std::vector<std::vector<std::int32_t>> groups_;  ///< Each in order of time, without repeats.
   Cadence cadence_;
   std::vector<Span> spans_;
 };

@@ -97,8 +97,15 @@ TimeFormat TimeColumn::find_format(const std::vector<double>& numbers,
   const auto serials = std::count_if(numbers.begin(), numbers.end(), [](double day) {
     return day >= least_serial && day <= most_serial;
   });
-  if (20 * serials < 19 * std::ssize(numbers))
-    return hints.durations ? TimeFormat::unix_time : TimeFormat::steps;
+  if (20 * serials < 19 * std::ssize(numbers)) {
+    if (!hints.durations) return TimeFormat::steps;
+    if (!is_one_of(name_, {"year", "month", "week", "day", "hour", "period", "step", "timestep",
+                           "timeidx", "timeindex", "snapshot"}))
+      return TimeFormat::unix_time;
+    refuse(0,
+           "is no date, so --step cannot be a duration: leave that out, or write the times as "
+           "dates. If they are seconds, give --time-format unix");
+  }
   const bool whole = std::all_of(numbers.begin(), numbers.end(),
                                  [](double day) { return day == std::floor(day); });
   if (hints.clock == Clock::local || is_one_of(name_, {"date", "datetime", "ds"}) ||
@@ -178,7 +185,8 @@ Times TimeColumn::resolve_dates(DateOrder order) const {
       refuse(at, "is not a time. Times look like 2024-01-31 14:05:00 or 2024-01-31T14:05+01:00");
     if (order == DateOrder::automatic)
       refuse(at,
-             "has a year of two digits: give --date-order day-first or --date-order month-first");
+             "has a year of two digits, or the month first: give --date-order day-first or "
+             "--date-order month-first");
     refuse(
         at,
         fmt::format(

@@ -97,7 +97,9 @@ void place_in_zone(const std::filesystem::path& path, Times& times, const cctz::
 void apply_zone(const std::filesystem::path& path, Times& times, const ZoneOptions& options) {
   if (options.name.empty()) return;
   const cctz::time_zone zone = load_zone(options.name);
-  if (times.clock == Clock::index) return;
+  if (times.values.empty()) return;
+  if (times.clock == Clock::index)
+    fail_at(path, 0, "--time-zone needs dates, but the times are step numbers");
   if (times.clock == Clock::local) {
     const bool settled = share_time_of_day(times.values) || (options.wall_clock && !options.series);
     if (settled && options.wall_clock.value_or(true)) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <halograph/forecast/pgt_weights.hpp>
 
@@ -12,6 +13,12 @@ std::vector<Parameter> parameters_of(const std::vector<PgtLayer>& layers) {
   std::vector<Parameter> all;
   for (const PgtLayer& layer : layers)
     all.insert(all.end(), layer.parameters().begin(), layer.parameters().end());
+  std::set<std::string_view> names;
+  for (const Parameter& parameter : all) {
+    if (!names.insert(parameter.name).second)
+      throw Error(
+          fmt::format("two layers have a parameter {}: give them different names", parameter.name));
+  }
   return all;
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <halograph/forecast/metrics.hpp>
+
 #include "report/html.hpp"
 
 namespace halograph::report {
@@ -80,7 +82,7 @@ std::string draw_line(const Line& line, const Frame& frame) {
     if (line.values.size() > most_dots) continue;
     dots += fmt::format(
         R"(<circle class="dot" cx="{:.1f}" cy="{:.1f}" r="2.6"><title>{}: {}</title></circle>)", x,
-        y, escaped(line.name), figure(line.values[i]));
+        y, escaped(line.name), format_figure(line.values[i]));
   }
   return fmt::format("<g style=\"color:var(--{})\"><path class=\"line\" d=\"{}\"/>{}</g>\n",
                      line.colour, path, dots);

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 namespace halograph::report {
 namespace {
 
@@ -50,12 +48,6 @@ std::string escaped(std::string_view text) {
     }
   }
   return markup;
-}
-
-std::string figure(std::optional<double> value) {
-  if (!value || !std::isfinite(*value)) return "undefined";
-  const bool whole = std::abs(*value) >= 1000 && std::abs(*value) < 1e9;
-  return whole ? fmt::format("{:.0f}", *value) : fmt::format("{:#.4g}", *value);
 }
 
 std::string card(std::string_view title, std::string_view remark, std::string_view content) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,9 +8,6 @@
 namespace halograph::report {
 
 std::string escaped(std::string_view text);
-
-/// With about four digits, or "undefined".
-std::string figure(std::optional<double> value);
 
 /// `content` is markup.
 std::string card(std::string_view title, std::string_view remark, std::string_view content);

@@ -106,8 +106,8 @@ std::string trace_card(const Report& report, const Trace& trace) {
   if (horizon > 1)
     chart.lines.push_back({span_of(cadence, horizon) + " ahead", "far", shown(trace.furthest)});
   std::string remark =
-      fmt::format("MAE {} over the test part; {} has {}.", figure(trace.of.mae),
-                  report.evaluation.baselines[0].label(), figure(trace.of.baseline_mae));
+      fmt::format("MAE {} over the test part; {} has {}.", format_figure(trace.of.mae),
+                  report.evaluation.baselines[0].label(), format_figure(trace.of.baseline_mae));
   if (length < std::ssize(trace.truth)) {
     remark += fmt::format(" Shown: {} {}.", trace.worst ? "its worst" : "a typical",
                           span_of(cadence, length));
@@ -168,8 +168,8 @@ std::string node_section(const Report& report, std::size_t feature) {
     errors.push_back(score.mae);
     better += score.mae < score.baseline_mae ? 1 : 0;
     if (rows.size() > worst_listed) continue;
-    rows.push_back({name_of(report.dataset, score), figure(score.mae), figure(score.baseline_mae),
-                    fmt::to_string(score.count)});
+    rows.push_back({name_of(report.dataset, score), format_figure(score.mae),
+                    format_figure(score.baseline_mae), fmt::to_string(score.count)});
   }
   std::string picture = map_card(report.dataset, detail);
   if (picture.empty()) {

@@ -48,11 +48,13 @@ std::string tile(const Evaluation& evaluation, std::string_view name, Measure me
   }
   const double own = of(evaluation.model);
   const double change = 100 * (own / of(best->scores) - 1);
-  std::string remark = fmt::format("{} ({}{})", best->label(), figure(of(best->scores)), unit);
+  std::string remark =
+      fmt::format("{} ({}{})", best->label(), format_figure(of(best->scores)), unit);
   if (std::isfinite(change))
     remark = fmt::format("{:.1f}% {} {}", std::abs(change), change > 0 ? "above" : "below", remark);
   if (std::isnan(own)) return card(name, "", "<b>undefined</b>");
-  return card(name, "", fmt::format("<b>{}{}</b><p>{}</p>", figure(own), unit, escaped(remark)));
+  return card(name, "",
+              fmt::format("<b>{}{}</b><p>{}</p>", format_figure(own), unit, escaped(remark)));
 }
 
 std::string horizon_section(const Report& report) {
@@ -68,8 +70,8 @@ std::string horizon_section(const Report& report) {
   std::vector<std::vector<std::string>> rows = {{"ahead", "MAE", "RMSE", "MAPE, %"}};
   for (std::int64_t i = 0; i < horizon; ++i) {
     const Errors& errors = evaluation.model.by_horizon[i];
-    rows.push_back({span_of(cadence, i + 1), figure(errors.mae()), figure(errors.rmse()),
-                    figure(errors.mape())});
+    rows.push_back({span_of(cadence, i + 1), format_figure(errors.mae()),
+                    format_figure(errors.rmse()), format_figure(errors.mape())});
   }
   const auto add_line = [&](const std::string& name, const std::string& colour,
                             const Scores& scores) {
@@ -82,7 +84,7 @@ std::string horizon_section(const Report& report) {
     add_line(baseline.label(), fmt::format("b{}", (chart.lines.size() - 1) % 4), baseline.scores);
     rows[0].push_back("MAE of " + baseline.label());
     for (std::int64_t i = 0; i < horizon; ++i)
-      rows[i + 1].push_back(figure(baseline.scores.by_horizon[i].mae()));
+      rows[i + 1].push_back(format_figure(baseline.scores.by_horizon[i].mae()));
   }
   return section(
       "Error by horizon",
@@ -95,7 +97,7 @@ std::string horizon_section(const Report& report) {
 std::string training_section(const TrainedModel& model) {
   const bool one = model.settings.channels(std::ssize(model.data.features)).targets == 1;
   const double scale = one ? model.scaler.scale[0] : 1;
-  Chart chart{.lines = {{"validation", "model", {}}, {"training", "b0", {}}},
+  Chart chart{.lines = {{"validation MAE", "model", {}}, {"training loss", "b0", {}}},
               .ticks = counting_ticks(1, std::ssize(model.history)),
               .axis = "epoch"};
   for (const EpochLoss& epoch : model.history) {
@@ -107,17 +109,17 @@ std::string training_section(const TrainedModel& model) {
       table({{"setting", "value"},
              {"model", settings.name},
              {"hidden channels", fmt::to_string(settings.hidden)},
-             {"hops", fmt::to_string(settings.hops)},
+             {"hops", settings.has_hops() ? fmt::to_string(settings.hops) : "does not apply"},
              {"window", fmt::to_string(settings.size.window)},
              {"horizon", fmt::to_string(settings.size.horizon)},
              {"parameters", fmt::to_string(model.parameter_count())},
              {"features", fmt::to_string(fmt::join(model.data.features, ", "))}});
-  return section(
-      "Training",
-      fmt::format("The weights are those of epoch {} of {}.", model.best_epoch,
-                  model.history.size()),
-      card("MAE by epoch", one ? "In the data's units." : "In standard deviations.", draw(chart)) +
-          card("The model", "", facts));
+  return section("Training",
+                 fmt::format("The weights are those of epoch {} of {}.", model.best_epoch,
+                             model.history.size()),
+                 card("Error by epoch", one ? "In the data's units." : "In standard deviations.",
+                      draw(chart)) +
+                     card("The model", "", facts));
 }
 
 std::string render(const Report& report) {

@@ -7,7 +7,9 @@
 #include <numbers>
 #include <set>
 
+#include <halograph/forecast/metrics.hpp>
 #include "report/chart.hpp"
+
 #include "report/html.hpp"
 
 namespace halograph::report {
@@ -77,13 +79,13 @@ std::string draw_map(std::vector<Site> sites, bool geographic) {
         std::lower_bound(bounds.begin() + 1, bounds.end() - 1, site.value) - bounds.begin() - 1;
     dots.push_back(fmt::format(
         R"(<circle class="site" {} r="{:.1f}" fill="{}"><title>{}: {}</title></circle>)", at(),
-        radius, shades.at(shade), escaped(site.name), figure(site.value)));
+        radius, shades.at(shade), escaped(site.name), format_figure(site.value)));
   }
 
   std::string key;
   for (std::size_t i = 0; i < shades.size(); ++i) {
     key += fmt::format(R"(<span><i class="patch" style="color:{}"></i>to {}</span>)", shades.at(i),
-                       figure(bounds[i + 1]));
+                       format_figure(bounds[i + 1]));
   }
   const double bar = round_step(50 * units);
   return fmt::format(

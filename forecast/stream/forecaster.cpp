@@ -122,6 +122,17 @@ Forecaster::Forecaster(Forecaster&&) noexcept = default;
 Forecaster& Forecaster::operator=(Forecaster&&) noexcept = default;
 Forecaster::~Forecaster() = default;
 
+float Forecast::at(std::int64_t step, std::int64_t node, std::int64_t column) const {
+  const std::int64_t width = std::ssize(columns);
+  if (std::min({step, node, column}) < 0 || step >= std::ssize(times) || node >= nodes ||
+      column >= width) {
+    throw Error(fmt::format(
+        "a forecast of {} step(s), {} node(s) and {} column(s) has nothing at ({}, {}, {})",
+        times.size(), nodes, width, step, node, column));
+  }
+  return values.at((step * nodes + node) * width + column);
+}
+
 const std::vector<std::string>& Forecaster::node_ids() const { return data_->node_ids; }
 const std::vector<std::string>& Forecaster::features() const { return data_->features; }
 const Cadence& Forecaster::cadence() const { return data_->cadence; }
@@ -157,6 +168,8 @@ Forecast Forecaster::forecast(int steps, const std::vector<float>& known) {
   }
   if (steps < 0) throw Error(fmt::format("cannot forecast {} steps", steps));
   const Channels channels = data_->settings.channels(std::ssize(features()));
+  if (!recent.has_reading(channels.features, channels.targets))
+    throw Error("no reading was pushed to forecast from");
   if (steps == 0) steps = data_->settings.size.horizon;
   require_values("the features known in advance", known,
                  {whole_horizons(steps, channels), data_->nodes(), channels.known});

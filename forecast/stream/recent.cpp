@@ -1,10 +1,21 @@
 #include "stream/recent.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <halograph/datasets/stored_parts.hpp>
 
 namespace halograph {
+
+bool Recent::has_reading(std::int64_t features, std::int64_t targets) const {
+  const auto has_one = [&](const std::vector<float>& cells) {
+    for (std::int64_t cell = 0; cell < std::ssize(cells); ++cell) {
+      if (cell % features < targets && !std::isnan(cells[cell])) return true;
+    }
+    return false;
+  };
+  return has_one(before) || std::ranges::any_of(readings, has_one);
+}
 
 void Recent::add(std::vector<float> values, Snapshot graph) {
   readings.push_back(std::move(values));

@@ -17,6 +17,8 @@ struct Recent {
   std::deque<Snapshot> graphs{};
 
   [[nodiscard]] std::int64_t kept() const { return std::ssize(readings); }
+  /// Whether any node has ever had a value for one of its first `targets` features.
+  [[nodiscard]] bool has_reading(std::int64_t features, std::int64_t targets) const;
   void add(std::vector<float> values, Snapshot graph);
   void drop_oldest();
 

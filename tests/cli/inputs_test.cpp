@@ -119,5 +119,36 @@ TEST_P(Inputs, AFreshTableIsReadAsTheTrainingOneWas) {
   EXPECT_TRUE(fails(forecast, {"2d", "1d"}));
 }
 
+TEST_P(Inputs, MissingValuesMayBeAList) {
+  folder.write("s.csv", "time,a,b\n0,0,4\n1,-1,6\n");
+  folder.write("e.csv", "source,target\n");
+  const std::string prepare =
+      "halograph prepare --signals s.csv --edges e.csv -o data.h5 --missing-value ";
+  succeed(prepare + "0,-1");
+  EXPECT_EQ(json("halograph inspect data.h5")["observed"], 2);
+  EXPECT_TRUE(fails(prepare + "0,4", {"one number or two"}));
+}
+
+TEST_P(Inputs, ANewSequenceGetsTheGraphThatAllShare) {
+  std::string table = "run,time,node,y,price\n";
+  for (int row = 0; row < 200; ++row) {
+    table += std::to_string(row / 20) + "," + std::to_string(row / 2 % 10) +
+             (row % 2 == 0 ? ",a," : ",b,") + std::to_string(row % 7) + ",1\n";
+  }
+  folder.write("runs.csv", table);
+  folder.write("e.csv", "source,target\na,b\n");
+  folder.write("new.csv", "run,time,node,y,price\nnew,0,a,1,1\nnew,0,b,2,1\n");
+  succeed(
+      "halograph prepare --signals runs.csv --node-column node --sequence-column run --edges e.csv "
+      "-o data.h5");
+  succeed(train + "--model tgcn --targets y --epochs 1 -o model.h5");
+  const nlohmann::json model = json("halograph inspect model.h5");
+  EXPECT_EQ(model["targets"].dump(), R"(["y"])");
+  EXPECT_TRUE(model["hops"].is_null());
+  EXPECT_TRUE(mentions(succeed("halograph forecast model.h5 new.csv -o next.csv"), {"1 sequence"}));
+  EXPECT_TRUE(fails("halograph forecast model.h5 data.h5 --start 2024-01-01 -o next.csv",
+                    {"is a dataset", "--start"}));
+}
+
 }  // namespace
 }  // namespace halograph::test

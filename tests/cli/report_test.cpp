@@ -20,8 +20,9 @@ TEST_P(Reports, NamesStayTextInThePageAndInASpreadsheet) {
   succeed(train + "--epochs 2 -o model.h5" + devices());
   succeed("halograph evaluate model.h5 speeds.csv --report report.html" + devices());
   const std::string page = read_file(folder / "report.html");
-  EXPECT_TRUE(mentions(page, {"&#60;script&#62;", "=1+1", "Typical: ", "Worst: ",
-                              "Error by horizon", "last value", "MAE by epoch", "class=\"site\""}));
+  EXPECT_TRUE(
+      mentions(page, {"&#60;script&#62;", "=1+1", "Typical: ", "Worst: ", "Error by horizon",
+                      "last value", "Error by epoch", "class=\"site\""}));
   for (const char* absent : {"<script", "href", "src=", "nan", "undefined"})
     EXPECT_EQ(page.find(absent), std::string::npos) << absent;
   EXPECT_TRUE(fails("halograph evaluate model.h5 data.h5 --report model.h5", {"also an input"}));

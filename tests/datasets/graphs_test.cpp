@@ -108,5 +108,41 @@ TEST_F(Graphs, EdgesOfDifferentTypesStayApartAlsoInTheFile) {
   EXPECT_EQ(dataset.notes, notes);
 }
 
+TEST_F(Graphs, AMatrixKeepsItsNodesWhateverTheOrderOfFlagsOrLabels) {
+  EXPECT_EQ(
+      edges_of(with(&Sources::adjacency, "0,1,0\n0,0,0\n0,0,0\n", "time,a,b,c\n0,1,2,3\n1,4,5,6\n",
+                    {.layout = {.value_columns = {"c", "b", "a"}}})),
+      "a>b:1 ");
+  EXPECT_EQ(edges_of(with(&Sources::adjacency, ",3,1,2\n3,0,1,0\n1,0,0,0\n2,0,0,0\n",
+                          "1.5,2,3\n4,5,6\n")),
+            "2>0:1 ");
+  EXPECT_TRUE(noted("by position"));
+}
+
+TEST_F(Graphs, AnEdgeIsNotTakenForAComment) {
+  const std::string edges = "#rust,#go\n#go,zig\nzig,c\nc,#rust\n";
+  EXPECT_TRUE(refuses([&] { with(&Sources::edges, edges); }, {"line 2", "comment or an edge"}));
+  EXPECT_EQ(summarise(with(&Sources::edges, "source,target\n" + edges)).edges, 4);
+  EXPECT_EQ(edges_of(with(&Sources::edges, "#old,edge\na,b\n")), "a>b:1 ");
+}
+
+TEST_F(Graphs, AnOptionThatCouldDoNothingIsRefused) {
+  const auto refused = [&](std::filesystem::path Sources::*kind, const std::string& file,
+                           const Sources& sources, const std::string& part) {
+    EXPECT_TRUE(refuses([&] { with(kind, file, "", sources); }, {part}));
+  };
+  refused(&Sources::edges, "a,b,1,2\n", {.weight_column = "4"}, "add a header");
+  refused(&Sources::edges, "a,b\n", {.cutoff = 0.9}, "--cutoff");
+  refused(&Sources::edges, "a,b\n", {.axes = Axes::planar}, "--axes");
+  refused(&Sources::distances, "a,b,1\n", {.affinities = true}, "--affinities");
+  const std::string events = "source,target,time\na,b,2024-01-01\n";
+  refused(&Sources::events, events, {.layout = {.time_column = "sent", .step = "1d"}},
+          "no column 'sent'");
+  refused(&Sources::events, events, {.layout = {.step = "1d", .combine = Combine::max}},
+          "--combine");
+  refused(&Sources::adjacency, "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 nan\n",
+          {.unweighted = true}, "line 3");
+}
+
 }  // namespace
 }  // namespace halograph::test

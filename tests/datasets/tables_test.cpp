@@ -170,5 +170,30 @@ TEST_F(Tables, SequencesKeepTheirOwnNodesLengthsAndFileOrder) {
   EXPECT_EQ(edges_of(dataset, 1), "c>c:1 ");
 }
 
+TEST_F(Tables, EmptyRowsBelowTheHeaderAreSteps) {
+  EXPECT_EQ(values(read_alone("a,b\n,\n1.5,2\n,\n3.5,4\n")),
+            (Floats{-1, -1, 1.5, 2, -1, -1, 3.5, 4}));
+  EXPECT_EQ(values(read_alone("a\n\"\"\n1.5\n")), (Floats{-1, 1.5}));
+}
+
+TEST_F(Tables, IgnoredColumnsGoByNameOrNumberAndMustExist) {
+  const std::string table =
+      "date,a,b,updated\n2024-01-01,1,2,2024-03-01\n2024-01-02,3,4,2024-03-01\n";
+  const Dataset dataset = read_alone(table, {.ignored_columns = {"Updated", "3"}});
+  EXPECT_EQ(values(dataset), (Floats{1, 3}));
+  EXPECT_TRUE(refuses(
+      [&] {
+        read_alone(table, {.ignored_columns = {"updated", "bb"}});
+      },
+      {"no column 'bb'"}));
+  const auto fresh = folder.write("fresh.csv", "date,a\n2024-01-03,5\n");
+  EXPECT_EQ(values(read_signals(fresh, dataset.layout, dataset.cadence, notes)), Floats{5});
+}
+
+TEST_F(Tables, AMissingWordMakesNoHeader) {
+  EXPECT_EQ(values(read_alone("1.5,offline\n2.5,3\n", {.missing_words = {"offline"}})),
+            (Floats{1.5, -1, 2.5, 3}));
+}
+
 }  // namespace
 }  // namespace halograph::test

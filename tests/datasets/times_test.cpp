@@ -117,5 +117,63 @@ TEST_F(Times, CanBeGivenToRowsThatHaveNone) {
   EXPECT_TRUE(refuses([&] { read_alone("a\n1\n2\n", {.step = "5min"}); }, {"--start"}));
 }
 
+TEST_F(Times, AreFlooredToAGridThatDoesNotDependOnTheFirstRow) {
+  for (const std::string first : {"2024-01-02", "2024-01-07"})
+    EXPECT_EQ(span_of(at({first, "2024-01-08"}, {.step = "1w"})),
+              "2 of 1w from 2024-01-01T00:00:00");
+  EXPECT_EQ(span_of(at({"2023-05-01", "2024-01-01"}, {.step = "2y"})),
+            "2 of 24 months from 2022-01-01T00:00:00");
+}
+
+TEST_F(Times, ASumLeavesOutAStepThatIsOnlyPartlyThere) {
+  const auto hours = [&](int first, int end, Combine rule) {
+    std::string table = "time,a\n";
+    for (int hour = first; hour < end; ++hour)
+      table += Cadence{Clock::local}.format(hour * (microseconds_a_day / 24)) + ",1\n";
+    return read_alone(table, {.step = "1d", .combine = rule});
+  };
+  EXPECT_EQ(values(hours(0, 120, Combine::sum)), Floats(5, 24));
+  EXPECT_EQ(values(hours(0, 123, Combine::sum)), Floats(5, 24));
+  EXPECT_TRUE(noted("1970-01-06"));
+  EXPECT_EQ(span_of(hours(9, 123, Combine::sum)), "4 of 1d from 1970-01-02T00:00:00");
+  EXPECT_EQ(values(hours(9, 123, Combine::sum)), Floats(4, 24));
+  EXPECT_EQ(values(hours(9, 123, Combine::mean)), Floats(6, 1));
+}
+
+TEST_F(Times, ASumAddsRowsOfOneTime) {
+  EXPECT_EQ(values(read_alone(
+                "date,shop,sold\n2024-01-01,a,5\n2024-01-01,a,5\n2024-01-02,a,5\n2024-01-02,a,6\n",
+                {.node_column = "shop", .combine = Combine::sum})),
+            (Floats{10, 11}));
+}
+
+TEST_F(Times, YearsAndRowNumbersAreNotSeconds) {
+  EXPECT_TRUE(refuses(
+      [&] {
+        at({"1990", "1991"}, {.step = "1y"}, "year");
+      },
+      {"'1990'", "no date"}));
+  EXPECT_TRUE(refuses([&] { read_alone(",a\n0,1.5\n1,2.5\n", {.step = "5min"}); }, {"--start"}));
+  EXPECT_TRUE(refuses(
+      [&] {
+        at({"0", "1"}, {.time_zone = "UTC"});
+      },
+      {"--time-zone", "step numbers"}));
+}
+
+TEST_F(Times, MonthsMayStartAtAMonthsEnd) {
+  const Dataset dataset = read_alone("a\n1\n2\n", {.step = "1mo", .start = "2024-01-31"});
+  EXPECT_EQ(dataset.cadence.format(dataset.cadence.advance(dataset.sequences[0].start, 1)),
+            "2024-02-29T00:00:00");
+  EXPECT_TRUE(
+      refuses([&] { read_alone("a\n1\n2\n", {.step = "1mo", .start = "2024-01-30"}); }, {"28th"}));
+}
+
+TEST_F(Times, WithDotsHaveTheDayFirstUnlessTold) {
+  EXPECT_EQ(span_of(at({"02.01.2024", "02.02.2024"})), "2 of 1 month from 2024-01-02T00:00:00");
+  EXPECT_EQ(span_of(at({"02.01.2024", "02.02.2024"}, {.date_order = DateOrder::month_first})),
+            "2 of 1d from 2024-02-01T00:00:00");
+}
+
 }  // namespace
 }  // namespace halograph::test

@@ -168,5 +168,15 @@ TEST_P(Resume, ALoopOfYourOwnGoesOnFromItsCheckpoint) {
   EXPECT_TRUE(refuses([&] { run(on(), until(3, output, 4)); }, {"cannot resume", "shape"}));
 }
 
+TEST_P(Resume, TakesDefaultsThatAreSpelledOut) {
+  TrainOptions options = small();
+  options.job.launch.precision = Precision::automatic;
+  interrupt(dataset, options, 2);
+  options.job.launch.precision =
+      survey(options.job.launch).device.is_gpu() ? Precision::tf32 : Precision::fp32;
+  options.targets = dataset.features;
+  EXPECT_GT(train(dataset, options).resumed_from, 0);
+}
+
 }  // namespace
 }  // namespace halograph::test

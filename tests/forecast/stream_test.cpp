@@ -143,5 +143,16 @@ TEST_P(Stream, SeparateOnesRunOnSeparateThreads) {
     EXPECT_TRUE(agree(values, expected(model, dataset, 3)));
 }
 
+TEST_P(Stream, GivesNoNumberThatItDoesNotHave) {
+  Forecaster stream(trained(changing_series(30, 2), "gconv-gru"), device());
+  for (int step = 0; step < 4; ++step) stream.push(step, {gap, gap}, graph_of(2, {}));
+  EXPECT_TRUE(refuses([&] { std::ignore = stream.forecast(); }, {"no reading"}));
+  stream.push(4, {1, gap});
+  const Forecast next = stream.forecast();
+  EXPECT_EQ(next.at(2, 1, 2), next.values.back());
+  EXPECT_TRUE(refuses([&] { std::ignore = next.at(0, 2); }, {"2 node(s)"}));
+  EXPECT_TRUE(refuses([&] { std::ignore = next.at(0, 0, 3); }, {"3 column(s)"}));
+}
+
 }  // namespace
 }  // namespace halograph::test

@@ -104,5 +104,33 @@ TEST_P(Train, RefusesDataThatIsNotTheModels) {
                       {"node 'r0c1'"}));
 }
 
+TEST_P(Train, IsNotTestedOnWhatItHasSeen) {
+  const Folder folder;
+  Dataset dataset = simulate_traffic({.side = 2, .days = 1});
+  save_model(train(dataset, small({}, 1)).model, folder / "model.h5");
+  const TrainedModel model = load_model(folder / "model.h5");
+  const auto move_and_evaluate = [&](int steps) {
+    std::int64_t& start = dataset.sequences[0].start;
+    start = dataset.cadence.advance(start, steps);
+    std::ignore = evaluate(model, dataset, small().job);
+  };
+  EXPECT_TRUE(refuses([&] { move_and_evaluate(-1); }, {"trained or validated"}));
+  EXPECT_NO_THROW(move_and_evaluate(-95));
+}
+
+TEST_P(Train, AStoppedRunHandsOverItsBestModel) {
+  TrainOptions options = small({}, 5);
+  bool epoch_over = false;
+  options.progress = [&](const Progress& progress) { epoch_over = progress.loss.has_value(); };
+  options.stop = [&] { return epoch_over; };
+  try {
+    std::ignore = train(simulate_traffic({.side = 2, .days = 1}), options);
+    ADD_FAILURE() << "it was not stopped";
+  } catch (const Stopped& stopped) {
+    ASSERT_NE(stopped.best(), nullptr);
+    EXPECT_EQ(stopped.best()->best_epoch, 1);
+  }
+}
+
 }  // namespace
 }  // namespace halograph::test

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <halograph/datasets/dataset.hpp>
+
 namespace halograph {
 
 using WriteRow = std::function<void(const std::vector<std::string>&)>;
@@ -13,5 +15,8 @@ using WriteRow = std::function<void(const std::vector<std::string>&)>;
 /// and one that a spreadsheet would take for a formula gets an apostrophe before it.
 void write_csv(const std::filesystem::path& path,
                const std::function<void(const WriteRow&)>& produce);
+
+/// Writes `time,node,<feature>...`, and `sequence` last if there are independent ones.
+void write_long_table(const Dataset& dataset, const std::filesystem::path& path);
 
 }  // namespace halograph

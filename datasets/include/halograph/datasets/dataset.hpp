@@ -97,6 +97,7 @@ struct TableLayout {
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);
+  bool operator==(const TableLayout&) const = default;
 };
 
 /// What was merged, dropped or assumed while reading, as sentences for the user.
@@ -121,6 +122,9 @@ struct Dataset {
   /// One sequence on one graph with every node present, so windows batch as a dense tensor.
   [[nodiscard]] bool regular() const;
 };
+
+/// The same data with the named features alone, in that order. Throws for an unknown name.
+[[nodiscard]] Dataset with_features(Dataset dataset, const std::vector<std::string>& names);
 
 /// Gives each sequence a balanced partition, and returns each shard's sizes, summed over them.
 std::vector<ShardSize> partition_dataset(Dataset& dataset, int shards, PartitionBy by);

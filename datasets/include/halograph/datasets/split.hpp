@@ -22,6 +22,10 @@ struct Range {
 /// rounded down. Independent sequences are dealt whole, in file order, at the same marks.
 [[nodiscard]] Range steps_in(const Dataset& dataset, std::size_t sequence, Part part);
 
+/// From the time of a part's first step to that of the step after its last. It is empty unless the
+/// data is one series with dates.
+[[nodiscard]] Range times_in(const Dataset& dataset, Part part);
+
 /// A stretch of one sequence: the inputs are steps `first` to `origin() - 1`, and a forecast from
 /// it starts at step `origin()`.
 struct Window {

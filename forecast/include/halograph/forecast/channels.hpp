@@ -35,7 +35,4 @@ struct Channels {
 /// Throws unless the quantiles' levels ascend, between 0 and 1.
 void require_levels(const std::vector<double>& levels);
 
-/// The same data with the named features alone, in that order. Throws for an unknown name.
-[[nodiscard]] Dataset with_features(Dataset dataset, const std::vector<std::string>& names);
-
 }  // namespace halograph

@@ -16,9 +16,7 @@ struct Forecast {
   std::vector<std::string> columns;  ///< The targets, and then such as `speed_q0.1`.
   std::vector<float> values;         ///< `[steps, nodes, columns]`, in the data's units.
 
-  [[nodiscard]] float at(std::int64_t step, std::int64_t node, std::int64_t column = 0) const {
-    return values.at((step * nodes + node) * columns.size() + column);
-  }
+  [[nodiscard]] float at(std::int64_t step, std::int64_t node, std::int64_t column = 0) const;
 };
 
 struct ForecasterOptions {

@@ -104,4 +104,7 @@ struct Evaluation {
   [[nodiscard]] const Scores& baseline(const std::string& name) const;
 };
 
+/// Four significant digits, whole numbers from 1,000 on, and `undefined` for none.
+[[nodiscard]] std::string format_figure(std::optional<double> value);
+
 }  // namespace halograph

@@ -13,7 +13,7 @@
 /// trained on one fixed graph, it must have the same nodes too. Their order does not matter.
 namespace halograph {
 
-/// Scores the test part.
+/// Scores the test part. Throws if the dates show that the model has trained or validated on it.
 [[nodiscard]] Evaluation evaluate(const TrainedModel& model, const Dataset& dataset,
                                   const JobOptions& options = {}, Detail detail = Detail::totals);
 
@@ -24,11 +24,8 @@ namespace halograph {
                                const std::vector<int>& steps = {}, const JobOptions& options = {});
 
 /// A dataset file, or a table laid out like the training one, which gets the model's graph and
-/// its order of nodes.
+/// its order of nodes. `spelling` says where its text, numbers or times are written otherwise.
 [[nodiscard]] Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path,
-                                    Notes& notes);
-
-/// Writes `time,node,<feature>...`, and `sequence` last if there are independent ones.
-void write_long_table(const Dataset& dataset, const std::filesystem::path& path);
+                                    Notes& notes, const TableLayout& spelling = {});
 
 }  // namespace halograph

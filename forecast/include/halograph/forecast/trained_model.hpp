@@ -7,12 +7,14 @@
 
 #include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/datasets/scaler.hpp>
+#include <halograph/datasets/split.hpp>
 #include <halograph/forecast/models.hpp>
 #include <halograph/forecast/weights.hpp>
 
 namespace halograph {
 
-/// Masked MAEs in standardised units. NaN stands for a part with no observed target.
+/// The mean of the batches' losses, and a masked MAE, in standardised units. NaN stands for a part
+/// with no observed target.
 struct EpochLoss {
   double training = 0;
   double validation = 0;
@@ -24,6 +26,8 @@ struct RunRecord {
   std::vector<std::pair<std::string, std::string>> facts{};
   int batch_size = 0;
   std::int64_t updates = 0;
+  /// The times of the training and validation parts. Empty unless the data is one dated series.
+  Range seen{};
 };
 
 /// All that a forecast needs besides the latest readings. It belongs to no device or grid.
@@ -37,6 +41,14 @@ struct TrainedModel {
   int best_epoch = 0;  ///< The one, counted from 1, that the weights are from.
   RunRecord run{};
 
+  /// The names of the features that it forecasts, and of those that are known in advance.
+  [[nodiscard]] std::vector<std::string> targets() const {
+    return {data.features.begin(),
+            data.features.begin() + settings.channels(std::ssize(data.features)).targets};
+  }
+  [[nodiscard]] std::vector<std::string> known() const {
+    return {data.features.end() - settings.known, data.features.end()};
+  }
   [[nodiscard]] std::size_t parameter_count() const {
     std::size_t count = 0;
     for (const Weight& weight : weights) count += weight.values.size();

@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include "arguments.hpp"
+
+namespace halograph::cli {
+namespace {
+
+void add_missing(TableLayout& layout, const std::string& list) {
+  const std::vector<std::string> words = CLI::detail::split(list, ',');
+  double number = 0;
+  if (words.size() == 2 && CLI::detail::lexical_cast(words[0] + "." + words[1], number)) {
+    throw Error(fmt::format("--missing-value {} could be one number or two: write {}.{}, or {} {}",
+                            list, words[0], words[1], words[0], words[1]));
+  }
+  for (const std::string& word : words) {
+    if (CLI::detail::lexical_cast(word, number) && !word.empty()) {
+      layout.missing_values.push_back(number);
+    } else {
+      layout.missing_words.push_back(word);
+    }
+  }
+}
+
+void add_signals(CLI::App& command, Sources& sources) {
+  TableLayout& layout = sources.layout;
+  command.option_defaults()->group("Signals");
+  command.add_option("--signals", sources.signals,
+                     "A wide or long table, .npy, .npz, pandas HDF5 or LibCity .dyna");
+  command.add_option("--time-column", layout.time_column, "Found from the table if not given");
+  command.add_option("--node-column", layout.node_column,
+                     "Marks a long table: a row a node and time");
+  command.add_option("--value-columns", layout.value_columns, "The columns to read, such as A,B")
+      ->delimiter(',');
+  command.add_option("--ignore-columns", layout.ignored_columns, "The columns to leave out")
+      ->delimiter(',');
+  command.add_option("--sequence-column", layout.sequence_column, "Marks independent sequences");
+  command.add_option_function<std::vector<std::string>>(
+      "--missing-value",
+      [&layout](const std::vector<std::string>& lists) {
+        for (const std::string& list : lists) add_missing(layout, list);
+      },
+      "Numbers or words that mean no reading, such as 0,-1");
+  command.add_option("--step", layout.step, "Floors times to a grid, such as 5min, 1h, 1d or 1mo");
+  add_choice<Combine>(command, "--combine", layout.combine,
+                      {{"mean", Combine::mean},
+                       {"sum", Combine::sum},
+                       {"min", Combine::min},
+                       {"max", Combine::max},
+                       {"last", Combine::last}},
+                      "For several readings in one step; mean by default");
+}
+
+void add_graph(CLI::App& command, Sources& sources) {
+  command.option_defaults()->group("Graph");
+  command.add_option("--edges", sources.edges,
+                     "source, target and optionally weight, time, sequence, type");
+  command.add_option("--adjacency", sources.adjacency,
+                     "A matrix with a row for each source: text, .npy or Matrix Market");
+  command.add_option("--distances", sources.distances, "A list or a matrix of distances");
+  command.add_option(
+      "--coordinates", sources.coordinates,
+      "id, latitude, longitude or id, x, y. Beside another graph, for the report's map");
+  command
+      .add_option("--correlation", sources.correlation,
+                  "With no graph: links each node to that many others that move like it")
+      ->check(positive);
+  command.add_option("--events", sources.events, "source, target, time and optionally weight");
+  command.add_option("--pgt", sources.pgt, "A JSON dataset of PyTorch Geometric Temporal");
+  command
+      .add_option("--neighbours", sources.neighbours,
+                  "Of each node, by its coordinates; 8 by default")
+      ->check(positive);
+  command
+      .add_option("--radius", sources.radius,
+                  "Links nodes within that many kilometres, or units of x and y")
+      ->check(above_zero);
+  add_choice<Axes>(command, "--axes", sources.axes,
+                   {{"lat-lon", Axes::latitude_longitude},
+                    {"lon-lat", Axes::longitude_latitude},
+                    {"x-y", Axes::planar}},
+                   "What the coordinates are");
+  command.add_option("--sigma", sources.sigma, "A distance d weighs exp(-(d/sigma)^2)")
+      ->check(above_zero);
+  command.add_option("--cutoff", sources.cutoff, "Drops distances that weigh less")
+      ->capture_default_str();
+  command.add_option("--weight-column", sources.weight_column,
+                     "The edges' column of weights or distances");
+  command.add_flag("--affinities", sources.affinities,
+                   "The values are weights, though they look like distances");
+  command.add_flag("--unweighted", sources.unweighted, "Give every edge weight 1");
+  command.add_flag("--drop-unknown-nodes", sources.drop_unknown_nodes,
+                   "Drop the graph's nodes that the signals lack");
+}
+
+}  // namespace
+
+void declare_prepare(CLI::App& command, Arguments& arguments) {
+  add_output(command, arguments, "The dataset file to write");
+  add_signals(command, arguments.sources);
+  add_graph(command, arguments.sources);
+  command.option_defaults()->group("Where a file is ambiguous");
+  add_dialect(command, arguments.sources.layout);
+}
+
+void declare_fetch(CLI::App& command, Arguments& arguments) {
+  std::string sets;
+  for (const PublicSet& set : public_sets())
+    sets += fmt::format("{}{}: {}", sets.empty() ? "" : "\n", set.name, set.summary);
+  command.add_option("name", arguments.public_set, sets);
+  command.add_option("-o,--output", arguments.output, "Also prepare it, as this dataset file");
+  command.add_option("--cache", arguments.fetching.cache,
+                     "Where it is kept; ~/.cache/halograph by default");
+  command.add_option("--mirror", arguments.fetching.mirror,
+                     "Another place that has COMMIT/dataset/NAME.json");
+}
+
+void declare_inspect(CLI::App& command, Arguments& arguments) {
+  command.add_option("file", arguments.data, "A dataset or a model")->required();
+  add_json(command, arguments);
+}
+
+void declare_partition(CLI::App& command, Arguments& arguments) {
+  command.add_option("data", arguments.data, "A dataset")->required();
+  command.add_option("--shards", arguments.job.launch.shards, "How many parts")
+      ->required()
+      ->check(positive);
+  add_by(command, arguments.job);
+  command.add_option("-o,--output", arguments.output, "Write the dataset with its partition here");
+  add_json(command, arguments);
+}
+
+}  // namespace halograph::cli

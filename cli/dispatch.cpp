@@ -1,0 +1,136 @@
+#include <halograph/version.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "arguments.hpp"
+
+namespace halograph::cli {
+namespace {
+
+void declare_demo(CLI::App& command, Arguments& arguments) {
+  command.add_option("-o,--output", arguments.output, "Its folder; halograph-demo by default");
+}
+
+void declare_doctor(CLI::App& /*command*/, Arguments& /*arguments*/) {}
+
+struct Command {
+  const char* name;
+  void (*declare)(CLI::App&, Arguments&);
+  void (*run)(const Arguments&);
+  bool on_every_process;
+  const char* summary;
+  const char* examples;  ///< One on each line.
+};
+
+constexpr std::array<Command, 9> commands = {{
+    {"prepare", declare_prepare, run_prepare, false, "Make a dataset from tables and a graph",
+     "--signals speeds.csv --edges roads.csv --missing-value 0 -o data.h5\n"
+     "--signals weather.csv --node-column station --coordinates stations.csv -o data.h5\n"
+     "--signals sales.csv --step 1d --combine sum --correlation 8 -o data.h5\n"
+     "--signals PEMS04.npz --start 2018-01-01 --step 5min --distances PEMS04.csv -o data.h5\n"
+     "--events messages.txt --step 1d -o data.h5"},
+    {"fetch", declare_fetch, run_fetch, false, "Download a public dataset",
+     "chickenpox -o data.h5"},
+    {"inspect", declare_inspect, run_inspect, false, "Describe a dataset or a model", "data.h5"},
+    {"partition", declare_partition, run_partition, false, "Split a dataset's graph into shards",
+     "data.h5 --shards 4 -o sharded.h5"},
+    {"train", declare_train, run_train, true, "Train a forecasting model",
+     "data.h5 --devices cuda:0,cuda:1 -o model.h5"},
+    {"evaluate", declare_evaluate, run_evaluate, true, "Score a model beside the baselines",
+     "model.h5 data.h5 --report report.html"},
+    {"forecast", declare_forecast, run_forecast, true, "Forecast past the end of the data",
+     "model.h5 latest.csv -o forecast.csv"},
+    {"demo", declare_demo, run_demo, false, "Simulate traffic, train on it and forecast",
+     "-o demo"},
+    {"doctor", declare_doctor, run_doctor, false, "Check the GPUs and the paths between them", ""},
+}};
+
+std::string examples_of(const Command& command) {
+  const std::string start = fmt::format("\n  halograph {} ", command.name);
+  std::string text = "Examples:" + start;
+  for (const char letter : std::string_view(command.examples))
+    text += letter == '\n' ? start : std::string(1, letter);
+  return text;
+}
+
+/// The parser itself would take a mistyped flag's value for something else, and complain of that.
+void check_flags(const CLI::App& command, const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word == "--") return;
+    const std::string flag = word.substr(0, word.find('='));
+    if (!flag.starts_with("--") || command.get_option_no_throw(flag) != nullptr) continue;
+    std::vector<std::string> flags;
+    for (const CLI::Option* option : command.get_options()) {
+      if (option->nonpositional()) flags.push_back(option->get_name());
+    }
+    throw Error(fmt::format("{} has no flag {}: its flags are {}", command.get_name(), flag,
+                            fmt::join(flags, ", ")));
+  }
+}
+
+/// The parser itself would read 010 as octal.
+void read_integers_as_decimal(CLI::App& command) {
+  const auto strip = [](std::string word) {
+    while (word.size() > 1 && word[0] == '0' &&
+           std::isdigit(static_cast<unsigned char>(word[1])) != 0)
+      word.erase(0, 1);
+    return word;
+  };
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_type_name().find("INT") != std::string::npos) option->transform(strip);
+  }
+}
+
+}  // namespace
+
+void run(std::vector<std::string> words) {
+  CLI::App app("Forecasting on graphs, on one device or many.", "halograph");
+  app.set_version_flag("--version", "halograph " HALOGRAPH_VERSION);
+  app.require_subcommand(1);
+  app.footer(
+      "Example:\n"
+      "  halograph prepare --signals speeds.csv --coordinates sensors.csv -o data.h5\n"
+      "  halograph train data.h5 -o model.h5\n"
+      "  halograph train data.h5 -o model.h5 --resume\n"
+      "  halograph forecast model.h5 speeds.csv -o forecast.csv");
+  Arguments arguments;
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    CLI::App& declared = *app.add_subcommand(command.name, command.summary);
+    declared.footer(examples_of(command));
+    command.declare(declared, arguments);
+    read_integers_as_decimal(declared);
+    names.emplace_back(command.name);
+  }
+  if (words.empty() ||
+      (!words[0].starts_with('-') && !std::count(names.begin(), names.end(), words[0]))) {
+    throw Error(
+        fmt::format("{}: the commands are {}",
+                    words.empty() ? "give a command" : "there is no command '" + words[0] + "'",
+                    fmt::join(names, ", ")));
+  }
+  const std::string help = words[0].starts_with('-') ? "" : words[0] + " ";
+  if (!help.empty()) check_flags(*app.get_subcommand(words[0]), words);
+  try {
+    std::reverse(words.begin(), words.end());
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    if (is_main_process()) app.exit(request);
+    return;
+  } catch (const CLI::ParseError& fault) {
+    throw Error(fmt::format("{}. See `halograph {}--help`", fault.what(), help));
+  }
+  arguments.job.tell = [](const std::string& sentence) { fmt::print(stderr, "{}\n", sentence); };
+  arguments.job.launch.on_stuck = [](const std::string& cause) {
+    fmt::print(stderr, "halograph: {}\n", cause);
+    std::_Exit(1);
+  };
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name) && (command.on_every_process || is_main_process())) {
+      command.run(arguments);
+    }
+  }
+}
+
+}  // namespace halograph::cli
