@@ -64,9 +64,12 @@ void check_combination(const Sources& sources) {
   require(signals || (layout.node_column.empty() && layout.value_columns.empty() &&
                       layout.sequence_column.empty() && layout.missing_values.empty() &&
                       layout.missing_words.empty() && layout.ignored_columns.empty() &&
-                      layout.combine == Combine::mean && sources.correlation == 0),
-          "--node-column, --value-columns, --ignore-columns, --sequence-column, --missing-value, "
-          "--combine and --correlation need --signals");
+                      sources.correlation == 0),
+          "--node-column, --value-columns, --ignore-columns, --sequence-column, --missing-value "
+          "and --correlation need --signals");
+  require(signals || layout.combine == Combine::mean ||
+              (layout.combine == Combine::sum && !sources.events.empty()),
+          "--combine needs --signals: events are always summed");
   require(layout.combine == Combine::mean || layout.combine == Combine::sum || !layout.step.empty(),
           "--combine min, max and last need --step");
   require(signals || !sources.events.empty() || layout.step.empty(),

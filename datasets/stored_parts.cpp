@@ -15,7 +15,8 @@ const Names<DecimalMark> marks = {
     {DecimalMark::automatic, "auto"}, {DecimalMark::point, "point"}, {DecimalMark::comma, "comma"}};
 const Names<DateOrder> orders = {{DateOrder::automatic, "auto"},
                                  {DateOrder::day_first, "day-first"},
-                                 {DateOrder::month_first, "month-first"}};
+                                 {DateOrder::month_first, "month-first"},
+                                 {DateOrder::month_first_except_dots, "month-first-except-dots"}};
 const Names<Header> headers = {
     {Header::automatic, "auto"}, {Header::present, "yes"}, {Header::absent, "no"}};
 const Names<TimeFormat> time_formats = {{TimeFormat::automatic, "auto"},

@@ -67,8 +67,7 @@ std::optional<Moment> DateParser::parse_day(std::string_view cell) {
   const std::string text = respelled(cell);
   for (std::size_t tried = 0; tried < day_forms.size(); ++tried) {
     const DayForm& form = day_forms[day_form_];
-    const bool ordered =
-        form.month_first != nullptr && (order_given_ || !form.day_first_unless_told);
+    const bool ordered = form.month_first != nullptr && (dots_too_ || !form.day_first_unless_told);
     const std::string pattern = ordered && month_first_ ? form.month_first : form.day_first;
     const auto time = form.short_year && !order_given_ ? std::nullopt : parse_as(pattern, text);
     if (time) {

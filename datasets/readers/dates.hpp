@@ -18,9 +18,12 @@ struct Moment {
 class DateParser {
  public:
   /// 01/02/24 could also start with the year, so it is read only if the order was given.
-  /// Unless it was, 01.02.2024 has the day first.
+  /// 01.02.2024 has the day first unless the order given is `month_first`.
   DateParser(DateOrder order, bool order_given)
-      : month_first_(order == DateOrder::month_first), order_given_(order_given) {}
+      : month_first_(order == DateOrder::month_first ||
+                     order == DateOrder::month_first_except_dots),
+        dots_too_(order_given && order == DateOrder::month_first),
+        order_given_(order_given) {}
 
   std::optional<Moment> parse(std::string_view cell);
   /// Since midnight.
@@ -32,6 +35,7 @@ class DateParser {
   std::optional<Moment> parse_day(std::string_view cell);
 
   bool month_first_;
+  bool dots_too_;
   bool order_given_;
   bool used_order_ = false;
   std::size_t day_form_ = 0;

@@ -142,12 +142,18 @@ class ColumnFinder {
     return name.empty() ? std::nullopt : std::optional(require_column(table_, header_, name));
   }
 
-  /// A table for a trained model need not have what its training table left out.
+  /// A table for a trained model need not have what its training table left out, and its columns
+  /// may lie elsewhere. So a number stays a position only for a column that has no name.
   void find_ignored() {
     for (const std::string& name : layout_.ignored_columns) {
       const std::vector<std::size_t> found = columns_given(header_, name);
       if (found.empty() && !hints_.clock) require_column(table_, header_, name);
-      ignored_.insert(found.begin(), found.end());
+      for (const std::size_t column : found) {
+        const bool unnamed = header_[column].empty();
+        if (hints_.clock && !unnamed && columns_meant(header_, name).empty()) continue;
+        ignored_.insert(column);
+        columns_.ignored.push_back(unnamed ? name : header_.cells[column]);
+      }
     }
   }
 

@@ -13,7 +13,8 @@ struct SignalColumns {
   std::optional<std::size_t> time_of_day{};  ///< Where `time` is only the date.
   std::optional<std::size_t> node{};
   std::optional<std::size_t> sequence{};
-  std::vector<std::size_t> values{};  ///< Nodes if wide, features if long. Some may hold text.
+  std::vector<std::size_t> values{};   ///< Nodes if wide, features if long. Some may hold text.
+  std::vector<std::string> ignored{};  ///< The layout's, by name where they have one.
 };
 
 /// Reads the title and header, and leaves `table` at its first row of data.

@@ -35,6 +35,7 @@ class TableReader {
         seen_(columns_.values.size()) {
     rows_.path = table_.path();
     rows_.layout = layout_;
+    rows_.layout.ignored_columns = columns_.ignored;
     rows_.is_long = columns_.node.has_value();
     rows_.named = columns_.named || rows_.is_long;
     if (columns_.named) rows_.layout.header = Header::present;

@@ -23,10 +23,10 @@ std::int64_t month_of(std::int64_t time) {
   return cctz::civil_month(day_of(time)) - cctz::civil_month();
 }
 
-/// What nine in ten of the values between the first and the last do not exceed.
-std::int64_t usual_among_inner(std::vector<std::int64_t> values) {
-  const auto place = values.begin() + 1 + (std::ssize(values) - 2) * 9 / 10;
-  std::nth_element(values.begin() + 1, place, values.end() - 1);
+/// What nine in ten of the values do not exceed.
+std::int64_t usual(std::vector<std::int64_t> values) {
+  const auto place = values.begin() + std::ssize(values) * 9 / 10;
+  std::nth_element(values.begin(), place, values.end());
   return *place;
 }
 
@@ -197,18 +197,25 @@ std::vector<std::int64_t> TimeGrid::drop_partial_ends() {
     // For each step with rows: how long after its start they begin, and before its end they stop.
     std::vector<std::int64_t> late;
     std::vector<std::int64_t> early;
+    std::vector<std::int64_t> gaps;
     std::int64_t current = -1;
     for (const std::int32_t index : groups_[group]) {
       const std::int64_t step = step_of(group, index);
       if (std::exchange(current, step) != step) {
         late.push_back(time(index) - begin(step));
         early.emplace_back();
+      } else {
+        gaps.push_back(early.back() - (begin(step + 1) - time(index)));
       }
       early.back() = begin(step + 1) - time(index);
     }
-    if (late.size() < 4 || late.size() == groups_[group].size()) continue;
-    const bool first = late.front() > usual_among_inner(late);
-    const bool last = early.back() > usual_among_inner(early);
+    if (late.size() < 4 || gaps.empty()) continue;
+    // A step is whole, too, if it has no room for one more row.
+    const std::int64_t gap = usual(std::move(gaps));
+    const bool first =
+        late.front() >= gap && late.front() > usual({late.begin() + 1, late.end() - 1});
+    const bool last =
+        early.back() > gap && early.back() > usual({early.begin() + 1, early.end() - 1});
     if (first) dropped.push_back(span.start);
     if (last) dropped.push_back(begin(span.steps - 1));
     span = {begin(first ? 1 : 0), span.steps - (first ? 1 : 0) - (last ? 1 : 0)};

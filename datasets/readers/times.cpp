@@ -194,6 +194,7 @@ Times TimeColumn::resolve_dates(DateOrder order) const {
             order == DateOrder::day_first ? "day" : "month"));
   }
 
+  if (!given && order == DateOrder::month_first) order = DateOrder::month_first_except_dots;
   Times times{moments[0].has_offset ? Clock::utc : Clock::local, {}, lines_, order};
   for (std::size_t i = 0; i < cells.size(); ++i) {
     if (moments[i].has_offset != moments[0].has_offset) {

@@ -188,6 +188,10 @@ TEST_F(Tables, IgnoredColumnsGoByNameOrNumberAndMustExist) {
       {"no column 'bb'"}));
   const auto fresh = folder.write("fresh.csv", "date,a\n2024-01-03,5\n");
   EXPECT_EQ(values(read_signals(fresh, dataset.layout, dataset.cadence, notes)), Floats{5});
+  const Dataset numbered = read_alone("step,1,2\n0,1.5,2\n1,3,4\n", {.ignored_columns = {"1"}});
+  const auto later = folder.write("later.csv", "step,2\n130,5.5\n");
+  EXPECT_EQ(span_of(read_signals(later, numbered.layout, numbered.cadence, notes)),
+            "1 of 1 from 130");
 }
 
 TEST_F(Tables, AMissingWordMakesNoHeader) {

@@ -138,6 +138,12 @@ TEST_F(Times, ASumLeavesOutAStepThatIsOnlyPartlyThere) {
   EXPECT_EQ(span_of(hours(9, 123, Combine::sum)), "4 of 1d from 1970-01-02T00:00:00");
   EXPECT_EQ(values(hours(9, 123, Combine::sum)), Floats(4, 24));
   EXPECT_EQ(values(hours(9, 123, Combine::mean)), Floats(6, 1));
+  std::vector<std::string> months;
+  for (int month = 1; month <= 12; ++month)
+    months.push_back("2023-" + std::to_string(month) + "-01");
+  EXPECT_EQ(values(at(months, {.step = "3mo", .combine = Combine::sum})), (Floats{6, 15, 24, 33}));
+  months.emplace_back("2024-01-01");
+  EXPECT_EQ(values(at(months, {.step = "3mo", .combine = Combine::sum})), (Floats{6, 15, 24, 33}));
 }
 
 TEST_F(Times, ASumAddsRowsOfOneTime) {
@@ -173,6 +179,11 @@ TEST_F(Times, WithDotsHaveTheDayFirstUnlessTold) {
   EXPECT_EQ(span_of(at({"02.01.2024", "02.02.2024"})), "2 of 1 month from 2024-01-02T00:00:00");
   EXPECT_EQ(span_of(at({"02.01.2024", "02.02.2024"}, {.date_order = DateOrder::month_first})),
             "2 of 1d from 2024-02-01T00:00:00");
+  const TableLayout american = at({"01/13/2024", "01/14/2024"}).layout;
+  EXPECT_EQ(span_of(at({"05.02.2024", "06.02.2024"}, american)),
+            "2 of 1d from 2024-02-05T00:00:00");
+  EXPECT_EQ(span_of(at({"02/05/2024", "02/06/2024"}, american)),
+            "2 of 1d from 2024-02-05T00:00:00");
 }
 
 }  // namespace

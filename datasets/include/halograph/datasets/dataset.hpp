@@ -68,7 +68,8 @@ struct Sequence {
 };
 
 enum class DecimalMark { automatic, point, comma };
-enum class DateOrder { automatic, day_first, month_first };
+/// The last is what dates such as 01/13/2024 show. They say nothing of 05.02.2024.
+enum class DateOrder { automatic, day_first, month_first, month_first_except_dots };
 enum class Header { automatic, present, absent };
 /// What a time that is a bare number counts.
 enum class TimeFormat { automatic, steps, unix_time, spreadsheet };
