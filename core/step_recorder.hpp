@@ -38,7 +38,7 @@ class StepRecorder {
   using Matches = std::uint32_t;
   static constexpr int most_known = 24;
   static constexpr Matches completed = Matches{1} << most_known;
-  /// A capture costs about as much as this many replays save.
+  /// A capture that is dropped after fewer replays counts as wasted.
   static constexpr int replays_to_pay = 8;
 
   void finish();

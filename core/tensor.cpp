@@ -109,7 +109,8 @@ double Tensor::item() const {
   if (size() != 1) {
     throw Error(fmt::format("item: needs one element, but the shape is {}", to_string(shape_)));
   }
-  return to_vector<double>()[0];
+  require_whole("item");
+  return rows_to_vector<double>()[0];
 }
 
 Tensor Tensor::reshape(Shape shape) const {

@@ -37,11 +37,12 @@ bool share_one_graph(const std::vector<Sequence>& sequences) {
 }
 
 /// Gives a table's sequence the nodes, in their order, and the graph that the model was trained on.
-void adopt_graph(const TrainedModel& model, Sequence& sequence) {
+/// If its sequences all `shared` one, that serves a new name too.
+void adopt_graph(const TrainedModel& model, bool shared, Sequence& sequence) {
   const std::vector<Sequence>& trained = model.data.sequences;
   auto own = std::find_if(trained.begin(), trained.end(),
                           [&](const Sequence& known) { return known.name == sequence.name; });
-  if (own == trained.end() && share_one_graph(trained)) own = trained.begin();
+  if (own == trained.end() && shared) own = trained.begin();
   if (own == trained.end() || own->graphs.empty()) {
     throw Error(fmt::format(
         "a table has no edges, and {}: make a dataset with `halograph prepare`, and give that",
@@ -155,8 +156,9 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
   for (std::size_t i = 0; i < known.size(); ++i) {
     if (known[i] >= 0) dataset.features[i] = model.data.features[known[i]];
   }
+  const bool shared = share_one_graph(model.data.sequences);
   try {
-    for (Sequence& sequence : dataset.sequences) adopt_graph(model, sequence);
+    for (Sequence& sequence : dataset.sequences) adopt_graph(model, shared, sequence);
   } catch (const Error& fault) {
     throw Error(fmt::format("{}: {}", path.string(), fault.what()));
   }

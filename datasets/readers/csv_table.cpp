@@ -7,6 +7,7 @@
 #include <map>
 
 #include "readers/dates.hpp"
+#include "readers/ids.hpp"
 #include "readers/limits.hpp"
 #include "readers/numbers.hpp"
 
@@ -44,24 +45,6 @@ bool has_number(const Row& row) {
 }
 
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view no_break_space = "\u00a0";
-  while (!text.empty()) {
-    if (text.front() == ' ' || text.front() == '\t') {
-      text.remove_prefix(1);
-    } else if (text.back() == ' ' || text.back() == '\t') {
-      text.remove_suffix(1);
-    } else if (text.starts_with(no_break_space)) {
-      text.remove_prefix(no_break_space.size());
-    } else if (text.ends_with(no_break_space)) {
-      text.remove_suffix(no_break_space.size());
-    } else {
-      break;
-    }
-  }
-  return text;
-}
 
 /// libcsv, fed a line at a time so that rows keep their line numbers. It takes longer than all the
 /// rest of reading, so a line with no quote is simply cut at its separators.

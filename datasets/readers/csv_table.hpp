@@ -23,9 +23,6 @@ struct Row {
 
 using RowTest = std::function<bool(const Row&)>;
 
-/// Without spaces around it.
-std::string_view trimmed(std::string_view text);
-
 /// The rows of a table in a text file. It finds the separator (comma, semicolon, tab, bar or
 /// spaces), and passes over empty rows and comment lines at the top.
 class CsvTable {

@@ -82,6 +82,24 @@ std::vector<std::string> by_position(const std::vector<std::string>& labels,
   return placed;
 }
 
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view no_break_space = "\u00a0";
+  while (!text.empty()) {
+    if (text.front() == ' ' || text.front() == '\t') {
+      text.remove_prefix(1);
+    } else if (text.back() == ' ' || text.back() == '\t') {
+      text.remove_suffix(1);
+    } else if (text.starts_with(no_break_space)) {
+      text.remove_prefix(no_break_space.size());
+    } else if (text.ends_with(no_break_space)) {
+      text.remove_suffix(no_break_space.size());
+    } else {
+      break;
+    }
+  }
+  return text;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower;
   while (!text.empty()) {

@@ -47,6 +47,8 @@ bool are_numbered(const std::vector<std::string>& ids);
 std::vector<std::string> by_position(const std::vector<std::string>& labels,
                                      const std::vector<std::string>& ids);
 
+/// Without spaces around it.
+std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
 
 }  // namespace halograph

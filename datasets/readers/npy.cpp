@@ -10,7 +10,7 @@
 #include <cmath>
 #include <map>
 
-#include "readers/csv_table.hpp"
+#include "readers/ids.hpp"
 #include "readers/limits.hpp"
 #include "readers/numbers.hpp"
 

@@ -27,6 +27,7 @@ class TableReader {
  public:
   TableReader(Input input, const TimeHints& hints, Notes& notes)
       : table_(std::move(input)),
+        hints_(hints),
         layout_(hints.layout),
         notes_(notes),
         columns_(read_signal_header(table_, hints, notes)),
@@ -50,7 +51,7 @@ class TableReader {
     }
   }
 
-  SignalRows read(const TimeHints& hints) {
+  SignalRows read() {
     reserve_values();
     std::int32_t count = 0;
     for (Row row; read_plain_row(row) || read_row(row); ++count) add_record(row, count);
@@ -66,7 +67,7 @@ class TableReader {
       rows_.node_ids = std::move(names);
     }
     rows_.sequences = sequences_.texts();
-    if (columns_.time) rows_.times = times_.resolve(hints);
+    if (columns_.time) rows_.times = times_.resolve(hints_);
     require_equal_lengths();
     return std::move(rows_);
   }
@@ -221,6 +222,7 @@ class TableReader {
   }
 
   CsvTable table_;
+  const TimeHints& hints_;
   const TableLayout& layout_;
   Notes& notes_;
   SignalColumns columns_;
@@ -239,7 +241,7 @@ class TableReader {
 }  // namespace
 
 SignalRows read_signal_table(Input input, const TimeHints& hints, Notes& notes) {
-  return TableReader(std::move(input), hints, notes).read(hints);
+  return TableReader(std::move(input), hints, notes).read();
 }
 
 }  // namespace halograph

@@ -8,7 +8,8 @@
 #include <halograph/kernels/error.hpp>
 
 #include "civil.hpp"
-#include "readers/csv_table.hpp"
+#include "readers/ids.hpp"
+#include "readers/messages.hpp"
 
 namespace halograph {
 namespace {
@@ -198,16 +199,20 @@ std::vector<std::int64_t> TimeGrid::drop_partial_ends() {
     std::vector<std::int64_t> late;
     std::vector<std::int64_t> early;
     std::vector<std::int64_t> gaps;
-    std::int64_t current = -1;
+    std::int64_t end = span.start;
+    std::int64_t previous = 0;
     for (const std::int32_t index : groups_[group]) {
-      const std::int64_t step = step_of(group, index);
-      if (std::exchange(current, step) != step) {
-        late.push_back(time(index) - begin(step));
+      const std::int64_t now = time(index);
+      if (now >= end) {
+        const std::int64_t step = step_of(group, index);
+        end = begin(step + 1);
+        late.push_back(now - begin(step));
         early.emplace_back();
       } else {
-        gaps.push_back(early.back() - (begin(step + 1) - time(index)));
+        gaps.push_back(now - previous);
       }
-      early.back() = begin(step + 1) - time(index);
+      early.back() = end - now;
+      previous = now;
     }
     if (late.size() < 4 || gaps.empty()) continue;
     // A step is whole, too, if it has no room for one more row.

@@ -8,8 +8,8 @@
 #include <set>
 
 #include <halograph/forecast/metrics.hpp>
-#include "report/chart.hpp"
 
+#include "report/chart.hpp"
 #include "report/html.hpp"
 
 namespace halograph::report {

@@ -222,7 +222,7 @@ TEST_P(Blocks, ADecoderReadsTheTruthLessAndLessAndOnlyInTraining) {
     return Outcome{{"taught", taught}};
   };
   const Outcome outcome = run(on(), scenario);
-  // On average 20.3, 3.9 and 0.2 times.
+  // On average 19.1, 3.4 and 0.2 times.
   EXPECT_NEAR(outcome.at("taught")[0], 20, 6);
   EXPECT_NEAR(outcome.at("taught")[1], 4, 5);
   EXPECT_LE(outcome.at("taught")[2], 2);
