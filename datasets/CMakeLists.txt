@@ -10,17 +10,9 @@ find_library(CSV_LIBRARY csv REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
-set(readers
-  byte_streams column_names coordinates csv_table dates dense_matrix edge_list edge_matching
-  edge_weights events graphs ids input limits lines linking matrix matrix_market messages npy
-  numbers pandas pgt signal_array signal_columns signal_table signals similar_ids time_grid times
-  zones)
-list(TRANSFORM readers REPLACE ".+" "readers/\\0.cpp")
-
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 halograph_library(datasets
-  SOURCES
-    atomic_file.cpp calendar.cpp csv_writer.cpp dataset.cpp dataset_file.cpp fetch.cpp
-    hdf5_file.cpp prepare.cpp scaler.cpp simulate.cpp split.cpp stored_parts.cpp ${readers}
+  SOURCES ${sources}
   USES graph
   PRIVATE ${HDF5_CXX_LIBRARIES} CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB
           Eigen3::Eigen nlohmann_json::nlohmann_json ${CSV_LIBRARY} ${CCTZ_LIBRARY}

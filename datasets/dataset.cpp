@@ -66,40 +66,6 @@ void count_degrees(const Snapshot& graph, DatasetSummary& summary) {
 
 }  // namespace
 
-Readings::Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features,
-                   std::vector<float> values)
-    : steps_(steps), nodes_(nodes), features_(features) {
-  if (std::ssize(values) != element_count({steps, nodes, features})) {
-    throw Error(fmt::format("readings of {} steps, {} nodes and {} features were given {} values",
-                            steps, nodes, features, values.size()));
-  }
-  if (std::any_of(values.begin(), values.end(), [](float value) { return std::isinf(value); })) {
-    throw Error("a reading is infinite: use NaN for one that is missing");
-  }
-  in_memory_ = std::make_shared<const std::vector<float>>(std::move(values));
-  reader_ = [steps, nodes, features, all = in_memory_](std::span<const NodeId> wanted) {
-    std::vector<float> part(steps * wanted.size() * features);
-    auto next = part.begin();
-    for (std::int64_t step = 0; step < steps; ++step) {
-      for (const NodeId node : wanted) {
-        next = std::copy_n(all->begin() + (step * nodes + number(node)) * features, features, next);
-      }
-    }
-    return part;
-  };
-}
-
-std::vector<float> Readings::read_all() const {
-  if (in_memory_) return *in_memory_;
-  std::vector<NodeId> all(nodes_);
-  for (std::int32_t node = 0; node < nodes_; ++node) all[node] = NodeId{node};
-  return read(all);
-}
-
-std::shared_ptr<const std::vector<float>> Readings::share_all() const {
-  return in_memory_ ? in_memory_ : std::make_shared<const std::vector<float>>(read_all());
-}
-
 void TableLayout::respell(const TableLayout& other) {
   if (other.decimal != DecimalMark::automatic) decimal = other.decimal;
   if (other.date_order != DateOrder::automatic) date_order = other.date_order;
@@ -123,14 +89,16 @@ Dataset with_features(Dataset dataset, const std::vector<std::string>& names) {
   }
   for (Sequence& sequence : dataset.sequences) {
     const Readings all = sequence.readings;
-    const auto read = [all, order](std::span<const NodeId> nodes) {
-      const std::vector<float> whole = all.read(nodes);
-      std::vector<float> values;
-      values.reserve(whole.size() / all.features() * order.size());
-      for (std::size_t first = 0; first < whole.size(); first += all.features()) {
+    const auto pick = [features = all.features(), order]<class T>(const std::vector<T>& whole) {
+      std::vector<T> values;
+      values.reserve(whole.size() / features * order.size());
+      for (std::size_t first = 0; first < whole.size(); first += features) {
         for (const std::size_t feature : order) values.push_back(whole[first + feature]);
       }
-      return values;
+      return Reals(std::move(values));
+    };
+    const auto read = [all, pick](std::span<const NodeId> nodes) {
+      return std::visit(pick, all.read_stored(nodes));
     };
     sequence.readings = {all.steps(), all.nodes(), std::ssize(order), read};
   }
@@ -191,9 +159,9 @@ DatasetSummary summarise(const Dataset& dataset) {
       }
     }
     summary.isolated += std::count(linked.begin(), linked.end(), false);
-    const auto values = sequence.readings.share_all();
-    summary.cells += std::ssize(*values);
-    add_readings(moments, *values);
+    summary.cells += sequence.steps() * sequence.nodes() * std::ssize(moments);
+    std::visit([&](const auto& values) { add_readings(moments, values); },
+               *sequence.readings.share_all());
   }
   if (largest != nullptr) count_degrees(*largest, summary);
   for (const Moments& feature : moments) {

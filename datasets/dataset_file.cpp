@@ -20,8 +20,8 @@ std::string group_of(std::int64_t sequence) { return fmt::format("sequences/{}",
 void write_values(Hdf5File& file, const std::string& group, const Sequence& sequence) {
   const Hdf5File::Extents shape = {sequence.steps(), sequence.nodes(),
                                    sequence.readings.features()};
-  if (!sequence.partition)
-    return file.write(group + "/values", *sequence.readings.share_all(), shape);
+  const auto write = [&](const auto& values) { file.write(group + "/values", values, shape); };
+  if (!sequence.partition) return std::visit(write, *sequence.readings.share_all());
   std::vector<NodeId> order;
   std::vector<std::int32_t> columns;
   for (std::int32_t node = 0; node < sequence.nodes(); ++node) {
@@ -29,13 +29,14 @@ void write_values(Hdf5File& file, const std::string& group, const Sequence& sequ
     columns.push_back(number(sequence.partition->global(NodeId{node})));
   }
   file.write(group + "/column_of_node", columns);
-  file.write(group + "/values", sequence.readings.read(order), shape);
+  std::visit(write, sequence.readings.read_stored(order));
 }
 
 /// Reads a few steps at a time, and only the span of columns that the nodes lie in.
-std::vector<float> read_columns(const Hdf5File& file, const std::string& name, std::int64_t steps,
-                                std::int64_t features, const std::vector<std::int32_t>& columns) {
-  std::vector<float> values(steps * columns.size() * features);
+template <class T>
+Reals read_columns(const Hdf5File& file, const std::string& name, std::int64_t steps,
+                   std::int64_t features, const std::vector<std::int32_t>& columns) {
+  std::vector<T> values(steps * columns.size() * features);
   if (values.empty()) return values;
   const auto [lowest, highest] = std::minmax_element(columns.begin(), columns.end());
   const std::int64_t width = *highest - *lowest + 1;
@@ -44,7 +45,7 @@ std::vector<float> read_columns(const Hdf5File& file, const std::string& name, s
   auto next = values.begin();
   for (std::int64_t first = 0; first < steps; first += block) {
     const std::int64_t count = std::min(block, steps - first);
-    const auto box = file.read<float>(name, {first, *lowest, 0}, {count, width, features});
+    const auto box = file.read<T>(name, {first, *lowest, 0}, {count, width, features});
     for (std::int64_t step = 0; step < count; ++step) {
       for (const std::int32_t column : columns) {
         next =
@@ -52,7 +53,8 @@ std::vector<float> read_columns(const Hdf5File& file, const std::string& name, s
       }
     }
   }
-  if (std::any_of(values.begin(), values.end(), [](float value) { return std::isinf(value); })) {
+  if (std::any_of(values.begin(), values.end(),
+                  [](T value) { return std::isinf(static_cast<float>(value)); })) {
     file.reject(name + " holds an infinite reading");
   }
   return values;
@@ -67,12 +69,13 @@ Readings open_values(const Hdf5File& file, const std::string& group) {
     *column_of = file.read<std::int32_t>(group + "/column_of_node");
     if (std::ssize(*column_of) != shape[1]) file.reject(name + " does not fit column_of_node");
   }
+  const auto read = file.holds_doubles(name) ? read_columns<double> : read_columns<float>;
   return {shape[0], shape[1], shape[2], [=](std::span<const NodeId> nodes) {
             std::vector<std::int32_t> columns;
             for (const NodeId node : nodes) {
               columns.push_back(column_of->empty() ? number(node) : (*column_of)[number(node)]);
             }
-            return read_columns(file, name, shape[0], shape[2], columns);
+            return read(file, name, shape[0], shape[2], columns);
           }};
 }
 

@@ -274,6 +274,11 @@ Hdf5File::Extents Hdf5File::extents(const std::string& name) const {
   });
 }
 
+bool Hdf5File::holds_doubles(const std::string& name) const {
+  return handle_->guarded(
+      name, [&] { return handle_->array(name).getDataType().getSize() > sizeof(float); });
+}
+
 template <class T>
 std::vector<T> Hdf5File::read(const std::string& name, const Extents& first,
                               const Extents& count) const {

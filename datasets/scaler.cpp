@@ -13,7 +13,10 @@ void Moments::merge(const Moments& other) {
   count += other.count;
 }
 
-void add_readings(std::vector<Moments>& features, std::span<const float> readings) {
+namespace {
+
+template <class T>
+void add_each(std::vector<Moments>& features, std::span<const T> readings) {
   for (std::size_t feature = 0; feature < features.size(); ++feature) {
     const auto each = [&](const auto& visit) {
       for (std::size_t i = feature; i < readings.size(); i += features.size()) {
@@ -30,6 +33,16 @@ void add_readings(std::vector<Moments>& features, std::span<const float> reading
     each([&](double value) { part.squares += (value - part.mean) * (value - part.mean); });
     features[feature].merge(part);
   }
+}
+
+}  // namespace
+
+void add_readings(std::vector<Moments>& features, std::span<const float> readings) {
+  add_each(features, readings);
+}
+
+void add_readings(std::vector<Moments>& features, std::span<const double> readings) {
+  add_each(features, readings);
 }
 
 Scaler Scaler::from(const std::vector<Moments>& features) {

@@ -55,7 +55,7 @@ void adopt_graph(const TrainedModel& model, bool shared, Sequence& sequence) {
                         std::span<const NodeId> nodes) {
     std::vector<NodeId> columns;
     for (const NodeId node : nodes) columns.push_back(NodeId{position[number(node)]});
-    return given.read(columns);
+    return given.read_stored(columns);
   };
   sequence.readings = {given.steps(), given.nodes(), given.features(), read};
   sequence.node_ids = own->node_ids;

@@ -2,49 +2,15 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include <halograph/datasets/calendar.hpp>
+#include <halograph/datasets/readings.hpp>
 #include <halograph/graph/shard.hpp>
 
 namespace halograph {
-
-/// Readings of shape `[steps, nodes, features]`, with NaN where one is missing. They may be in
-/// memory or still in a file, so that a rank can read its own nodes alone. Copies share them.
-class Readings {
- public:
-  using Reader = std::function<std::vector<float>(std::span<const NodeId>)>;
-
-  Readings() : Readings(0, 0, 0, std::vector<float>()) {}
-  Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features,
-           std::vector<float> values);
-  Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features, Reader reader)
-      : steps_(steps), nodes_(nodes), features_(features), reader_(std::move(reader)) {}
-
-  [[nodiscard]] std::int64_t steps() const { return steps_; }
-  [[nodiscard]] std::int64_t nodes() const { return nodes_; }
-  [[nodiscard]] std::int64_t features() const { return features_; }
-
-  /// `[steps, nodes.size(), features]`. Any thread may call it.
-  [[nodiscard]] std::vector<float> read(std::span<const NodeId> nodes) const {
-    return reader_(nodes);
-  }
-  [[nodiscard]] std::vector<float> read_all() const;
-  /// The same, with no copy if they are in memory.
-  [[nodiscard]] std::shared_ptr<const std::vector<float>> share_all() const;
-
- private:
-  std::int64_t steps_;
-  std::int64_t nodes_;
-  std::int64_t features_;
-  Reader reader_;
-  std::shared_ptr<const std::vector<float>> in_memory_;
-};
 
 /// Where the nodes lie.
 struct Locations {

@@ -7,7 +7,7 @@
 
 namespace halograph {
 
-inline constexpr FileFormat dataset_format{"halograph dataset", 1};
+inline constexpr FileFormat dataset_format{"halograph dataset", 2};
 
 /// Writes the HDF5 file of docs/formats.md. A failure leaves an existing file as it was.
 void save_dataset(const Dataset& dataset, const std::filesystem::path& path);

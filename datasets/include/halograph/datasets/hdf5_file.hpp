@@ -41,6 +41,8 @@ class Hdf5File {
 
   [[nodiscard]] bool has(const std::string& name) const;
   [[nodiscard]] Extents extents(const std::string& name) const;
+  /// Whether an array has more digits than floats hold.
+  [[nodiscard]] bool holds_doubles(const std::string& name) const;
   /// All of an array, or the box of `count` elements from `first`.
   template <class T>
   [[nodiscard]] std::vector<T> read(const std::string& name, const Extents& first = {},

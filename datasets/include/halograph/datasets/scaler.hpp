@@ -17,6 +17,7 @@ struct Moments {
 
 /// Adds `[..., features]` readings to one Moments for each feature, skipping NaN.
 void add_readings(std::vector<Moments>& features, std::span<const float> readings);
+void add_readings(std::vector<Moments>& features, std::span<const double> readings);
 
 /// Standardises each feature: (x - mean) / scale.
 struct Scaler {

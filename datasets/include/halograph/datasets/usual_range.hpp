@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+namespace halograph {
+
+/// The numbers from `low` to `high`.
+struct Extent {
+  double low = 0;
+  double high = 0;
+
+  [[nodiscard]] double width() const { return high - low; }
+  /// How far outside it `value` lies, or 0.
+  [[nodiscard]] double distance(double value) const {
+    return std::max({low - value, value - high, 0.0});
+  }
+};
+
+/// A reading is *wild* if it lies more than this many widths outside its series' usual range.
+inline constexpr double wild_widths = 10;
+
+struct UsualRange {
+  Extent core;   ///< All but the hundredth at each end, or in a short series up to three values.
+  Extent whole;  ///< The core, widened to each further value in turn until one is wild.
+};
+
+/// Of at least one number and no NaN. It reorders them. Real peaks have smaller ones below them,
+/// and so are inside; a stray 999999 is not.
+[[nodiscard]] UsualRange usual_range(std::span<double> values);
+
+}  // namespace halograph
