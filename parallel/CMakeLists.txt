@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 
 halograph_library(parallel
   SOURCES
-    device_graph.cpp devices.cpp doctor.cpp edge_lists.cpp edges.cpp pooling.cpp gradients.cpp halo_exchange.cpp launch.cpp
+    agreement.cpp device_graph.cpp devices.cpp doctor.cpp edge_lists.cpp edges.cpp pooling.cpp
+    gradients.cpp halo_exchange.cpp launch.cpp
     lone_rank.cpp path_checks.cpp placement.cpp propagator.cpp row_index.cpp sparse_block.cpp
     tile_matrix.cpp tiled_filter.cpp tiled_pass.cpp
     transport/in_process.cpp transport/mpi_team.cpp transport/mpi_transport.cpp

@@ -31,6 +31,19 @@ void finalize(int exit_status, void* processes) {
 
 }  // namespace
 
+bool is_one_of_separate_tasks() {
+  // Under `srun --pty` only the first task has the terminal, and `mpirun -n 1` asks for one
+  // process.
+  if (std::getenv("SLURM_PTY_PORT") != nullptr || std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr)
+    return false;
+  const auto number = [](const char* name) {
+    const char* text = std::getenv(name);
+    return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
+  };
+  // Not SLURM_NTASKS: a batch script has that too, and runs once.
+  return number("SLURM_STEP_NUM_TASKS") > 1 || number("SLURM_PROCID") > 0;
+}
+
 void check_mpi(int status, const char* doing) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> text{};

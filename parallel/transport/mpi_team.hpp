@@ -29,6 +29,9 @@ class Processes {
   Processes();
 };
 
+/// For a process that runs alone: whether `srun` started it beside others.
+[[nodiscard]] bool is_one_of_separate_tasks();
+
 void check_mpi(int status, const char* doing);
 
 class MpiTeam final : public Team {
