@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include <halograph/core/autograd.hpp>
 
 #include "gradient_slot.hpp"
@@ -77,6 +79,7 @@ Gradient::Gradient(const Tensor& input)
 
 kernels::Destination Gradient::destination() const {
   if (!wanted()) return {};
+  for (const auto& watch : slot_->watches) watch->reached = true;
   const std::int64_t pass = slot_->ctx->tape().pass;
   const bool started = slot_->values.defined() && slot_->pass == pass;
   if (!started) {
@@ -122,12 +125,28 @@ Result::Result(const Tensor& input, std::int64_t first_element, Shape shape)
 
 void Result::inherit(const Tensor& input) {
   tensor_.spread_ = std::max(tensor_.spread_, input.spread_);
+  if (input.slot_) pass_on_watches(*input.slot_);
   if (tensor_.slot_ || !takes_part(input.slot_)) return;
   tensor_.slot_ = std::make_shared<GradientSlot>(
       GradientSlot{.ctx = &context(), .pass = context().tape().pass});
 }
 
+void Result::pass_on_watches(const GradientSlot& input) {
+  for (const auto& watch : input.watches) {
+    if (watch->reached) continue;
+    if (context().tape().recording) {
+      watch->bypassed = watch->bypassed || !input.leaf;
+      continue;
+    }
+    if (!tensor_.slot_)
+      tensor_.slot_ = std::make_shared<GradientSlot>(GradientSlot{.ctx = &context(), .pass = -1});
+    auto& own = tensor_.slot_->watches;
+    if (std::find(own.begin(), own.end(), watch) == own.end()) own.push_back(watch);
+  }
+}
+
 void Result::record(std::function<void(kernels::View)> rule) {
+  if (!takes_part(tensor_.slot_)) return;
   context().tape().entries.emplace_back([output = Gradient(tensor_), rule = std::move(rule)] {
     if (!output.slot_->values.defined()) return;
     rule(output.destination().view);

@@ -30,6 +30,10 @@ void Context::step(const std::function<void()>& body) { recorder_->step(body); }
 
 StepCounts Context::step_counts() const { return recorder_->counts(); }
 
+void Context::require_same_at_next_step(const char* name, double value) {
+  recorder_->require_same(name, value);
+}
+
 void Context::run(Command command) { recorder_->submit(std::move(command)); }
 
 void Context::drain() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <halograph/core/tensor.hpp>
+#include <halograph/core/gradient_watch.hpp>
 
 namespace halograph {
 
@@ -11,6 +11,9 @@ struct GradientSlot {
   /// A result takes part only in the pass that made it. A leaf's values date from this pass.
   std::int64_t pass = 0;
   Tensor values;
+  /// A trained parameter's own watch. For a result made outside any pass, those of the parameters
+  /// that it comes from and that have had no gradient yet.
+  std::vector<std::shared_ptr<GradientWatch>> watches;
 };
 
 }  // namespace halograph

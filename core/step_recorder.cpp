@@ -1,5 +1,7 @@
 #include "step_recorder.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -29,7 +31,9 @@ void StepRecorder::step(const std::function<void()>& body) {
   in_step_ = true;
   listing_ = settings_.capture && communicator_.capturable();
   listed_.clear();
+  for_this_step_ = std::exchange(for_next_step_, {});
   try {
+    if (!listing_ && !for_this_step_.empty()) agree(0);
     body();
   } catch (...) {
     in_step_ = listing_ = false;
@@ -47,6 +51,10 @@ void StepRecorder::interrupt() {
   if (!std::exchange(listing_, false)) return;
   agree(0);
   execute(listed_);
+}
+
+void StepRecorder::require_same(const char* name, double value) {
+  if (settings_.grid.ranks() > 1) for_next_step_.push_back({name, value});
 }
 
 void StepRecorder::finish() {
@@ -90,10 +98,23 @@ void StepRecorder::remember() {
 StepRecorder::Matches StepRecorder::agree(Matches mine) {
   Matches shared = mine;
   if (settings_.grid.ranks() == 1) return shared;
-  for (const Bytes& bytes : communicator_.all_gather(std::as_bytes(std::span(&mine, 1)))) {
-    if (bytes.size() != sizeof mine) throw Error("the ranks are not all in the same step");
-    std::memcpy(&mine, bytes.data(), sizeof mine);
-    shared &= mine;
+  std::vector<double> own = {static_cast<double>(mine)};
+  for (const Setting& setting : for_this_step_) own.push_back(setting.value);
+  const auto sent = std::as_bytes(std::span(own));
+  const std::vector<Bytes> all = communicator_.all_gather(sent);
+  const auto number = [&](std::size_t rank, std::size_t index) {
+    double value = 0;
+    std::memcpy(&value, &all[rank][index * sizeof value], sizeof value);
+    return value;
+  };
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    if (all[rank].size() != sent.size()) throw Error("the ranks are not all in the same step");
+    shared &= static_cast<Matches>(number(rank, 0));
+    for (std::size_t i = 1; i < own.size(); ++i) {
+      if (number(rank, i) == number(0, i)) continue;
+      throw Error(fmt::format("{} is {} on rank 0, but {} on rank {}: set the same on every rank",
+                              for_this_step_[i - 1].name, number(0, i), number(rank, i), rank));
+    }
   }
   return shared;
 }

@@ -22,6 +22,8 @@ class StepRecorder {
   void step(const std::function<void()>& body);
   /// Runs what the open step has listed, and the rest of that step as it comes.
   void interrupt();
+  /// Has the ranks compare this at the next step that begins.
+  void require_same(const char* name, double value);
 
   [[nodiscard]] bool forbids_reads() const { return in_step_ && settings_.capture; }
   [[nodiscard]] StepCounts counts() const { return counts_; }
@@ -32,6 +34,11 @@ class StepRecorder {
     std::function<void()> replay;
     std::int64_t last_used = 0;
     std::int64_t repeats = 0;  ///< Since it was first seen, or since its capture.
+  };
+
+  struct Setting {
+    const char* name;
+    double value;
   };
 
   /// Bit i says that the step equals `known_[i]`.
@@ -54,6 +61,8 @@ class StepRecorder {
   bool in_step_ = false;
   bool listing_ = false;
   std::vector<Command> listed_;
+  std::vector<Setting> for_next_step_;
+  std::vector<Setting> for_this_step_;
   std::array<Known, most_known> known_;
   std::int64_t clock_ = 0;
   /// Rises with each capture that is dropped before it has paid, as among many shuffled steps.

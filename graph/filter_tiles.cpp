@@ -1,6 +1,6 @@
-#include <exception>
 
 #include <halograph/graph/filter_tiles.hpp>
+#include <halograph/kernels/first_failure.hpp>
 
 namespace halograph {
 namespace {
@@ -75,17 +75,11 @@ FilterTiles tile_filter(const FilterTiles::Source& source, Filter filter, bool t
 std::vector<FilterTiles> tile_filters(const std::vector<FilterTiles::Source>& sources,
                                       Filter filter, bool transposed, bool halves) {
   std::vector<FilterTiles> all(sources.size());
-  std::exception_ptr failure;
+  FirstFailure failure;
 #pragma omp parallel for schedule(dynamic) if (sources.size() > 8)
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    try {
-      all[i] = tile_filter(sources[i], filter, transposed, halves);
-    } catch (...) {
-#pragma omp critical
-      failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    failure.attempt([&] { all[i] = tile_filter(sources[i], filter, transposed, halves); });
+  failure.rethrow();
   return all;
 }
 

@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <cmath>
 #include <nanoflann.hpp>
+#include <span>
 
 #include <halograph/graph/neighbours.hpp>
-#include <halograph/kernels/error.hpp>
+#include <halograph/kernels/first_failure.hpp>
 
 namespace halograph {
 namespace {
@@ -95,12 +96,10 @@ std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count
   const std::size_t wanted = std::min<std::size_t>(count, points.size() - 1);
   edges.resize(points.size() * wanted);
   const std::vector<std::uint32_t> order = search_order(points);
-#pragma omp parallel if (points.size() > 10'000)
-  {
+  const auto search = [&](std::span<const std::uint32_t> targets) {
     std::vector<std::uint32_t> found(wanted + 1);
     std::vector<double> squares(wanted + 1);
-#pragma omp for
-    for (const std::uint32_t target : order) {
+    for (const std::uint32_t target : targets) {
       Nearest nearest(found.size());
       nearest.init(found.data(), squares.data());
       tree.findNeighbors(nearest, points[target].data(), {});
@@ -111,7 +110,13 @@ std::vector<Edge> nearest_neighbours(const std::vector<Point>& points, int count
                                            static_cast<NodeId>(target), std::sqrt(squares[i])};
       }
     }
-  }
+  };
+  constexpr std::size_t run = 1024;
+  FirstFailure failure;
+#pragma omp parallel for if (points.size() > 10'000)
+  for (std::size_t first = 0; first < order.size(); first += run)
+    failure.attempt([&] { search({&order[first], std::min(run, order.size() - first)}); });
+  failure.rethrow();
   // Snapshots are ordered so, and need no sort of their own then.
   for (auto first = edges.begin(); first != edges.end();
        first += static_cast<std::int64_t>(wanted)) {
@@ -151,8 +156,7 @@ std::vector<Edge> most_alike(const std::vector<float>& rows, std::int64_t nodes,
   constexpr float least = 1e-6F;
   const Eigen::Map<const Eigen::MatrixXf> all(rows.data(), std::ssize(rows) / nodes, nodes);
   std::vector<std::vector<Edge>> parts((nodes + block - 1) / block);
-#pragma omp parallel for schedule(dynamic) if (parts.size() > 1)
-  for (std::int64_t first = 0; first < nodes; first += block) {
+  const auto compare = [&](std::int64_t first) {
     const Eigen::MatrixXf products =
         all.transpose() * all.middleCols(first, std::min(block, nodes - first));
     for (std::int64_t column = 0; column < products.cols(); ++column) {
@@ -168,7 +172,12 @@ std::vector<Edge> most_alike(const std::vector<float>& rows, std::int64_t nodes,
       });
       parts[first / block].insert(parts[first / block].end(), edges.begin(), end);
     }
-  }
+  };
+  FirstFailure failure;
+#pragma omp parallel for schedule(dynamic) if (parts.size() > 1)
+  for (std::int64_t first = 0; first < nodes; first += block)
+    failure.attempt([&] { compare(first); });
+  failure.rethrow();
   std::vector<Edge> edges;
   for (const std::vector<Edge>& part : parts) edges.insert(edges.end(), part.begin(), part.end());
   return edges;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <halograph/graph/tiling.hpp>
+#include <halograph/kernels/first_failure.hpp>
 
 namespace halograph {
 namespace {
@@ -89,8 +90,7 @@ template <class AddRow>
 HostTiles build_tiles(std::int32_t rows, bool halves, const AddRow& add_row) {
   constexpr std::int32_t share = 1024 * tile_rows;
   std::vector<HostTiles> shares((rows + share - 1) / share);
-#pragma omp parallel for schedule(dynamic) if (shares.size() > 2)
-  for (std::int32_t first = 0; first < rows; first += share) {
+  const auto build = [&](std::int32_t first) {
     TileBuilder builder;
     for (std::int32_t row = first; row < std::min(first + share, rows); ++row) {
       add_row(row, [&](std::int32_t column, float weight) {
@@ -101,7 +101,11 @@ HostTiles build_tiles(std::int32_t rows, bool halves, const AddRow& add_row) {
       halves ? builder.finish<Eigen::half>(own, kernels::half_weight_scale)
              : builder.finish<float>(own, 1);
     }
-  }
+  };
+  FirstFailure failure;
+#pragma omp parallel for schedule(dynamic) if (shares.size() > 2)
+  for (std::int32_t first = 0; first < rows; first += share) failure.attempt([&] { build(first); });
+  failure.rethrow();
   HostTiles tiles{rows};
   std::size_t weights = 0;
   for (const HostTiles& part : shares) weights += part.weights.size();

@@ -18,7 +18,7 @@ endif()
 if(HALOGRAPH_WITH_CUDA)
   target_sources(halograph_kernels PRIVATE
     cuda/backend.cpp cuda/blas.cpp cuda/cusparse_product.cpp cuda/gpus.cpp
-    cuda/device_checks.cpp cuda/staging.cpp
+    cuda/device_checks.cpp cuda/device_scope.cpp cuda/staging.cpp
     cuda/build_csr.cu cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/sparse.cu
     cuda/tile_backward.cu cuda/tile_forward.cu cuda/training.cu)
   target_compile_options(halograph_kernels PRIVATE

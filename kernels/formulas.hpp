@@ -158,11 +158,16 @@ struct Formulas {
   };
   struct Choose {
     static constexpr int operands = 3;
+    /// 0 for a flag of 0, and otherwise at least 1.
+    HALOGRAPH_ANYWHERE static V is_set(const V& flag) {
+      return Math::if_positive(flag, Math::splat(1)) + Math::if_positive(-flag, Math::splat(1));
+    }
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
-      return Math::if_positive(x[2], x[0]) + Math::if_positive(S(1) - x[2], x[1]);
+      const V set = is_set(x[2]);
+      return Math::if_positive(set, x[0]) + Math::if_positive(S(1) - set, x[1]);
     }
     HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
-      d[0] = Math::if_positive(x[2], g);
+      d[0] = Math::if_positive(is_set(x[2]), g);
       d[1] = g - d[0];
       d[2] = Math::splat(0);
     }

@@ -1,3 +1,4 @@
+#include <halograph/core/gradient_watch.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/dygr_encoder.hpp>
 
@@ -13,9 +14,16 @@ DyGrEncoder::DyGrEncoder(Context& ctx, const Options& options)
       lstm_(ctx, {width_, outputs(), 0, name() + ".lstm"}) {
   require_size(name(), "hops", options.hops, 0);
   include(Modules{from_messages_, from_nodes_, lstm_});
-  if (options.hops > 0)
+  if (options.hops > 0) {
     rounds_ = add_parameter(ctx, name() + ".rounds", {options.hops * width_, width_},
                             glorot(width_, width_));
+    return;
+  }
+  // Without a round these have no use, and so need no gradient. Saved models hold them all the
+  // same.
+  const Modules idle{from_messages_, from_nodes_};
+  for (const Parameter& parameter : idle.parameters())
+    GradientWatch::on(parameter.value, parameter.name)->reached = true;
 }
 
 Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {

@@ -31,10 +31,14 @@ const Tensor& Module::parameter(std::string_view name) const {
 }
 
 Tensor Module::add_parameter(Context& ctx, const std::string& name, Shape shape, double bound) {
+  // The tensor comes first, so that one beyond the memory limit gets no copy on the host.
+  const Tensor start = Tensor::empty(ctx, std::move(shape));
+  if (ctx.settings().sizes_only) return add_parameter(name, start);
   const auto draw = draws(ctx, name, bound);
-  std::vector<float> values(element_count(shape));
+  std::vector<float> values(start.size());
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = draw(i);
-  return add_parameter(name, Tensor::from_rows(ctx, std::move(shape), values));
+  start.assign_rows(values);
+  return add_parameter(name, start);
 }
 
 Tensor Module::add_parameter(Context& ctx, const std::string& name, OwnRows rows,

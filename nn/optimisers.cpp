@@ -6,6 +6,7 @@
 
 #include <halograph/core/ops.hpp>
 #include <halograph/nn/optimisers.hpp>
+#include <halograph/parallel/agreement.hpp>
 
 namespace halograph {
 namespace {
@@ -15,6 +16,24 @@ void require_within(std::string_view option, double value,
   if (value >= 0 && value < limit) return;
   throw Error(fmt::format("the optimiser's {} is {}, but must be at least 0 and {}", option, value,
                           std::isinf(limit) ? "finite" : fmt::format("below {}", limit)));
+}
+
+void require_same_settings(Context& ctx, double learning_rate, const kernels::Update& rule,
+                           const std::vector<Parameter>& trained) {
+  using fmt::to_string;
+  const bool adam = rule.rule == kernels::Rule::adam;
+  std::vector<std::pair<std::string, std::string>> facts = {
+      {"the optimiser", adam ? "Adam" : "Sgd"},
+      {"the optimiser's learning_rate", to_string(learning_rate)},
+      {adam ? "the optimiser's beta1" : "the optimiser's momentum", to_string(rule.beta1)},
+      {"the optimiser's beta2", to_string(rule.beta2)},
+      {"the optimiser's epsilon", to_string(rule.epsilon)},
+      {"the optimiser's weight_decay", to_string(rule.weight_decay)},
+      {"the optimiser's clip_norm", to_string(rule.clip_norm)},
+      {"the optimiser's average_decay", to_string(rule.average_decay)}};
+  for (std::size_t i = 0; i < trained.size(); ++i)
+    facts.emplace_back(fmt::format("the optimiser's parameter {}", i + 1), trained[i].name);
+  require_same_on_all_ranks(ctx, facts);
 }
 
 }  // namespace
@@ -30,6 +49,7 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels
 
   const Tensor& flat = gradients_.flat();
   Context& ctx = flat.context();
+  require_same_settings(ctx, learning_rate, rule, trained_);
   first_moments_ = Tensor::zeros(ctx, flat.shape());
   if (rule.rule == kernels::Rule::adam) second_moments_ = Tensor::zeros(ctx, flat.shape());
   if (rule.average_decay > 0) averages_ = Tensor::zeros(ctx, flat.shape());
@@ -41,6 +61,7 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels
   std::vector<kernels::ParameterSlot> slots;
   for (const Parameter& parameter : trained_) {
     const Tensor& weight = parameter.value;
+    watches_.push_back(GradientWatch::on(weight, parameter.name));
     slots.push_back({weight.view().data, gradients_.offset(slots.size()), weight.size()});
     update_.largest_slot = std::max(update_.largest_slot, weight.size());
   }
@@ -59,18 +80,24 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels
 Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
   Context& ctx = context();
   Tensor loss;
+  ctx.require_same_at_next_step("the optimiser's learning rate", rate_);
+  ctx.require_same_at_next_step("the optimiser's count of updates", static_cast<double>(updates_));
   ctx.step([&] {
     loss = gradients_.compute(compute_loss);
+    for (const auto& watch : watches_) watch->require_not_bypassed();
     if (update_.clip_norm > 0) gradients_.find_squared_norm(norm_);
     ctx.run(kernels::Increment{steps_.as<std::int64_t>()});
     ctx.run(update_);
   });
+  // A resumed run may have had its gradients before.
+  for (const auto& watch : watches_) watch->due = watch->due || updates_ == 0;
   ++updates_;
   return loss;
 }
 
 void Optimiser::set_learning_rate(double rate) {
   require_within("learning_rate", rate);
+  rate_ = rate;
   context().run(kernels::fill(learning_rate_.view(), rate));
 }
 

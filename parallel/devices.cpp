@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <limits>
 #include <regex>
 #include <set>
 
+#include <halograph/core/host_memory.hpp>
 #include <halograph/kernels/error.hpp>
 
 #include "transport/mpi_team.hpp"
@@ -46,15 +46,6 @@ DeviceChoice choose_automatically(const Processes* processes) {
   return choice;
 }
 
-std::size_t free_host_memory() {
-  std::ifstream facts("/proc/meminfo");
-  std::size_t kibibytes = 0;
-  for (std::string word; facts >> word;) {
-    if (word == "MemAvailable:" && facts >> kibibytes) return kibibytes * 1024;
-  }
-  return std::numeric_limits<std::size_t>::max();
-}
-
 }  // namespace
 
 std::vector<int> gpus_of(const std::vector<Device>& devices) {
@@ -65,10 +56,12 @@ std::vector<int> gpus_of(const std::vector<Device>& devices) {
   return {gpus.begin(), gpus.end()};
 }
 
+std::size_t host_memory_for_each(const std::vector<Device>& devices, const Processes* processes) {
+  return free_host_memory(processes != nullptr ? processes->local_count : 1) / devices.size();
+}
+
 std::size_t memory_for_each(const std::vector<Device>& devices, const Processes* processes) {
-  if (!devices[0].is_gpu()) {
-    return free_host_memory() / (processes != nullptr ? processes->local_count : devices.size());
-  }
+  if (!devices[0].is_gpu()) return host_memory_for_each(devices, processes);
   std::size_t least = std::numeric_limits<std::size_t>::max();
   for (const int gpu : gpus_of(devices)) {
     const auto sharers = std::count(devices.begin(), devices.end(), Device{gpu});

@@ -20,6 +20,9 @@ DeviceChoice choose_devices(const std::string& list, const Processes* processes)
 /// The distinct GPUs among the devices, ascending.
 std::vector<int> gpus_of(const std::vector<Device>& devices);
 
+/// The free host memory that a rank has, when those on one machine share it equally.
+std::size_t host_memory_for_each(const std::vector<Device>& devices, const Processes* processes);
+
 /// The least free memory that a rank has, when those on one device share it equally.
 std::size_t memory_for_each(const std::vector<Device>& devices, const Processes* processes);
 

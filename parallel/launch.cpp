@@ -1,15 +1,18 @@
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 
+#include <halograph/core/gradient_watch.hpp>
+#include <halograph/parallel/agreement.hpp>
 #include <halograph/parallel/launch.hpp>
 
 #include "devices.hpp"
 #include "path_checks.hpp"
+#include "threads.hpp"
 #include "transport/mpi_team.hpp"
 #include "transport/thread_team.hpp"
 #include "transport/transport.hpp"
@@ -17,12 +20,21 @@
 namespace halograph {
 namespace {
 
-int share_of_cores(int local_ranks, int local_processes) {
-  cpu_set_t allowed;
-  const int machine = static_cast<int>(std::thread::hardware_concurrency());
-  const int cores =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : machine;
-  return std::max(1, std::min(cores, machine / local_processes) / local_ranks);
+/// The number of threads and the memory limit may differ, since neither changes a result.
+void require_same_options(const LaunchOptions& options) {
+  constexpr std::array precisions = {"the default", "fp64", "fp32", "tf32", "bf16"};
+  constexpr std::array kernels = {"automatic", "plain", "cusparse", "fused"};
+  constexpr std::array recompute = {"done if needed", "never done", "always done"};
+  require_same_in_all_processes(
+      {{"the version of halograph", HALOGRAPH_VERSION},
+       {"the seed", fmt::to_string(options.seed)},
+       {"the precision", precisions.at(static_cast<int>(options.precision))},
+       {"the number of shards",
+        options.shards == 0 ? "the default" : fmt::to_string(options.shards)},
+       {"the choice of kernels", kernels.at(static_cast<int>(options.kernels))},
+       {"recomputation", recompute.at(static_cast<int>(options.recompute))},
+       {"the capture of steps", options.capture ? "on" : "off"}},
+      options.stall_deadline);
 }
 
 std::string describe(const std::exception_ptr& cause) {
@@ -153,26 +165,41 @@ class Launch {
     return alike || options_.kernels == Kernels::cusparse ? options_.kernels : Kernels::plain;
   }
 
+  /// The host grants more memory than it has and then ends the process, so a CPU rank always has
+  /// a limit.
+  [[nodiscard]] std::size_t limit_on(Device device) const {
+    return device.is_gpu() ? options_.memory_limit : std::max<std::size_t>(memory_, 1);
+  }
+
+  /// The caller keeps `backend` and `ctx` until every rank has stopped.
+  void work(Team& team, Device device, std::shared_ptr<kernels::Backend>& backend,
+            std::unique_ptr<Context>& ctx) const {
+    const int threads = choose_threads(options_.threads, local_ranks_,
+                                       processes_ != nullptr ? processes_->local_count : 1);
+    if (!device.is_gpu()) start_threads();
+    backend = kernels::make_backend({.device = device,
+                                     .precision = options_.precision,
+                                     .kernels = common_kernels(team, device),
+                                     .cpu_threads = threads,
+                                     .binds_thread = true});
+    std::unique_ptr<Transport> transport = make_transport(team, *backend);
+    Transport& link = *transport;
+    ctx = std::make_unique<Context>(
+        backend, std::move(transport),
+        Context::Settings{team.rank(), grid_, options_.seed, options_.capture, limit_on(device),
+                          options_.recompute, least_over(team, memory_)});
+    if (device.is_gpu() && (processes_ != nullptr || distinct_gpus())) prove_transport(*ctx);
+    body_(*ctx);
+    ctx->synchronize();
+    link.leave();
+    require_every_gradient(*ctx);
+  }
+
   void run_rank(Team& team, Device device) {
     std::shared_ptr<kernels::Backend> backend;
     std::unique_ptr<Context> ctx;
     try {
-      const int threads =
-          options_.threads > 0
-              ? options_.threads
-              : share_of_cores(local_ranks_, processes_ != nullptr ? processes_->local_count : 1);
-      backend = kernels::make_backend(
-          {device, options_.precision, common_kernels(team, device), threads});
-      std::unique_ptr<Transport> transport = make_transport(team, *backend);
-      Transport& link = *transport;
-      ctx = std::make_unique<Context>(
-          backend, std::move(transport),
-          Context::Settings{team.rank(), grid_, options_.seed, options_.capture,
-                            options_.memory_limit, options_.recompute, least_over(team, memory_)});
-      if (device.is_gpu() && (processes_ != nullptr || distinct_gpus())) prove_transport(*ctx);
-      body_(*ctx);
-      ctx->synchronize();
-      link.leave();
+      reporting_lack_of_memory([&] { work(team, device, backend, ctx); });
     } catch (...) {
       {
         const std::lock_guard lock(mutex_);
@@ -216,16 +243,19 @@ Grid make_grid(int ranks, int shards) {
 }
 
 void launch(const LaunchOptions& options, const std::function<void(Context&)>& body) {
+  require_same_options(options);
   Launch(options, body).run();
 }
 
 Resources survey(const LaunchOptions& options) {
+  require_same_options(options);
   Processes* processes = Processes::find();
   const std::vector<Device> devices = choose_devices(options.devices, processes).devices;
   const std::size_t memory = usable_memory(options, devices, processes);
-  if (processes == nullptr) return {static_cast<int>(devices.size()), devices[0], memory};
+  const std::size_t host = host_memory_for_each(devices, processes);
+  if (processes == nullptr) return {static_cast<int>(devices.size()), devices[0], memory, host};
   MpiTeam team({processes->rank, {processes->count, 1}, options.stall_deadline}, *processes);
-  return {processes->count, devices[0], least_over(team, memory)};
+  return {processes->count, devices[0], least_over(team, memory), least_over(team, host)};
 }
 
 bool is_main_process() {

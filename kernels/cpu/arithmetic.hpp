@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <halograph/kernels/first_failure.hpp>
 #include <halograph/kernels/ops.hpp>
 
 namespace halograph::kernels::cpu {
@@ -37,10 +38,12 @@ void in_parallel(int threads, std::int64_t count, std::int64_t grain, const Work
     if (count > 0) work(std::int64_t{0}, count);
     return;
   }
+  FirstFailure failure;
 #pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
   for (std::int64_t first = 0; first < count; first += grain) {
-    work(first, std::min(first + grain, count));
+    failure.attempt([&] { work(first, std::min(first + grain, count)); });
   }
+  failure.rethrow();
 }
 
 /// How many items of this many elements are worth handing to a thread.

@@ -50,7 +50,8 @@ class CpuBackend final : public Backend {
     return true;
   }
   void run(const Op& op) override {
-    std::visit([this](const auto& chosen) { this->compute(chosen); }, op);
+    reporting_lack_of_memory(
+        [&] { std::visit([this](const auto& chosen) { this->compute(chosen); }, op); });
   }
 
   std::unique_ptr<Event> make_event() override { return std::make_unique<FinishedEvent>(); }

@@ -5,6 +5,7 @@
 #include "cuda/blas.hpp"
 #include "cuda/cusparse_product.hpp"
 #include "cuda/device_checks.hpp"
+#include "cuda/device_scope.hpp"
 #include "cuda/launchers.hpp"
 #include "cuda/staging.hpp"
 #include "elements.hpp"
@@ -62,12 +63,16 @@ const char* name_of(const Op& op) {
 
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(Backend& backend) : backend_(backend) {
-    const DeviceScope scope(backend.device().gpu);
+  CudaEvent(Backend& backend, CUcontext context) : backend_(backend), context_(context) {
+    const DeviceScope scope(context_);
     event_ = make_event();
   }
+  ~CudaEvent() override {
+    const DeviceScope scope(context_, std::nothrow);
+    event_.reset();
+  }
   void record(Stream stream) override {
-    const DeviceScope scope(backend_.device().gpu);
+    const DeviceScope scope(context_);
     check(cudaEventRecord(get(), static_cast<cudaStream_t>(backend_.native(stream))),
           "recording an event");
   }
@@ -75,14 +80,16 @@ class CudaEvent final : public Event {
 
  private:
   Backend& backend_;
+  CUcontext context_;
   OwnedEvent event_;
 };
 
 class CudaBackend final : public Backend {
  public:
-  /// The device must be current.
-  explicit CudaBackend(const BackendOptions& options)
-      : gpu_(options.device.gpu),
+  /// `context` must be current.
+  CudaBackend(const BackendOptions& options, CUcontext context)
+      : context_(context),
+        gpu_(options.device.gpu),
         precision_(options.precision == Precision::automatic ? Precision::tf32 : options.precision),
         compute_(make_stream(0)),
         // A higher priority lets halo traffic start while a large product fills the device.
@@ -94,6 +101,7 @@ class CudaBackend final : public Backend {
     scratch_.at_least(Blas::workspace_bytes);
     if (options.kernels == Kernels::cusparse) cusparse_.emplace(compute_.get());
   }
+  ~CudaBackend() override { while_ending_.emplace(context_, std::nothrow); }
 
   Device device() const override { return {gpu_}; }
   Precision precision() const override { return precision_; }
@@ -106,7 +114,7 @@ class CudaBackend final : public Backend {
   }
 
   std::byte* allocate(std::size_t bytes) override {
-    const DeviceScope scope(gpu_);
+    const DeviceScope scope(context_);
     void* data = nullptr;
     const cudaError_t status = cudaMalloc(&data, bytes);
     if (status == cudaErrorMemoryAllocation) {
@@ -116,22 +124,25 @@ class CudaBackend final : public Backend {
     check(status, "allocating memory");
     return static_cast<std::byte*>(data);
   }
-  void release(std::byte* data) noexcept override { cudaFree(data); }
+  void release(std::byte* data) noexcept override {
+    const DeviceScope scope(context_, std::nothrow);
+    cudaFree(data);
+  }
   std::size_t workspace_bytes() const override {
     return scratch_.total_bytes() + (cusparse_ ? cusparse_->staging_bytes() : 0);
   }
 
   void copy(std::byte* to, const std::byte* from, std::size_t bytes, Stream stream) override {
     if (bytes == 0) return;
-    const DeviceScope scope(gpu_);
+    const DeviceScope scope(context_);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get(stream)), "copying");
   }
   bool try_upload(std::byte* to, std::span<const std::byte> from) override {
-    const DeviceScope scope(gpu_);
+    const DeviceScope scope(context_);
     return staging_.try_upload(to, from, compute_.get());
   }
   void run(const Op& op) override {
-    const DeviceScope scope(gpu_);
+    const DeviceScope scope(context_);
     if constexpr (checks_devices) require_on_device(gpu_, op, {compute_.get(), transfer_.get()});
     const nvtx3::scoped_range range(name_of(op));
     std::visit([this](const auto& chosen) { this->compute(chosen); }, op);
@@ -140,30 +151,38 @@ class CudaBackend final : public Backend {
     check(cudaGetLastError(), "launching a kernel");
   }
 
-  std::unique_ptr<Event> make_event() override { return std::make_unique<CudaEvent>(*this); }
+  std::unique_ptr<Event> make_event() override {
+    return std::make_unique<CudaEvent>(*this, context_);
+  }
   void wait(Stream stream, const Event& event) override {
-    const DeviceScope scope(gpu_);
+    const DeviceScope scope(context_);
     check(cudaStreamWaitEvent(get(stream), dynamic_cast<const CudaEvent&>(event).get()),
           "ordering two streams");
   }
   bool idle() override {
+    const DeviceScope scope(context_);
     const cudaError_t status = cudaStreamQuery(compute_.get());
     if (status == cudaErrorNotReady) return false;
     check(status, "running queued work");
     return true;
   }
   void synchronize() override {
+    const DeviceScope scope(context_);
     check(cudaStreamSynchronize(compute_.get()), "running queued work");
   }
   void* native(Stream stream) override { return get(stream); }
 
   std::function<void()> capture(std::function<void()> queue_work) override {
-    const DeviceScope scope(gpu_);
+    const DeviceScope scope(context_);
     cudaGraphExec_t executable = nullptr;
     check(cudaGraphInstantiate(&executable, record_graph(queue_work).get()), "capturing a step");
-    const std::shared_ptr<CUgraphExec_st> owner(executable, cudaGraphExecDestroy);
+    const auto destroy = [context = context_](cudaGraphExec_t graph) {
+      const DeviceScope ending(context, std::nothrow);
+      cudaGraphExecDestroy(graph);
+    };
+    const std::shared_ptr<CUgraphExec_st> owner(executable, destroy);
     return [this, owner] {
-      const DeviceScope launching(gpu_);
+      const DeviceScope launching(context_);
       const nvtx3::scoped_range range("replayed step");
       check(cudaGraphLaunch(owner.get(), compute_.get()), "replaying a step");
     };
@@ -211,6 +230,9 @@ class CudaBackend final : public Backend {
     cusparse_ ? cusparse_->multiply(op, queue()) : launch(op, queue());
   }
 
+  /// The first member ends last, so the others end inside this scope.
+  std::optional<DeviceScope> while_ending_;
+  CUcontext context_;
   int gpu_;
   Precision precision_;
   OwnedStream compute_;
@@ -233,9 +255,10 @@ std::unique_ptr<kernels::Backend> kernels::make_cuda_backend(const BackendOption
   if (options.precision == Precision::fp64) {
     throw Error("fp64 runs on the CPU only: use fp32 or tf32 on " + options.device.name());
   }
-  // Left current, so that this thread never starts a CUDA context on another GPU.
-  cuda::check(cudaSetDevice(options.device.gpu), "selecting a device");
-  return std::make_unique<cuda::CudaBackend>(options);
+  if (options.binds_thread) cuda::check(cudaSetDevice(options.device.gpu), "selecting a device");
+  CUcontext context = cuda::primary_context(options.device.gpu);
+  const cuda::DeviceScope scope(context);
+  return std::make_unique<cuda::CudaBackend>(options, context);
 }
 
 }  // namespace halograph

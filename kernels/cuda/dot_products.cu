@@ -17,7 +17,7 @@ __global__ void many_gemms_kernel(const __grid_constant__ ManyGemms op) {
   const bool turn_b = transposed == Transposed::b;
   const float* left = a.row<float>(index * a.rows) + (turn_a ? row : row * a.cols);
   const float* right = b.row<float>(index * b.rows) + (turn_b ? col * b.cols : col);
-  float sum = 0;
+  float sum = bias.data == nullptr ? 0 : bias.row<float>(0)[col];
   for (int k = turn_a ? a.rows : a.cols; k > 0; --k) {
     sum = fmaf(*left, *right, sum);
     left += turn_a ? a.cols : 1;

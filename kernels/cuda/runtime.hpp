@@ -40,24 +40,6 @@ inline OwnedEvent make_event() {
   return OwnedEvent(event);
 }
 
-/// Makes a device current, and puts the thread's own back afterwards.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device) : device_(device) {
-    check(cudaGetDevice(&previous_), "reading the current device");
-    if (previous_ != device_) check(cudaSetDevice(device_), "selecting a device");
-  }
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope() {
-    if (previous_ != device_) cudaSetDevice(previous_);
-  }
-
- private:
-  int device_;
-  int previous_ = 0;
-};
-
 /// Working memory for one op at a time. Outgrown blocks stay, since a captured step may use them.
 class Scratch {
  public:

@@ -18,7 +18,7 @@ void check(ncclResult_t status, const char* doing) {
                           ncclGetLastError(nullptr)));
 }
 
-/// NCCL binds to the thread's current device, which the back end set on this thread.
+/// NCCL binds to the thread's current device, which `launch` set on this thread.
 class Nccl final : public Transport {
  public:
   Nccl(Team& team, kernels::Backend& backend, bool capturable)

@@ -185,7 +185,8 @@ TEST_P(Blocks, SgdHasMomentumAndAMovingAverage) {
     const Linear layer(ctx, 1, 1, "layer");
     const Tensor& bias = layer.parameter("layer.bias");
     Sgd sgd({layer}, {.learning_rate = 1, .momentum = 0.5, .average_decay = 0.5});
-    for (int step = 0; step < 2; ++step) sgd.step([&] { return sum(bias); });
+    const Tensor zero = Tensor::zeros(ctx, {1, 1});
+    for (int step = 0; step < 2; ++step) sgd.step([&] { return sum(layer(zero)); });
     // It was -1 and then -2.5, which weigh 1 and 2.
     sgd.with_averages([&] { EXPECT_NEAR(bias.item(), -2, 1e-6); });
     EXPECT_EQ(bias.item(), -2.5);
@@ -227,6 +228,22 @@ TEST_P(Blocks, ADecoderReadsTheTruthLessAndLessAndOnlyInTraining) {
   EXPECT_NEAR(outcome.at("taught")[1], 4, 5);
   EXPECT_LE(outcome.at("taught")[2], 2);
   EXPECT_TRUE(agree(run(on({2, 2}), scenario), outcome, 0));
+}
+
+TEST_P(Blocks, ScheduledSamplingReadsTheTruthWhereverItsMaskIsNotZero) {
+  launch(on(), [](Context& ctx) {
+    const Snapshot snapshot = random_graph(5, 8, 1);
+    const DeviceGraph graph({ctx, {snapshot}}, snapshot);
+    const Tensor truth = graph.placement().scatter(random_values(10, 2), {5, 1, 2});
+    const Steps window(graph, stack({slice_channels(truth, 0, 1)}));
+    const auto cell = std::make_shared<DcrnnCell>(ctx, DcrnnCell::Options{1, 3});
+    const EncoderDecoder model(ctx, cell, cell, {.sampling_decay = 1e9});
+    const auto taught = [&](double mask) {
+      return backward(ctx, [&] { return sum(model(window, 2, {truth, 0 * truth + mask})); }).item();
+    };
+    EXPECT_EQ(taught(0.5), taught(1));
+    EXPECT_NE(taught(0), taught(1));
+  });
 }
 
 }  // namespace

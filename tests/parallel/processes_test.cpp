@@ -21,9 +21,8 @@ class Processes : public OnDevices {
   /// After a failure the processes cannot finalise MPI, so mpirun itself reports a fault.
   static void expect_every_process_to_see(const std::string& test) {
     const Exit exit = shell(
-        Folder(),
-        fmt::format("timeout 60 {} sh -c 'test_parallel --gtest_filter=Failure.{}/{}; sleep 3'",
-                    mpirun(2, GetParam() == "gpu"), test, GetParam()));
+        Folder(), fmt::format("timeout 60 {} sh -c 'test_parallel --gtest_filter={}/{}; sleep 3'",
+                              mpirun(2, GetParam() == "gpu"), test, GetParam()));
     const std::size_t first = exit.out.find("[       OK ]");
     ASSERT_NE(first, std::string::npos) << exit.out << exit.err;
     EXPECT_NE(exit.out.find("[       OK ]", first + 1), std::string::npos) << exit.out << exit.err;
@@ -34,9 +33,12 @@ HALOGRAPH_TEST_ON(Processes, "cpu", "gpu");
 TEST_P(Processes, TwoMatchOneRank) { expect_to_pass(2, "EveryGrid.*"); }
 TEST_P(Processes, FourMatchOneRank) { expect_to_pass(4, "EveryGrid.*"); }
 
-TEST_P(Processes, AllSeeAFailureAtStartUp) { expect_every_process_to_see("AtStartUp*"); }
-TEST_P(Processes, AllSeeAFailureMidEpoch) { expect_every_process_to_see("MidEpoch*"); }
-TEST_P(Processes, AllSeeAStall) { expect_every_process_to_see("AStall*"); }
+TEST_P(Processes, AllSeeAFailureAtStartUp) { expect_every_process_to_see("Failure.AtStartUp*"); }
+TEST_P(Processes, AllSeeAFailureMidEpoch) { expect_every_process_to_see("Failure.MidEpoch*"); }
+TEST_P(Processes, AllSeeAStall) { expect_every_process_to_see("Failure.AStall*"); }
+TEST_P(Processes, AllSeeALearningRateChangeInOneReplayedStep) {
+  expect_every_process_to_see("Disagreement.OnALater*");
+}
 
 }  // namespace
 }  // namespace halograph::test

@@ -18,6 +18,8 @@ Tensor backward(Context& ctx, const std::function<Tensor()>& compute_loss);
 
 // The rest is for writers of ops.
 
+struct GradientWatch;
+
 /// A flat list of backward functions, which a pass walks from the end.
 struct Tape {
   bool recording = false;
@@ -28,6 +30,7 @@ struct Tape {
   std::int64_t planned_bytes = 0;  ///< What `should_recompute` has been told of in this pass.
   /// What the calls of one layer share until the pass ends, by the addresses of its weights.
   std::map<std::pair<const void*, const void*>, std::shared_ptr<void>> shared;
+  std::vector<std::shared_ptr<GradientWatch>> watches;  ///< On all trained parameters.
 };
 
 /// Whether a layer that needs `needed` bytes until the backward pass should find `optional` more
@@ -77,6 +80,7 @@ class Result {
 
  private:
   void inherit(const Tensor& input);
+  void pass_on_watches(const GradientSlot& input);
   void record(std::function<void(kernels::View)> rule);
 
   Tensor tensor_;

@@ -46,6 +46,8 @@ class Context {
     std::size_t memory_limit = 0;
     Recompute recompute = Recompute::never;
     std::size_t memory_budget = 0;  ///< What `if_needed` goes by. The same on every rank.
+    /// Its back end only counts memory and computes nothing, so initial values need not be made.
+    bool sizes_only = false;
   };
 
   Context(std::shared_ptr<kernels::Backend> backend, std::unique_ptr<Communicator> communicator,
@@ -101,6 +103,10 @@ class Context {
   [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const {
     return backend_->fused_parts(shape);
   }
+
+  /// Makes the next step throw unless every rank has given this value. Ranks that replay steps
+  /// compare it in the meeting that they hold anyway. `name` is a literal. Collective.
+  void require_same_at_next_step(const char* name, double value);
 
   void run(Command command);
   void upload(std::byte* to, std::span<const std::byte> from);

@@ -22,7 +22,8 @@ namespace halograph {
 [[nodiscard]] Tensor inverse_root(const Tensor& x, double epsilon);
 /// x / count, and 0 where the count is 0. The count is a constant.
 [[nodiscard]] Tensor mean_of(const Tensor& x, const Tensor& count);
-/// `x` where a flag is 1, and `y` where it is 0. Each flag rules an equal run of the elements.
+/// `y` where a flag is 0, and `x` where it is anything else, as with a loss's mask. Each flag rules
+/// an equal run of the elements.
 [[nodiscard]] Tensor choose(const Tensor& flags, const Tensor& x, const Tensor& y);
 
 /// scale * x + shift.

@@ -101,6 +101,7 @@ class Tensor {
 
  private:
   friend class Gradient;
+  friend struct GradientWatch;
   friend class Result;
 
   void require_whole(const char* op) const;

@@ -42,7 +42,8 @@ class Event {
 };
 
 /// One rank's device and streams. Calls queue work and may return before it is done.
-/// One thread uses it at a time, whatever that thread's current CUDA device is.
+/// One thread uses it at a time. Making, using and ending it leave that thread's current CUDA
+/// device as it is.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -83,6 +84,9 @@ struct BackendOptions {
   Precision precision = Precision::automatic;
   Kernels kernels = Kernels::automatic;
   int cpu_threads = 1;
+  /// Makes the GPU the calling thread's current device for good: for a rank's own thread, on which
+  /// NCCL and the user's kernels run.
+  bool binds_thread = false;
 };
 
 [[nodiscard]] std::unique_ptr<Backend> make_backend(const BackendOptions& options);

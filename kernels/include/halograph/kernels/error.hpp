@@ -1,6 +1,8 @@
 #pragma once
 
+#include <new>
 #include <stdexcept>
+#include <string>
 
 namespace halograph {
 
@@ -14,5 +16,15 @@ class Error : public std::runtime_error {
 inline constexpr const char* ways_to_fit =
     "Use a smaller batch, window or hidden size, or more shards, and see what else is using the "
     "device";
+
+/// Returns what `work` returns, and turns a failed allocation in it into an `Error`.
+template <class Work>
+auto reporting_lack_of_memory(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    throw Error(std::string("this machine has run out of memory. ") + ways_to_fit);
+  }
+}
 
 }  // namespace halograph

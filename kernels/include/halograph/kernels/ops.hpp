@@ -31,7 +31,7 @@ enum class Formula {
   mean,       ///< x / y for a count y, and 0 when that is 0
   gated,      ///< sigmoid(x) y
   gru_blend,  ///< u z + (1 - u) tanh(y), with u = sigmoid(x)
-  choose,     ///< x where the flag z is 1, and y where it is 0
+  choose,     ///< y where the flag z is 0, and x elsewhere
 };
 
 inline constexpr int max_operands = 3;
@@ -95,7 +95,7 @@ struct Gemm {
   bool operator==(const Gemm&) const = default;
 };
 
-/// `count` products, whose operands lie one after another.
+/// `count` products, whose operands lie one after another. They share the bias.
 struct ManyGemms {
   Gemm first;
   std::int64_t count = 0;

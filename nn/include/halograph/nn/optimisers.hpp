@@ -2,16 +2,21 @@
 
 #include <functional>
 
+#include <halograph/core/gradient_watch.hpp>
 #include <halograph/nn/module.hpp>
 #include <halograph/parallel/gradients.hpp>
 
 namespace halograph {
 
-/// Updates the trained parameters of some modules. Every call is collective.
+/// Updates the trained parameters of some modules. Every call is collective, and ranks that give
+/// different settings get an error.
 class Optimiser {
  public:
   /// One training step: the loss, its gradients, their sum over the ranks and the update.
   /// Returns the loss without waiting for it. See `Context::step` for replay.
+  ///
+  /// It throws if the loss reads a layer that ran outside `compute_loss` and has never had a
+  /// gradient. `launch` throws at its end for any other parameter that no step has reached.
   Tensor step(const std::function<Tensor()>& compute_loss);
 
   void set_learning_rate(double rate);
@@ -34,6 +39,7 @@ class Optimiser {
   void swap_averages();
 
   std::vector<Parameter> trained_;
+  std::vector<std::shared_ptr<GradientWatch>> watches_;
   Gradients gradients_;
   Tensor first_moments_;
   Tensor second_moments_;
@@ -44,6 +50,7 @@ class Optimiser {
   Buffer slots_;
   kernels::Update update_;
   std::int64_t updates_ = 0;
+  double rate_ = 0;  ///< The host's copy of `learning_rate_`.
 };
 
 struct AdamOptions {

@@ -21,9 +21,10 @@ struct LaunchOptions {
   bool capture = true;
   Kernels kernels = Kernels::automatic;
   Recompute recompute = Recompute::if_needed;
-  /// Threads for each CPU rank. 0 shares out the cores.
+  /// Host threads for each rank. With 0 the ranks of a process share `OMP_NUM_THREADS`, or the
+  /// cores.
   int threads = 0;
-  /// The most device memory that a rank may hold, in bytes. 0 means no limit.
+  /// The most device memory that a rank may hold, in bytes. 0 means what is free.
   std::size_t memory_limit = 0;
   /// How long a rank waits for the others before it ends the job.
   std::chrono::milliseconds stall_deadline = std::chrono::minutes(10);
@@ -35,6 +36,7 @@ struct LaunchOptions {
 /// Runs `body` once for each rank, each on its own thread with its own context, and returns when
 /// all have. If one throws, the others stop at their next collective call, and `launch` throws that
 /// first cause. Tensors, layers and graphs belong to their context, and end with it.
+/// Processes whose options would give different results are refused.
 void launch(const LaunchOptions& options, const std::function<void(Context&)>& body);
 
 /// Throws unless `shards` divides `ranks`. No shards means all ranks.
@@ -44,6 +46,8 @@ struct Resources {
   int ranks = 1;           ///< Over all processes.
   Device device{};         ///< Of the first rank in this process.
   std::size_t memory = 0;  ///< The least that any rank could use: what is free, or the limit.
+  /// For GPU ranks, the least that any could use on the host.
+  std::size_t host_memory = SIZE_MAX;
 };
 
 /// What a launch with these options would have. All processes call it, and get the same answer.
