@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 
 #include <halograph/forecast/job.hpp>
+#include <halograph/parallel/agreement.hpp>
 
 #include "memory_model.hpp"
 
@@ -49,33 +51,71 @@ std::vector<Grid> grids_for(int ranks, int shards, int batch_size) {
   return grids;
 }
 
+/// Each process plans alone, so they must start from the same sizes to reach the same plan.
+void require_same_sizes(const Dataset& dataset, const ModelSettings& settings, Purpose purpose,
+                        const JobOptions& options) {
+  std::int64_t steps = 0;
+  std::size_t edges = 0;
+  for (const Sequence& sequence : dataset.sequences) {
+    steps += sequence.steps();
+    for (const Snapshot& graph : sequence.graphs) edges += graph.edges().size();
+  }
+  using fmt::to_string;
+  constexpr std::array commands = {"train", "evaluate", "forecast"};
+  const char* by = options.by == PartitionBy::edges ? "edges" : "nodes";
+  require_same_in_all_processes(
+      {{"the command", commands.at(static_cast<int>(purpose))},
+       {"the data's number of sequences", to_string(dataset.sequences.size())},
+       {"the data's number of nodes", to_string(dataset.nodes())},
+       {"the data's number of steps", to_string(steps)},
+       {"the data's number of features", to_string(dataset.features.size())},
+       {"the data's number of edges", to_string(edges)},
+       {"--model", settings.name},
+       {"--hidden", to_string(settings.hidden)},
+       {"--window", to_string(settings.size.window)},
+       {"--horizon", to_string(settings.size.horizon)},
+       {"--batch-size", options.batch_size == 0 ? "the default" : to_string(options.batch_size)},
+       {"--by", options.by ? by : "the default"}},
+      options.launch.stall_deadline);
+}
+
+/// What counts towards `Resources::memory`.
+std::size_t need_of(const JobPlan& plan, const Resources& resources) {
+  return plan.bytes + (resources.device.is_gpu() ? 0 : plan.host_bytes);
+}
+
 [[noreturn]] void refuse(const JobPlan& least, const JobOptions& options,
                          const Resources& resources) {
-  const bool limited = options.launch.memory_limit == resources.memory;
-  std::string changes = "list more devices";
+  const bool on_host = need_of(least, resources) <= resources.memory;
+  const bool limited = !on_host && options.launch.memory_limit == resources.memory;
+  std::string changes = on_host ? "use more machines" : "list more devices";
   if (least.grid.replicas > 1) changes += ", raise --shards";
-  if (least.batch_size > 1) changes += ", lower --batch-size";
+  if (least.batch_size > 1 && !on_host) changes += ", lower --batch-size";
   if (limited) changes += ", raise --memory-limit";
   throw Error(fmt::format(
-      "the job needs about {} on each rank, with {} shard(s) and a batch of {}, but {} {}. "
+      "the job needs about {}{} on each rank, with {} shard(s) and a batch of {}, but {} {}. "
       "To make it fit: {}, or train with a smaller --window or --hidden",
-      format_bytes(least.bytes), least.grid.shards, least.batch_size,
-      format_bytes(resources.memory), limited ? "is the limit" : "is free", changes));
+      format_bytes(on_host ? least.host_bytes : need_of(least, resources)),
+      on_host ? " of host memory" : "", least.grid.shards, least.batch_size,
+      format_bytes(on_host ? resources.host_memory : resources.memory),
+      limited ? "is the limit" : "is free", changes));
 }
 
 }  // namespace
 
 JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose purpose,
                  const JobOptions& options, const Resources& resources) {
+  require_same_sizes(dataset, settings, purpose, options);
   if (options.batch_size < 0) throw Error("the batch size must be positive");
   const LaunchOptions& launch = options.launch;
   std::vector<Recompute> ways = {launch.recompute};
   if (launch.recompute == Recompute::if_needed) ways = {Recompute::never, Recompute::always};
   std::map<Recompute, MemoryModel> memory;
-  const auto bytes = [&](Recompute way, Grid grid, int batch) {
+  const auto plan_for = [&](Recompute way, Grid grid, int batch) {
     const MemoryModel::Rank rank{{resources.device, launch.precision, launch.kernels}, way};
-    return memory.try_emplace(way, dataset, settings, purpose, rank)
-        .first->second.bytes(grid, batch);
+    const MemoryModel& model =
+        memory.try_emplace(way, dataset, settings, purpose, rank).first->second;
+    return JobPlan{grid, batch, way, model.bytes(grid, batch), model.host_bytes(grid)};
   };
   const std::int64_t samples = sample_count(dataset, settings, purpose);
   const int wanted =
@@ -85,8 +125,10 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose 
        batch /= 2) {
     for (const Recompute way : ways) {
       for (const Grid grid : grids_for(resources.ranks, launch.shards, batch)) {
-        plan = {grid, batch, way, bytes(way, grid, batch)};
-        if (plan.bytes <= resources.memory) return plan;
+        plan = plan_for(way, grid, batch);
+        if (need_of(plan, resources) <= resources.memory &&
+            plan.host_bytes <= resources.host_memory)
+          return plan;
       }
     }
     if (options.batch_size > 0) break;

@@ -39,7 +39,9 @@ TEST_P(Memory, AJobTooLargeForOneRankRunsOnMoreShardsOrStopsBeforeTraining) {
   TrainOptions options{.model = {.name = "dcrnn", .hidden = 2, .hops = 1, .size = {1, 1}},
                        .epochs = 1,
                        .job = {.launch = on({1, 4}), .batch_size = 4}};
-  const std::size_t unsplit = train(dataset, options).estimated_bytes;
+  const Resources resources = survey(options.job.launch);
+  const JobPlan whole = plan_job(dataset, options.model, Purpose::training, options.job, resources);
+  const std::size_t unsplit = whole.bytes + (resources.device.is_gpu() ? 0 : whole.host_bytes);
   options.job.launch.shards = 0;
   EXPECT_EQ(train(dataset, options).ranks.back().shard, 0);
 
@@ -52,6 +54,48 @@ TEST_P(Memory, AJobTooLargeForOneRankRunsOnMoreShardsOrStopsBeforeTraining) {
   options.progress = [](const Progress& /*progress*/) { FAIL() << "it began to train"; };
   EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); },
                       {"needs about", "256 KiB", "--batch-size", "--memory-limit"}));
+}
+
+TEST_P(Memory, OnlyFusedCellsAreChargedForTiles) {
+  const auto bytes_an_edge = [](const std::string& name) {
+    const auto bytes = [&](const Snapshot& graph) {
+      const LaunchOptions launch = fused_on();
+      const ModelSettings settings{.name = name, .hidden = 32, .size = {2, 1}};
+      const Dataset dataset = series_of(random_floats(4000, 1), {graph});
+      return plan_job(dataset, settings, Purpose::training, {launch}, survey(launch)).bytes;
+    };
+    const Snapshot linked = random_graph(100, 1000, 1);
+    return (bytes(linked) - bytes(Snapshot(100, {}))) / linked.edges().size();
+  };
+  EXPECT_LT(bytes_an_edge("mpnn-lstm"), 40);
+  EXPECT_GT(bytes_an_edge("dcrnn"), 200);
+}
+
+TEST(JobPlan, CountsCopiesOnTheHostAndTheDigitsOfTheReadings) {
+  const auto plan = [](const Reals& values, Purpose purpose, const Resources& resources) {
+    Dataset dataset = series_of(std::vector<float>(100), {Snapshot(100, {})});
+    dataset.sequences[0].readings = {10'000, 100, 1, values};
+    return plan_job(dataset, {.name = "dcrnn", .hidden = 2, .size = {2, 1}}, purpose,
+                    {.launch = {.recompute = Recompute::never}, .batch_size = 1}, resources);
+  };
+  constexpr std::size_t cells = 1'000'000;
+  const Reals floats = std::vector<float>(cells);
+  const Resources plenty{.memory = SIZE_MAX};
+  const JobPlan narrow = plan(floats, Purpose::training, plenty);
+  const JobPlan wide = plan(std::vector<double>(cells), Purpose::training, plenty);
+  EXPECT_GE(narrow.bytes, 9 * cells);
+  EXPECT_GE(narrow.host_bytes, 9 * cells);
+  EXPECT_GE(wide.bytes, narrow.bytes + 4 * cells);
+  EXPECT_GE(wide.host_bytes, narrow.host_bytes + 4 * cells);
+  EXPECT_LT(plan(floats, Purpose::forecast, plenty).bytes, cells);
+
+  const std::size_t both = narrow.bytes + narrow.host_bytes;
+  EXPECT_NO_THROW(plan(floats, Purpose::training, {.memory = both}));
+  EXPECT_TRUE(refuses([&] { plan(floats, Purpose::training, {.memory = both - 1}); },
+                      {"needs about " + format_bytes(both)}));
+  EXPECT_TRUE(
+      refuses([&] { plan(floats, Purpose::training, {.memory = SIZE_MAX, .host_memory = cells}); },
+              {"of host memory"}));
 }
 
 TEST(JobPlan, LeavesNoReplicaIdleAndHalvesOnlyADefaultBatch) {

@@ -27,10 +27,13 @@ struct JobPlan {
   int batch_size = 0;
   Recompute recompute = Recompute::never;
   std::size_t bytes = 0;  ///< An estimate of the most that a rank holds on its device.
+  /// And of its copies on the host. For a CPU rank, both count towards the one limit.
+  std::size_t host_bytes = 0;
 };
 
 /// To make a job fit it tries more shards, then recomputation, then half of a default batch.
 /// Throws, with the bytes needed, the bytes free and what to change, if the job cannot fit.
+/// Every process calls it, and it throws if their data differs in size.
 [[nodiscard]] JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings,
                                Purpose purpose, const JobOptions& options,
                                const Resources& resources);

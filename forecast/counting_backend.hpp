@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <halograph/kernels/backend.hpp>
+
+namespace halograph {
+
+/// Stands in for a back end, to learn what a step would need. It makes the same choices of path,
+/// but hands out addresses with no memory behind them, and computes nothing.
+class CountingBackend final : public kernels::Backend {
+ public:
+  explicit CountingBackend(const kernels::BackendOptions& options)
+      : real_(kernels::make_backend(options)) {}
+
+  /// Whether a fused cell has run.
+  [[nodiscard]] bool fused() const { return fused_; }
+
+  [[nodiscard]] Device device() const override { return real_->device(); }
+  [[nodiscard]] Precision precision() const override { return real_->precision(); }
+  [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const override {
+    return real_->fused_parts(shape);
+  }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return real_->workspace_bytes(); }
+
+  std::byte* allocate(std::size_t bytes) override {
+    if (bytes > last_address - next_) return nullptr;
+    next_ += bytes;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): nothing reads or writes there.
+    return reinterpret_cast<std::byte*>(next_ - bytes);
+  }
+  void run(const kernels::Op& op) override {
+    fused_ = fused_ || std::holds_alternative<kernels::GateStage>(op);
+  }
+
+  void release(std::byte*) noexcept override {}
+  void copy(std::byte*, const std::byte*, std::size_t, kernels::Stream) override {}
+  bool try_upload(std::byte*, std::span<const std::byte>) override { return true; }
+  std::unique_ptr<kernels::Event> make_event() override { return real_->make_event(); }
+  void wait(kernels::Stream, const kernels::Event&) override {}
+  bool idle() override { return true; }
+  void synchronize() override {}
+  void* native(kernels::Stream) override { return nullptr; }
+  std::function<void()> capture(std::function<void()> queue_work) override { return queue_work; }
+
+ private:
+  static constexpr std::uintptr_t last_address = std::uintptr_t{1} << 62U;
+
+  std::unique_ptr<kernels::Backend> real_;
+  std::uintptr_t next_ = 4096;
+  bool fused_ = false;
+};
+
+}  // namespace halograph
