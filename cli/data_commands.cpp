@@ -2,12 +2,13 @@
 
 #include <future>
 
-#include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/dataset_file.hpp>
+#include <halograph/datasets/outputs.hpp>
 
 #include "commands.hpp"
 #include "file_progress.hpp"
 #include "output.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 namespace {
@@ -24,10 +25,7 @@ std::filesystem::path fetch_with_progress(const PublicSet& set, FetchOptions opt
   return fetch(set, options);
 }
 
-}  // namespace
-
-void run_prepare(const Arguments& arguments) {
-  check_output(arguments.output, arguments.sources.files());
+void prepare_dataset(const Arguments& arguments) {
   Notes notes;
   const Dataset dataset = prepare_with_progress(arguments.sources, notes);
   auto summary = std::async([&] { return summarise(dataset); });
@@ -36,17 +34,32 @@ void run_prepare(const Arguments& arguments) {
   print_text(dataset, summary.get());
 }
 
+/// No claim if there is no output.
+OutputClaim claim_dataset(const std::filesystem::path& output) {
+  return output.empty() ? OutputClaim() : OutputClaim(output, OutputKind::hdf5);
+}
+
+}  // namespace
+
+void run_prepare(const Arguments& arguments) {
+  const OutputClaim claim(arguments.output, OutputKind::hdf5, arguments.sources.files());
+  prepare_dataset(arguments);
+}
+
 void run_fetch(const Arguments& arguments) {
   const PublicSet& set = public_set(arguments.public_set);
-  if (!arguments.output.empty()) check_output(arguments.output, {});
+  const OutputClaim claim = claim_dataset(arguments.output);
   Arguments preparing = arguments;
   preparing.sources.pgt = fetch_with_progress(set, arguments.fetching);
   arguments.job.tell(
       fmt::format("{}: {}. From PyTorch Geometric Temporal (Rozemberczki et al., CIKM 2021).",
                   set.name, set.summary));
-  if (!arguments.output.empty()) return run_prepare(preparing);
+  if (!arguments.output.empty()) {
+    check_output(arguments.output, OutputKind::hdf5, preparing.sources.files());
+    return prepare_dataset(preparing);
+  }
   arguments.job.tell("Give this file to `halograph prepare --pgt`, or add -o DATA.h5:");
-  fmt::print("{}\n", preparing.sources.pgt.string());
+  say("{}\n", preparing.sources.pgt.string());
 }
 
 void run_inspect(const Arguments& arguments) {
@@ -56,13 +69,13 @@ void run_inspect(const Arguments& arguments) {
     const Dataset dataset = load_dataset(arguments.data);
     print(dataset, arguments.json);
     if (arguments.json) return;
-    for (const std::string& note : dataset.notes) fmt::print("{:<10} {}\n", "note", note);
+    for (const std::string& note : dataset.notes) say("{:<10} {}\n", "note", note);
   }
 }
 
 void run_partition(const Arguments& arguments) {
   // The output may be the input: it holds all that the input does.
-  if (!arguments.output.empty()) check_output(arguments.output, {});
+  const OutputClaim claim = claim_dataset(arguments.output);
   Dataset dataset = load_dataset(arguments.data);
   const std::vector<ShardSize> sizes = partition_dataset(
       dataset, arguments.job.launch.shards, arguments.job.by.value_or(PartitionBy::nodes));

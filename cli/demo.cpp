@@ -4,21 +4,23 @@
 #include <halograph/datasets/simulate.hpp>
 
 #include "commands.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 
 void run_demo(const Arguments& arguments) {
   const std::filesystem::path folder =
       arguments.output.empty() ? "halograph-demo" : arguments.output;
+  if (folder == "-") throw Error("demo writes several files, so its -o must name a folder");
   std::filesystem::create_directories(folder);
   const auto file = [&](const char* name) {
     return (folder / ("demo-" + std::string(name))).string();
   };
   write_tables(simulate_traffic(), file("speeds.csv"), file("streets.csv"));
-  fmt::print("Simulated ten days of traffic at 25 junctions, in {}.\n", folder.string());
+  say("Simulated ten days of traffic at 25 junctions, in {}.\n", folder.string());
 
   const VisibleGpus gpus = visible_gpus();
-  if (gpus.count == 0) fmt::print("No GPU ({}): using the CPU.\n", gpus.why_none);
+  if (gpus.count == 0) say("No GPU ({}): using the CPU.\n", gpus.why_none);
   const std::string one = gpus.count == 0 ? "cpu" : "cuda:0";
   const std::string two = one + "," + (gpus.count > 1 ? "cuda:1" : one);
   const std::vector<std::vector<std::string>> commands = {
@@ -31,7 +33,7 @@ void run_demo(const Arguments& arguments) {
       {"forecast", file("model.h5"), file("speeds.csv"), "--devices", one, "-o",
        file("forecast.csv")}};
   for (const std::vector<std::string>& words : commands) {
-    fmt::print("\n$ halograph {}\n", fmt::join(words, " "));
+    say("\n$ halograph {}\n", fmt::join(words, " "));
     std::fflush(stdout);
     run(words);
   }

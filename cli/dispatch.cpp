@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <halograph/parallel/agreement.hpp>
+
 #include "arguments.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 namespace {
@@ -121,15 +124,16 @@ void run(std::vector<std::string> words) {
   } catch (const CLI::ParseError& fault) {
     throw Error(fmt::format("{}. See `halograph {}--help`", fault.what(), help));
   }
-  arguments.job.tell = [](const std::string& sentence) { fmt::print(stderr, "{}\n", sentence); };
+  arguments.job.tell = note;
   arguments.job.launch.on_stuck = [](const std::string& cause) {
-    fmt::print(stderr, "halograph: {}\n", cause);
+    note("halograph: " + cause);
     std::_Exit(1);
   };
   for (const Command& command : commands) {
-    if (app.got_subcommand(command.name) && (command.on_every_process || is_main_process())) {
-      command.run(arguments);
-    }
+    if (!app.got_subcommand(command.name)) continue;
+    // Counting the processes refuses srun's separate tasks, which would all write one output.
+    if (command.run != run_inspect && command.run != run_doctor) std::ignore = process_count();
+    if (command.on_every_process || is_main_process()) command.run(arguments);
   }
 }
 

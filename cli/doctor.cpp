@@ -3,37 +3,37 @@
 #include <halograph/parallel/doctor.hpp>
 
 #include "commands.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 
 void run_doctor(const Arguments& /*arguments*/) {
   const Diagnosis found = diagnose();
-  fmt::print(
-      "CUDA driver   {}\nCUDA runtime  {}\nNCCL          {}\nMPI           {}\nGPUs          {}\n",
+  say("CUDA driver   {}\nCUDA runtime  {}\nNCCL          {}\nMPI           {}\nGPUs          {}\n",
       format_cuda_version(found.cuda.driver), format_cuda_version(found.cuda.runtime),
       found.nccl.empty() ? "none" : found.nccl, found.mpi, found.visible.count);
   for (std::size_t gpu = 0; gpu < found.gpus.size(); ++gpu) {
     const GpuFacts& facts = found.gpus[gpu];
-    fmt::print("cuda:{}        {}, compute capability {}.{}, {} of {} free\n", gpu, facts.name,
-               facts.capability / 10, facts.capability % 10, format_bytes(facts.free_bytes),
-               format_bytes(facts.total_bytes));
+    say("cuda:{}        {}, compute capability {}.{}, {} of {} free\n", gpu, facts.name,
+        facts.capability / 10, facts.capability % 10, format_bytes(facts.free_bytes),
+        format_bytes(facts.total_bytes));
   }
   for (const auto& [from, to, check] : found.copies) {
-    fmt::print("Copy from cuda:{} to cuda:{}: checksum {}, {:.0f} GB/s{}\n", from, to,
-               check.intact ? "right" : "WRONG", check.bytes_a_second / 1e9,
-               check.direct ? "" : " through the host");
+    say("Copy from cuda:{} to cuda:{}: checksum {}, {:.0f} GB/s{}\n", from, to,
+        check.intact ? "right" : "WRONG", check.bytes_a_second / 1e9,
+        check.direct ? "" : " through the host");
   }
   std::string faults;
   for (const auto& [fault, text] : advise(found)) {
     if (fault) {
       faults += (faults.empty() ? "" : "\n") + text;
     } else {
-      fmt::print("{}\n", text);
+      say("{}\n", text);
     }
   }
   std::fflush(stdout);
   if (!faults.empty()) throw Error(faults);
-  fmt::print("No fault found.\n");
+  say("No fault found.\n");
 }
 
 }  // namespace halograph::cli

@@ -1,17 +1,16 @@
 #include "file_progress.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
+#include "terminal.hpp"
+
 namespace halograph::cli {
 
-FileProgress::FileProgress() : terminal_(isatty(STDERR_FILENO) != 0) {}
+FileProgress::FileProgress() : terminal_(has_status_line()) {}
 
-FileProgress::~FileProgress() {
-  if (drawn_) std::fputs("\x1b[K", stderr);
-}
+FileProgress::~FileProgress() { show_status(""); }
 
 void FileProgress::operator()(const std::string& name, double fraction) {
   using namespace std::chrono_literals;
@@ -19,10 +18,9 @@ void FileProgress::operator()(const std::string& name, double fraction) {
   if (now - shown_ < (terminal_ ? 100ms : 10s)) return;
   shown_ = now;
   fraction = std::clamp(fraction, 0.0, 1.0);
-  if (!terminal_) return fmt::print(stderr, "{}: {:.0f}%\n", name, 100 * fraction);
+  if (!terminal_) return note(fmt::format("{}: {:.0f}%", name, 100 * fraction));
   const std::string filled(static_cast<std::size_t>(30 * fraction), '#');
-  fmt::print(stderr, "\x1b[K{:.40}: [{:<30}] {:.0f}%\r", name, filled, 100 * fraction);
-  drawn_ = true;
+  show_status(fmt::format("{:.40}: [{:<30}] {:.0f}%", name, filled, 100 * fraction));
 }
 
 }  // namespace halograph::cli

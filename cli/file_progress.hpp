@@ -18,7 +18,6 @@ class FileProgress {
 
  private:
   bool terminal_;
-  bool drawn_ = false;
   std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
 };
 

@@ -3,13 +3,16 @@
 #include <nlohmann/json.hpp>
 
 #include "output.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-void print_object(const Json& object) { fmt::print("{}\n", object.dump()); }
+void print_object(const Json& object) {
+  say("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 

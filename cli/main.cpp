@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "commands.hpp"
+#include "terminal.hpp"
 
 namespace {
 
@@ -13,7 +14,7 @@ namespace {
 int fail(const char* cause, bool own) {
   const bool first = halograph::is_main_process();
   if (!first) std::this_thread::sleep_for(std::chrono::seconds(4));
-  if (first || own) std::fprintf(stderr, "halograph: %s\n", cause);
+  if (first || own) halograph::cli::note(std::string("halograph: ") + cause);
   return 1;
 }
 
@@ -24,7 +25,8 @@ int main(int count, char** words) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     halograph::cli::run({words + 1, words + count});
-    if (std::fflush(stdout) != 0) return fail("cannot write to standard output", true);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      return fail("cannot write to standard output", true);
     return 0;
   } catch (const halograph::PeerFailure& failure) {
     return fail(failure.what(), false);

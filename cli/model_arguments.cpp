@@ -31,6 +31,10 @@ void add_job(CLI::App& command, JobOptions& job) {
       ->transform(CLI::AsNumberWithUnit(units).description(""))
       ->check(CLI::Range(1.0, 1e18).description(""))
       ->type_name("SIZE");
+  command
+      .add_option("--threads", launch.threads,
+                  "Host threads for each rank; by default a share of OMP_NUM_THREADS or the cores")
+      ->check(CLI::Range(1, 1024).description(""));
   const auto set_deadline = [&launch](int seconds) {
     launch.stall_deadline = std::chrono::seconds(seconds);
   };
@@ -105,7 +109,8 @@ void declare_train(CLI::App& command, Arguments& arguments) {
 void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("model", arguments.model, "A model")->required();
   command.add_option("data", arguments.data, "A dataset; its test part is scored")->required();
-  command.add_option("--report", arguments.report, "Also write an HTML page with charts");
+  command.add_option("--report", arguments.report,
+                     "Also write an HTML page with charts; - for standard output");
   add_reading(command, arguments.sources.layout);
   add_job(command, arguments.job);
   add_json(command, arguments);
@@ -115,7 +120,7 @@ void declare_forecast(CLI::App& command, Arguments& arguments) {
   command.add_option("model", arguments.model, "A model")->required();
   command.add_option("data", arguments.data, "A dataset, or a table like the training one")
       ->required();
-  add_output(command, arguments, "The table to write");
+  add_output(command, arguments, "The CSV table to write; - for standard output");
   command
       .add_option("--steps", arguments.steps,
                   "How far to forecast, or a list with a number a sequence; the horizon by default")

@@ -1,14 +1,15 @@
 #include <fmt/format.h>
 
-#include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
+#include <halograph/datasets/outputs.hpp>
 #include <halograph/forecast/report.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"
 #include "progress.hpp"
 #include "signals.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 namespace {
@@ -23,10 +24,27 @@ Dataset load_data(const TrainedModel& model, const Arguments& arguments) {
   return dataset;
 }
 
+std::string name_of(const std::filesystem::path& output) {
+  return output == "-" ? "to standard output" : output.string();
+}
+
+/// Only the main process writes, so only that one claims.
+OutputClaim claim_result(const std::filesystem::path& path, OutputKind kind,
+                         const Arguments& arguments) {
+  if (!is_main_process()) return {};
+  OutputClaim claim(path, kind, {arguments.model, arguments.data});
+  if (is_standard_output(path)) {
+    if (arguments.json) throw Error("--json needs standard output, so give the report a file");
+    give_up_standard_output();
+  }
+  return claim;
+}
+
 }  // namespace
 
 void run_train(const Arguments& arguments) {
-  if (is_main_process()) check_output(arguments.output, {arguments.data});
+  // `train` claims the output itself.
+  if (is_main_process()) check_output(arguments.output, OutputKind::hdf5, {arguments.data});
   TrainOptions options = arguments.training;
   options.job = arguments.job;
   options.progress = ProgressPrinter();
@@ -43,8 +61,8 @@ void run_train(const Arguments& arguments) {
 
 void run_evaluate(const Arguments& arguments) {
   const bool report = !arguments.report.empty();
-  if (report && is_main_process())
-    check_output(arguments.report, {arguments.model, arguments.data});
+  const OutputClaim claim =
+      report ? claim_result(arguments.report, OutputKind::page, arguments) : OutputClaim();
   const TrainedModel model = load_model(arguments.model);
   const Dataset dataset = load_data(model, arguments);
   const Evaluation evaluation =
@@ -52,23 +70,23 @@ void run_evaluate(const Arguments& arguments) {
   if (!is_main_process()) return;
   if (report) {
     write_report({model, dataset, evaluation, arguments.data.filename()}, arguments.report);
-    arguments.job.tell(fmt::format("Wrote {}.", arguments.report.string()));
+    arguments.job.tell(fmt::format("Wrote {}.", name_of(arguments.report)));
   }
   print(evaluation, arguments.json);
 }
 
 void run_forecast(const Arguments& arguments) {
-  if (is_main_process()) check_output(arguments.output, {arguments.model, arguments.data});
+  const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
   const TrainedModel model = load_model(arguments.model);
   const Dataset future =
       forecast(model, load_data(model, arguments), arguments.steps, arguments.job);
   if (!is_main_process()) return;
   write_long_table(future, arguments.output);
   const Sequence& first = future.sequences[0];
-  fmt::print("Wrote {}: {}\n", arguments.output.string(),
-             future.independent ? fmt::format("{} sequence(s).", future.sequences.size())
-                                : fmt::format("{} step(s) from {} for {} node(s).", first.steps(),
-                                              future.cadence.format(first.start), first.nodes()));
+  say("Wrote {}: {}\n", name_of(arguments.output),
+      future.independent ? fmt::format("{} sequence(s).", future.sequences.size())
+                         : fmt::format("{} step(s) from {} for {} node(s).", first.steps(),
+                                       future.cadence.format(first.start), first.nodes()));
 }
 
 }  // namespace halograph::cli

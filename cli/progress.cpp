@@ -1,11 +1,12 @@
 #include "progress.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cmath>
 
 #include <halograph/forecast/metrics.hpp>
+
+#include "terminal.hpp"
 
 namespace halograph::cli {
 namespace {
@@ -27,7 +28,7 @@ std::string losses(const EpochLoss& loss, bool best) {
 
 }  // namespace
 
-ProgressPrinter::ProgressPrinter() : terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressPrinter::ProgressPrinter() : terminal_(has_status_line()) {}
 
 void ProgressPrinter::operator()(const Progress& progress) {
   const auto now = std::chrono::steady_clock::now();
@@ -40,9 +41,9 @@ void ProgressPrinter::operator()(const Progress& progress) {
     const std::string filled(static_cast<std::size_t>(30 * progress.fraction), '#');
     middle = fmt::format("[{:<30}] {}", filled, middle);
   }
-  fmt::print(stderr, "{}epoch {}/{}: {}, {}{}", terminal_ ? "\x1b[K" : "", progress.epoch,
-             progress.epochs, middle, time_left(progress.seconds_left),
-             terminal_ && !progress.loss ? "\r" : "\n");
+  const std::string line = fmt::format("epoch {}/{}: {}, {}", progress.epoch, progress.epochs,
+                                       middle, time_left(progress.seconds_left));
+  terminal_ && !progress.loss ? show_status(line) : note(line);
 }
 
 }  // namespace halograph::cli

@@ -5,12 +5,13 @@
 #include <cmath>
 
 #include "output.hpp"
+#include "terminal.hpp"
 
 namespace halograph::cli {
 namespace {
 
 void print_field(std::string_view name, const std::string& value) {
-  fmt::print("{:<10} {}\n", name, value);
+  say("{:<10} {}\n", name, value);
 }
 
 std::string cell(std::optional<double> value, std::string_view unit = "") {
@@ -21,11 +22,11 @@ std::string cell(std::optional<double> value, std::string_view unit = "") {
 void print_errors(const std::string& step, const Evaluation& evaluation,
                   const std::function<Errors(const Scores&)>& pick) {
   const Errors errors = pick(evaluation.model);
-  fmt::print("{:>5}{:>10}{:>10}{:>10}  ", step, cell(errors.mae()), cell(errors.rmse()),
-             cell(errors.mape(), "%"));
+  say("{:>5}{:>10}{:>10}{:>10}  ", step, cell(errors.mae()), cell(errors.rmse()),
+      cell(errors.mape(), "%"));
   for (const Baseline& baseline : evaluation.baselines)
-    fmt::print("{:>{}}", cell(pick(baseline.scores).mae()), baseline.name.size() + 2);
-  fmt::print("\n");
+    say("{:>{}}", cell(pick(baseline.scores).mae()), baseline.name.size() + 2);
+  say("\n");
 }
 
 void print_quantiles(const Evaluation& evaluation) {
@@ -33,11 +34,11 @@ void print_quantiles(const Evaluation& evaluation) {
     return cell(100 * share.value_or(NAN), "%");
   };
   for (const QuantileScore& score : evaluation.quantiles) {
-    fmt::print("Quantile {}: {} of the targets are at or below it, and its pinball loss is {}.\n",
-               score.level, per_cent(score.share_below()), cell(score.loss()));
+    say("Quantile {}: {} of the targets are at or below it, and its pinball loss is {}.\n",
+        score.level, per_cent(score.share_below()), cell(score.loss()));
   }
   if (evaluation.quantiles.size() > 1)
-    fmt::print("The widest interval covers {} of the targets.\n", per_cent(evaluation.coverage()));
+    say("The widest interval covers {} of the targets.\n", per_cent(evaluation.coverage()));
 }
 
 /// The largest shard's share against an even one.
@@ -115,36 +116,36 @@ void print_text(const TrainedModel& model) {
 
 void print_text(const std::vector<ShardSize>& shards) {
   constexpr auto row = "{:>5} {:>10} {:>11} {:>10} {:>10}\n";
-  fmt::print(row, "shard", "nodes", "edges", "cut edges", "halo rows");
+  say(row, "shard", "nodes", "edges", "cut edges", "halo rows");
   ShardSize all;
   for (std::size_t i = 0; i < shards.size(); ++i) {
-    fmt::print(row, i, shards[i].nodes, shards[i].edges, shards[i].cut, shards[i].halo);
+    say(row, i, shards[i].nodes, shards[i].edges, shards[i].cut, shards[i].halo);
     all += shards[i];
   }
-  fmt::print(row, "all", all.nodes, all.edges, all.cut, all.halo);
-  fmt::print("The largest shard has {:.3f} x the mean nodes, and {:.3f} x the mean edges.\n",
-             imbalance(shards, &ShardSize::nodes), imbalance(shards, &ShardSize::edges));
+  say(row, "all", all.nodes, all.edges, all.cut, all.halo);
+  say("The largest shard has {:.3f} x the mean nodes, and {:.3f} x the mean edges.\n",
+      imbalance(shards, &ShardSize::nodes), imbalance(shards, &ShardSize::edges));
 }
 
 void print_text(const Training& training) {
-  fmt::print("Kept epoch {} of {}, after {} updates in {:.1f} s.\n", training.model.best_epoch,
-             training.model.history.size(), training.model.run.updates, training.seconds);
+  say("Kept epoch {} of {}, after {} updates in {:.1f} s.\n", training.model.best_epoch,
+      training.model.history.size(), training.model.run.updates, training.seconds);
 }
 
 void print_text(const Evaluation& evaluation) {
-  fmt::print("{:>35}    {}\n", "model", "MAE of the baselines");
-  fmt::print("{:>5}{:>10}{:>10}{:>10}  ", "step", "MAE", "RMSE", "MAPE");
-  for (const Baseline& baseline : evaluation.baselines) fmt::print("  {}", baseline.label());
-  fmt::print("\n");
+  say("{:>35}    {}\n", "model", "MAE of the baselines");
+  say("{:>5}{:>10}{:>10}{:>10}  ", "step", "MAE", "RMSE", "MAPE");
+  for (const Baseline& baseline : evaluation.baselines) say("  {}", baseline.label());
+  say("\n");
   for (std::size_t i = 0; i < evaluation.model.by_horizon.size(); ++i) {
     print_errors(fmt::to_string(i + 1), evaluation,
                  [i](const Scores& scores) { return scores.by_horizon[i]; });
   }
   print_errors("all", evaluation, &Scores::overall);
   if (!evaluation.by_target.empty())
-    fmt::print("The table pools {} targets, whatever their units.\n", evaluation.by_target.size());
+    say("The table pools {} targets, whatever their units.\n", evaluation.by_target.size());
   print_quantiles(evaluation);
-  fmt::print("{}\n", evaluation.verdict());
+  say("{}\n", evaluation.verdict());
 }
 
 }  // namespace halograph::cli

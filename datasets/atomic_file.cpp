@@ -1,101 +1,89 @@
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <unistd.h>
+#include <poll.h>
 
-#include <fstream>
-#include <random>
-#include <system_error>
+#include <cstdio>
+#include <iostream>
+#include <sstream>
+#include <vector>
 
 #include <halograph/datasets/atomic_file.hpp>
-#include <halograph/kernels/error.hpp>
+#include <halograph/datasets/visible_text.hpp>
+
+#include "destination.hpp"
 
 namespace halograph {
 namespace {
 
-namespace fs = std::filesystem;
+using Write = std::function<void(std::ostream&)>;
 
-[[noreturn]] void cannot_write(const fs::path& path, const std::string& why) {
-  throw Error(fmt::format("cannot write {}: {}", path.string(), why));
-}
-
-/// A symbolic link stays, and the file that it points to is replaced.
-fs::path destination_of(const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)); }
-
-/// How the names of a destination's temporary files start.
-std::string stem_for(const fs::path& destination) {
-  return fmt::format(".halograph-{:016x}-", std::hash<std::string>()(destination.filename()));
-}
-
-/// An empty file beside the destination, which is removed unless it is committed.
-class Temporary {
+/// Writes to an open descriptor from where that stands, and throws at the first failure.
+class DescriptorBuffer final : public std::streambuf {
  public:
-  explicit Temporary(const fs::path& path) : shown_(path) {
-    if (!path.has_filename()) cannot_write(path, "it is not a file's name");
-    if (fs::exists(path) && !fs::is_regular_file(path))
-      cannot_write(path, "it is not a regular file");
-    destination_ = destination_of(path);
-    if (fs::exists(destination_)) check(::access(destination_.c_str(), W_OK));
-    path_ = destination_.parent_path() /
-            fmt::format("{}{:08x}.tmp", stem_for(destination_), std::random_device()());
-    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    check(descriptor_);
-    if (fs::exists(destination_)) fs::permissions(path_, fs::status(destination_).permissions());
-  }
-  Temporary(const Temporary&) = delete;
-  Temporary& operator=(const Temporary&) = delete;
-  ~Temporary() {
-    ::close(descriptor_);
-    ::unlink(path_.c_str());
-  }
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
-  void commit() {
-    check(::fsync(descriptor_));
-    check(::rename(path_.c_str(), destination_.c_str()));
-    // So that the new name outlasts a power cut. Not every folder can be flushed.
-    const int folder = ::open(destination_.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
-    if (folder < 0) return;
-    ::fsync(folder);
-    ::close(folder);
+  DescriptorBuffer(const Destination& destination, int descriptor)
+      : destination_(destination), descriptor_(descriptor) {
+    setp(bytes_.data(), bytes_.data() + bytes_.size());
   }
 
  private:
-  void check(int status) const {
-    if (status < 0) cannot_write(shown_, std::generic_category().message(errno));
+  int sync() override {
+    for (const char* next = pbase(); next != pptr();) {
+      const ssize_t written = ::write(descriptor_, next, pptr() - next);
+      if (written >= 0) {
+        next += written;
+      } else if (errno == EAGAIN) {
+        pollfd room{descriptor_, POLLOUT, 0};
+        ::poll(&room, 1, -1);
+      } else if (errno != EINTR) {
+        destination_.check(written);
+      }
+    }
+    setp(pbase(), epptr());
+    return 0;
   }
 
-  fs::path shown_;
-  fs::path destination_;
-  fs::path path_;
-  int descriptor_ = -1;
+  int overflow(int letter) override {
+    sync();
+    return letter == traits_type::eof() ? 0 : sputc(static_cast<char>(letter));
+  }
+
+  const Destination& destination_;
+  int descriptor_;
+  std::vector<char> bytes_ = std::vector<char>(std::size_t{1} << 18U);
 };
+
+void write_to(const Destination& destination, int descriptor, const Write& write) {
+  DescriptorBuffer buffer(destination, descriptor);
+  std::ostream out(&buffer);
+  out.exceptions(std::ios::badbit);
+  if (::isatty(descriptor) != 0) {
+    std::ostringstream text;
+    write(text);
+    out << visible_text(text.view());
+  } else {
+    write(out);
+  }
+  buffer.pubsync();
+}
 
 }  // namespace
 
-void write_atomically(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  Temporary temporary(path);
-  std::ofstream out(temporary.path(), std::ios::binary);
-  write(out);
-  out.close();
-  if (!out) cannot_write(path, std::generic_category().message(errno));
-  temporary.commit();
-}
-
-void remove_unfinished(const fs::path& path) {
-  const fs::path destination = destination_of(path);
-  std::error_code ignored;
-  for (const fs::path& found : fs::directory_iterator(destination.parent_path(), ignored)) {
-    if (found.filename().string().starts_with(stem_for(destination))) fs::remove(found, ignored);
+void write_atomically(const std::filesystem::path& path, const Write& write) {
+  const Destination destination(path);
+  if (destination.descriptor) {
+    // What the program has printed so far comes first.
+    std::cout.flush();
+    std::fflush(stdout);
+    write_to(destination, *destination.descriptor, write);
+  } else if (destination.is_stream) {
+    const Descriptor stream(
+        ::open(destination.file.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
+    destination.check(stream.get());
+    write_to(destination, stream.get(), write);
+  } else {
+    const Temporary temporary(destination);
+    write_to(destination, temporary.descriptor(), write);
+    temporary.commit();
   }
-}
-
-void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
-  for (const fs::path& input : inputs) {
-    std::error_code missing;
-    if (fs::equivalent(path, input, missing)) cannot_write(path, "it is also an input");
-  }
-  const Temporary probe(path);
 }
 
 }  // namespace halograph

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/stored_parts.hpp>
@@ -67,7 +68,9 @@ Readings open_values(const Hdf5File& file, const std::string& group) {
   auto column_of = std::make_shared<std::vector<std::int32_t>>();
   if (file.has(group + "/column_of_node")) {
     *column_of = file.read<std::int32_t>(group + "/column_of_node");
-    if (std::ssize(*column_of) != shape[1]) file.reject(name + " does not fit column_of_node");
+    const auto outside = [&](std::int32_t column) { return column < 0 || column >= shape[1]; };
+    if (std::ssize(*column_of) != shape[1] || std::ranges::any_of(*column_of, outside))
+      file.reject(name + " does not fit column_of_node");
   }
   const auto read = file.holds_doubles(name) ? read_columns<double> : read_columns<float>;
   return {shape[0], shape[1], shape[2], [=](std::span<const NodeId> nodes) {
@@ -87,15 +90,27 @@ Sequence read_sequence(const Hdf5File& file, const std::string& group) {
                     .locations = read_locations(file, group + "/locations")};
   sequence.graphs = read_graphs(file, group + "/graph", sequence.nodes());
   if (!file.has(group + "/partition")) return sequence;
-  const auto shards = static_cast<int>(file.number(group + "/partition/shards"));
+  const std::int64_t shards = file.number(group + "/partition/shards");
+  if (!std::in_range<int>(shards)) file.reject(fmt::format("it has {} shards", shards));
   auto owners = file.read<std::int32_t>(group + "/partition/owner");
   const PartitionBy by = get_named(file, group + "/partition/by", kinds);
   try {
-    sequence.partition.emplace(sequence.graphs, shards, std::move(owners), by);
+    sequence.partition.emplace(sequence.graphs, static_cast<int>(shards), std::move(owners), by);
   } catch (const Error& fault) {
     file.reject(fault.what());
   }
   return sequence;
+}
+
+/// Times are 64-bit numbers, and a forecast needs some room beyond the last one.
+void require_countable_times(const Hdf5File& file, const Cadence& cadence,
+                             const Sequence& sequence) {
+  constexpr double longest_month = 31 * 86'400e6;
+  const double step =
+      static_cast<double>(cadence.step) * (cadence.spacing == Spacing::fixed ? 1 : longest_month);
+  const double reach = std::abs(static_cast<double>(sequence.start)) +
+                       step * static_cast<double>(sequence.steps() + 1);
+  if (reach >= 0x1p63) file.reject("its start and step give times that are too large to count");
 }
 
 }  // namespace
@@ -130,6 +145,7 @@ Dataset load_dataset(const std::filesystem::path& path) {
   const std::int64_t count = file.number("sequences/count");
   for (std::int64_t i = 0; i < count; ++i) {
     dataset.sequences.push_back(read_sequence(file, group_of(i)));
+    require_countable_times(file, dataset.cadence, dataset.sequences.back());
   }
   try {
     dataset.validate();

@@ -4,15 +4,18 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <limits>
 #include <optional>
 #include <system_error>
 
 #include <halograph/core/tensor.hpp>
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
+#include <halograph/datasets/outputs.hpp>
 
 #include "hdf5_image.hpp"
 #include "hdf5_lock.hpp"
+#include "hdf5_reading.hpp"
 
 namespace halograph {
 namespace {
@@ -54,6 +57,28 @@ std::vector<hsize_t> chunk_for(const Hdf5File::Extents& extents, std::size_t ele
   return sizes(chunk);
 }
 
+std::vector<hsize_t> extents_of(const H5::DataSet& array) {
+  const H5::DataSpace space = array.getSpace();
+  std::vector<hsize_t> found(space.getSimpleExtentNdims());
+  space.getSimpleExtentDims(found.data());
+  return found;
+}
+
+/// Nothing is compressed, so an array larger than its file is a lie that must not be allocated. It
+/// is counted in doubles, because HDF5's own count wraps around. An empty array takes no room, but
+/// its other axes still size loops and tables.
+bool could_lie_in(const H5::DataSet& array, hsize_t file_bytes) {
+  double elements = 1;
+  bool empty = false;
+  for (const hsize_t extent : extents_of(array)) {
+    empty = empty || extent == 0;
+    elements *= static_cast<double>(std::max<hsize_t>(extent, 1));
+  }
+  if (empty) return elements <= std::numeric_limits<std::int32_t>::max();
+  return elements * static_cast<double>(array.getDataType().getSize()) <=
+         static_cast<double>(file_bytes);
+}
+
 /// So that the same content gives the same bytes.
 void leave_out_times(const H5::PropList& creation) {
   if (H5Pset_obj_track_times(creation.getId(), false) < 0) throw H5::Exception();
@@ -88,7 +113,11 @@ struct Hdf5File::Handle {
     } catch (const H5::Exception&) {
       if (writing)
         throw Error(fmt::format("cannot write {}: HDF5 failed at {}", path.string(), name));
+      require_unlocked(path);
       throw Error(fmt::format("{} is damaged or cut short: cannot read {}", path.string(), name));
+    } catch (const std::bad_alloc&) {
+      throw FileUnavailable(
+          fmt::format("this machine has run out of memory for {} of {}", name, path.string()));
     }
   }
 
@@ -139,12 +168,10 @@ struct Hdf5File::Handle {
     if (status > 0) refuse_other_files(found);
   }
 
-  /// Nothing is compressed, so an array larger than its file is a lie that must not be allocated.
   H5::DataSet array(const std::string& name) const {
     H5::DataSet found = file->openDataSet(name);
     if (lies_in_other_files(found)) refuse_other_files(name);
-    const auto count = static_cast<hsize_t>(found.getSpace().getSimpleExtentNpoints());
-    if (count > file->getFileSize() / found.getDataType().getSize()) throw H5::Exception();
+    if (!could_lie_in(found, file->getFileSize())) throw H5::Exception();
     return found;
   }
 
@@ -165,13 +192,13 @@ struct Hdf5File::Handle {
     if (fs::is_directory(path))
       throw Error(fmt::format("cannot read {}: it is a folder", path.string()));
     if (!std::ifstream(path)) {
-      throw Error(
+      throw FileUnavailable(
           fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
     }
     auto handle = std::make_shared<Handle>();
     handle->path = path;
     handle->guarded("its header", [&] {
-      if (H5::H5File::isHdf5(path.c_str())) handle->file.emplace(path.c_str(), H5F_ACC_RDONLY);
+      if (H5::H5File::isHdf5(path.c_str())) handle->file.emplace(open_without_locking(path));
     });
     return handle->file ? handle : nullptr;
   }
@@ -179,6 +206,7 @@ struct Hdf5File::Handle {
 
 void Hdf5File::create(const fs::path& path, const FileFormat& format,
                       const std::function<void(Hdf5File&)>& write) {
+  require_fitting_name(path, OutputKind::hdf5);
   Hdf5File out(std::make_shared<Handle>());
   Handle& handle = *out.handle_;
   handle.path = path;
@@ -267,9 +295,7 @@ bool Hdf5File::has(const std::string& name) const {
 
 Hdf5File::Extents Hdf5File::extents(const std::string& name) const {
   return handle_->guarded(name, [&] {
-    const H5::DataSpace space = handle_->array(name).getSpace();
-    std::vector<hsize_t> found(space.getSimpleExtentNdims());
-    space.getSimpleExtentDims(found.data());
+    const std::vector<hsize_t> found = extents_of(handle_->array(name));
     return Extents(found.begin(), found.end());
   });
 }
@@ -283,16 +309,16 @@ template <class T>
 std::vector<T> Hdf5File::read(const std::string& name, const Extents& first,
                               const Extents& count) const {
   const Extents box = count.empty() ? extents(name) : count;
-  std::vector<T> values(element_count(box));
-  if (values.empty()) return values;
-  handle_->guarded(name, [&] {
+  return handle_->guarded(name, [&] {
+    std::vector<T> values(element_count(box));
+    if (values.empty()) return values;
     const H5::DataSet array = handle_->array(name);
     const H5::DataSpace part = array.getSpace();
     if (!count.empty())
       part.selectHyperslab(H5S_SELECT_SET, sizes(count).data(), sizes(first).data());
     array.read(values.data(), type_of<T>(), space_of(box), part);
+    return values;
   });
-  return values;
 }
 
 std::vector<std::string> Hdf5File::read_strings(const std::string& name) const {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <halograph/datasets/atomic_file.hpp>
+#include <halograph/datasets/outputs.hpp>
 #include <halograph/forecast/checkpoint.hpp>
 
 #include "training_state.hpp"
@@ -12,7 +12,7 @@ void save_checkpoint(const std::filesystem::path& path, const Module& model,
   const TrainingState state = TrainingState::of(model, optimiser);
   Context& ctx = optimiser.context();
   if (ctx.is_main()) {
-    remove_unfinished(path);
+    const OutputClaim claim(path, OutputKind::hdf5);
     Hdf5File::create(path, checkpoint_format, [&](Hdf5File& file) {
       state.write(file);
       file.set("checkpoint/epochs", epochs);

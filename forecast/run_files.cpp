@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <halograph/datasets/atomic_file.hpp>
-
 #include "model_file.hpp"
 
 namespace halograph {
@@ -30,6 +28,8 @@ SavedRun read_run(const fs::path& path) {
 SavedRun load_run(const fs::path& path) {
   try {
     return read_run(path);
+  } catch (const FileUnavailable&) {
+    throw;
   } catch (const Error& fault) {
     throw Error(fmt::format("{}. Move it away to start again", fault.what()));
   }
@@ -49,11 +49,8 @@ std::optional<SavedRun> RunFiles::load() const {
   return run;
 }
 
-void RunFiles::prepare(bool resume) const {
-  for (const fs::path& path : {output_, checkpoint_}) {
-    check_output(path, {});
-    remove_unfinished(path);
-  }
+void RunFiles::prepare(bool resume) {
+  for (const fs::path& path : {output_, checkpoint_}) claims_.emplace_back(path, OutputKind::hdf5);
   if (resume || !fs::exists(checkpoint_)) return;
   const double seconds = load_run(checkpoint_).seconds;
   if (seconds < seconds_worth_keeping) return;

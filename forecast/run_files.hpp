@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <optional>
+#include <vector>
 
+#include <halograph/datasets/outputs.hpp>
 #include <halograph/forecast/trained_model.hpp>
 
 #include "training_state.hpp"
@@ -29,8 +31,9 @@ class RunFiles {
   /// None if neither is there, or that is a model with no record of its run.
   [[nodiscard]] std::optional<SavedRun> load() const;
 
-  /// Throws if they cannot be written, or if a fresh run would replace much work.
-  void prepare(bool resume) const;
+  /// Claims them for this run. Throws if they cannot be written, if another run has them, or if a
+  /// fresh run would replace much work.
+  void prepare(bool resume);
   void save_checkpoint(const SavedRun& run) const;
   /// Saves the model, and removes the checkpoint.
   void finish(const TrainedModel& model) const;
@@ -40,6 +43,7 @@ class RunFiles {
  private:
   std::filesystem::path output_;
   std::filesystem::path checkpoint_;
+  std::vector<OutputClaim> claims_;
 };
 
 }  // namespace halograph

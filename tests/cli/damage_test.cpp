@@ -63,9 +63,41 @@ TEST_P(StoredFiles, AFlippedBitOrACutIsRefusedByNameOrDoesNoHarm) {
       ASSERT_TRUE(refuses([&] { std::ignore = content("bad.h5", model); }, {"bad.h5"})) << place;
     }
     EXPECT_GT(refused, whole.size() / 37 / 2);
-    edit(name, "f.attrs['format_version'] = 2");
-    EXPECT_TRUE(fails("halograph inspect bad.h5", {"bad.h5", "version 2", "upgrade"}));
+    edit(name, "f.attrs['format_version'] = 99");
+    EXPECT_TRUE(fails("halograph inspect bad.h5", {"bad.h5", "version 99", "upgrade"}));
   }
+}
+
+TEST_P(StoredFiles, SizesThatOverflowAreRefused) {
+  const auto values_of_shape = [](const std::string& shape) {
+    return "n = 'sequences/0/values'; del f[n]\n"
+           "f.create_dataset(n, " +
+           shape + ", 'f4', chunks=(1, 1, 1), maxshape=(None, None, None))";
+  };
+  for (const std::string& change :
+       {values_of_shape("(2**61, 8, 1)"), values_of_shape("(2**60, 9, 16)"),
+        values_of_shape("(2**61, 9, 0)"), std::string("f['time'].attrs['step'] = 2**62"),
+        std::string("f['sequences/0'].attrs['start'] = 2**63 - 1"),
+        std::string("f['sequences/0/column_of_node'] = [-2**31] + [2**31 - 1] * 8"),
+        std::string("g = f.create_group('sequences/0/partition'); g['owner'] = [0] * 9\n"
+                    "g.attrs['shards'] = 2**32 + 1; g.attrs['by'] = 'nodes'")}) {
+    edit("data.h5", change);
+    EXPECT_TRUE(fails("halograph inspect bad.h5", {"bad.h5", "damaged"})) << change;
+  }
+}
+
+TEST_P(StoredFiles, OursOpenWhileAnotherProgramHoldsThem) {
+  const std::string expected = succeed("halograph inspect data.h5");
+  EXPECT_EQ(succeed("HDF5_USE_FILE_LOCKING=TRUE flock data.h5 halograph inspect data.h5"),
+            expected);
+  // An HDF5 writer also marks the file as open.
+  edit("data.h5", "import os; os.system('halograph inspect bad.h5 > seen')");
+  EXPECT_EQ(read_file(folder / "seen"), expected);
+
+  succeed("head -c 2000 model.h5 > half.h5.checkpoint");
+  const std::string resume = train + "-o half.h5 --resume" + devices();
+  EXPECT_TRUE(fails(resume, {"damaged", "Move it away"}));
+  EXPECT_TRUE(fails("flock half.h5.checkpoint " + resume, {"holds its lock. Close it there\n"}));
 }
 
 TEST_P(StoredFiles, NothingIsReadFromAnotherFile) {

@@ -41,6 +41,25 @@ TEST_P(UnderMpirun, AFaultInEveryProcessIsToldOnce) {
   EXPECT_EQ(exit.err.find("gone.h5"), exit.err.rfind("gone.h5")) << exit.err;
 }
 
+TEST_P(UnderMpirun, ProcessesWithDifferentJobsAreRefusedAtTheStart) {
+  prepare();
+  succeed(
+      "head -n 81 speeds.csv > short.csv && "
+      "halograph prepare --signals short.csv --edges streets.csv -o short.h5");
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"data.h5 --seed 3", "the seed is 0 on rank 0, but 3 on rank 1"},
+      {"data.h5 --precision bf16 --shards 2", "bf16 on rank 1; the number of shards"},
+      {"short.h5", "number of steps is 96 on rank 0, but 80 on rank 1"}};
+  for (const auto& [second, difference] : cases) {
+    folder.write("job.sh", "set -- data.h5\n[ $OMPI_COMM_WORLD_RANK = 0 ] || set -- " + second +
+                               "\nexec halograph train \"$@\" -o model.h5" + kind() + "\n");
+    const Exit exit = shell(folder, "timeout 60 " + launcher(2) + "sh job.sh");
+    EXPECT_EQ(exit.status, 1);
+    EXPECT_TRUE(mentions(exit.err, {difference}));
+    EXPECT_FALSE(mentions(exit.err, {"Training"}));
+  }
+}
+
 TEST_P(UnderMpirun, AKilledProcessEndsAll) {
   prepare();
   // Each process notes its id. Once an epoch is over, the second is killed.

@@ -8,12 +8,20 @@
 #include <string>
 #include <vector>
 
+#include <halograph/kernels/error.hpp>
+
 namespace halograph {
 
 /// Which of halograph's files this is, and the newest version of it that this build knows.
 struct FileFormat {
   const char* name = "";
   std::int64_t version = 0;
+};
+
+/// A file could not be read for a reason that lies outside it, such as a lock or a permission.
+class FileUnavailable : public Error {
+ public:
+  using Error::Error;
 };
 
 /// The part of HDF5 that datasets and models use: named arrays and attributes, all with checksums.
@@ -23,10 +31,11 @@ class Hdf5File {
  public:
   using Extents = std::vector<std::int64_t>;
 
-  /// Writes a new file atomically.
+  /// Writes a new file atomically. Throws for a stream, or a name that says another format.
   static void create(const std::filesystem::path& path, const FileFormat& format,
                      const std::function<void(Hdf5File&)>& write);
   /// Throws if it is another kind of file or a newer version, or links to another file.
+  /// It takes no lock and heeds none: such files are replaced whole, and have checksums.
   [[nodiscard]] static Hdf5File open(const std::filesystem::path& path, const FileFormat& format);
   /// The format's name in the file, or "" if it is not an HDF5 file.
   [[nodiscard]] static std::string format_of(const std::filesystem::path& path);
