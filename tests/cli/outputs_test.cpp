@@ -86,7 +86,7 @@ TEST_P(Results, AForecastOrReportHoldsItsOutputWhileItReads) {
        {"forecast model.h5 slow.csv -o out", "evaluate model.h5 slow.csv --report out"}) {
     // The shell can open the pipe only once the first run has begun to read it.
     const Exit exit = shell(folder, fmt::format("halograph {} 2> /dev/null & exec 3> slow.csv; "
-                                                "{}out; kill -KILL $!",
+                                                "{}out; kill -KILL $!; wait",
                                                 output, forecast));
     EXPECT_TRUE(mentions(exit.err, {"another run"})) << output;
   }

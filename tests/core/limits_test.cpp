@@ -41,13 +41,12 @@ TEST_F(HostMemory, CountsTheOlderGroupsAsAContainerSeesThem) {
 }
 
 TEST(RunningOut, IsAnErrorInARankAndInALoop) {
-  const std::int64_t too_many = static_cast<std::int64_t>(free_host_memory()) / 2;
-  const auto beyond_what_is_free = [&](Context& ctx) {
-    // The host would grant each of these, since nothing writes to them.
-    std::vector<Tensor> parts(16);
-    for (Tensor& part : parts) part = Tensor::empty(ctx, {too_many / 16});
+  // The host itself would grant more than is free, and end the process once that is used.
+  const auto beyond_what_is_free = [](Context& ctx) {
+    std::ignore = Tensor::empty(ctx, {static_cast<std::int64_t>(free_host_memory())});
   };
-  EXPECT_TRUE(refuses([&] { launch({.devices = "cpu"}, beyond_what_is_free); }, {"out of memory"}));
+  EXPECT_TRUE(refuses([&] { launch({.devices = "cpu"}, beyond_what_is_free); },
+                      {"out of memory", "with a limit of"}));
   const auto fail = [](Context& /*ctx*/) { throw std::bad_alloc(); };
   EXPECT_TRUE(refuses([&] { launch({.devices = "cpu"}, fail); }, {"out of memory"}));
 

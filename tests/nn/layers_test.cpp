@@ -116,7 +116,7 @@ TEST_P(Layer, AdamFollowsItsEquations) {
     Values first(2);
     Values second(2);
     for (int step = 1; step <= 5; ++step) {
-      adam.step([&] { return sum(weight * weight); });
+      adam.step([&] { return sum(weight * weight) + 0 * sum(layer.parameter("layer.bias")); });
       const double clip = std::min(1.0, 7 / (2 * std::hypot(expected[0], expected[1])));
       for (int i = 0; i < 2; ++i) {
         const double gradient = clip * 2 * expected[i];
