@@ -110,11 +110,14 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose 
   const LaunchOptions& launch = options.launch;
   std::vector<Recompute> ways = {launch.recompute};
   if (launch.recompute == Recompute::if_needed) ways = {Recompute::never, Recompute::always};
-  std::map<Recompute, MemoryModel> memory;
+  std::map<std::pair<Recompute, Kernels>, MemoryModel> memory;
   const auto plan_for = [&](Recompute way, Grid grid, int batch) {
-    const MemoryModel::Rank rank{{resources.device, launch.precision, launch.kernels}, way};
+    // A batch that is a union of several sharded graphs is never fused.
+    const bool plain = !dataset.regular() && grid.shards > 1 && batch > grid.replicas;
+    const Kernels kernels = plain ? Kernels::plain : launch.kernels;
+    const MemoryModel::Rank rank{{resources.device, launch.precision, kernels}, way};
     const MemoryModel& model =
-        memory.try_emplace(way, dataset, settings, purpose, rank).first->second;
+        memory.try_emplace({way, kernels}, dataset, settings, purpose, rank).first->second;
     return JobPlan{grid, batch, way, model.bytes(grid, batch), model.host_bytes(grid)};
   };
   const std::int64_t samples = sample_count(dataset, settings, purpose);

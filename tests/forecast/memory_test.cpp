@@ -71,6 +71,18 @@ TEST_P(Memory, OnlyFusedCellsAreChargedForTiles) {
   EXPECT_GT(bytes_an_edge("dcrnn"), 200);
 }
 
+TEST_P(Memory, UnionsOfShardedGraphsAreSizedAsUnfused) {
+  const auto bytes = [](Kernels kernels, int batch_size) {
+    JobOptions job{.launch = fused_on({2, 1}), .batch_size = batch_size};
+    job.launch.kernels = kernels;
+    return plan_job(changing_series(24, 50), {.name = "dcrnn", .hidden = 32, .size = {2, 1}},
+                    Purpose::training, job, survey(job.launch))
+        .bytes;
+  };
+  EXPECT_EQ(bytes(Kernels::fused, 4), bytes(Kernels::plain, 4));
+  EXPECT_NE(bytes(Kernels::fused, 1), bytes(Kernels::plain, 1));
+}
+
 TEST(JobPlan, CountsCopiesOnTheHostAndTheDigitsOfTheReadings) {
   const auto plan = [](const Reals& values, Purpose purpose, const Resources& resources) {
     Dataset dataset = series_of(std::vector<float>(100), {Snapshot(100, {})});
