@@ -32,6 +32,9 @@ void add_dialect(CLI::App& command, TableLayout& layout) {
                           {"unix", TimeFormat::unix_time},
                           {"spreadsheet", TimeFormat::spreadsheet}},
                          "What times that are bare numbers count");
+  add_choice<Absent>(command, "--absent", layout.absent,
+                     {{"zero", Absent::zero}, {"missing", Absent::missing}},
+                     "What it means that a node has no row at some time");
   command.add_option("--time-zone", layout.time_zone,
                      "Where the clocks were, such as Europe/Berlin");
   command.add_option("--encoding", layout.encoding,

@@ -26,7 +26,8 @@ void add_signals(CLI::App& command, Sources& sources) {
   command.option_defaults()->group("Signals");
   command.add_option("--signals", sources.signals,
                      "A wide or long table, .npy, .npz, pandas HDF5 or LibCity .dyna");
-  command.add_option("--time-column", layout.time_column, "Found from the table if not given");
+  command.add_option("--time-column", layout.time_column,
+                     "Found from the table if not given; none if it has no times");
   command.add_option("--node-column", layout.node_column,
                      "Marks a long table: a row a node and time");
   command.add_option("--value-columns", layout.value_columns, "The columns to read, such as A,B")
@@ -81,8 +82,11 @@ void add_graph(CLI::App& command, Sources& sources) {
                    "What the coordinates are");
   command.add_option("--sigma", sources.sigma, "A distance d weighs exp(-(d/sigma)^2)")
       ->check(above_zero);
-  command.add_option("--cutoff", sources.cutoff, "Drops distances that weigh less")
-      ->capture_default_str();
+  command.add_option("--cutoff", sources.cutoff,
+                     "Drops distances that weigh less; 0.1 by default, but none of a sparse list");
+  command.add_option("--source-column", sources.source_column,
+                     "Where edges, distances or events start; found by its name if not given");
+  command.add_option("--target-column", sources.target_column, "Where they end");
   command.add_option("--weight-column", sources.weight_column,
                      "The edges' column of weights or distances");
   command.add_flag("--affinities", sources.affinities,

@@ -11,6 +11,12 @@
 namespace halograph {
 
 cctz::time_zone load_zone(const std::string& name) {
+  // Midnight with that offset lies the offset before midnight in UTC.
+  if (TimePoint midnight; name.size() == 6 && name[3] == ':' &&
+                          cctz::parse("%Ez", name, cctz::utc_time_zone(), &midnight)) {
+    return cctz::fixed_time_zone(
+        -std::chrono::duration_cast<std::chrono::seconds>(midnight.time_since_epoch()));
+  }
   // The library would also take a path, or "localtime", which means another zone on each machine.
   const bool plain = !name.empty() && name[0] != '/' && name != "localtime" &&
                      name.find_first_of(".:") == std::string::npos;

@@ -33,7 +33,7 @@ inline cctz::civil_day day_of(std::int64_t time) {
   return cctz::civil_day() + floor_div(time, microseconds_a_day);
 }
 
-/// Throws, with examples, if there is none of that name.
+/// Takes a name, or an offset such as +09:00. Throws, with examples, if it is neither.
 cctz::time_zone load_zone(const std::string& name);
 
 /// What a clock in `zone` shows at the UTC time.

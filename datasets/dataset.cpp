@@ -74,6 +74,7 @@ void TableLayout::respell(const TableLayout& other) {
   if (!other.time_zone.empty()) time_zone = other.time_zone;
   if (!other.encoding.empty()) encoding = other.encoding;
   if (!other.step.empty()) step = other.step;
+  if (other.absent != Absent::automatic) absent = other.absent;
   start = other.start;
 }
 

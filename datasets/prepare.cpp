@@ -75,22 +75,24 @@ void check_combination(const Sources& sources) {
   require(signals || !sources.events.empty() || layout.step.empty(),
           "--step needs --signals or --events");
   require(signals || layout.start.empty(), "--start needs --signals");
+  require(signals || layout.absent == Absent::automatic, "--absent needs --signals");
   require(graphs == 0 || (sources.neighbours == 0 && sources.radius == 0),
           "--neighbours and --radius need --coordinates, and no other graph");
   require(sources.sigma == 0 || graphs == 0 || !sources.distances.empty(),
           "--sigma needs --distances or --coordinates");
-  require(sources.cutoff == Sources().cutoff || !sources.distances.empty(),
-          "--cutoff needs --distances");
+  require(!sources.cutoff || !sources.distances.empty(), "--cutoff needs --distances");
   require(sources.axes == Axes::automatic || located, "--axes needs --coordinates");
   require(!sources.affinities || !sources.edges.empty() || !sources.adjacency.empty(),
           "--affinities needs --edges or --adjacency");
-  require(sources.weight_column.empty() || !sources.edges.empty() || !sources.distances.empty() ||
-              !sources.events.empty(),
-          "--weight-column needs --edges, --distances or --events");
+  require(
+      (sources.weight_column + sources.source_column + sources.target_column).empty() ||
+          !sources.edges.empty() || !sources.distances.empty() || !sources.events.empty(),
+      "--source-column, --target-column and --weight-column need --edges, --distances or --events");
   require(sources.neighbours >= 0 && sources.correlation >= 0 && sources.radius >= 0 &&
               sources.sigma >= 0 && std::isfinite(sources.sigma),
           "--neighbours, --correlation, --radius and --sigma must be positive");
-  require(sources.cutoff >= 0 && sources.cutoff <= 1, "--cutoff must be from 0 to 1");
+  require(!sources.cutoff || (*sources.cutoff >= 0 && *sources.cutoff <= 1),
+          "--cutoff must be from 0 to 1");
 }
 
 Dataset read(const Sources& sources, Notes& notes) {

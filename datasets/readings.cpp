@@ -7,6 +7,8 @@
 #include <halograph/core/tensor.hpp>
 #include <halograph/datasets/readings.hpp>
 
+#include "rounding.hpp"
+
 namespace halograph {
 namespace {
 
@@ -28,29 +30,37 @@ void require_in_range(const std::vector<T>& values) {
 
 }  // namespace
 
-bool needs_doubles(std::span<const double> values, std::int64_t series) {
-  struct Tally {
-    double last = std::nan("");
-    std::int32_t changes = 0;
-    std::int32_t spoilt = 0;
-  };
-  std::vector<Tally> tallies(series);
-  for (auto next = values.begin(); next != values.end();) {
-    for (Tally& tally : tallies) {
-      const double value = *next++;
-      if (std::isnan(value)) continue;
-      const double rounding = std::abs(value - static_cast<float>(value));
-      if (rounding >= 0.5 && std::abs(value) < 0x1p53) return true;
-      const double change = std::abs(value - tally.last);
-      tally.changes += change > 0 ? 1 : 0;
-      tally.spoilt += change > 0 && 1000 * rounding > change ? 1 : 0;
-      tally.last = value;
-    }
+RoundingTally::RoundingTally(std::int64_t series)
+    : last_(series, std::nan("")), changes_(series), spoilt_(series) {}
+
+void RoundingTally::add_step(std::span<const double> values) {
+  constexpr double always = std::numeric_limits<double>::infinity();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double value = values[i];
+    const double last = last_[i];
+    const double rounding = std::abs(value - static_cast<float>(value));
+    const double change = std::abs(value - last);
+    const double changed = change > arithmetic_noise * std::abs(value) ? 1 : 0;
+    const double lost_unit = std::abs(value) < 0x1p53 ? always : 0;
+    changes_[i] += changed;
+    spoilt_[i] += (1000 * rounding > change ? changed : 0) + (rounding >= 0.5 ? lost_unit : 0);
+    last_[i] = std::isnan(value) ? last : value;
   }
-  // A few tiny changes come about by chance.
-  return std::any_of(tallies.begin(), tallies.end(), [](const Tally& tally) {
-    return tally.spoilt > tally.changes / 4 && tally.spoilt >= std::min(tally.changes, 3);
-  });
+}
+
+bool RoundingTally::needs_doubles() const {
+  for (std::size_t i = 0; i < spoilt_.size(); ++i) {
+    // A few tiny changes come about by chance.
+    if (spoilt_[i] > changes_[i] / 4 && spoilt_[i] >= std::min(changes_[i], 3.0)) return true;
+  }
+  return false;
+}
+
+bool needs_doubles(std::span<const double> values, std::int64_t series) {
+  RoundingTally tally(series);
+  for (std::int64_t first = 0; series > 0 && first + series <= std::ssize(values); first += series)
+    tally.add_step(values.subspan(first, series));
+  return tally.needs_doubles();
 }
 
 Readings::Readings(std::int64_t steps, std::int64_t nodes, std::int64_t features,

@@ -28,6 +28,10 @@ const Names<Combine> rules = {{Combine::mean, "mean"},
                               {Combine::min, "min"},
                               {Combine::max, "max"},
                               {Combine::last, "last"}};
+const Names<Absent> absences = {{Absent::automatic, "auto"},
+                                {Absent::zero, "zero"},
+                                {Absent::missing, "missing"},
+                                {Absent::skipped, "skipped"}};
 
 /// The parts that a file may lack.
 void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
@@ -41,6 +45,11 @@ void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
   layout.encoding = file.text("table/reading/encoding");
   layout.ignored_columns = file.read_strings("table/reading/ignored_columns");
   layout.missing_words = file.read_strings("table/reading/missing_words");
+  if (file.has("table/absent")) {
+    layout.absent = get_named(file, "table/absent/means", absences);
+  } else if (layout.combine == Combine::sum) {
+    layout.absent = Absent::skipped;
+  }
 }
 
 }  // namespace
@@ -70,6 +79,7 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   file.set("table/reading/encoding", layout.encoding);
   file.write_strings("table/reading/ignored_columns", layout.ignored_columns);
   file.write_strings("table/reading/missing_words", layout.missing_words);
+  set_named(file, "table/absent/means", layout.absent, absences);
 }
 
 Dataset read_description(const Hdf5File& file) {

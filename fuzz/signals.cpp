@@ -16,6 +16,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (flag(2)) layout.step = flag(7) ? "1mo" : "1h";
   if (flag(3)) layout.time_zone = "Europe/Berlin";
   if (flag(4)) layout.date_order = DateOrder::day_first;
+  if (flag(5)) layout.combine = Combine::sum;
+  if (flag(6)) layout.absent = flag(7) ? Absent::zero : Absent::missing;
   if (flag(7) && flag(4)) layout.encoding = "shift_jis";
   fuzz::try_to_prepare(sources);
   return 0;

@@ -221,6 +221,8 @@ void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes
     ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
     make_nodes(signals, std::move(ids), true);
   }
+  if (complete && std::ssize(places.lines) != dataset.sequences[0].nodes())
+    leave_out_empty_nodes(signals, places.ids, notes);
   const std::vector<std::string> known = all_node_ids(dataset);
   const std::vector<std::int32_t> nodes = match_rows(places, signals, known, sources, notes);
   const std::vector<Pair>& points = places.locations.points;

@@ -63,6 +63,16 @@ std::string respelled(std::string_view cell) {
 
 }  // namespace
 
+std::int64_t DateParser::offset_ending(std::string_view cell) {
+  const std::size_t sign = cell.find_last_of("+-");
+  if (sign == std::string_view::npos) return 0;
+  if (cell.substr(sign) != offset_text_) {
+    offset_text_ = cell.substr(sign);
+    offset_ = -parse_as("%Ez", offset_text_).value_or(0);
+  }
+  return offset_;
+}
+
 std::optional<Moment> DateParser::parse_day(std::string_view cell) {
   const std::string text = respelled(cell);
   for (std::size_t tried = 0; tried < day_forms.size(); ++tried) {
@@ -72,7 +82,7 @@ std::optional<Moment> DateParser::parse_day(std::string_view cell) {
     const auto time = form.short_year && !order_given_ ? std::nullopt : parse_as(pattern, text);
     if (time) {
       used_order_ = used_order_ || ordered;
-      return Moment{*time, pattern.ends_with('z')};
+      return pattern.ends_with('z') ? Moment{*time, true, offset_ending(cell)} : Moment{*time};
     }
     day_form_ = (day_form_ + 1) % day_forms.size();
   }
@@ -87,7 +97,7 @@ std::optional<Moment> DateParser::parse_time_of_day(std::string_view cell) {
     const std::size_t zone = time_form_ / time_forms.size();
     const auto time =
         parse_as(std::string(time_forms[time_form_ % time_forms.size()]) + zone_forms[zone], text);
-    if (time) return Moment{*time, zone > 0};
+    if (time) return Moment{*time, zone > 0, zone > 0 ? offset_ending(cell) : 0};
     time_form_ = (time_form_ + 1) % forms;
   }
   return std::nullopt;
@@ -102,7 +112,7 @@ std::optional<Moment> DateParser::parse(std::string_view cell) {
   const auto day = parse_day(cell.substr(0, cell.find_last_not_of(" ,", gap - 1) + 1));
   const auto time = day ? parse_time_of_day(cell.substr(gap + 1)) : std::nullopt;
   if (!time) return std::nullopt;
-  return Moment{day->time + time->time, time->has_offset};
+  return Moment{day->time + time->time, time->has_offset, time->offset};
 }
 
 bool looks_like_date(std::string_view cell) {
@@ -116,8 +126,13 @@ bool looks_like_time_of_day(std::string_view cell) {
 
 std::optional<std::int64_t> compact_date(std::int64_t digits) {
   std::string text = std::to_string(digits);
-  if (text.size() < 6 || text.size() > 14 || text.size() % 2 != 0) return std::nullopt;
   if (!text.starts_with("19") && !text.starts_with("20")) return std::nullopt;
+  if (text.size() == 7) {
+    const cctz::civil_day day = cctz::civil_day(digits / 1000) + (digits % 1000 - 1);
+    if (day.year() != digits / 1000) return std::nullopt;
+    return (day - cctz::civil_day()) * microseconds_a_day;
+  }
+  if (text.size() < 6 || text.size() > 14 || text.size() % 2 != 0) return std::nullopt;
   if (text.size() == 6) text += "01";
   text.resize(14, '0');
   for (const std::size_t at : {12, 10, 8, 6, 4}) text.insert(at, " ");

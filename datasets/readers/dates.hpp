@@ -10,6 +10,7 @@ namespace halograph {
 struct Moment {
   std::int64_t time = 0;  ///< In UTC if it has an offset.
   bool has_offset = false;
+  std::int64_t offset = 0;  ///< How far its clock is ahead of UTC.
 
   bool operator==(const Moment&) const = default;
 };
@@ -33,6 +34,7 @@ class DateParser {
 
  private:
   std::optional<Moment> parse_day(std::string_view cell);
+  std::int64_t offset_ending(std::string_view cell);
 
   bool month_first_;
   bool dots_too_;
@@ -40,12 +42,14 @@ class DateParser {
   bool used_order_ = false;
   std::size_t day_form_ = 0;
   std::size_t time_form_ = 0;
+  std::string offset_text_;  ///< The last one seen.
+  std::int64_t offset_ = 0;
 };
 
 bool looks_like_date(std::string_view cell);
 bool looks_like_time_of_day(std::string_view cell);
 
-/// 202401 or 20240131, with or without hours, minutes and seconds after it.
+/// 202401, 2024031 (a day of the year), or 20240131 with or without hours, minutes and seconds.
 std::optional<std::int64_t> compact_date(std::int64_t digits);
 
 }  // namespace halograph

@@ -55,9 +55,29 @@ Found distance_columns(const Row& row) {
   return columns_starting(row, {"cost", "distance", "distances", "dist", "length", "km"});
 }
 
+/// Whether a row has a column that was given by name as an end.
+bool names_given_end(const Row& row, const Sources& sources) {
+  const auto is_there = [&](const std::string& name) {
+    return !looks_numeric(name) && !columns_meant(row, name).empty();
+  };
+  return is_there(sources.source_column) || is_there(sources.target_column);
+}
+
+/// Such as u and v, or node1 and node2.
+bool are_first_and_second(std::string_view first, std::string_view second) {
+  const std::string a = simplified(first);
+  std::string b = simplified(second);
+  if (b.empty()) return false;
+  --b.back();
+  return a == b;
+}
+
 bool starts_with_header(const CsvTable& table, const EdgeListOptions& options) {
   const std::deque<Row>& rows = table.preview();
   const Row& first = rows[0];
+  for (const std::string& end : {options.sources.source_column, options.sources.target_column}) {
+    if (!end.empty() && !looks_numeric(end)) return true;
+  }
   if (options.is_node && options.is_node(first[0]) && options.is_node(first[1])) return false;
   const auto is_value = [](const std::string& cell) {
     return looks_numeric(cell) || looks_like_date(cell);
@@ -85,7 +105,10 @@ Columns unnamed_columns(const CsvTable& table, const EdgeListOptions& options) {
   const auto differs = [](const std::string& given, std::optional<std::size_t> column) {
     return !given.empty() && (!column || given != std::to_string(*column + 1));
   };
-  if (differs(options.sources.weight_column, columns.value) ||
+  if (options.sources.source_column == "2") std::swap(columns.source, columns.target);
+  if (differs(options.sources.source_column, columns.source) ||
+      differs(options.sources.target_column, columns.target) ||
+      differs(options.sources.weight_column, columns.value) ||
       (events && differs(options.sources.layout.time_column, columns.time))) {
     table.fail(first.line,
                "without a header the columns are source, target, weight and time, in that order: "
@@ -107,8 +130,7 @@ class HeaderReader {
   Columns read() {
     const Sources& sources = options_.sources;
     columns_.libcity = take(columns_named(header_, {"relid"})).has_value();
-    if (!sources.weight_column.empty())
-      columns_.value = take({require_column(table_, header_, sources.weight_column)});
+    columns_.value = take_given(sources.weight_column);
     find_ends();
     const auto named = [&](const std::string& name) {
       return looks_numeric(name) ? Found() : columns_meant(header_, name);
@@ -143,26 +165,56 @@ class HeaderReader {
     return column;
   }
 
+  std::optional<std::size_t> take_given(const std::string& name) {
+    return name.empty() ? std::nullopt : take({require_column(table_, header_, name)});
+  }
+
+  /// `from_date` is no end.
+  std::optional<std::size_t> take_end(Found found) {
+    std::erase_if(found, [&](std::size_t column) {
+      return used_[column] || looks_like_date(sample_[column]) ||
+             looks_like_time_of_day(sample_[column]);
+    });
+    if (found.size() > 1) refuse_ends();
+    return take(found);
+  }
+
+  [[noreturn]] void refuse_ends() const {
+    table_.fail(header_.line,
+                fmt::format("it is not clear which columns are the two ends of an edge: give "
+                            "--source-column and --target-column. The columns are {}",
+                            shown(header_.cells)));
+  }
+
+  /// Unknown names are the ends only if they come first, count up, and no two others could be.
+  [[nodiscard]] bool starts_with_ends(std::size_t first) const {
+    if (columns_.width < first + 2 || used_[first] || used_[first + 1] ||
+        !are_first_and_second(header_[first], header_[first + 1]))
+      return false;
+    int unknown = 0;
+    for (std::size_t column = first + 2; column < columns_.width; ++column) {
+      const Row alone{.cells = {header_.cells[column]}};
+      if (!used_[column] && weight_columns(alone).empty() && distance_columns(alone).empty() &&
+          !looks_like_date(sample_[column]) && time_columns(alone).empty())
+        ++unknown;
+    }
+    return unknown < 2;
+  }
+
   void find_ends() {
-    std::optional<std::size_t> source = take(source_columns(header_));
-    std::optional<std::size_t> target = take(target_columns(header_));
+    const Sources& sources = options_.sources;
+    std::optional<std::size_t> source = take_given(sources.source_column);
+    std::optional<std::size_t> target = take_given(sources.target_column);
+    if (sources.source_column.empty()) source = take_end(source_columns(header_));
+    if (sources.target_column.empty()) target = take_end(target_columns(header_));
     // pandas writes its row numbers under no name.
     const std::size_t first = header_[0].empty() ? 1 : 0;
-    if (!source && !target && columns_.width >= first + 2) {
-      const auto is_end = [&](std::size_t column) {
-        const Row alone{.cells = {header_.cells[column]}};
-        return weight_columns(alone).empty() && distance_columns(alone).empty() &&
-               time_columns(alone).empty();
-      };
-      if (is_end(first) && is_end(first + 1))
-        std::tie(source, target) = std::pair(take({first}), take({first + 1}));
+    if (!source && !target && starts_with_ends(first)) {
+      std::tie(source, target) = std::pair(take({first}), take({first + 1}));
       notes_.push_back(fmt::format("Edges run from {} to {}.", shown(header_[first]),
                                    shown(header_[first + 1])));
     }
-    if (!source || !target)
-      table_.fail(header_.line,
-                  fmt::format("an edge list needs columns named source and target, but has {}",
-                              shown(header_.cells)));
+    if (!source || !target) refuse_ends();
     std::tie(columns_.source, columns_.target) = std::pair(*source, *target);
   }
 
@@ -230,6 +282,19 @@ void require_no_lost_edge(const CsvTable& table, const EdgeList& list,
   }
 }
 
+/// Where ids are words, a header of unknown names looks like an edge between two nodes of its own.
+void note_lone_first_edge(const EdgeList& list, Notes& notes) {
+  if (list.entries.size() < 2 || list.ids.size() < 3 || looks_numeric(list.ids[0])) return;
+  const auto joins_first = [](const EdgeList::Entry& entry) {
+    return entry.source < 2 || entry.target < 2;
+  };
+  if (std::any_of(list.entries.begin() + 1, list.entries.end(), joins_first)) return;
+  notes.push_back(
+      fmt::format("Took {} and {} for two nodes. If they name the columns, give them as "
+                  "--source-column and --target-column.",
+                  shown(list.ids[0]), shown(list.ids[1])));
+}
+
 /// Nothing but the values themselves says what an unnamed column is.
 void check_unnamed_weights(const EdgeList& list, Notes& notes) {
   const auto loop = [](const EdgeList::Entry& entry) { return entry.source == entry.target; };
@@ -279,8 +344,9 @@ void refuse_distances(const std::filesystem::path& path, std::string_view sign) 
 EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& notes) {
   const Sources& sources = options.sources;
   table.find_start(
-      [](const Row& row) {
-        return heads_edges(row) && std::none_of(row.cells.begin(), row.cells.end(), looks_numeric);
+      [&](const Row& row) {
+        return (heads_edges(row) || names_given_end(row, sources)) &&
+               std::none_of(row.cells.begin(), row.cells.end(), looks_numeric);
       },
       notes);
   const bool named = starts_with_header(table, options);
@@ -328,6 +394,7 @@ EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& 
   }
   list.ids = without_decimals(ids.texts(), options);
   if (!named) require_no_lost_edge(table, list, options, columns.width);
+  if (!named && !options.is_node) note_lone_first_edge(list, notes);
   list.sequences = sequences.texts();
   OrderedIds ordered(types.texts());
   list.types = std::move(ordered.ids);

@@ -26,20 +26,35 @@ class EdgeMatcher {
     for (std::size_t index = 0; index < dataset_.sequences.size(); ++index) {
       drafts.push_back(match(index, groups.empty() ? list_.entries : groups[index]));
     }
+    if (kept_ == 0) refuse_dropping_all();
     note_count(notes, unknown_, "Dropped {} edge(s) of nodes that the signals lack.");
     note_count(notes, outside_, "Dropped {} edge(s) from before or after the signals.");
     return drafts;
   }
 
  private:
+  void refuse_dropping_all() const {
+    const Sequence& sequence = dataset_.sequences[0];
+    if (outside_ > 0) {
+      fail_at(list_.path, 0,
+              fmt::format("no edge lies within the times of the signals, which start at {}",
+                          dataset_.cadence.format(sequence.start)));
+    }
+    if (unknown_ == 0) return;
+    fail_at(list_.path, 0,
+            fmt::format("--drop-unknown-nodes would drop every edge: its ids look like {}, but the "
+                        "signals' like {}. Give the nodes the same ids in both files",
+                        shown(list_.ids[0]), shown(sequence.node_ids[0])));
+  }
+
   void read_times(const TimeColumn& column) {
     const Cadence& cadence = dataset_.cadence;
     const TableLayout& layout = dataset_.layout;
     times_ = column.resolve(
         {layout, cadence.clock != Clock::index && !layout.step.empty(), cadence.clock});
     apply_zone(list_.path, times_,
-               {layout.time_zone.empty() ? cadence.zone : layout.time_zone,
-                cadence.clock == Clock::local});
+               {layout.time_zone.empty() ? cadence.zone : layout.time_zone, parse_step(layout.step),
+                cadence});
     if (times_.clock == cadence.clock) return;
     const auto kind = [](Clock clock) {
       return clock == Clock::index   ? "step numbers"
@@ -110,8 +125,9 @@ class EdgeMatcher {
       const std::int32_t source = find_node(entry, entry.source);
       const std::int32_t target = source < 0 ? -1 : find_node(entry, entry.target);
       const std::int64_t step = target < 0 ? -1 : find_step(sequence, entry);
-      if (step >= 0)
-        steps[step].push_back({NodeId{source}, NodeId{target}, entry.value, entry.type});
+      if (step < 0) continue;
+      steps[step].push_back({NodeId{source}, NodeId{target}, entry.value, entry.type});
+      ++kept_;
     }
     for (const std::int32_t member : members_[index]) node_of_[member] = -1;
     return steps;
@@ -125,6 +141,7 @@ class EdgeMatcher {
   std::vector<std::vector<std::int32_t>> members_;  ///< For each node of each sequence.
   std::vector<std::int32_t> node_of_;               ///< To the nodes of the sequence at hand.
   Times times_;
+  std::int64_t kept_ = 0;
   std::int64_t unknown_ = 0;
   std::int64_t outside_ = 0;
 };

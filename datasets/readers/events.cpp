@@ -18,10 +18,11 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   if (!list.sequences.empty()) fail_at(list.path, 0, "events cannot have a sequence column");
 
   Times times = list.times->resolve({sources.layout, step->clock != Clock::index});
-  apply_zone(list.path, times, {sources.layout.time_zone, counts_days(*step)});
+  apply_zone(list.path, times, {sources.layout.time_zone, step});
   std::vector<std::int32_t> all(times.values.size());
   std::iota(all.begin(), all.end(), 0);
-  const TimeGrid grid(list.path, std::move(times), {all}, step, std::nullopt);
+  TimeGrid grid(list.path, std::move(times), {all}, step, std::nullopt);
+  grid.drop_partial_ends(notes);
 
   auto [ids, positions] = OrderedIds(list.ids);
   const std::int64_t nodes = std::ssize(ids);
@@ -30,13 +31,14 @@ Dataset read_events(const Sources& sources, Notes& notes) {
              2 * static_cast<double>(list.entries.size()));
   std::vector<std::vector<Edge>> edges(steps);
   for (const EdgeList::Entry& event : list.entries) {
-    edges[grid.step_of(0, event.time)].push_back({NodeId{positions[event.source]},
-                                                  NodeId{positions[event.target]}, event.value,
-                                                  event.type});
+    const std::int64_t at = grid.step_of(0, event.time);
+    if (at < 0 || at >= steps) continue;
+    edges[at].push_back({NodeId{positions[event.source]}, NodeId{positions[event.target]},
+                         event.value, event.type});
   }
 
   Sequence sequence{.node_ids = std::move(ids), .start = grid.start(0)};
-  std::vector<float> degrees;
+  SplitDoubles degrees;
   degrees.reserve(steps * nodes * 2);
   for (std::vector<Edge>& events : edges) {
     std::vector<double> sums(nodes * 2);
@@ -44,9 +46,9 @@ Dataset read_events(const Sources& sources, Notes& notes) {
       sums[2L * number(edge.target)] += edge.weight;
       sums[2L * number(edge.source) + 1] += edge.weight;
     }
-    degrees.insert(degrees.end(), sums.begin(), sums.end());
+    degrees.append(sums);
   }
-  sequence.readings = Readings(steps, nodes, 2, std::move(degrees));
+  sequence.readings = std::move(degrees).into_readings(steps, nodes, 2);
   Dataset dataset;
   dataset.features = {"in_degree", "out_degree"};
   dataset.cadence = grid.cadence();

@@ -9,6 +9,8 @@
 namespace halograph {
 namespace {
 
+using Ids = std::vector<std::string>;
+
 /// A matrix without the signals' ids follows the order of their columns.
 void take_ids_by_position(Matrix& matrix, const Signals& signals, Notes& notes) {
   const std::vector<Sequence>& sequences = signals.dataset.sequences;
@@ -46,6 +48,8 @@ EdgeList adopt(Matrix matrix, Signals& signals, Notes& notes) {
   if (signals.dataset.sequences.empty()) {
     make_nodes(signals, matrix.list.ids, matrix.labelled);
   } else {
+    if (std::ssize(matrix.list.ids) != signals.dataset.sequences[0].nodes())
+      leave_out_empty_nodes(signals, matrix.labelled ? matrix.list.ids : Ids(), notes);
     take_ids_by_position(matrix, signals, notes);
   }
   return std::move(matrix.list);
@@ -62,7 +66,8 @@ EdgeList read_edges(Signals& signals, const Sources& sources, Measure measure, N
   if (input.content() == Content::matrix_market)
     return adopt(read_matrix_market(std::move(input), measure, sources, notes), signals, notes);
   CsvTable table(std::move(input));
-  if (matrix || (measure == Measure::distance && looks_like_matrix(table)))
+  const bool has_ends = !sources.source_column.empty() || !sources.target_column.empty();
+  if (matrix || (measure == Measure::distance && !has_ends && looks_like_matrix(table)))
     return adopt(read_text_matrix(table, measure, sources, notes), signals, notes);
 
   const bool alone = signals.dataset.sequences.empty();
@@ -84,16 +89,18 @@ EdgeList read_edges(Signals& signals, const Sources& sources, Measure measure, N
 void attach_listed(Signals& signals, const Sources& sources, Notes& notes) {
   const Measure measure = sources.distances.empty() ? Measure::weight : Measure::distance;
   const EdgeList list = read_edges(signals, sources, measure, notes);
+  leave_out_empty_nodes(signals, list.ids, notes);
   signals.dataset.edge_types = list.types;
   Drafts drafts = match_edges(list, signals, sources, notes);
-  weigh_edges(drafts, measure, sources, notes);
+  if (measure == Measure::distance) weigh_distances(drafts, list, sources, notes);
+  if (sources.unweighted) weigh_alike(drafts, notes);
   std::int64_t absent = 0;
   for (std::size_t index = 0; index < drafts.size(); ++index) {
     Sequence& sequence = signals.dataset.sequences[index];
     for (std::int64_t step = 0; step < std::ssize(drafts[index]); ++step) {
       Snapshot& graph = sequence.graphs.emplace_back(
           sequence.nodes(), std::move(drafts[index][step]), list.path.string());
-      if (!list.times || signals.listed.empty()) continue;
+      if (!list.times || signals.listed.empty() || sources.layout.absent == Absent::zero) continue;
       const auto first = signals.listed[index].begin() + step * sequence.nodes();
       absent += std::ssize(graph.edges());
       graph = graph.with_present({first, first + sequence.nodes()});
@@ -143,11 +150,18 @@ void refuse_unknown_node(const std::filesystem::path& path, std::int64_t line, s
 void attach_graph(Signals& signals, const Sources& sources, Notes& notes) {
   const bool listed =
       !sources.edges.empty() || !sources.adjacency.empty() || !sources.distances.empty();
-  if (listed) attach_listed(signals, sources, notes);
-  if (sources.correlation > 0) link_correlated(signals.dataset, sources, notes);
-  if (sources.coordinates.empty()) return;
   const bool neighbours = !listed && sources.correlation == 0;
-  locate_nodes(signals, sources, neighbours, notes);
+  // An empty column that has coordinates is a node, too. Without signals, the graph gives the
+  // nodes.
+  const bool located = !sources.coordinates.empty();
+  const bool early = located && (neighbours || !signals.empty_nodes.empty());
+  if (early) locate_nodes(signals, sources, neighbours, notes);
+  if (listed) attach_listed(signals, sources, notes);
+  if (sources.correlation > 0) {
+    leave_out_empty_nodes(signals, {}, notes);
+    link_correlated(signals.dataset, sources, notes);
+  }
+  if (located && !early) locate_nodes(signals, sources, false, notes);
   if (neighbours) link_neighbours(signals.dataset, sources, notes);
 }
 

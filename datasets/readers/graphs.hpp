@@ -21,10 +21,12 @@ using Drafts = std::vector<std::vector<std::vector<Edge>>>;
 /// Matches a file's edges to the signals by id and time.
 Drafts match_edges(const EdgeList& list, const Signals& signals, const Sources& sources,
                    Notes& notes);
-/// Turns distances into weights, and applies `--unweighted`.
-void weigh_edges(Drafts& drafts, Measure measure, const Sources& sources, Notes& notes);
-/// exp(-(distance / sigma)^2).
-double gaussian_weight(double distance, double sigma);
+/// Turns the distances that came from `list` into weights.
+void weigh_distances(Drafts& drafts, const EdgeList& list, const Sources& sources, Notes& notes);
+/// Applies `--unweighted`.
+void weigh_alike(Drafts& drafts, Notes& notes);
+/// exp(-(distance / sigma)^2), but never so little that the link is cut.
+double link_weight(double distance, double sigma);
 
 /// Reads `sources.coordinates`. If `complete`, the file and the signals must have the same nodes.
 void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes& notes);

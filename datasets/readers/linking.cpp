@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/datasets/split.hpp>
@@ -11,6 +12,8 @@
 
 #include "readers/graphs.hpp"
 #include "readers/limits.hpp"
+#include "readers/wild_readings.hpp"
+#include "rounding.hpp"
 
 // Graphs for nodes that come without one.
 namespace halograph {
@@ -18,8 +21,6 @@ namespace {
 
 constexpr int usual_neighbours = 8;
 constexpr double earth_radius = 6371.0088;
-/// A remote node keeps its links, which a weight of 0 would cut.
-constexpr double least_weight = 1e-6;
 
 /// On a sphere the straight line and the great circle rank neighbours alike.
 std::vector<Point> points_of(const Locations& locations) {
@@ -64,34 +65,56 @@ std::vector<Edge> find_neighbours(const Locations& locations, const Sources& sou
   return edges;
 }
 
-/// `[nodes, features, steps of the training part]`, with NaN where a reading is missing.
+/// Centres a series and gives it that squared length. A missing or wild reading counts as the mean.
+void standardise(std::span<double> series, double squared_length, std::span<float> out) {
+  std::vector<double> known;
+  std::ranges::copy_if(series, std::back_inserter(known), [](double x) { return !std::isnan(x); });
+  if (known.empty()) return;
+  const Extent range = plausible_range(known);
+  // Taking off the level first keeps the sums of a large series exact.
+  const double level = std::midpoint(range.low, range.high);
+  for (double& value : series) value = range.distance(value) > 0 ? std::nan("") : value - level;
+  std::vector<Moments> moments(1);
+  add_readings(moments, series);
+  const Moments& all = moments[0];
+  const double deviation = std::sqrt(all.squares / static_cast<double>(all.count));
+  if (!(deviation > arithmetic_noise * std::abs(level))) return;
+  const double scale = std::sqrt(squared_length / all.squares);
+  std::ranges::transform(series, out.begin(), [&](double value) {
+    return std::isnan(value) ? 0 : static_cast<float>((value - all.mean) * scale);
+  });
+}
+
+/// `[nodes, features, steps of the training part]`, scaled so that the dot product of two nodes is
+/// the mean of their features' correlations.
 std::vector<float> training_series(const Dataset& dataset) {
-  const std::int64_t cells = dataset.sequences[0].nodes() * std::ssize(dataset.features);
+  const std::int64_t features = std::ssize(dataset.features);
+  const std::int64_t nodes = dataset.sequences[0].nodes();
   std::int64_t length = 0;
   for (std::size_t index = 0; index < dataset.sequences.size(); ++index)
     length += steps_in(dataset, index, Part::train).size();
   if (length < 3) throw Error("--correlation needs at least 3 steps in the training part");
-  std::vector<float> series(cells * length);
-  std::int64_t done = 0;
-  for (std::size_t index = 0; done < length; ++index) {
-    const std::int64_t steps = steps_in(dataset, index, Part::train).size();
-    const std::vector<float> values = dataset.sequences[index].readings.read_all();
-    for (std::int64_t i = 0; i < steps * cells; ++i)
-      series[i % cells * length + done + i / cells] = values[i];
-    done += steps;
+  std::vector<float> series(nodes * features * length);
+  constexpr std::int64_t nodes_at_once = 16;
+  for (std::int64_t first = 0; first < nodes; first += nodes_at_once) {
+    std::vector<NodeId> some;
+    for (std::int64_t node = first; node < std::min(first + nodes_at_once, nodes); ++node)
+      some.push_back(NodeId{static_cast<std::int32_t>(node)});
+    const std::int64_t cells = std::ssize(some) * features;
+    std::vector<double> own(cells * length);
+    for (std::int64_t index = 0, done = 0; done < length; ++index) {
+      const std::int64_t steps = steps_in(dataset, index, Part::train).size();
+      const std::vector<double> values = dataset.sequences[index].readings.read<double>(some);
+      for (std::int64_t i = 0; i < steps * cells; ++i)
+        own[i % cells * length + done + i / cells] = values[i];
+      done += steps;
+    }
+    for (std::int64_t cell = 0; cell < cells; ++cell) {
+      standardise(std::span(own).subspan(cell * length, length), 1 / static_cast<double>(features),
+                  std::span(series).subspan((first * features + cell) * length, length));
+    }
   }
   return series;
-}
-
-/// Centres a series and gives it that squared length. A missing reading counts as the mean.
-void standardise(std::span<float> series, double squared_length) {
-  std::vector<Moments> moments(1);
-  add_readings(moments, series);
-  const auto& [count, mean, squares] = moments[0];
-  const bool varies = squares > 1e-20 * mean * mean * static_cast<double>(count);
-  const double scale = varies ? std::sqrt(squared_length / squares) : 0;
-  for (float& value : series)
-    value = std::isnan(value) ? 0 : static_cast<float>((value - mean) * scale);
 }
 
 }  // namespace
@@ -106,8 +129,7 @@ void link_neighbours(Dataset& dataset, const Sources& sources, Notes& notes) {
   const double sigma = sources.sigma > 0 ? sources.sigma : distances.mean > 0 ? distances.mean : 1;
   for (std::size_t index = 0; index < graphs.size(); ++index) {
     for (Edge& edge : graphs[index])
-      edge.weight =
-          sources.unweighted ? 1 : std::max(gaussian_weight(edge.weight, sigma), least_weight);
+      edge.weight = sources.unweighted ? 1 : link_weight(edge.weight, sigma);
     Sequence& sequence = dataset.sequences[index];
     sequence.graphs.emplace_back(sequence.nodes(), std::move(graphs[index]));
   }
@@ -136,11 +158,8 @@ void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes) {
     throw Error(
         "--correlation compares all pairs, and takes up to 50,000 nodes: give --coordinates or "
         "--edges");
-  std::vector<float> series = training_series(dataset);
-  const std::size_t features = dataset.features.size();
-  const std::size_t length = series.size() / nodes / features;
-  for (std::size_t first = 0; first < series.size(); first += length)
-    standardise(std::span(series).subspan(first, length), 1.0 / static_cast<double>(features));
+  const std::vector<float> series = training_series(dataset);
+  const std::size_t length = series.size() / nodes / dataset.features.size();
   std::vector<Edge> edges = most_alike(series, nodes, sources.correlation);
   for (Edge& edge : edges) edge.weight = sources.unweighted ? 1 : std::min(edge.weight, 1.0);
   const Snapshot graph(nodes, std::move(edges));

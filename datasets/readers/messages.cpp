@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include <halograph/kernels/error.hpp>
 
 namespace halograph {
@@ -29,6 +31,12 @@ std::string shown(const std::vector<std::string>& cells) {
   for (std::size_t i = 0; i < std::min(cells.size(), most); ++i)
     text += (i > 0 ? ", " : "") + shown(cells[i]);
   return cells.size() > most ? fmt::format("{} and {} more", text, cells.size() - most) : text;
+}
+
+std::string shown_number(double value) {
+  const auto nearest = static_cast<float>(value);
+  const bool counts_units = std::abs(value) >= 0x1p24 && std::abs(value) < 0x1p53;
+  return nearest == value && !counts_units ? fmt::to_string(nearest) : fmt::to_string(value);
 }
 
 void note_count(Notes& notes, std::int64_t count, const char* sentence) {

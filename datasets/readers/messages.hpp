@@ -18,6 +18,9 @@ std::string shown(std::string_view cell);
 /// The first 20, with commas between.
 std::string shown(const std::vector<std::string>& cells);
 
+/// With the digits that it needs, and none that only come from having been a float.
+std::string shown_number(double value);
+
 /// Adds `sentence` with `count` in place of its `{}`, unless that is 0.
 void note_count(Notes& notes, std::int64_t count, const char* sentence);
 

@@ -71,6 +71,7 @@ void NpyArray::read_type(std::string_view text) {
             "array.astype('float32'))");
   }
   decode_ = found->second;
+  floats_ = found->first == "f4";
   element_bytes_ = text[3] - '0';
   swapped_ = text[1] == (std::endian::native == std::endian::little ? '>' : '<');
 }

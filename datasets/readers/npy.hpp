@@ -15,6 +15,7 @@ class NpyArray {
   [[nodiscard]] std::string describe_shape() const;
   /// Whether the first axis runs fastest.
   [[nodiscard]] bool by_columns() const { return by_columns_; }
+  [[nodiscard]] bool holds_floats() const { return floats_; }
   [[nodiscard]] std::int64_t element_bytes() const { return element_bytes_; }
 
   /// The next values in the file's order, or none at the end. Throws if the file is cut short.
@@ -29,6 +30,7 @@ class NpyArray {
   std::vector<std::int64_t> shape_;
   bool by_columns_ = false;
   bool swapped_ = false;
+  bool floats_ = false;
   double (*decode_)(const char*) = nullptr;
   std::int64_t element_bytes_ = 0;
   std::int64_t count_ = 1;

@@ -59,6 +59,12 @@ DecimalMark mark_shown_by(std::string_view cell) {
   return point ? DecimalMark::point : DecimalMark::comma;
 }
 
+/// Such as 1.201.
+bool point_may_group(std::string_view cell) {
+  return cell.find('.') != std::string_view::npos && written_number(cell, '.') &&
+         written_number(cell, ',');
+}
+
 }  // namespace
 
 std::optional<double> plain_number(std::string_view cell) { return parse_all<double>(cell); }
@@ -86,6 +92,21 @@ bool means_missing(std::string_view cell) {
   return std::find(spellings.begin(), spellings.end(), lower_case(cell)) != spellings.end();
 }
 
+void blank_missing(std::span<double> values, const TableLayout& layout, bool floats) {
+  const double none = std::nan("");
+  for (const double missing : layout.missing_values) {
+    const auto nearest = static_cast<float>(missing);
+    // Fill values such as 9.96921e36 are written with any number of digits.
+    if (std::abs(missing) >= 0x1p53) {
+      for (double& value : values) value = static_cast<float>(value) == nearest ? none : value;
+      continue;
+    }
+    // -999.9 may have passed through a float on its way here. 4294967296 is a count of its own.
+    const double rounded = floats || std::abs(missing) < 0x1p24 ? nearest : missing;
+    for (double& value : values) value = value == missing || value == rounded ? none : value;
+  }
+}
+
 NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>& columns,
                            DecimalMark mark)
     : table_(table), mark_(mark) {
@@ -95,12 +116,25 @@ NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>
       mark_ = mark_shown_by(row[column]);
     }
   }
+  // Semicolons come from places where a point sets thousands apart. Elsewhere 987 above 1.201 does.
+  const auto mixes = [&](std::size_t column) {
+    const auto any = [&](const auto& holds) {
+      return std::ranges::any_of(table.preview(),
+                                 [&](const Row& row) { return holds(row[column]); });
+    };
+    return any(point_may_group) &&
+           any([](std::string_view cell) { return parse_all<int>(cell).value_or(0) >= 100; });
+  };
+  points_may_group_ =
+      table.separator() == ';' || (table.separator() != ',' && std::ranges::any_of(columns, mixes));
 }
 
 std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
                                           std::string_view name) {
   const std::string_view cell = row[column];
-  if (mark_ != DecimalMark::comma) {
+  const bool grouped =
+      mark_ == DecimalMark::automatic && points_may_group_ && point_may_group(cell);
+  if (mark_ != DecimalMark::comma && !grouped) {
     if (const auto plain = plain_number(cell)) {
       if (mark_ == DecimalMark::automatic && cell.find('.') != std::string::npos)
         mark_ = DecimalMark::point;
@@ -109,7 +143,8 @@ std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
   }
   if (!has_digit(cell)) return means_missing(cell) ? std::nan("") : plain_number(cell);
   if (mark_ == DecimalMark::automatic) mark_ = mark_shown_by(cell);
-  const bool open = mark_ == DecimalMark::automatic && cell.find(',') != std::string::npos;
+  const bool open =
+      grouped || (mark_ == DecimalMark::automatic && cell.find(',') != std::string::npos);
   const auto value =
       open ? std::nullopt : written_number(cell, mark_ == DecimalMark::comma ? ',' : '.');
   if (value || !looks_numeric(cell)) return value;
@@ -121,7 +156,7 @@ std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
                  mark_ == DecimalMark::comma ? "comma" : "point"));
 }
 
-bool NumberReader::parse_plain(std::string_view text, std::span<float> out) const {
+bool NumberReader::parse_plain(std::string_view text, std::span<double> out) const {
   // No line holds a zero byte, so until the mark is settled only whole numbers pass.
   const char mark = mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
   const char separator = table_.separator();
@@ -129,18 +164,18 @@ bool NumberReader::parse_plain(std::string_view text, std::span<float> out) cons
   const fast_float::parse_options options(fast_float::chars_format::general, mark);
   std::size_t missing = 0;
   const char* at = text.begin();
-  for (float& cell : out) {
+  for (double& cell : out) {
     if (&cell != out.data() && (at == text.end() || *at++ != separator)) return false;
     double value = 0;
     const auto [end, status] = fast_float::from_chars_advanced(at, text.end(), value, options);
     if (status == std::errc() && std::abs(value) <= std::numeric_limits<float>::max()) {
-      cell = static_cast<float>(value);
+      cell = value;
       at = end;
       continue;
     }
     const std::string_view word(at, std::find(at, text.end(), separator));
     if (word.empty() ? separator == ' ' : !means_missing(word)) return false;
-    cell = std::nanf("");
+    cell = std::nan("");
     at = word.end();
     ++missing;
   }

@@ -17,6 +17,10 @@ bool looks_numeric(std::string_view cell);
 bool means_missing(std::string_view cell);
 bool has_digit(std::string_view cell);
 
+/// Turns the values that `layout` declares missing into NaN. Those that a file stored as `floats`
+/// match the float that is nearest to a declared one.
+void blank_missing(std::span<double> values, const TableLayout& layout, bool floats = false);
+
 /// Reads the numbers of one table, which has one decimal mark throughout.
 class NumberReader {
  public:
@@ -28,7 +32,7 @@ class NumberReader {
                                             std::string_view name);
   /// Fills `out` from part of a line, if that has as many cells, each missing or a plainly written
   /// number that is finite as a float, and not all are missing.
-  bool parse_plain(std::string_view text, std::span<float> out) const;
+  bool parse_plain(std::string_view text, std::span<double> out) const;
   /// Like `parse`, but it throws for text.
   [[nodiscard]] double read(const Row& row, std::size_t column, std::string_view name,
                             std::string_view way_out = "Correct it");
@@ -36,6 +40,7 @@ class NumberReader {
  private:
   const CsvTable& table_;
   DecimalMark mark_;
+  bool points_may_group_ = false;  ///< Whether 1.201 could be 1201 while the mark is open.
 };
 
 /// Throws "CELL in column NAME why".

@@ -4,15 +4,17 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <regex>
 
 #include "civil.hpp"
 #include "hdf5_lock.hpp"
 #include "readers/limits.hpp"
+#include "readers/numbers.hpp"
 #include "readers/signals.hpp"
 
 // A DataFrame in pandas' "fixed" layout is a group. `axis0` names its columns and `axis1` is its
 // index. The columns of each type form a block: `blockN_values`, named by `blockN_items`.
-// Attributes that hold pickles are never decoded.
+// Attributes that hold pickles are only ever searched as text.
 namespace halograph {
 namespace {
 
@@ -49,6 +51,29 @@ void find_frames(const H5::Group& group, const std::string& path, int depth,
       find_frames(child, child_path, depth - 1, found);
     }
   }
+}
+
+/// A name for `load_zone`, or none for UTC. pandas writes a zone's name, or pickles a bare offset.
+std::optional<std::string> zone_named_by(const std::string& tz) {
+  if (tz.size() > 500) return std::nullopt;
+  static const std::regex utc(R"(^UTC$|\n(_UTC|tzutc)\n)");
+  static const std::regex days_and_seconds(R"(\ntimedelta\np\d\n\(I(-1|0)\nI(\d{1,5})\n)");
+  static const std::regex minutes(R"(\nFixedOffset\np\d\n\(I(-?\d{1,4})\n)");
+  static const std::regex name(R"((?:dateutil/(?:.*zoneinfo/)?)?([\w/+-]+))");
+  std::smatch found;
+  if (std::regex_search(tz, utc)) return "";
+  if (std::regex_match(tz, found, name)) return found.str(1);
+  int offset = 0;
+  if (std::regex_search(tz, found, days_and_seconds)) {
+    offset = std::stoi(found.str(1)) * 1440 + std::stoi(found.str(2)) / 60;
+  } else if (std::regex_search(tz, found, minutes)) {
+    offset = std::stoi(found.str(1));
+  } else {
+    return std::nullopt;
+  }
+  if (offset == 0) return "";
+  return fmt::format("{}{:02}:{:02}", offset < 0 ? '-' : '+', std::abs(offset) / 60,
+                     std::abs(offset) % 60);
 }
 
 class FrameReader {
@@ -99,8 +124,10 @@ class FrameReader {
     const double cells = static_cast<double>(steps_) * static_cast<double>(rows_.width());
     check_expansion(rows_.path, static_cast<double>(file_.getFileSize()), cells);
     check_grid(rows_.path, cells, cells);
-    rows_.values.resize(steps_ * rows_.width(), std::nanf(""));
+    rows_.columns = rows_.node_ids;
+    rows_.values = SplitDoubles(steps_ * rows_.width());
     for (const Block& block : blocks) read_block(block);
+    rows_.require_finite();
     rows_.number_rows(steps_);
     return std::move(rows_);
   }
@@ -184,15 +211,17 @@ class FrameReader {
 
   /// Before pandas 2 the unit was always nanoseconds, and went unsaid.
   [[nodiscard]] Times read_datetimes(const H5::DataSet& array, std::string_view kind) const {
-    const std::string zone = text_attribute(array, "tz");
     Times times{array.attrExists("tz") ? Clock::utc : Clock::local,
                 numbers<std::int64_t>(array, H5::PredType::NATIVE_INT64),
                 std::vector<std::int64_t>(steps_)};
     if (std::ssize(times.values) != steps_) fail("its times do not fit its rows");
-    // A zone without a name is a pickle. The times are in UTC either way.
-    if (zone.find('\n') == std::string::npos && zone.find('/') != std::string::npos &&
-        !zone.starts_with("dateutil"))
-      times.zone = zone;
+    if (times.clock == Clock::utc && hints_.layout.time_zone.empty()) {
+      const auto zone = zone_named_by(text_attribute(array, "tz"));
+      // A trained model brings its own zone.
+      if (!zone && hints_.clock != Clock::utc)
+        fail_at(rows_.path, 0, "the frame's time zone cannot be read: give it as --time-zone");
+      times.zone = zone.value_or("");
+    }
     const std::int64_t unit = kind.ends_with("[s]")    ? microseconds_a_second
                               : kind.ends_with("[ms]") ? 1000
                                                        : 1;
@@ -223,7 +252,10 @@ class FrameReader {
     const Times distinct = column.resolve(hints_);
     Times& times =
         rows_.times.emplace(Times{distinct.clock, {}, std::vector<std::int64_t>(steps_)});
-    for (const std::int32_t place : places) times.values.push_back(distinct.values[place]);
+    for (const std::int32_t place : places) {
+      times.values.push_back(distinct.values[place]);
+      if (!distinct.written.empty()) times.written.push_back(distinct.written[place]);
+    }
   }
 
   void read_block(const Block& block) {
@@ -239,13 +271,30 @@ class FrameReader {
     const auto steps = static_cast<hsize_t>(steps_);
     if (shape[transposed != 0 ? 0 : 1] != steps || shape[transposed != 0 ? 1 : 0] != width)
       fail("its values do not fit its axes");
-    const std::vector<float> values = numbers<float>(block.values, H5::PredType::NATIVE_FLOAT);
+    const bool floats =
+        block.values.getTypeClass() == H5T_FLOAT && block.values.getDataType().getSize() == 4;
     const std::vector<std::int32_t> columns = match_names(block.items, rows_.node_ids, false);
-    for (std::size_t step = 0; step < steps; ++step) {
-      for (std::size_t item = 0; item < width; ++item) {
-        if (columns[item] < 0) continue;
-        rows_.values[step * rows_.width() + columns[item]] =
-            values[transposed != 0 ? step * width + item : item * steps + step];
+    // A part at a time, since all of it as doubles would take twice the room of the readings.
+    const hsize_t most = (hsize_t{1} << 20U) / std::max<hsize_t>(width, 1) + 1;
+    std::vector<double> values;
+    std::vector<double> row(rows_.width());
+    for (hsize_t first = 0; width > 0 && first < steps; first += most) {
+      const hsize_t count = std::min(most, steps - first);
+      using Pair = std::array<hsize_t, 2>;
+      const Pair start = transposed != 0 ? Pair{first, 0} : Pair{0, first};
+      const Pair extents = transposed != 0 ? Pair{count, width} : Pair{width, count};
+      space.selectHyperslab(H5S_SELECT_SET, extents.data(), start.data());
+      values.resize(count * width);
+      block.values.read(values.data(), H5::PredType::NATIVE_DOUBLE,
+                        H5::DataSpace(2, extents.data()), space);
+      blank_missing(values, hints_.layout, floats);
+      for (std::size_t step = 0; step < count; ++step) {
+        rows_.values.copy((first + step) * row.size(), row);
+        for (std::size_t item = 0; item < width; ++item) {
+          if (columns[item] < 0) continue;
+          row[columns[item]] = values[transposed != 0 ? step * width + item : item * count + step];
+        }
+        rows_.values.write((first + step) * row.size(), row);
       }
     }
   }

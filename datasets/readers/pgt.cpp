@@ -44,8 +44,8 @@ class PgtReader {
   }
 
  private:
-  static float reading(const Json& value) {
-    return value.is_null() ? std::nanf("") : value.get<float>();
+  static double reading(const Json& value) {
+    return value.is_null() ? std::nan("") : value.get<double>();
   }
   static std::string id_text(const Json& id) {
     if (id.is_structured()) throw Error("a node's id is a list or an object");
@@ -143,7 +143,7 @@ class PgtReader {
   const Sources& sources_;
   Notes& notes_;
   Sequence sequence_;
-  std::vector<float> values_;
+  std::vector<double> values_;
   std::int64_t steps_ = 0;
   std::int64_t nodes_ = 0;
 };

@@ -4,21 +4,10 @@
 
 #include "readers/limits.hpp"
 #include "readers/npy.hpp"
+#include "readers/numbers.hpp"
 #include "readers/signals.hpp"
 
 namespace halograph {
-namespace {
-
-/// `[steps, nodes, features]` from the same with the first axis fastest.
-std::vector<float> by_rows(const std::vector<float>& values, std::int64_t steps, std::int64_t nodes,
-                           std::int64_t features) {
-  std::vector<float> ordered(values.size());
-  for (std::int64_t i = 0; i < std::ssize(values); ++i)
-    ordered[(i % steps * nodes + i / steps % nodes) * features + i / steps / nodes] = values[i];
-  return ordered;
-}
-
-}  // namespace
 
 SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes) {
   NpyArray array(input);
@@ -31,15 +20,24 @@ SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes) 
                         array.describe_shape()));
   }
   shape.resize(3, 1);
-  std::vector<float> values;
+  SignalRows rows;
+  // Growing would copy the readings several times over.
+  std::error_code no_size;
+  const std::uintmax_t file_bytes = std::filesystem::file_size(input.path(), no_size);
+  if (!no_size) rows.values.reserve(file_bytes / array.element_bytes());
   for (auto block = array.next(); !block.empty(); block = array.next()) {
-    for (const double value : block) values.push_back(static_cast<float>(value));
+    blank_missing(block, hints.layout, array.holds_floats());
+    rows.values.append(block);
   }
   if (shape[1] * shape[2] > static_cast<std::int64_t>(most_columns))
     fail_at(input.path(), 0, "a step has more than the limit of 4 million readings");
-  if (array.by_columns()) values = by_rows(values, shape[0], shape[1], shape[2]);
+  if (array.by_columns()) {
+    rows.values.rearrange(rows.values.size(), [&](std::size_t i) {
+      const std::size_t cell = i / shape[2];
+      return (i % shape[2] * shape[1] + cell % shape[1]) * shape[0] + cell / shape[1];
+    });
+  }
 
-  SignalRows rows;
   rows.path = input.path();
   rows.layout = hints.layout;
   rows.named = false;
@@ -49,11 +47,8 @@ SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes) 
   if (features.size() > 1) rows.features.clear();
   for (std::size_t i = 0; features.size() > 1 && i < features.size(); ++i)
     rows.features.push_back(fmt::format("feature{}", features[i]));
-  rows.values.reserve(shape[0] * shape[1] * features.size());
-  for (std::int64_t cell = 0; cell < shape[0] * shape[1]; ++cell) {
-    for (const std::size_t feature : features)
-      rows.values.push_back(values[cell * shape[2] + feature]);
-  }
+  rows.values.keep_columns(shape[2], features);
+  rows.require_finite();
   rows.number_rows(shape[0]);
   notes.push_back(fmt::format(
       "Took the shape {} for steps, nodes and features. The nodes are named 0, 1 and so on.",

@@ -3,104 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <set>
 
 #include "readers/column_names.hpp"
 #include "readers/dates.hpp"
 #include "readers/ids.hpp"
 #include "readers/numbers.hpp"
+#include "readers/table_evidence.hpp"
 
 namespace halograph {
 namespace {
 
-using Rows = std::deque<Row>;
-
-bool all_whole(const Row& row) {
-  return std::all_of(row.cells.begin(), row.cells.end(), [](const std::string& cell) {
-    return cell.find_first_not_of("0123456789") == std::string::npos;
-  });
-}
-
-bool has_date(const Row& row) {
-  return std::any_of(row.cells.begin(), row.cells.end(), looks_like_date);
-}
-
 bool is_row_number(std::string_view name) {
   return name.empty() || is_one_of(name, {"unnamed:0", "index"});
-}
-
-/// Unix times or dates such as 20240131, told from large readings by their even spacing.
-bool holds_numeric_times(const Rows& rows, std::size_t column) {
-  std::int64_t spacing = 0;
-  bool dates = true;
-  const std::int64_t first = whole_number(rows[0][column]).value_or(0);
-  for (const Row& row : rows) {
-    const std::int64_t value = whole_number(row[column]).value_or(0);
-    dates = dates && value > 19'000'000 && compact_date(value);
-    const auto within = [value](std::int64_t unit) {
-      return value >= 600'000'000 * unit && value < 4'000'000'000 * unit;
-    };
-    if (!dates && !within(1) && !within(1000)) return false;
-    spacing = std::gcd(spacing, value - first);
-  }
-  return rows.size() > 1 && spacing > 0 &&
-         (dates || spacing % 10 == 0 ||
-          spacing * std::ssize(rows) > std::abs(*whole_number(rows.back()[column]) - first));
-}
-
-/// A first row of distinct whole numbers is ids if it is unlike the readings below it.
-bool unlike_readings(const Rows& rows) {
-  if (std::all_of(rows.begin(), rows.end(), all_whole)) return false;
-  const Row& first = rows[0];
-  if (are_numbered(first.cells) ||
-      (first.cells.size() >= 8 && std::none_of(rows.begin() + 1, rows.end(), all_whole)))
-    return true;
-  double largest = 0;
-  for (auto row = rows.begin() + 1; row != rows.end(); ++row) {
-    for (const std::string& cell : row->cells)
-      largest = std::max(largest, plain_number(cell).value_or(0));
-  }
-  return std::all_of(first.cells.begin(), first.cells.end(), [&](const std::string& cell) {
-    return plain_number(cell).value_or(0) > 4 * largest;
-  });
-}
-
-std::vector<std::string> given_columns(const TableLayout& layout) {
-  std::vector<std::string> names = layout.value_columns;
-  names.insert(names.end(), {layout.time_column, layout.node_column, layout.sequence_column});
-  std::erase(names, "");
-  return names;
-}
-
-/// Sensor ids are often numbers, so a first row of numbers can be either.
-bool starts_with_header(const CsvTable& table, const TableLayout& layout) {
-  if (layout.header != Header::automatic) return layout.header == Header::present;
-  const std::vector<std::string> given = given_columns(layout);
-  if (!std::all_of(given.begin(), given.end(), looks_numeric)) return true;
-  const Rows& rows = table.preview();
-  const Row& first = rows[0];
-  const auto is_value = [&](const std::string& cell) {
-    return looks_numeric(cell) || means_missing(cell) ||
-           std::ranges::count(layout.missing_words, cell) > 0;
-  };
-  if (has_date(first))
-    return std::count_if(first.cells.begin(), first.cells.end(), looks_like_date) > 1 &&
-           rows.size() > 1 && !has_date(rows[1]);
-  if (rows.size() > 1 && has_date(rows[1])) return true;
-  if (!layout.node_column.empty())
-    return std::none_of(first.cells.begin(), first.cells.end(), looks_numeric);
-  for (std::size_t column = 0; column < first.cells.size(); ++column) {
-    if (!is_value(first.cells[column]) && whole_number(layout.sequence_column) != column + 1)
-      return true;
-  }
-  const std::set<std::string> distinct(first.cells.begin(), first.cells.end());
-  if (!all_whole(first) || distinct.size() < first.cells.size() || holds_numeric_times(rows, 0))
-    return false;
-  if (unlike_readings(rows)) return true;
-  table.fail(first.line,
-             "this row could be node ids or readings: give --header yes or --header no");
 }
 
 class ColumnFinder {
@@ -119,14 +34,16 @@ class ColumnFinder {
     if (!columns_.node && libcity()) columns_.node = require_column(table_, header_, "entity_id");
     const bool renamed = !columns_.named && !columns_.node;
     if (!renamed) find_ignored();
-    columns_.time = layout_.time_column.empty() ? find_time() : given(layout_.time_column);
+    if (layout_.time_column != no_time_column)
+      columns_.time = layout_.time_column.empty() ? find_time() : given(layout_.time_column);
     if (columns_.time) find_time_of_day(*columns_.time);
     if (renamed) {
       name_columns();
       find_ignored();
     }
     choose_values();
-    if (columns_.node && !columns_.time) require_only_readings();
+    require_times_down();
+    if (columns_.node && !columns_.time && layout_.time_column.empty()) require_only_readings();
     if (!columns_.node) require_wide();
     return columns_;
   }
@@ -169,7 +86,7 @@ class ColumnFinder {
         },
         notes_);
     const Rows& rows = table_.preview();
-    columns_.named = starts_with_header(table_, layout_);
+    columns_.named = starts_with_header(table_, layout_, notes_);
     if (columns_.named) {
       table_.next(header_);
       if (rows.empty()) table_.fail(header_.line, "there are no rows below the header");
@@ -213,19 +130,56 @@ class ColumnFinder {
       found = time_columns(header_);
       std::erase_if(found, [&](std::size_t column) { return !free(column); });
     }
-    if (found.empty())
-      found = free_columns(
-          [&](std::size_t column) { return holds_numeric_times(table_.preview(), column); });
+    if (found.empty()) {
+      found = free_columns([&](std::size_t column) {
+        return holds_numeric_times(table_.preview(), column) == Verdict::yes;
+      });
+    }
+    if (found.empty()) {
+      found = free_columns([&](std::size_t column) {
+        return holds_numeric_times(table_.preview(), column) == Verdict::doubtful;
+      });
+      if (!found.empty()) refuse_doubtful_time(found[0]);
+    }
     if (found.size() > 1) {
       table_.fail(header_.line, fmt::format("both {} and {} could be the time: give --time-column",
                                             shown(header_[found[0]]), shown(header_[found[1]])));
     }
-    if (found.size() == 1) return found[0];
+    if (found.size() == 1) return accept_time(found[0]);
     // Row numbers are steps, and are no durations unless --time-format says what they count.
     const bool counts = !hints_.durations || layout_.time_format != TimeFormat::automatic;
     if (!columns_.node && free(0) && is_row_number(header_[0]) && layout_.start.empty() && counts)
-      return 0;
+      return accept_time(0);
     return std::nullopt;
+  }
+
+  /// A table for a trained model is read as its training table was, which passed this test.
+  void refuse_doubtful_time(std::size_t column) const {
+    if (hints_.clock) return;
+    table_.fail(header_.line,
+                fmt::format("column {} could be the time or readings: give it as --time-column, or "
+                            "give --time-column none if the rows have no times",
+                            shown(header_[column])));
+  }
+
+  /// Of a column that was not named by the user.
+  [[nodiscard]] std::size_t accept_time(std::size_t column) const {
+    const std::string_view name = header_[column];
+    if (looks_like_date(sample()[column]) ||
+        is_one_of(name, {"time", "timestamp", "date", "datetime", "step", "timestep"}))
+      return column;
+    // A node or a temperature may be called T, but would not start at 0 or 1.
+    if (is_one_of(name, {"t", "ts", "ds"}) && (name != "t" || (column > 0 && !columns_.node))) {
+      const auto starts = [&](const Row& row) {
+        const std::int64_t value = whole_number(row[column]).value_or(-1);
+        return value == 0 || value == 1 || value > 190'000;
+      };
+      if (looks_numeric(sample()[column]) && std::ranges::none_of(table_.preview(), starts))
+        refuse_doubtful_time(column);
+    }
+    notes_.push_back(fmt::format("Took column {} for the time.",
+                                 name.empty() ? std::to_string(column + 1) : shown(name)));
+    return column;
   }
 
   /// A date and a time of day may have a column each, and either may be the one that was named.
@@ -305,13 +259,27 @@ class ColumnFinder {
                 "simply its steps in order, name all other columns in --value-columns");
   }
 
+  void require_times_down() const {
+    std::vector<std::string> names;
+    for (const std::size_t column : columns_.values) names.emplace_back(header_[column]);
+    const bool timed = columns_.time && (!is_row_number(header_[*columns_.time]) ||
+                                         looks_like_date(sample()[*columns_.time]));
+    const bool dates =
+        !(timed && columns_.node) && std::ranges::count_if(names, looks_like_date) > 1;
+    // Sensors have ids such as 2011, too.
+    const bool periods = columns_.named && !timed && !hints_.clock &&
+                         layout_.time_column != no_time_column && are_periods(names);
+    if (!dates && !periods) return;
+    table_.fail(
+        header_.line,
+        fmt::format(
+            "the times run along this row, but must run down a column: transpose the table{}",
+            dates ? ""
+                  : ". If these are no times, and each row is a step, give --time-column none"));
+  }
+
   void require_wide() const {
     const std::vector<std::size_t>& values = columns_.values;
-    if (std::count_if(values.begin(), values.end(),
-                      [&](std::size_t column) { return looks_like_date(header_[column]); }) > 1) {
-      table_.fail(header_.line,
-                  "the times run along this row, but must run down a column: transpose the table");
-    }
     for (const std::size_t column : id_columns(header_)) {
       if (!free(column) || !layout_.value_columns.empty() ||
           !std::count(values.begin(), values.end(), column))

@@ -33,7 +33,8 @@ class TableReader {
         columns_(read_signal_header(table_, hints, notes)),
         numbers_(table_, columns_.values, layout_.decimal),
         times_(table_.path(), columns_.time ? columns_.header[*columns_.time] : ""),
-        seen_(columns_.values.size()) {
+        seen_(columns_.values.size()),
+        cells_(seen_.size()) {
     rows_.path = table_.path();
     rows_.layout = layout_;
     rows_.layout.ignored_columns = columns_.ignored;
@@ -44,18 +45,20 @@ class TableReader {
     const auto is_key = [&](std::size_t column) {
       return column == columns_.time || column == columns_.node || column == columns_.sequence;
     };
-    if (std::is_sorted(values.begin(), values.end()) &&
-        values[0] + values.size() == columns_.header.cells.size() &&
-        std::none_of(values.begin(), values.end(), is_key) && columns_.time_of_day < values[0]) {
-      plain_.resize(values.size());
-    }
+    plain_ = std::is_sorted(values.begin(), values.end()) &&
+             values[0] + values.size() == columns_.header.cells.size() &&
+             std::none_of(values.begin(), values.end(), is_key) && columns_.time_of_day < values[0];
   }
 
   SignalRows read() {
     reserve_values();
     std::int32_t count = 0;
-    for (Row row; read_plain_row(row) || read_row(row); ++count) add_record(row, count);
-    std::vector<std::string> names = drop_text_columns(count);
+    for (Row row; read_plain_row(row) || read_row(row); ++count) {
+      blank_missing(cells_, layout_);
+      rows_.values.append(cells_);
+      add_record(row, count);
+    }
+    std::vector<std::string> names = rows_.columns = drop_text_columns();
     if (rows_.is_long) {
       if (!columns_.named) {
         for (std::string& name : names)
@@ -116,24 +119,24 @@ class TableReader {
     seen.number = true;
   }
 
-  float read_value(const Row& row, std::size_t value) {
+  double read_value(const Row& row, std::size_t value) {
     const std::string_view cell = row[columns_.values[value]];
     const std::vector<std::string>& words = layout_.missing_words;
-    if (std::find(words.begin(), words.end(), cell) != words.end()) return std::nanf("");
+    if (std::find(words.begin(), words.end(), cell) != words.end()) return std::nan("");
     Seen& seen = seen_[value];
     const auto number = numbers_.parse(row, columns_.values[value], name_of(value));
     if (!number) {
-      if (seen.text_line > 0) return std::nanf("");
+      if (seen.text_line > 0) return std::nan("");
       if (seen.number || !layout_.value_columns.empty() || starts_like_number(cell))
         refuse_text(row.line, cell, value);
       seen = {.text_line = row.line, .text = std::string(cell)};
-      return std::nanf("");
+      return std::nan("");
     }
-    if (std::isnan(*number)) return std::nanf("");
+    if (std::isnan(*number)) return std::nan("");
     saw_number(value);
-    if (std::abs(*number) <= std::numeric_limits<float>::max()) return static_cast<float>(*number);
+    if (std::abs(*number) <= std::numeric_limits<float>::max()) return *number;
     if (std::count(layout_.missing_values.begin(), layout_.missing_values.end(), *number) > 0)
-      return std::nanf("");
+      return std::nan("");
     refuse_cell(table_, row.line, cell, name_of(value),
                 "is infinite or too large. Correct it, or give it as --missing-value");
   }
@@ -152,6 +155,11 @@ class TableReader {
                                     ? row.line - last_line_ - 1
                                     : row.blanks_above;
     last_line_ = row.line;
+    if (length == 0 && blanks > 0 && !columns_.named && !layout_.start.empty()) {
+      table_.fail(row.line,
+                  "the empty row(s) above could be steps, so the time of this one is open: remove "
+                  "them, or write NA in their cells");
+    }
     if ((length > 0 || columns_.named) && !columns_.node && !columns_.sequence)
       length += static_cast<std::int32_t>(blanks);
     return length++;
@@ -159,12 +167,11 @@ class TableReader {
 
   /// Most tables end in their readings, which are then parsed straight from the line.
   bool read_plain_row(Row& row) {
-    const auto take = [this](std::string_view text) { return numbers_.parse_plain(text, plain_); };
-    if (plain_.empty() || !table_.next_if(row, columns_.values[0], take)) return false;
-    for (std::size_t value = 0; value < plain_.size(); ++value) {
-      if (!std::isnan(plain_[value])) saw_number(value);
+    const auto take = [this](std::string_view text) { return numbers_.parse_plain(text, cells_); };
+    if (!plain_ || !table_.next_if(row, columns_.values[0], take)) return false;
+    for (std::size_t value = 0; value < cells_.size(); ++value) {
+      if (!std::isnan(cells_[value])) saw_number(value);
     }
-    rows_.values.insert(rows_.values.end(), plain_.begin(), plain_.end());
     return true;
   }
 
@@ -176,7 +183,7 @@ class TableReader {
     // A row that is no reading at all, such as one of units or totals, shows it first in its keys.
     if (columns_.time) std::ignore = require_cell(row, *columns_.time, "time");
     for (std::size_t value = 0; value < seen_.size(); ++value)
-      rows_.values.push_back(read_value(row, value));
+      cells_[value] = read_value(row, value);
     return true;
   }
 
@@ -191,19 +198,18 @@ class TableReader {
   }
 
   /// Returns the names of the others.
-  std::vector<std::string> drop_text_columns(std::int64_t count) {
+  std::vector<std::string> drop_text_columns() {
+    std::vector<std::size_t> columns;
     std::vector<std::string> kept;
     std::vector<std::string> dropped;
-    for (std::size_t value = 0; value < seen_.size(); ++value)
+    for (std::size_t value = 0; value < seen_.size(); ++value) {
       (seen_[value].text_line > 0 ? dropped : kept).emplace_back(name_of(value));
+      if (seen_[value].text_line == 0) columns.push_back(value);
+    }
     if (kept.empty()) refuse_text(seen_[0].text_line, seen_[0].text, 0);
     if (dropped.empty()) return kept;
     notes_.push_back(fmt::format("Left out the text column(s) {}.", shown(dropped)));
-    std::size_t next = 0;
-    for (std::size_t i = 0; i < rows_.values.size(); ++i) {
-      if (seen_[i % seen_.size()].text_line == 0) rows_.values[next++] = rows_.values[i];
-    }
-    rows_.values.resize(count * kept.size());
+    rows_.values.keep_columns(seen_.size(), columns);
     return kept;
   }
 
@@ -229,7 +235,8 @@ class TableReader {
   NumberReader numbers_;
   TimeColumn times_;
   std::vector<Seen> seen_;
-  std::vector<float> plain_;  ///< A row's readings. Empty unless they are its last cells, in order.
+  std::vector<double> cells_;  ///< One row's readings.
+  bool plain_ = false;         ///< Whether they are its last cells, in order.
   Interner sequences_;
   Interner nodes_;
   /// Without times: the steps so far of each sequence and node.

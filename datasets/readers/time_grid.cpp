@@ -190,8 +190,15 @@ TimeGrid::Span TimeGrid::span_of(const std::vector<std::int32_t>& group, bool fl
   return span;
 }
 
-std::vector<std::int64_t> TimeGrid::drop_partial_ends() {
-  std::vector<std::int64_t> dropped;
+bool TimeGrid::evenly_spaced(const std::vector<std::int32_t>& group) const {
+  const auto differs = [&](std::int32_t a, std::int32_t b) {
+    return time(b) - time(a) != time(group[1]) - time(group[0]);
+  };
+  return std::adjacent_find(group.begin(), group.end(), differs) == group.end();
+}
+
+void TimeGrid::drop_partial_ends(Notes& notes) {
+  std::vector<std::string> dropped;
   for (std::size_t group = 0; group < groups_.size(); ++group) {
     Span& span = spans_[group];
     const auto begin = [&](std::int64_t step) { return cadence_.advance(span.start, step); };
@@ -214,18 +221,24 @@ std::vector<std::int64_t> TimeGrid::drop_partial_ends() {
       early.back() = end - now;
       previous = now;
     }
-    if (late.size() < 4 || gaps.empty()) continue;
+    // So few steps show what is usual only if the times keep one pace. Then the other end counts
+    // too.
+    const int few = late.size() < 4 ? 1 : 0;
+    if (late.size() < 2 || gaps.empty() || (few != 0 && !evenly_spaced(groups_[group]))) continue;
     // A step is whole, too, if it has no room for one more row.
     const std::int64_t gap = usual(std::move(gaps));
     const bool first =
-        late.front() >= gap && late.front() > usual({late.begin() + 1, late.end() - 1});
+        late.front() >= gap && late.front() > usual({late.begin() + 1, late.end() - 1 + few});
     const bool last =
-        early.back() > gap && early.back() > usual({early.begin() + 1, early.end() - 1});
-    if (first) dropped.push_back(span.start);
-    if (last) dropped.push_back(begin(span.steps - 1));
+        early.back() > gap && early.back() > usual({early.begin() + 1 - few, early.end() - 1});
+    if (first) dropped.push_back(cadence_.format(span.start));
+    if (last) dropped.push_back(cadence_.format(begin(span.steps - 1)));
     span = {begin(first ? 1 : 0), span.steps - (first ? 1 : 0) - (last ? 1 : 0)};
   }
-  return dropped;
+  if (dropped.empty()) return;
+  notes.push_back(fmt::format(
+      "Left out the step(s) at {}: the rows cover only a part, so a sum would be too low.",
+      shown(dropped)));
 }
 
 std::int64_t TimeGrid::step_of(std::size_t group, std::int32_t index) const {

@@ -25,12 +25,15 @@ class TimeGrid {
   [[nodiscard]] std::int64_t time(std::int32_t index) const { return times_.values[index]; }
   [[nodiscard]] std::int64_t instant(std::int32_t index) const { return times_.instant(index); }
   [[nodiscard]] std::int64_t start(std::size_t group) const { return spans_[group].start; }
+  [[nodiscard]] std::int64_t start(std::size_t group, std::int64_t step) const {
+    return cadence_.advance(start(group), step);
+  }
   [[nodiscard]] std::int64_t steps(std::size_t group) const { return spans_[group].steps; }
   [[nodiscard]] std::int64_t step_of(std::size_t group, std::int32_t index) const;
 
-  /// Leaves out each first or last step whose times cover less of it than usual, and returns when
-  /// those steps start. `step_of` is then out of range for their times.
-  std::vector<std::int64_t> drop_partial_ends();
+  /// For sums: leaves out each first or last step whose times cover less of it than usual.
+  /// `step_of` is then out of range for their times.
+  void drop_partial_ends(Notes& notes);
 
  private:
   struct Span {
@@ -43,6 +46,7 @@ class TimeGrid {
   [[nodiscard]] Cadence infer() const;
   [[nodiscard]] Span span_of(const std::vector<std::int32_t>& group, bool floored) const;
   [[nodiscard]] std::int64_t floor_to_grid(std::int64_t time) const;
+  [[nodiscard]] bool evenly_spaced(const std::vector<std::int32_t>& group) const;
   void require_spacing() const;
   void require_no_stray(const std::vector<std::int32_t>& group, const Span& span) const;
 

@@ -89,6 +89,30 @@ std::optional<Times> TimeColumn::resolve_compact_dates() const {
   return std::nullopt;
 }
 
+/// Dates whose digits are run together, such as 231231 and 240101, count up in small steps, and
+/// leap only to just past a round number.
+void TimeColumn::require_no_carry(const std::vector<double>& numbers) const {
+  const auto long_and_whole = [](double number) {
+    return number >= 100 && number == std::floor(number);
+  };
+  if (numbers.size() < 3 || !std::ranges::all_of(numbers, long_and_whole)) return;
+  std::vector<double> sorted = numbers;
+  std::sort(sorted.begin(), sorted.end());
+  std::size_t small_steps = 0;
+  std::optional<double> leap;
+  for (std::size_t i = 1; i < sorted.size(); ++i) {
+    const double gap = sorted[i] - sorted[i - 1];
+    small_steps += gap <= 7 ? 1 : 0;
+    if (gap < 40) continue;
+    if (std::fmod(sorted[i], 100) > 7) return;
+    if (!leap) leap = sorted[i];
+  }
+  if (!leap || 2 * small_steps < sorted.size() - 1) return;
+  refuse(std::ranges::find(numbers, *leap) - numbers.begin(),
+         "follows a leap, as if it were a date with its parts run together. Write the times as "
+         "dates, or give --time-format steps or unix");
+}
+
 TimeFormat TimeColumn::find_format(const std::vector<double>& numbers,
                                    const TimeHints& hints) const {
   const auto [least, most] = std::minmax_element(numbers.begin(), numbers.end());
@@ -135,6 +159,7 @@ Times TimeColumn::resolve_numbers(const TimeHints& hints) const {
     format = TimeFormat::steps;
   if (format == TimeFormat::automatic) {
     if (auto dates = resolve_compact_dates()) return std::move(*dates);
+    require_no_carry(numbers);
     format = find_format(numbers, hints);
   }
   const auto too_large = std::find_if(numbers.begin(), numbers.end(), [&](double number) {
@@ -202,6 +227,7 @@ Times TimeColumn::resolve_dates(DateOrder order) const {
                             shown(cells[0]), lines_[0]));
     }
     times.values.push_back(moments[i].time);
+    if (moments[i].has_offset) times.written.push_back(moments[i].time + moments[i].offset);
   }
   return times;
 }

@@ -16,6 +16,8 @@ struct Times {
   std::string zone{};
   /// In UTC, if `values` were turned into a wall clock's, on which an hour can come twice.
   std::vector<std::int64_t> instants{};
+  /// Of times with a UTC offset: what their clocks showed.
+  std::vector<std::int64_t> written{};
 
   [[nodiscard]] std::int64_t instant(std::int32_t index) const {
     return (instants.empty() ? values : instants)[index];
@@ -43,6 +45,7 @@ class TimeColumn {
  private:
   [[nodiscard]] Times resolve_numbers(const TimeHints& hints) const;
   [[nodiscard]] std::optional<Times> resolve_compact_dates() const;
+  void require_no_carry(const std::vector<double>& numbers) const;
   [[nodiscard]] TimeFormat find_format(const std::vector<double>& numbers,
                                        const TimeHints& hints) const;
   [[nodiscard]] Times resolve_dates(DateOrder order) const;

@@ -8,6 +8,7 @@
 
 #include "civil.hpp"
 #include "readers/messages.hpp"
+#include "readers/time_grid.hpp"
 
 namespace halograph {
 namespace {
@@ -92,23 +93,43 @@ void place_in_zone(const std::filesystem::path& path, Times& times, const cctz::
   }
 }
 
+/// In UTC, a local midnight may fall on the day before.
+void keep_written_dates(Times& times, const ZoneOptions& options) {
+  if (times.written.empty()) return;
+  const std::optional<Cadence>& expected = options.expected;
+  const bool days = options.step ? counts_days(*options.step)
+                    : expected   ? expected->clock == Clock::local && counts_days(*expected)
+                                 : share_time_of_day(times.written);
+  if (!days || (!expected && times.written == times.values)) return;
+  times.instants = std::exchange(times.values, std::move(times.written));
+  if (!expected || expected->clock == Clock::local) times.clock = Clock::local;
+}
+
+/// Whether the steps are counted on the wall clock rather than in UTC, if the options tell.
+std::optional<bool> on_wall_clock(const ZoneOptions& options) {
+  if (options.expected) return options.expected->clock == Clock::local;
+  if (options.step) return counts_days(*options.step);
+  return std::nullopt;
+}
+
 }  // namespace
 
 void apply_zone(const std::filesystem::path& path, Times& times, const ZoneOptions& options) {
-  if (options.name.empty()) return;
+  if (options.name.empty()) return keep_written_dates(times, options);
+  const std::optional<bool> wall_clock = on_wall_clock(options);
   const cctz::time_zone zone = load_zone(options.name);
   if (times.values.empty()) return;
   if (times.clock == Clock::index)
     fail_at(path, 0, "--time-zone needs dates, but the times are step numbers");
   if (times.clock == Clock::local) {
-    const bool settled = share_time_of_day(times.values) || (options.wall_clock && !options.series);
-    if (settled && options.wall_clock.value_or(true)) return;
+    const bool settled = share_time_of_day(times.values) || (wall_clock && !options.series);
+    if (settled && wall_clock.value_or(true)) return;
     place_in_zone(path, times, zone, options);
   }
   std::vector<std::int64_t> walls;
   walls.reserve(times.values.size());
   for (const std::int64_t time : times.values) walls.push_back(wall_time(time, zone));
-  if (options.wall_clock.value_or(share_time_of_day(walls))) {
+  if (wall_clock.value_or(share_time_of_day(walls))) {
     times.instants = std::exchange(times.values, std::move(walls));
     times.clock = Clock::local;
     times.zone.clear();

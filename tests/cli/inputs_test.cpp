@@ -119,6 +119,19 @@ TEST_P(Inputs, AFreshTableIsReadAsTheTrainingOneWas) {
   EXPECT_TRUE(fails(forecast, {"2d", "1d"}));
 }
 
+TEST_P(Inputs, TheFlagsThatARefusalNamesSettleIt) {
+  folder.write("s.csv", "time,a,b\n0,1,2\n1,3,4\n3,5,6\n");
+  folder.write("e.csv", "line,here,there\nred,a,b\n");
+  std::string prepare = "halograph prepare --signals s.csv --combine sum --edges e.csv -o data.h5";
+  EXPECT_TRUE(fails(prepare, {"--absent zero"}));
+  prepare += " --absent zero";
+  EXPECT_TRUE(fails(prepare, {"--source-column and --target-column"}));
+  succeed(prepare + " --source-column here --target-column there");
+  const nlohmann::json data = json("halograph inspect data.h5");
+  EXPECT_EQ(data["observed"], 8);
+  EXPECT_EQ(data["edges"], 1);
+}
+
 TEST_P(Inputs, MissingValuesMayBeAList) {
   folder.write("s.csv", "time,a,b\n0,0,4\n1,-1,6\n");
   folder.write("e.csv", "source,target\n");

@@ -24,6 +24,14 @@ TEST_F(Linking, DistancesGoThroughTheKernelAndTheCutoff) {
                       {"line 2", "distance"}));
 }
 
+TEST_F(Linking, ASparseListKeepsItsLinksUnlessACutoffIsGiven) {
+  const std::string roads = "from,to,cost\na,b,100\nb,c,100\nc,d,100\nd,e,100\ne,f,1600\n";
+  EXPECT_EQ(edges_of(with(&Sources::distances, roads)),
+            "a>b:0.939413 b>c:0.939413 c>d:0.939413 d>e:0.939413 e>f:1e-06 ");
+  EXPECT_EQ(summarise(with(&Sources::distances, roads, "", {.cutoff = 0.1})).edges, 4);
+  EXPECT_EQ(summarise(with(&Sources::distances, "a,b,1\nb,c,1\na,c,9\n")).edges, 2);
+}
+
 TEST_F(Linking, EqualDistancesKeepTheirEdges) {
   EXPECT_EQ(edges_of(with(&Sources::distances, "a,b,7\nb,c,7\n", signals)),
             "a>b:0.367879 b>c:0.367879 ");

@@ -38,9 +38,10 @@ TEST_F(RealData, CollegeMessages) {
   const Dataset dataset =
       prepare({.layout = {.step = "1d"}, .events = real_data("events/CollegeMsg.txt")}, notes);
   const DatasetSummary summary = summarise(dataset);
-  EXPECT_EQ(summary.steps, 195);
+  // The log starts in the afternoon of its first day, and stops in the morning of its 195th.
+  EXPECT_EQ(summary.steps, 193);
   EXPECT_EQ(summary.nodes, 1899);
-  EXPECT_NEAR(summary.mean[0] * 195 * 1899, 59'835, 1e-3);
+  EXPECT_NEAR(summary.mean[0] * 193 * 1899, 59'800, 1e-3);
   const std::vector<Snapshot>& days = dataset.sequences[0].graphs;
   EXPECT_EQ(std::count_if(days.begin(), days.end(), [](auto& day) { return day.edges().empty(); }),
             2);
@@ -79,6 +80,15 @@ TEST_F(RealData, PemsBaysGraphIsRebuiltFromItsDistances) {
         std::ignore = prepare({.edges = real_data("pems-bay/distances_bay_2017.csv")}, notes);
       },
       {"--distances"}));
+}
+
+TEST_F(RealData, APartOfPemsBayIsCutOffAsTheWholeIs) {
+  Sources sources{.signals = real_data("pems-bay/pems-bay-26.csv.xz"),
+                  .distances = real_data("pems-bay/distances_bay_2017.csv"),
+                  .drop_unknown_nodes = true};
+  const Values plain = dense(prepare(sources, notes));
+  sources.cutoff = 0.1;
+  EXPECT_EQ(plain, dense(prepare(sources, notes)));
 }
 
 TEST_F(RealData, PemsBaySkipsAnHourOfLocalTime) {
@@ -131,9 +141,9 @@ TEST_F(RealData, InfluenzaWithoutHeaderOrDates) {
 TEST_F(RealData, CaliforniasSensorsAndRoads) {
   EXPECT_EQ(sizes(prepare({.coordinates = real_data("graphs/ca_meta.csv")}, notes)),
             (Sizes{0, 8600, 68'800, 68'800}));
-  EXPECT_EQ(sizes(prepare({.distances = real_data("graphs/PEMS04.csv"), .cutoff = 0}, notes)),
+  EXPECT_EQ(sizes(prepare({.distances = real_data("graphs/PEMS04.csv")}, notes)),
             (Sizes{0, 307, 340, 340}));
-  EXPECT_EQ(sizes(prepare({.distances = real_data("graphs/PEMS08.csv"), .cutoff = 0}, notes)),
+  EXPECT_EQ(sizes(prepare({.distances = real_data("graphs/PEMS08.csv")}, notes)),
             (Sizes{0, 170, 277, 277}));
   EXPECT_TRUE(noted("18 repeated distance"));
 }

@@ -87,7 +87,11 @@ TEST_F(Times, ARepeatedHourNeedsItsZone) {
 TEST_F(Times, DaysFollowTheZonesMidnight) {
   const std::vector<std::string> times = {"2024-03-29T00:00+01:00", "2024-03-30T00:00+01:00",
                                           "2024-03-31T00:00+01:00", "2024-04-01T00:00+02:00"};
-  EXPECT_TRUE(refuses([&] { at(times); }, {"line 5", "--time-zone"}));
+  EXPECT_EQ(span_of(at(times)), "4 of 1d from 2024-03-29T00:00:00");
+  const std::vector<std::string> utc = {"2024-03-28T23:00Z", "2024-03-29T23:00Z",
+                                        "2024-03-30T23:00Z", "2024-03-31T22:00Z"};
+  EXPECT_TRUE(refuses([&] { at(utc); }, {"line 5", "--time-zone"}));
+  EXPECT_EQ(span_of(at(utc, {.time_zone = "Europe/Berlin"})), "4 of 1d from 2024-03-29T00:00:00");
   EXPECT_EQ(span_of(at(times, {.time_zone = "Europe/Berlin"})), "4 of 1d from 2024-03-29T00:00:00");
 }
 

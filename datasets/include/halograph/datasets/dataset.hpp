@@ -41,10 +41,17 @@ enum class Header { automatic, present, absent };
 enum class TimeFormat { automatic, steps, unix_time, spreadsheet };
 /// What becomes of several readings in one step.
 enum class Combine { mean, sum, min, max, last };
+/// What it means that a node has no row at some time.
+enum class Absent {
+  automatic,  ///< Missing, but an error under `Combine::sum`, where it could as well be zero.
+  zero,
+  missing,
+  skipped,  ///< Missing, but a sum adds whichever of its step's readings there are.
+};
 
 /// How a table of signals is laid out. Empty names are found from the header.
 struct TableLayout {
-  std::string time_column{};
+  std::string time_column{};  ///< `none` says that the table has no times.
   std::string node_column{};  ///< Set for a long table. A wide one has a column for each node.
   std::vector<std::string> value_columns{};
   std::string sequence_column{};
@@ -61,6 +68,7 @@ struct TableLayout {
   std::vector<std::string> missing_words{};  ///< Text that means no reading, besides the usual.
   /// For rows without times: the time of the first, from which they are `step` apart. Not stored.
   std::string start{};
+  Absent absent = Absent::automatic;
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);

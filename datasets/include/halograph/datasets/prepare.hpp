@@ -32,12 +32,17 @@ struct Sources {
   double radius = 0;   ///< In kilometres, or in the units of planar coordinates.
   Axes axes = Axes::automatic;
   double sigma = 0;  ///< A distance d weighs exp(-(d / sigma)^2). 0 means found from the distances.
-  double cutoff = 0.1;  ///< Listed distances that weigh less give no edge.
+  /// Listed distances that weigh less give no edge. If not set it is 0.1, but a sparse list
+  /// without a `sigma` keeps all its links.
+  std::optional<double> cutoff{};
   std::string weight_column{};
   bool affinities = false;  ///< The values are weights, even if they look like distances.
   bool unweighted = false;
   bool drop_unknown_nodes = false;
   ReadProgress progress{};
+  /// The ends of edges, distances and events. Empty names are found from the header.
+  std::string source_column{};
+  std::string target_column{};
 
   /// All that may be read.
   [[nodiscard]] std::vector<std::filesystem::path> files() const;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+
+#include <halograph/datasets/readings.hpp>
+
+namespace halograph {
+
+/// Doubles, each held as the nearest float and the bits that this lacks. Whether those matter shows
+/// only once a file is read. If they do not, the floats become the readings without a copy, and
+/// numbers that are floats already never take more room than floats.
+class SplitDoubles {
+ public:
+  SplitDoubles() = default;
+  /// That many NaNs.
+  explicit SplitDoubles(std::size_t count) : floats_(count, std::nanf("")) {}
+
+  [[nodiscard]] std::size_t size() const { return floats_.size(); }
+  [[nodiscard]] double operator[](std::size_t at) const {
+    return rests_.empty() ? floats_[at] : joined(floats_[at], rests_[at]);
+  }
+  /// Fills `out` with the values from `first` on.
+  void copy(std::size_t first, std::span<double> out) const;
+
+  void reserve(std::size_t count) { floats_.reserve(count); }
+  void append(std::span<const double> values);
+  /// Overwrites the values from `first` on.
+  void write(std::size_t first, std::span<const double> values);
+
+  /// Keeps `count` values, of which the i-th is the one that was at `source(i)`.
+  template <class Source>
+  void rearrange(std::size_t count, const Source& source) {
+    const auto move = [&]<class T>(std::vector<T>& part) {
+      std::vector<T> moved(part.empty() ? 0 : count);
+      for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = part[source(i)];
+      part = std::move(moved);
+    };
+    move(floats_);
+    move(rests_);
+  }
+  /// Of `[rows, width]`, keeps these columns, in this order.
+  void keep_columns(std::size_t width, const std::vector<std::size_t>& columns);
+
+  /// As floats, unless they need doubles.
+  [[nodiscard]] Readings into_readings(std::int64_t steps, std::int64_t nodes,
+                                       std::int64_t features) &&;
+
+ private:
+  static double joined(float nearest, std::int32_t rest) {
+    return std::bit_cast<double>(std::bit_cast<std::int64_t>(static_cast<double>(nearest)) + rest);
+  }
+
+  std::vector<float> floats_;
+  std::vector<std::int32_t> rests_;  ///< Empty while all would be 0.
+};
+
+}  // namespace halograph

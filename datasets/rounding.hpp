@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace halograph {
+
+/// Numbers that differ by less than this share of their size differ by the noise of arithmetic.
+inline constexpr double arithmetic_noise = 1e-14;
+
+/// Decides `needs_doubles` a step at a time, for readings that are not held as doubles.
+class RoundingTally {
+ public:
+  explicit RoundingTally(std::int64_t series);
+
+  /// Takes one value for each series.
+  void add_step(std::span<const double> values);
+  [[nodiscard]] bool needs_doubles() const;
+
+ private:
+  // Counts are doubles too, so that the compiler can take several series at once.
+  std::vector<double> last_;
+  std::vector<double> changes_;
+  std::vector<double> spoilt_;
+};
+
+}  // namespace halograph

@@ -1,0 +1,150 @@
+#include "datasets/reading.hpp"
+
+// Files that could be read in two ways are read in the right one, or refused with a cure that
+// works.
+namespace halograph::test {
+namespace {
+
+using Doubts = Reading;
+using Floats = std::vector<float>;
+using Ids = std::vector<std::string>;
+
+TEST_F(Doubts, EndsOfUnknownNamesMustBeGiven) {
+  const std::string trips =
+      "hire_no,seconds,start_time,end_dock,start_dock\n9001,300,2024-05-01 07:10,N2,N1\n"
+      "9002,360,2024-05-01 08:11,N3,N2\n";
+  Sources sources{.layout = {.time_column = "start_time", .step = "1h"}, .unweighted = true};
+  EXPECT_TRUE(refuses([&] { with(&Sources::events, trips, "", sources); },
+                      {"line 1", "--source-column", "--target-column", "'start_dock'"}));
+  sources.source_column = "start_dock";
+  sources.target_column = "4";
+  EXPECT_EQ(edges_of(with(&Sources::events, trips, "", sources)), "N1>N2:1 | N2>N3:1 ");
+
+  for (const char* edges : {"link,a,b\n1,2,3\n", "x,y,here,there\n1,2,3,4\n",
+                            "from_date,to_date,a,b\n2024-01-01,2024-01-02,3,4\n",
+                            "from_dock,from_name,to_dock,to_name\n1,a,2,b\n"}) {
+    EXPECT_TRUE(refuses([&] { with(&Sources::edges, edges); }, {"--source-column"})) << edges;
+  }
+  EXPECT_EQ(edges_of(with(&Sources::edges, "node1,node2,weight\na,b,2\n")), "a>b:2 ");
+  EXPECT_EQ(
+      edges_of(with(&Sources::edges, "a b\n", "", {.source_column = "2", .target_column = "1"})),
+      "b>a:1 ");
+  EXPECT_EQ(edges_of(with(&Sources::distances, "road,lanes,here,there,km\nA1,2,a,b,7\n", "",
+                          {.source_column = "here", .target_column = "there"})),
+            "a>b:0.367879 ");
+}
+
+TEST_F(Doubts, AHeaderOfWordsAboveEdgesOfWordsIsMentioned) {
+  const std::string calls = "caller,callee\na,b\n";
+  with(&Sources::edges, calls);
+  EXPECT_TRUE(noted("Took 'caller' and 'callee' for two nodes"));
+  EXPECT_EQ(edges_of(with(&Sources::edges, calls, "",
+                          {.source_column = "caller", .target_column = "callee"})),
+            "a>b:1 ");
+}
+
+TEST_F(Doubts, PeriodsAcrossTheColumnsAreRefused) {
+  for (const std::string header :
+       {"district,2011,2012,2013", ",2013,2012,2011", "district,Y2011,Y2012,Y2013",
+        "district,201101,201102,201103", "2010,2011,2012,2013"}) {
+    const std::string table = header + "\n1,307,308,311\n4,328,329,332\n";
+    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "transpose"})) << header;
+  }
+  const std::string table = "district,2011,2012\n1,307,308\n4,328,329\n";
+  for (const Ids& columns : {Ids(), Ids{"2011", "2012"}}) {
+    EXPECT_TRUE(
+        refuses([&] { read_alone(table, {.node_column = "district", .value_columns = columns}); },
+                {"transpose", "--time-column none"}));
+  }
+  EXPECT_EQ(read_alone(table, {.time_column = "none"}).nodes(), 3);
+  EXPECT_EQ(read_alone("time,2011,2012\n0,1,2\n1,3,4\n").nodes(), 2);
+}
+
+TEST_F(Doubts, DatesWithOffsetsStayAsWritten) {
+  const std::string months =
+      "time,a\n2020-02-01 00:00:00+01:00,1\n2020-03-01 00:00:00+01:00,2\n"
+      "2020-04-01 00:00:00+02:00,3\n";
+  for (const char* step : {"", "1mo"})
+    EXPECT_EQ(span_of(read_alone(months, {.step = step})), "3 of 1 month from 2020-02-01T00:00:00");
+  const Dataset days =
+      read("time,a\n2024-01-01T00:00+09:00,1\n2024-01-02T00:00+09:00,2\n",
+           "source,target,time\na,a,2024-01-02T00:00+09:00\n", {.layout = {.step = "1d"}});
+  EXPECT_EQ(span_of(days), "2 of 1d from 2024-01-01T00:00:00");
+  EXPECT_EQ(edges_of(days), "| a>a:1 ");
+  const auto fresh = folder.write("fresh.csv", "time,a\n2024-01-03T23:00-0530,1\n");
+  EXPECT_EQ(span_of(read_signals(fresh, days.layout, days.cadence, notes)),
+            "1 of 1d from 2024-01-03T00:00:00");
+  EXPECT_EQ(span_of(with(&Sources::events, "a,b,2024-01-01T00:30+01:00\n", "",
+                         {.layout = {.step = "1d"}})),
+            "1 of 1d from 2024-01-01T00:00:00");
+}
+
+TEST_F(Doubts, DatesThatAreRunTogetherAreNoSteps) {
+  const std::string rows = ",a\n2023364,1\n2023365,2\n2024001,3\n";
+  EXPECT_EQ(span_of(read_alone("time" + rows)), "3 of 1d from 2023-12-30T00:00:00");
+  EXPECT_TRUE(refuses([&] { read_alone("stamp" + rows); }, {"'stamp'", "--time-column"}));
+  for (const char* table : {"time,a\n231230,1\n231231,2\n240101,3\n",
+                            "time,a\n202336522,1\n202336523,2\n202400100,3\n"}) {
+    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 4", "--time-format"})) << table;
+  }
+  EXPECT_EQ(
+      span_of(read_alone("time,a\n130,1\n131,2\n201,3\n", {.time_format = TimeFormat::steps})),
+      "72 of 1 from 130");
+}
+
+TEST_F(Doubts, AFirstRowOfWholeNumbersIsIdsOnlyIfUnlikeTheReadings) {
+  const std::string below = "\n60.4,58.1,64,55,61,59,63,57\n";
+  const std::string table = "61,58,64,55,62,59,63,57" + below;
+  EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "--header"}));
+  EXPECT_EQ(span_of(read_alone(table, {.header = Header::absent})), "2 of 1 from 0");
+  EXPECT_TRUE(refuses([&] { read_alone("61;58\n60,4;58,1\n"); }, {"--header"}));
+  EXPECT_EQ(read_alone("7301,7305,7302,7309,7311,7320,7321,7300" + below).sequences[0].node_ids[0],
+            "7301");
+  EXPECT_TRUE(noted("line 1 for node ids"));
+}
+
+TEST_F(Doubts, ANodeIsNotTakenForTheTime) {
+  for (const char* table :
+       {"S,T\n5,100\n7,101\n", "a,t\n5,100\n7,101\n", "a,meter\n5,1000000004\n7,1000000008\n"}) {
+    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"time or readings", "--time-column none"}));
+    EXPECT_EQ(read_alone(table, {.time_column = "none"}).nodes(), 2) << table;
+    EXPECT_EQ(read_alone(table, {.time_column = "2"}).nodes(), 1) << table;
+  }
+  EXPECT_EQ(read_alone("a,b\n1,1000000004\n2,1000000009\n3,1000000003\n").nodes(), 2);
+  EXPECT_EQ(read_alone("a,T\n5,0\n7,1\n").nodes(), 1);
+  EXPECT_TRUE(noted("Took column 'T' for the time"));
+}
+
+TEST_F(Doubts, APointMaySetThousandsApart) {
+  for (const char* table : {"time;a\n0;987\n1;1.201\n", "time\ta\n0\t987\n1\t1.201\n"}) {
+    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 3", "'1.201'", "--decimal"}));
+    EXPECT_EQ(values(read_alone(table, {.decimal = DecimalMark::comma})), (Floats{987, 1201}));
+    EXPECT_EQ(values(read_alone(table, {.decimal = DecimalMark::point})), (Floats{987, 1.201F}));
+  }
+  EXPECT_EQ(values(read_alone("time;a\n0;1.201\n1;0.5\n")), (Floats{1.201F, 0.5}));
+  EXPECT_EQ(values(read_alone("time;a\n0;1.201\n1;0,5\n")), (Floats{1201, 0.5}));
+}
+
+TEST_F(Doubts, EmptyRowsAtTheTopLeaveTheStartOpen) {
+  const TableLayout layout{.step = "1d", .start = "2024-01-01"};
+  EXPECT_TRUE(refuses([&] { read_alone(",\n1.5,2\n", layout); }, {"line 2", "NA"}));
+  EXPECT_EQ(values(read_alone("NA,NA\n1.5,2\n", layout)), (Floats{-1, -1, 1.5, 2}));
+}
+
+TEST_F(Doubts, DroppingEveryEdgeIsAnError) {
+  const std::string signals = "time,a,b\n0,1,2\n1,3,4\n";
+  EXPECT_TRUE(refuses([&] { read(signals, "from,to\n701,702\n", {.drop_unknown_nodes = true}); },
+                      {"every edge", "'701'", "'a'"}));
+  EXPECT_TRUE(refuses([&] { read(signals, "from,to,time\na,b,7\n"); }, {"no edge lies within"}));
+}
+
+TEST_F(Doubts, AFrameKeepsAZoneWithoutACity) {
+  const auto span = [&](const char* name) {
+    return span_of(read_signals(sample(folder, name), {}, {}, notes));
+  };
+  EXPECT_EQ(span("pandas-cet.h5"), "3 of 1h from 2024-03-31T00:00:00+01:00");
+  EXPECT_EQ(span("pandas-offset.h5"), "3 of 1h from 2024-03-31T00:00:00-03:30");
+}
+
+}  // namespace
+}  // namespace halograph::test
