@@ -118,6 +118,10 @@ void print_json(const Evaluation& evaluation) {
     object["by_target"].push_back(target);
   }
   if (evaluation.quantiles.size() > 1) object["coverage"] = or_null(evaluation.coverage());
+  object["count"] = evaluation.model.overall().count;
+  object["from"] = evaluation.from.empty() ? Json() : Json(evaluation.from);
+  object["to"] = evaluation.to.empty() ? Json() : Json(evaluation.to);
+  object["left_out"] = evaluation.left_out;
   object["verdict"] = evaluation.verdict();
   print_object(object);
 }

@@ -81,8 +81,16 @@ void declare_train(CLI::App& command, Arguments& arguments) {
     command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
   };
   add_list("--quantiles", model.quantiles, "Also forecast these, such as 0.1,0.5,0.9");
-  add_list("--targets", training.targets, "The features to forecast; all by default");
+  add_list("--targets", training.targets, "The features to forecast; by default all that move");
   add_list("--known", training.known, "Features whose future values are given");
+  const auto set_bounds = [&model](const std::pair<double, double>& bounds) {
+    model.bounds = {bounds.first, bounds.second};
+  };
+  command
+      .add_option_function<std::pair<double, double>>(
+          "--bounds", set_bounds, "What forecasts lie within, such as 0,100 or -inf,inf")
+      ->delimiter(',')
+      ->type_name("LOW,HIGH");
   command.add_option("--epochs", training.epochs, "The most epochs; by default, as suits the data")
       ->check(positive);
   command.add_option("--learning-rate", training.learning_rate, "Where its cosine schedule starts")

@@ -142,6 +142,7 @@ void print_text(const Evaluation& evaluation) {
                  [i](const Scores& scores) { return scores.by_horizon[i]; });
   }
   print_errors("all", evaluation, &Scores::overall);
+  say("{}\n", evaluation.scope());
   if (!evaluation.by_target.empty())
     say("The table pools {} targets, whatever their units.\n", evaluation.by_target.size());
   print_quantiles(evaluation);

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include <halograph/datasets/scaler.hpp>
+#include <halograph/datasets/split.hpp>
+#include <halograph/kernels/error.hpp>
 
 namespace halograph {
 
@@ -14,6 +16,13 @@ void Moments::merge(const Moments& other) {
 }
 
 namespace {
+
+void require_fixed(const Scaler& scaler) {
+  if (scaler.fixed()) return;
+  throw Error(
+      "this scaler gives each node its own units in each window: convert a prediction with "
+      "Windows::in_data_units");
+}
 
 template <class T>
 void add_each(std::vector<Moments>& features, std::span<const T> readings) {
@@ -45,16 +54,39 @@ void add_readings(std::vector<Moments>& features, std::span<const double> readin
   add_each(features, readings);
 }
 
-Scaler Scaler::from(const std::vector<Moments>& features) {
+Scaler Scaler::from(const std::vector<Moments>& moments) {
   Scaler scaler;
-  for (const Moments& feature : features) {
+  for (const Moments& feature : moments) {
     const double deviation =
         feature.count > 0 ? std::sqrt(feature.squares / static_cast<double>(feature.count)) : 0;
     scaler.mean.push_back(feature.mean);
-    // Anything smaller is rounding in the sums, since readings are floats.
+    // Anything smaller is rounding in the sums.
     scaler.scale.push_back(deviation > 1e-10 * std::abs(feature.mean) ? deviation : 1);
   }
   return scaler;
+}
+
+Scaler Scaler::standard(const Dataset& dataset) {
+  dataset.validate();
+  require_signals(dataset);
+  std::vector<Moments> moments(dataset.features.size());
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
+    const Sequence& sequence = dataset.sequences[i];
+    const std::vector<double> all = sequence.readings.read_all<double>();
+    const std::int64_t rows = steps_in(dataset, i, Part::train).size() * sequence.nodes();
+    add_readings(moments, std::span(all).first(rows * moments.size()));
+  }
+  return from(moments);
+}
+
+float Scaler::apply(float value, std::size_t feature) const {
+  require_fixed(*this);
+  return static_cast<float>((value - mean.at(feature)) / scale.at(feature));
+}
+
+double Scaler::undo(float value, std::size_t feature) const {
+  require_fixed(*this);
+  return value * scale.at(feature) + mean.at(feature);
 }
 
 }  // namespace halograph

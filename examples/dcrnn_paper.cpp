@@ -30,12 +30,7 @@ Dataset with_the_papers_inputs(Dataset dataset) {
 
 /// Speeds are standardised with the zeros counted in, and the time of day is left as it is.
 Scaler the_papers_scaler(const Dataset& dataset) {
-  const Sequence& series = dataset.sequences[0];
-  const std::vector<float> all = series.readings.read_all();
-  std::vector<Moments> moments(3);
-  add_readings(moments,
-               std::span(all).first(steps_in(dataset, 0, Part::train).size() * series.nodes() * 3));
-  const Scaler fitted = Scaler::from(moments);
+  const Scaler fitted = Scaler::standard(dataset);
   return {{fitted.mean[1], fitted.mean[1], 0}, {fitted.scale[1], fitted.scale[1], 1}};
 }
 

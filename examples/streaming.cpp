@@ -23,18 +23,20 @@ int main(int count, char** words) try {
   const Sequence& series = dataset.sequences[0];
   if (series.node_ids != service.node_ids() || dataset.features != service.features())
     throw Error("the data must have the model's nodes and features, in its order");
-  const std::vector<float> all = series.readings.read_all();
+  const std::vector<double> all = series.readings.read_all<double>();
   const std::int64_t features = series.readings.features();
   const std::int64_t cells = series.nodes() * features;
 
   Errors errors;
   for (std::int64_t step = series.steps() * 4 / 5; step < series.steps(); ++step) {
     // `[nodes, features]` in the data's units. NaN is a missing reading.
-    const std::vector<float> readings(all.begin() + step * cells, all.begin() + (step + 1) * cells);
+    const std::vector<double> readings(all.begin() + step * cells,
+                                       all.begin() + (step + 1) * cells);
     if (service.ready()) {
       const Forecast next = service.forecast(1);
       for (std::int64_t node = 0; node < next.nodes; ++node) {
-        if (!std::isnan(readings[node * features]))
+        // A node that has stopped reporting has no forecast.
+        if (!std::isnan(readings[node * features]) && !std::isnan(next.at(0, node)))
           errors.add(next.at(0, node), readings[node * features]);
       }
     }

@@ -1,5 +1,7 @@
 #include "baselines.hpp"
 
+#include <algorithm>
+
 namespace halograph {
 namespace {
 
@@ -16,24 +18,41 @@ std::int64_t season_of(const Cadence& cadence) {
   return 0;
 }
 
+std::int64_t clock_shift(const LocalSeries& series, std::int64_t step) {
+  const Cadence& cadence = series.cadence();
+  if (cadence.zone.empty() || cadence.spacing != Spacing::fixed) return 0;
+  const auto offset = [&](std::int64_t time) { return cadence.on_the_wall(time) - time; };
+  return (offset(series.time_of(step)) - offset(series.time_of(0))) / cadence.step;
+}
+
 }  // namespace
 
-std::vector<std::string> Baselines::names(const Cadence& cadence) {
-  if (season_of(cadence) == 0) return {"last_value", "historical_average"};
+std::vector<std::string> Baselines::names(const Dataset& dataset, Part part, WindowSize size) {
+  const std::int64_t season = season_of(dataset.cadence);
+  std::int64_t all = 0;
+  std::int64_t early = 0;
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
+    const Range origins = origins_in(dataset, i, part, size);
+    all += origins.size();
+    early += std::clamp<std::int64_t>(season - origins.begin, 0, origins.size());
+  }
+  // The first few forecasts of an independent sequence may fall back on the last value.
+  if (season == 0 || 20 * early > all) return {"last_value", "historical_average"};
   return {"last_value", "historical_average", "seasonal_naive"};
 }
 
-Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, const Cadence& cadence,
-                     std::int64_t training_steps)
+Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, std::int64_t training_steps)
     : series_(series),
-      season_(season_of(cadence)),
+      scaler_(scaler),
+      season_(season_of(series.cadence())),
       period_(season_ > 0 && season_ <= training_steps ? season_ : 1) {
+  const Cadence& cadence = series.cadence();
   // Given three weeks, weekdays are kept apart.
   const bool daily =
       cadence.spacing == Spacing::fixed && period_ * cadence.step == microseconds_a_day;
   if (daily && training_steps >= 21 * period_) period_ *= 7;
   for (std::int64_t step = 0; step < series.steps(); ++step)
-    shifts_.push_back(series.clock_shift(step));
+    shifts_.push_back(clock_shift(series, step));
 
   const std::int64_t cells = series.nodes() * series.features();
   averages_.resize(period_ * cells);
@@ -50,9 +69,14 @@ Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, const Cade
         all.second > 0 ? all.first / all.second : scaler.mean[cell % series.features()];
     for (std::int64_t slot = 0; slot < period_; ++slot) {
       const auto [total, count] = sums[slot];
-      averages_[slot * cells + cell] = static_cast<float>(count > 0 ? total / count : overall);
+      averages_[slot * cells + cell] = count > 0 ? total / count : overall;
     }
   }
+}
+
+double Baselines::latest(std::int64_t step, std::int64_t cell) const {
+  const double value = series_.latest(step, cell);
+  return std::isnan(value) ? scaler_.mean[cell % series_.features()] : value;
 }
 
 std::int64_t Baselines::slot_of(std::int64_t step) const {
@@ -70,9 +94,9 @@ std::int64_t Baselines::a_season_before(std::int64_t step, std::int64_t origin) 
 std::array<double, 3> Baselines::operator()(std::int64_t origin, std::int64_t ahead,
                                             std::int64_t cell) const {
   const std::int64_t step = origin + ahead;
-  return {series_.latest(origin - 1, cell),
+  return {latest(origin - 1, cell),
           averages_[slot_of(step) * series_.nodes() * series_.features() + cell],
-          series_.latest(a_season_before(step, origin), cell)};
+          latest(a_season_before(step, origin), cell)};
 }
 
 }  // namespace halograph

@@ -10,12 +10,13 @@ namespace halograph {
 /// monthly ones. Step numbers have none.
 class Baselines {
  public:
-  /// `last_value`, `historical_average` and, where there is a season, `seasonal_naive`.
-  [[nodiscard]] static std::vector<std::string> names(const Cadence& cadence);
+  /// `last_value`, `historical_average` and, where the part's forecasts have a season behind them,
+  /// `seasonal_naive`.
+  [[nodiscard]] static std::vector<std::string> names(const Dataset& dataset, Part part,
+                                                      WindowSize size);
 
   /// The series' first `training_steps` are in the training part.
-  Baselines(const LocalSeries& series, const Scaler& scaler, const Cadence& cadence,
-            std::int64_t training_steps);
+  Baselines(const LocalSeries& series, const Scaler& scaler, std::int64_t training_steps);
 
   /// Each rule's forecast of step `origin + ahead` from the steps before `origin`, in that order.
   [[nodiscard]] std::array<double, 3> operator()(std::int64_t origin, std::int64_t ahead,
@@ -27,11 +28,15 @@ class Baselines {
   /// 1`.
   [[nodiscard]] std::int64_t a_season_before(std::int64_t step, std::int64_t origin) const;
 
+  /// The last reading at or before `step`, or the training mean.
+  [[nodiscard]] double latest(std::int64_t step, std::int64_t cell) const;
+
   const LocalSeries& series_;
+  const Scaler& scaler_;
   std::int64_t season_;
   std::int64_t period_;               ///< Of the averages.
-  std::vector<std::int64_t> shifts_;  ///< Each step's `clock_shift`.
-  std::vector<float> averages_;       ///< `[period, cells]`
+  std::vector<std::int64_t> shifts_;  ///< The whole steps by which the clocks have gone forward.
+  std::vector<double> averages_;      ///< `[period, cells]`
 };
 
 }  // namespace halograph

@@ -9,8 +9,9 @@
 namespace halograph {
 
 Channels channels_of(std::int64_t features, std::int64_t targets, std::int64_t known,
-                     std::int64_t horizon) {
-  const Channels channels{features, targets == 0 ? features - known : targets, known, horizon};
+                     std::int64_t horizon, bool own_units) {
+  const Channels channels{features, targets == 0 ? features - known : targets, known, horizon,
+                          own_units};
   if (known >= 0 && channels.targets > 0 && channels.targets + known <= features) return channels;
   throw Error(fmt::format("of {} feature(s), {} cannot be forecast while {} are known in advance",
                           features, std::max<std::int64_t>(targets, 1), known));

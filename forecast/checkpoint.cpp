@@ -36,7 +36,11 @@ int load_checkpoint(const std::filesystem::path& path, const Module& model, Opti
         throw Error(fmt::format("the seed was {}, but is now {}", seed, ctx.seed()));
       state.restore(model, optimiser);
     } catch (const Error& fault) {
-      throw Error(fmt::format("cannot resume from {}: {}", path.string(), fault.what()));
+      const char* advice =
+          file.number("format_version") > 1
+              ? ""
+              : ". If Windows fed this run, give it `.scaler = Scaler::standard(dataset)`";
+      throw Error(fmt::format("cannot resume from {}: {}{}", path.string(), fault.what(), advice));
     }
   }
   require_same_start(ctx, optimiser.updates());

@@ -1,153 +1,203 @@
 #include "device_series.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <complex>
 
 #include <halograph/core/ops.hpp>
 
 namespace halograph {
+namespace {
 
-bool DeviceSeries::serves_unions(const std::vector<LocalSeries>& all) {
-  std::int64_t cells = 0;
-  for (const LocalSeries& series : all)
-    cells += (series.nodes() + 1) * (series.steps() + series.channels().horizon);
-  return cells <= std::numeric_limits<std::int32_t>::max();
+/// One array of each series, one after another.
+template <class T, class Get>
+Buffer upload_joined(Context& ctx, std::span<const LocalSeries> all, const Get& get) {
+  std::vector<T> joined;
+  for (const LocalSeries& series : all) {
+    const std::vector<T>& own = get(series);
+    if (all.size() == 1) return ctx.upload(own);
+    joined.insert(joined.end(), own.begin(), own.end());
+  }
+  return ctx.upload(joined);
 }
 
-DeviceSeries::DeviceSeries(Context& ctx, const std::vector<LocalSeries>& all, bool ahead)
-    : channels_(all[0].channels()), ahead_(ahead) {
-  const std::int64_t width = 2 * channels_.features;
-  constexpr std::int64_t time_width = Channels::calendar + Channels::harmonics;
-  std::vector<float> signals;
-  std::vector<float> calendar;
+template <class T>
+Buffer upload_values(Context& ctx, std::span<const LocalSeries> all) {
+  std::vector<T> converted;
+  return upload_joined<T>(ctx, all, [&](const LocalSeries& series) -> const std::vector<T>& {
+    const auto* same = std::get_if<std::vector<T>>(&series.values());
+    return same != nullptr ? *same : converted = reals_as<T>(series.values());
+  });
+}
+
+Buffer upload_changes(Context& ctx, std::span<const LocalSeries> all) {
+  if (std::ranges::all_of(all, [](const LocalSeries& series) { return series.changes().empty(); }))
+    return {};
+  std::vector<float> zeros;
+  return upload_joined<float>(
+      ctx, all, [&](const LocalSeries& series) -> const std::vector<float>& {
+        return series.changes().empty() ? zeros = std::vector<float>(series.marks().size())
+                                        : series.changes();
+      });
+}
+
+/// The calendar, and then the harmonics of its angles.
+void add_time(std::vector<float>& times, const std::array<float, Channels::calendar>& calendar) {
+  // Which of the calendar's angles, and its multiple.
+  constexpr std::array<std::pair<std::size_t, int>, Channels::harmonics / 2> multiples = {
+      {{0, 2}, {0, 3}, {0, 4}, {0, 6}, {0, 8}, {0, 12}, {1, 2}, {1, 3}}};
+  times.insert(times.end(), calendar.begin(), calendar.end());
+  for (const auto& [angle, multiple] : multiples) {
+    const std::complex<double> turned =
+        std::pow(std::complex<double>(calendar[2 * angle + 1], calendar[2 * angle]), multiple);
+    times.insert(times.end(),
+                 {static_cast<float>(turned.imag()), static_cast<float>(turned.real())});
+  }
+}
+
+}  // namespace
+
+DeviceSeries::DeviceSeries(Context& ctx, std::span<const LocalSeries> all, int window, bool ahead)
+    : ctx_(ctx),
+      channels_(all[0].channels()),
+      window_(window),
+      ahead_(ahead),
+      doubles_(std::ranges::any_of(all,
+                                   [](const LocalSeries& series) {
+                                     return std::holds_alternative<std::vector<double>>(
+                                         series.values());
+                                   })),
+      values_(doubles_ ? upload_values<double>(ctx, all) : upload_values<float>(ctx, all)),
+      marks_(upload_joined<std::uint8_t>(ctx, all, std::mem_fn(&LocalSeries::marks))),
+      changes_(upload_changes(ctx, all)),
+      scales_(upload_joined<kernels::CellScale>(ctx, all, std::mem_fn(&LocalSeries::scales))) {
+  std::vector<float> times;
+  kernels::WindowPlace next;
   for (const LocalSeries& series : all) {
-    const Place& place =
-        places_.emplace_back(Place{series.nodes(), series.steps() + channels_.horizon,
-                                   std::ssize(signals) / width, std::ssize(calendar) / time_width});
-    signals.resize(signals.size() + place.nodes * place.steps * width);
-    for (std::int64_t step = 0; step < place.steps; ++step) {
-      if (place.nodes > 0 && step < series.steps())
-        series.write_signals(step, &signals[(place.first_cell + step) * width],
-                             place.steps * width);
-      for (const float value : series.calendar(step)) calendar.push_back(value);
-      for (const float value : series.harmonics(step)) calendar.push_back(value);
+    next.cells = series.cells();
+    next.steps = series.steps() - series.first_step();
+    next.first_step = -series.first_step();
+    places_.push_back(next);
+    for (std::int64_t step = series.first_step(); step < series.steps() + channels_.horizon; ++step)
+      add_time(times, series.cadence().calendar(series.time_of(step)));
+    next.first_value += next.steps * next.cells;
+    next.first_cell += next.cells;
+    next.first_time += next.steps + channels_.horizon;
+  }
+  times_ = ctx.upload(times);
+}
+
+Buffer DeviceSeries::upload_places(const BatchPlan& plan,
+                                   const std::vector<Batch::Sample>& samples) const {
+  std::vector<kernels::WindowPlace> places;
+  for (const Batch::Sample& sample : samples) {
+    const Window& window = plan.windows[sample.position];
+    kernels::WindowPlace& place = places.emplace_back(places_[window.sequence]);
+    place.first_step += plan.first_step_of(window);
+    place.first_row = sample.first_row;
+  }
+  return ctx_.upload(places);
+}
+
+void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
+                              std::int64_t step) const {
+  const std::int64_t nodes = batch.inputs.graph(step).placement().rows();
+  const std::int64_t rows = nodes * batch.inputs.batch();
+  const auto blank = [&](std::int64_t channels) {
+    return Tensor::empty(ctx_, {nodes, batch.inputs.batch(), channels});
+  };
+  const auto added = [&](std::vector<Tensor>& tensors, std::int64_t channels) {
+    return tensors.emplace_back(blank(channels)).view().data;
+  };
+  const Target& target =
+      batch.targets.emplace_back(Target{blank(channels_.outputs()), blank(channels_.outputs())});
+  const Buffer& frames =
+      batch.frames.emplace_back(ctx_, rows * channels_.features * sizeof(kernels::CellFrame));
+  ctx_.run(kernels::FrameWindows{windows, rows, step, frames.as<kernels::CellFrame>(),
+                                 target.values.view().data, target.mask.view().data,
+                                 added(batch.weights, channels_.outputs()),
+                                 added(batch.sizes, channels_.outputs()),
+                                 ahead_ ? added(batch.ahead, channels_.ahead()) : nullptr});
+}
+
+void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs, bool side_by_side) const {
+  const BatchPlan& plan = batch.plan;
+  const Buffer places = upload_places(plan, batch.samples);
+  const auto narrow = [](std::int64_t count) { return static_cast<std::int32_t>(count); };
+  kernels::WindowBatch windows{
+      .series = {values_.data(), doubles_, marks_.as<std::uint8_t>(), changes_.as<float>(),
+                 scales_.as<kernels::CellScale>(), times_.as<float>()},
+      .places = places.as<kernels::WindowPlace>(),
+      .count = narrow(std::ssize(batch.samples)),
+      .side_by_side = side_by_side,
+      .window = window_,
+      .features = narrow(channels_.features),
+      .targets = narrow(channels_.targets),
+      .known = narrow(channels_.known),
+      .horizon = narrow(channels_.horizon),
+      .own_units = channels_.own_units,
+      .calendar = Channels::calendar,
+      .harmonics = Channels::harmonics};
+  for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
+    add_target(batch, windows, step);
+
+  // With a target at every step, each step has units of its own.
+  std::int64_t step = 0;
+  for (const Tensor& run : runs) {
+    const std::int64_t together = plan.every_step ? 1 : run.dim(0);
+    for (std::int64_t done = 0; done < run.dim(0); done += together, step += together) {
+      const Buffer& frames = batch.frames[plan.every_step ? step : 0];
+      ctx_.run(kernels::GatherWindows{windows, run.dim(1) * run.dim(2), step, together,
+                                      frames.as<kernels::CellFrame>(), plan.every_step,
+                                      select(run, done).view().data});
     }
   }
-  signals_ = Tensor::from(ctx, {std::ssize(signals) / width, width}, signals);
-  calendar_ = Tensor::from(ctx, {std::ssize(calendar) / time_width, time_width}, calendar);
-}
-
-DeviceSeries::Source DeviceSeries::signals(const Origins& origins, std::int64_t first,
-                                           std::int64_t count) const {
-  return {signals_, origins.cells, places_[0].steps * signals_.dim(1), first, count};
-}
-
-DeviceSeries::Source DeviceSeries::calendar(const Origins& origins, std::int64_t first,
-                                            std::int64_t count) const {
-  return {calendar_, origins.times, 0, first, count};
-}
-
-void DeviceSeries::copy(const Source& source, std::int64_t first_step, std::int64_t steps,
-                        const Tensor& out, std::int64_t channel, std::int64_t stride) {
-  if (source.count == 0) return;
-  out.context().run(
-      kernels::GatherWindows{.series = source.table.view().columns(source.first, 1).data,
-                             .from = {source.table.dim(1), source.node_stride},
-                             .out = out.view().columns(channel, 1).data,
-                             .to = {stride, out.dim(-2) * out.dim(-1), out.dim(-1)},
-                             .origins = source.origins.as<std::int32_t>(),
-                             .shift = first_step,
-                             .steps = steps,
-                             .nodes = out.dim(-3),
-                             .batch = out.dim(-2),
-                             .channels = source.count});
-}
-
-Tensor DeviceSeries::inputs(const Origins& origins, std::int64_t first, const Shape& shape) const {
-  const std::int64_t width = 2 * channels_.features;
-  Tensor x = Tensor::empty(signals_.context(), {shape[0], shape[1], shape[2], channels_.inputs()});
-  const std::int64_t stride = shape[1] * shape[2] * channels_.inputs();
-  copy(signals(origins, 0, width), first, shape[0], x, 0, stride);
-  copy(calendar(origins, 0, Channels::calendar), first, shape[0], x, width, stride);
-  return x;
-}
-
-void DeviceSeries::add_target(Batch& batch, const Origins& origins, std::int64_t step,
-                              const Shape& shape) const {
-  const auto [features, targets, known, horizon] = channels_;
-  const auto blank = [&](std::int64_t channels) {
-    return Tensor::empty(signals_.context(), {shape[0], shape[1], channels});
-  };
-  const auto by_node = [&](const Tensor& y) {
-    return y.reshape({batch.inputs.graph(step).placement().rows(), batch.inputs.batch(), y.dim(2)});
-  };
-  const Target target{blank(channels_.outputs()), blank(channels_.outputs())};
-  copy(signals(origins, 0, targets), step + 1, horizon, target.values, 0, targets);
-  copy(signals(origins, features, targets), step + 1, horizon, target.mask, 0, targets);
-  batch.targets.push_back({by_node(target.values), by_node(target.mask)});
-  if (!ahead_) return;
-
-  const Tensor ahead = blank(channels_.ahead());
-  const std::int64_t stride = channels_.ahead_each_step();
-  constexpr std::int64_t first_known = Channels::harmonics + Channels::calendar;
-  copy(calendar(origins, Channels::calendar, Channels::harmonics), step + 1, 1, ahead, 0, 0);
-  copy(calendar(origins, 0, Channels::calendar), step + 1, horizon, ahead, Channels::harmonics,
-       stride);
-  copy(signals(origins, features - known, known), step + 1, horizon, ahead, first_known, stride);
-  copy(signals(origins, 2 * features - known, known), step + 1, horizon, ahead, first_known + known,
-       stride);
-  batch.ahead.push_back(by_node(ahead));
 }
 
 Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan) const {
-  Context& ctx = graph.context();
   std::vector<Batch::Sample> samples;
-  std::vector<std::int32_t> firsts;
-  for (std::int64_t at = ctx.replica(); at < std::ssize(plan.windows); at += ctx.grid().replicas) {
-    samples.push_back({at, std::ssize(firsts)});
-    firsts.push_back(plan.first_step_of(plan.windows[at]));
-  }
-  const Buffer steps = ctx.upload(firsts);
-  const Origins origins{steps, steps};
-  const std::int64_t nodes = places_[0].nodes;
+  for (std::int64_t at = ctx_.replica(); at < std::ssize(plan.windows); at += ctx_.grid().replicas)
+    samples.push_back({at, std::ssize(samples)});
   const std::int64_t count = std::ssize(samples);
-  Batch batch{
-      {graph, inputs(origins, 0, {plan.steps, nodes, count})}, {}, plan, std::move(samples), count};
-  for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
-    add_target(batch, origins, step, {nodes, count});
+  const Tensor x =
+      Tensor::empty(ctx_, {plan.steps, graph.placement().rows(), count, channels_.inputs()});
+  Batch batch{{graph, x}, {}, plan, std::move(samples), count};
+  fill(batch, {x}, true);
   return batch;
 }
 
-/// Each row of the union is gathered as a sample of its own.
 Batch DeviceSeries::gather(std::vector<DeviceGraph> graphs, const Unions::Layout& layout) const {
-  const BatchPlan& plan = layout.plan;
-  std::vector<std::int32_t> cells;
-  std::vector<std::int32_t> times;
-  for (const Batch::Sample& sample : layout.samples) {
-    const Window& window = plan.windows[sample.position];
-    const Place& place = places_[window.sequence];
-    const std::int32_t first = plan.first_step_of(window);
-    for (std::int64_t node = 0; node < place.nodes; ++node) {
-      cells.push_back(static_cast<std::int32_t>(place.first_cell + node * place.steps + first));
-    }
-    times.resize(cells.size(), static_cast<std::int32_t>(place.first_time + first));
-  }
-  const Origins origins{signals_.context().upload(cells), signals_.context().upload(times)};
-
   // A run of steps with the same rows is gathered at once.
+  std::vector<Tensor> runs;
   std::vector<Tensor> x;
-  while (std::ssize(x) < plan.steps) {
+  while (x.size() < layout.rows.size()) {
     const auto first = layout.rows.begin() + std::ssize(x);
     const std::int64_t steps =
         std::find_if(first, layout.rows.end(), [&](auto rows) { return rows != *first; }) - first;
-    const Tensor run = inputs(origins, std::ssize(x), {steps, 1, *first});
-    for (std::int64_t step = 0; step < steps; ++step)
-      x.push_back(select(run, step).reshape({*first, 1, run.dim(3)}));
+    runs.push_back(Tensor::empty(ctx_, {steps, *first, 1, channels_.inputs()}));
+    for (std::int64_t step = 0; step < steps; ++step) x.push_back(select(runs.back(), step));
   }
-  Batch batch{{std::move(graphs), std::move(x)}, {}, plan, layout.samples};
-  for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
-    add_target(batch, origins, step, {1, layout.rows[step]});
+  Batch batch{{std::move(graphs), std::move(x)}, {}, layout.plan, layout.samples};
+  fill(batch, runs, false);
   return batch;
+}
+
+std::vector<double> unscaled(const Batch& batch, std::int64_t index, const Tensor& prediction,
+                             const Channels& channels) {
+  std::vector<double> values = prediction.rows_to_vector<double>();
+  if (values.empty()) return values;
+  std::vector<kernels::CellFrame> frames(prediction.dim(0) * prediction.dim(1) * channels.features);
+  prediction.context().download(std::as_writable_bytes(std::span(frames)),
+                                batch.frames.at(index).data());
+  auto value = values.begin();
+  for (auto row = frames.begin(); row != frames.end(); row += channels.features) {
+    for (std::int64_t i = 0; i < prediction.dim(2); i += channels.targets) {
+      for (const kernels::CellFrame& frame : std::span(row, channels.targets)) {
+        *value = frame.anchor + frame.unit * *value;
+        ++value;
+      }
+    }
+  }
+  return values;
 }
 
 }  // namespace halograph

@@ -14,11 +14,13 @@ void calibrate_intervals(const Model& model, const Windows& windows) {
     const std::vector<QuantileScore> scores =
         windows.evaluate(Part::validation, predictor_of(model)).quantiles;
     if (scores.empty() || scores[0].count < fewest_targets) return;
-    const auto move = [round](const QuantileScore& score) {
-      return std::ldexp(score.share_below() > score.level ? 1 : -1, -round);
+    // A target on the edge of an interval is inside it.
+    const auto move = [round](const QuantileScore& score, std::int64_t under) {
+      const bool many = static_cast<double>(under) > score.level * static_cast<double>(score.count);
+      return std::ldexp(many ? 1 : -1, -round);
     };
-    below += move(scores.front());
-    above -= move(scores.back());
+    below += move(scores.front(), scores.front().below - scores.front().level_with);
+    above -= move(scores.back(), scores.back().below);
     model.stretch_intervals(std::exp2(below), std::exp2(above));
   }
 }

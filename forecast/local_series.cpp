@@ -1,115 +1,103 @@
 #include "local_series.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <complex>
 
 namespace halograph {
 
-LocalSeries::LocalSeries(std::int64_t nodes, Channels channels, Scaler scaler, Cadence cadence,
-                         std::int64_t start)
-    : nodes_(nodes),
-      channels_(channels),
-      scaler_(std::move(scaler)),
+LocalSeries::LocalSeries(Channels channels, Cadence cadence, std::int64_t start, Cells cells)
+    : channels_(channels),
       cadence_(std::move(cadence)),
       start_(start),
-      cells_(nodes * features()) {}
+      cells_(std::move(cells)),
+      needs_changes_(std::ranges::any_of(
+          cells_.scales, [](const auto& scale) { return scale.gain > 0 && !scale.own; })),
+      signed_(channels.features) {}
 
-void LocalSeries::append(std::vector<float> readings, std::int64_t steps) {
-  const std::int64_t first = std::ssize(values_);
-  if (first == 0) {
+/// Turns the next step's readings in `values` into what a model reads.
+template <class T>
+void LocalSeries::take_step(std::vector<T>& values) {
+  std::int64_t at = index(steps_, 0);
+  for (std::int64_t cell = 0, feature = 0; cell < cells(); ++cell, ++at) {
+    Track& track = cells_.tracks[cell];
+    const Belief belief =
+        track.take(values[at], cells_.plausible[feature], channels_.is_known(feature));
+    if (belief == Belief::doubted) doubted_[{cell, steps_}] = values[at];
+    const bool still_doubted =
+        belief != Belief::believed && at >= cells() && (marks_[at - cells()] & in_doubt) != 0;
+    values[at] = static_cast<T>(track.last);
+    marks_[at] = static_cast<std::uint8_t>(belief) |
+                 (belief == Belief::doubted || still_doubted ? in_doubt : 0) |
+                 (track.floored ? floored : 0) | (track.range.high > track.ceiling ? 0 : capped);
+    if (needs_changes_) changes_[at] = track.recent_change();
+    if (++feature == features()) feature = 0;
+  }
+  ++steps_;
+}
+
+void LocalSeries::start_with_past() {
+  std::vector<double> values;
+  for (const Track& track : cells_.tracks) values.push_back(track.last);
+  values_ = std::move(values);
+  marks_.resize(cells());
+  if (needs_changes_) changes_.resize(cells());
+  steps_ = 1;
+}
+
+void LocalSeries::append(Reals readings, std::int64_t steps) {
+  const auto join = [&]<class T>(std::vector<T>& values) {
+    const std::vector<T> more = reals_as<T>(std::move(readings));
+    values.insert(values.end(), more.begin(), more.end());
+  };
+  if (steps_ == 0) {
     values_ = std::move(readings);
   } else {
-    values_.insert(values_.end(), readings.begin(), readings.end());
+    std::visit(join, values_);
   }
-  observed_.resize(values_.size(), 1);
-  for (std::int64_t i = first; i < std::ssize(values_); ++i) {
-    if (!std::isnan(values_[i])) continue;
-    observed_[i] = 0;
-    values_[i] =
-        i < cells_ ? static_cast<float>(scaler_.mean[i % features()]) : values_[i - cells_];
-  }
-  steps_ += steps;
+  marks_.resize(index(steps_ + steps, 0));
+  if (needs_changes_) changes_.resize(marks_.size());
+  std::visit(
+      [&](auto& values) {
+        for (std::int64_t i = 0; i < steps; ++i) take_step(values);
+      },
+      values_);
 }
 
-void LocalSeries::cut(std::int64_t steps) {
-  steps_ = steps;
-  values_.resize(steps * cells_);
-  observed_.resize(values_.size());
+LocalSeries LocalSeries::tail(std::int64_t count) const {
+  LocalSeries last(channels_, cadence_, start_, cells_);
+  last.signed_ = signed_;
+  last.bounds_ = bounds_;
+  last.doubted_ = doubted_;
+  last.first_step_ = std::max(steps_ - count, first_step_);
+  last.steps_ = steps_;
+  const std::int64_t first = index(last.first_step_, 0);
+  last.values_ = std::visit(
+      [&](const auto& all) { return std::vector<double>(all.begin() + first, all.end()); },
+      values_);
+  last.marks_.assign(marks_.begin() + first, marks_.end());
+  if (needs_changes_) last.changes_.assign(changes_.begin() + first, changes_.end());
+  return last;
 }
 
-std::int64_t LocalSeries::clock_shift(std::int64_t step) const {
-  if (cadence_.zone.empty() || cadence_.spacing != Spacing::fixed) return 0;
-  const auto offset = [&](std::int64_t time) { return cadence_.on_the_wall(time) - time; };
-  return (offset(cadence_.advance(start_, step)) - offset(start_)) / cadence_.step;
-}
-
-std::array<float, Channels::harmonics> LocalSeries::harmonics(std::int64_t step) const {
-  // Which of the calendar's angles, and its multiple.
-  constexpr std::array<std::pair<std::size_t, int>, Channels::harmonics / 2> multiples = {
-      {{0, 2}, {0, 3}, {0, 4}, {0, 6}, {0, 8}, {0, 12}, {1, 2}, {1, 3}}};
-  const std::array<float, 4> time = calendar(step);
-  std::array<float, Channels::harmonics> values{};
-  auto* next = values.begin();
-  for (const auto& [angle, times] : multiples) {
-    const std::complex<double> turned =
-        std::pow(std::complex<double>(time[2 * angle + 1], time[2 * angle]), times);
-    *next++ = static_cast<float>(turned.imag());
-    *next++ = static_cast<float>(turned.real());
+bool LocalSeries::has_target(std::int64_t step) const {
+  for (std::int64_t cell = 0; cell < cells(); ++cell) {
+    if (cell % features() < channels_.targets && observed(step, cell)) return true;
   }
-  return values;
+  return false;
 }
 
-void LocalSeries::write_signals(std::int64_t step, float* out, std::int64_t stride) const {
-  const std::int64_t width = features();
-  for (std::int64_t node = 0; node < nodes_; ++node, out += stride) {
-    for (std::int64_t feature = 0; feature < width; ++feature) {
-      out[feature] = scaler_.apply(latest(step, node * width + feature), feature);
-      out[width + feature] = observed(step, node * width + feature) ? 1 : 0;
-    }
-  }
+Extent LocalSeries::bounds(std::int64_t step, std::int64_t cell) const {
+  if (bounds_) return *bounds_;
+  const std::uint8_t mark = marks_[index(step, cell)];
+  return {(mark & floored) != 0 && signed_[cell % features()] == 0 ? 0 : -HUGE_VAL,
+          (mark & capped) != 0 ? track(cell).ceiling : HUGE_VAL};
 }
 
-void LocalSeries::write_inputs(std::int64_t step, float* out) const {
-  const std::int64_t channels = channels_.inputs();
-  write_signals(step, out, channels);
-  const std::array<float, 4> time = calendar(step);
-  for (std::int64_t node = 0; node < nodes_; ++node) {
-    std::copy(time.begin(), time.end(), out + node * channels + 2 * features());
+std::vector<std::uint8_t> LocalSeries::signed_features() const {
+  std::vector<std::uint8_t> found(features());
+  for (std::int64_t cell = 0; cell < cells(); ++cell) {
+    if (!track(cell).floored) found[cell % features()] = 1;
   }
-}
-
-void LocalSeries::write_targets(std::int64_t step, float* out) const {
-  const std::int64_t width = features();
-  for (std::int64_t node = 0; node < nodes_; ++node) {
-    for (std::int64_t ahead = step + 1; ahead <= step + channels_.horizon; ++ahead) {
-      for (std::int64_t feature = 0; feature < channels_.targets; ++feature) {
-        const std::int64_t cell = node * width + feature;
-        *out++ =
-            observed(ahead, cell) ? scaler_.apply(latest(ahead, cell), feature) : std::nanf("");
-      }
-    }
-  }
-}
-
-void LocalSeries::write_ahead(std::int64_t step, float* out) const {
-  const auto first = harmonics(step + 1);
-  std::vector<std::array<float, 4>> times;
-  for (std::int64_t i = 1; i <= channels_.horizon; ++i) times.push_back(calendar(step + i));
-  const std::int64_t known = channels_.known;
-  for (std::int64_t node = 0; node < nodes_; ++node) {
-    out = std::copy(first.begin(), first.end(), out);
-    for (std::int64_t i = 0; i < channels_.horizon; ++i, out += 2 * known) {
-      out = std::copy(times[i].begin(), times[i].end(), out);
-      const std::int64_t at = step + 1 + i;
-      for (std::int64_t k = 0; k < known; ++k) {
-        const std::int64_t feature = features() - known + k;
-        const std::int64_t cell = node * features() + feature;
-        out[k] = at < steps_ ? scaler_.apply(latest(at, cell), feature) : 0;
-        out[known + k] = observed(at, cell) ? 1 : 0;
-      }
-    }
-  }
+  return found;
 }
 
 }  // namespace halograph

@@ -8,6 +8,7 @@
 #include <halograph/parallel/lone_rank.hpp>
 
 #include "counting_backend.hpp"
+#include "track.hpp"
 
 namespace halograph {
 namespace {
@@ -50,6 +51,9 @@ Measurement measure(const ModelSettings& settings, std::int64_t features, bool t
     if (settings.looks_ahead())
       batch.ahead.push_back(Tensor::zeros(*ctx, {nodes, windows, channels.ahead()}));
     batch.targets.push_back({Tensor::zeros(*ctx, shape), Tensor::zeros(*ctx, shape)});
+    batch.weights.push_back(Tensor::zeros(*ctx, shape));
+    batch.sizes.push_back(Tensor::zeros(*ctx, shape));
+    batch.frames.emplace_back(*ctx, nodes * windows * features * sizeof(kernels::CellFrame));
   }
   State state;
   const auto loss = [&] { return model->loss(batch, state); };
@@ -123,18 +127,17 @@ void MemoryModel::add_series(const Sequence& sequence, const ModelSettings& sett
                              Purpose purpose) {
   const bool doubles =
       std::holds_alternative<std::vector<double>>(sequence.readings.read_stored({}));
-  const double stored_cell = doubles ? 9 : 5;
-  constexpr double cell_for_upload = 4;
-  constexpr double statistics = 40;
+  // A value and a mark, and for a node without a profile its recent change.
+  const double cell = (doubles ? sizeof(double) : sizeof(float)) + 1 + sizeof(float);
   constexpr double calendar = (Channels::calendar + Channels::harmonics) * sizeof(float);
   const bool whole = purpose != Purpose::forecast || settings.carry_state;
   const std::int64_t read =
       whole ? sequence.steps() : std::min<std::int64_t>(sequence.steps(), settings.size.window);
   const auto uploaded = static_cast<double>(read + settings.size.horizon);
   const auto series = static_cast<double>(sequence.nodes() * sequence.readings.features());
-  kept_ += series * (uploaded * (stored_cell + cell_for_upload) + statistics) + uploaded * calendar;
-  host_kept_ +=
-      series * (static_cast<double>(sequence.steps()) * stored_cell + uploaded * cell_for_upload);
+  kept_ += series * (uploaded * cell + sizeof(kernels::CellScale)) + uploaded * calendar;
+  host_kept_ += series * (static_cast<double>(sequence.steps()) * cell +
+                          sizeof(kernels::CellScale) + sizeof(Track));
 }
 
 std::size_t MemoryModel::bytes(Grid grid, int batch_size) const {

@@ -23,6 +23,11 @@ std::string compare(const std::vector<Errors>& errors, const std::vector<Baselin
                                      [](auto& a, auto& b) { return a.mae() < b.mae(); });
   const double error = best->mae().value_or(0);
   const std::string label = baselines[best - errors.begin() - 1].label();
+  // A lead of under 1% is within what another seed changes.
+  if (std::abs(*own - error) <= 0.01 * error) {
+    return fmt::format("The model ties with the {} baseline: its MAE is {}, against {}.", label,
+                       format_figure(own), format_figure(error));
+  }
   if (*own < error) {
     return fmt::format("The model beats every baseline: its MAE is {}, against {} for the {}.",
                        format_figure(own), format_figure(error), label);
@@ -75,11 +80,13 @@ std::string Baseline::label() const {
 void QuantileScore::add(double prediction, double target) {
   ++count;
   if (target <= prediction) ++below;
+  if (target == prediction) ++level_with;
   pinball += ((target <= prediction ? 1 : 0) - level) * (prediction - target);
 }
 
 void QuantileScore::merge(const QuantileScore& other) {
-  *this = {level, count + other.count, below + other.below, pinball + other.pinball};
+  *this = {level, count + other.count, below + other.below, pinball + other.pinball,
+           level_with + other.level_with};
 }
 
 std::optional<double> QuantileScore::share_below() const {
@@ -90,8 +97,19 @@ std::optional<double> QuantileScore::loss() const { return mean(pinball, count);
 
 std::optional<double> Evaluation::coverage() const {
   if (quantiles.size() < 2) return std::nullopt;
-  return mean(static_cast<double>(quantiles.back().below - quantiles.front().below),
-              quantiles[0].count);
+  return mean(
+      static_cast<double>(quantiles.back().below - quantiles[0].below + quantiles[0].level_with),
+      quantiles[0].count);
+}
+
+std::string Evaluation::scope() const {
+  std::string text =
+      fmt::format("Scored {} forecast(s) {}.", model.overall().count,
+                  from.empty() ? fmt::format("in {} sequence(s)", sequences)
+                               : fmt::format("of the steps from {} to {}", from, to));
+  if (left_out > 0)
+    text += fmt::format(" Left out {} reading(s) that are too wild to be real.", left_out);
+  return text;
 }
 
 std::string Evaluation::verdict() const {

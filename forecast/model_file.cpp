@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
 #include <halograph/datasets/stored_parts.hpp>
+
+#include "scaling.hpp"
 
 namespace halograph {
 namespace {
@@ -75,6 +78,7 @@ void write_run(Hdf5File& file, const RunRecord& run) {
   file.set("training/run/updates", run.updates);
   file.set("training/run/seen/begin", run.seen.begin);
   file.set("training/run/seen/end", run.seen.end);
+  file.write("training/run/fingerprints", run.fingerprints);
 }
 
 RunRecord read_run(const Hdf5File& file) {
@@ -85,7 +89,89 @@ RunRecord read_run(const Hdf5File& file) {
     run.facts.emplace_back(words[i], words[i + 1]);
   if (file.has("training/run/seen"))
     run.seen = {file.number("training/run/seen/begin"), file.number("training/run/seen/end")};
+  if (file.has("training/run/fingerprints"))
+    run.fingerprints = file.read<std::int32_t>("training/run/fingerprints");
   return run;
+}
+
+/// A profile is a row of its fields, in their order.
+using ProfileRow = std::array<double, sizeof(Profile) / sizeof(double)>;
+static_assert(ProfileRow().size() == 12, "files hold these columns");
+
+void write_profiles(Hdf5File& file, const std::string& name, const std::vector<Profile>& profiles) {
+  std::vector<double> rows;
+  for (const Profile& profile : profiles) {
+    const auto row = std::bit_cast<ProfileRow>(profile);
+    rows.insert(rows.end(), row.begin(), row.end());
+  }
+  file.write(name, rows, {std::ssize(profiles), std::ssize(ProfileRow())});
+}
+
+std::vector<Profile> read_profiles(const Hdf5File& file, const std::string& name) {
+  const std::vector<double> rows = file.read<double>(name);
+  if (std::ranges::any_of(rows, [](double value) { return std::isnan(value); }))
+    file.reject(name + " holds NaN");
+  std::vector<Profile> profiles;
+  ProfileRow row{};
+  for (std::size_t first = 0; first + row.size() <= rows.size(); first += row.size()) {
+    std::copy_n(&rows[first], row.size(), row.begin());
+    profiles.push_back(std::bit_cast<Profile>(row));
+  }
+  return profiles;
+}
+
+void write_scaler(Hdf5File& file, const Scaler& scaler) {
+  file.write("scaler/mean", scaler.mean);
+  file.write("scaler/scale", scaler.scale);
+  if (!scaler.fixed()) write_profiles(file, "scaler/features", scaler.features);
+  if (!scaler.nodes.empty()) write_profiles(file, "scaler/nodes", scaler.nodes);
+}
+
+Scaler read_scaler(const Hdf5File& file, const Dataset& data) {
+  Scaler scaler{read_finite<double>(file, "scaler/mean"),
+                read_finite<double>(file, "scaler/scale")};
+  if (file.has("scaler/features")) scaler.features = read_profiles(file, "scaler/features");
+  if (file.has("scaler/nodes")) {
+    scaler.node_ids = data.sequences[0].node_ids;
+    scaler.nodes = read_profiles(file, "scaler/nodes");
+  }
+  try {
+    require_scaler(scaler, std::max<std::size_t>(data.features.size(), 1));
+  } catch (const Error&) {
+    file.reject("its scaler does not fit its features and nodes");
+  }
+  return scaler;
+}
+
+std::vector<EpochLoss> read_history(const Hdf5File& file) {
+  const auto losses = file.read<double>("training/losses");
+  const auto weighted = file.has("training/weighted") ? file.read<double>("training/weighted")
+                                                      : std::vector<double>();
+  std::vector<EpochLoss> history;
+  for (std::size_t i = 0; 2 * i + 1 < losses.size(); ++i)
+    history.push_back(
+        {losses[2 * i], losses[2 * i + 1], i < weighted.size() ? weighted[i] : losses[2 * i + 1]});
+  return history;
+}
+
+/// The network is built from the settings before the weights are compared with it. So sizes that
+/// the weights cannot account for are refused here, before they cost any memory.
+void require_sizes_of_weights(const Hdf5File& file, const TrainedModel& model) {
+  const ModelSettings& settings = model.settings;
+  std::int64_t widest = 64;
+  for (const Weight& weight : model.weights) {
+    for (const std::int64_t extent : weight.shape)
+      widest = std::max(widest, weight.values.empty() ? 0 : extent);
+  }
+  const double cells = 1.0 * settings.layers * std::max(settings.members, 1);
+  const double filters =
+      settings.has_hops() ? cells * settings.hidden * settings.hidden * settings.hops : 0;
+  const int longest =
+      std::max({settings.hidden, settings.size.horizon, settings.width, settings.embedding,
+                settings.links, settings.name == "lrgcn" ? settings.edge_types : 0});
+  if (cells > static_cast<double>(model.weights.size()) || longest > widest ||
+      filters > static_cast<double>(model.parameter_count()))
+    file.reject("its settings describe a larger model than its weights do");
 }
 
 }  // namespace
@@ -121,18 +207,23 @@ void write_model(Hdf5File& file, const TrainedModel& model) {
   file.set("settings/carry_state", settings.carry_state ? 1 : 0);
   for (const auto& [name, field] : optional_settings) file.set(name, settings.*field);
   file.write("quantiles", settings.quantiles);
-  file.write("scaler/mean", model.scaler.mean);
-  file.write("scaler/scale", model.scaler.scale);
+  if (settings.bounds)
+    file.write("bounds", std::vector{settings.bounds->low, settings.bounds->high});
+  write_scaler(file, model.scaler);
+  model.timetable.write(file);
   write_description(file, model.data);
   write_sequences(file, model.data.sequences);
 
   write_stored_weights(file, "", model.weights);
 
   std::vector<double> losses;
+  std::vector<double> weighted;
   for (const EpochLoss& epoch : model.history) {
     losses.insert(losses.end(), {epoch.training, epoch.validation});
+    weighted.push_back(epoch.weighted);
   }
   file.write("training/losses", losses, {std::ssize(model.history), 2});
+  file.write("training/weighted", weighted);
   file.set("training/best_epoch", model.best_epoch);
   write_run(file, model.run);
 }
@@ -144,8 +235,6 @@ TrainedModel read_model(const Hdf5File& file) {
                                   .size = {read_size(file, "settings/window", 1),
                                            read_size(file, "settings/horizon", 1)},
                                   .carry_state = file.number("settings/carry_state") != 0},
-                     .scaler = {read_finite<double>(file, "scaler/mean"),
-                                read_finite<double>(file, "scaler/scale")},
                      .data = read_description(file),
                      .best_epoch = read_size(file, "training/best_epoch", 0)};
   if (file.has("quantiles")) {
@@ -153,19 +242,20 @@ TrainedModel read_model(const Hdf5File& file) {
     for (const auto& [name, field] : optional_settings)
       model.settings.*field = read_size(file, name, 0);
   }
-  const std::size_t features = model.data.features.size();
-  if (features == 0 || model.scaler.mean.size() != features ||
-      model.scaler.scale.size() != features) {
-    file.reject("its scaler does not fit its features");
+  if (file.has("bounds")) {
+    const std::vector<double> bounds = file.read<double>("bounds");
+    if (bounds.size() != 2 || !(bounds[0] <= bounds[1])) file.reject("its bounds are not a range");
+    model.settings.bounds = {bounds[0], bounds[1]};
   }
   if (std::int64_t{model.settings.targets} + model.settings.known > std::ssize(model.data.features))
     file.reject("it has more targets and known features than features");
   model.data.sequences = read_sequences(file);
   model.weights = read_stored_weights(file, "");
-  const auto losses = file.read<double>("training/losses");
-  for (std::size_t i = 0; i + 1 < losses.size(); i += 2) {
-    model.history.push_back({losses[i], losses[i + 1]});
-  }
+  require_sizes_of_weights(file, model);
+  model.scaler = read_scaler(file, model.data);
+  model.settings.own_units = !model.scaler.fixed();
+  model.timetable = Timetable::read(file);
+  model.history = read_history(file);
   if (model.best_epoch > std::ssize(model.history))
     file.reject("its best epoch is not among its epochs");
   if (file.has("training/run")) model.run = read_run(file);

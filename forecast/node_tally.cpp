@@ -20,20 +20,27 @@ std::vector<Trace> choose_traces(const std::vector<NodeScore>& ranked) {
 
 }  // namespace
 
-NodeTally::NodeTally(std::span<const NodeId> nodes, std::int64_t features, Range origins,
+NodeTally::NodeTally(std::span<const NodeId> nodes, const LocalSeries& series, Range origins,
                      int horizon)
     : nodes_(nodes),
-      features_(features),
+      series_(series),
+      features_(series.features()),
       origins_(origins),
       horizon_(horizon),
-      sums_(nodes.size() * features),
+      sums_(series.cells()),
       forecasts_(origins.size() * 2 * sums_.size(), std::nanf("")) {}
+
+double NodeTally::offset(std::int64_t cell) const {
+  const double last = series_.track(cell).last;
+  return std::isnan(last) ? 0 : last;
+}
 
 void NodeTally::keep(std::int64_t origin, std::int64_t ahead, std::int64_t cell, double forecast) {
   const std::int64_t cells = std::ssize(sums_);
   const std::int64_t at = (origin - origins_.begin) * 2 * cells + cell;
-  if (ahead == 0) forecasts_.at(at) = static_cast<float>(forecast);
-  if (ahead == horizon_ - 1) forecasts_.at(at + cells) = static_cast<float>(forecast);
+  if (ahead == 0) forecasts_.at(at) = static_cast<float>(forecast - offset(cell));
+  if (ahead == horizon_ - 1)
+    forecasts_.at(at + cells) = static_cast<float>(forecast - offset(cell));
 }
 
 void NodeTally::add(std::int64_t cell, double error, double baseline_error) {
@@ -77,39 +84,39 @@ std::vector<NodeScore> NodeTally::rank_nodes(Context& ctx, const std::vector<Nod
   return scores;
 }
 
-void NodeTally::fill(Context& ctx, const Sequence& sequence, std::int64_t feature,
-                     Trace& trace) const {
-  const NodeId node{trace.of.node};
-  const std::int64_t row = std::find(nodes_.begin(), nodes_.end(), node) - nodes_.begin();
-  std::vector<float> mine;
-  for (std::int64_t i = 0; row < std::ssize(nodes_) && i < 2 * origins_.size(); ++i) {
-    mine.push_back(forecasts_[i * sums_.size() + row * features_ + feature]);
+void NodeTally::fill(Context& ctx, std::int64_t feature, Trace& trace) const {
+  const std::int64_t row =
+      std::find(nodes_.begin(), nodes_.end(), NodeId{trace.of.node}) - nodes_.begin();
+  const std::int64_t cell = row * features_ + feature;
+  const std::int64_t length = origins_.size() + horizon_ - 1;
+  // The three lists, one after another, from each rank that has the node.
+  std::vector<double> mine(row < std::ssize(nodes_) ? 3 * length : 0, NAN);
+  for (std::int64_t i = 0; !mine.empty() && i < length; ++i) {
+    if (series_.observed(origins_.begin + i, cell))
+      mine[i] = series_.latest(origins_.begin + i, cell);
+    if (i >= origins_.size()) continue;
+    mine[length + i] = offset(cell) + forecasts_[2 * i * sums_.size() + cell];
+    mine[2 * length + i + horizon_ - 1] =
+        offset(cell) + forecasts_[(2 * i + 1) * sums_.size() + cell];
   }
   trace.first_step = origins_.begin;
-  const std::int64_t length = origins_.size() + horizon_ - 1;
-  trace.truth = trace.nearest = trace.furthest = std::vector<float>(length, std::nanf(""));
-  for (const std::vector<float>& theirs : ctx.all_gather(mine)) {
-    for (std::size_t i = 0; i < theirs.size() / 2; ++i) {
-      if (std::isnan(theirs[2 * i])) continue;
-      trace.nearest[i] = theirs[2 * i];
-      trace.furthest[i + horizon_ - 1] = theirs[2 * i + 1];
+  trace.truth = trace.nearest = trace.furthest = std::vector<double>(length, NAN);
+  const std::array lists = {&trace.truth, &trace.nearest, &trace.furthest};
+  for (const std::vector<double>& theirs : ctx.all_gather(mine)) {
+    for (std::int64_t i = 0; i < std::ssize(theirs); ++i) {
+      if (!std::isnan(theirs[i])) (*lists.at(i / length))[i % length] = theirs[i];
     }
-  }
-  const std::vector<float> readings = sequence.readings.read({&node, 1});
-  for (std::int64_t i = 0; i < std::min(length, sequence.steps() - trace.first_step); ++i) {
-    trace.truth[i] = readings[(trace.first_step + i) * features_ + feature];
   }
 }
 
-std::vector<FeatureDetail> NodeTally::gather(Context& ctx, const Dataset& dataset,
-                                             const std::vector<NodeTally>& tallies) {
-  std::vector<FeatureDetail> details(dataset.features.size());
+std::vector<FeatureDetail> NodeTally::gather(Context& ctx, const std::vector<NodeTally>& tallies) {
+  std::vector<FeatureDetail> details(tallies.at(0).series_.channels().targets);
   for (std::int64_t feature = 0; feature < std::ssize(details); ++feature) {
     FeatureDetail& detail = details[feature];
     detail.nodes = rank_nodes(ctx, tallies, feature);
     detail.traces = choose_traces(detail.nodes);
     for (Trace& trace : detail.traces) {
-      tallies[trace.of.sequence].fill(ctx, dataset.sequences[trace.of.sequence], feature, trace);
+      tallies[trace.of.sequence].fill(ctx, feature, trace);
     }
   }
   return details;

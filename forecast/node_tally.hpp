@@ -7,6 +7,8 @@
 #include <halograph/datasets/split.hpp>
 #include <halograph/forecast/metrics.hpp>
 
+#include "local_series.hpp"
+
 namespace halograph {
 
 /// The errors of this rank's nodes of one sequence, and their forecasts at the first and the last
@@ -14,13 +16,13 @@ namespace halograph {
 /// `cell` is `row * features + feature`.
 class NodeTally {
  public:
-  NodeTally(std::span<const NodeId> nodes, std::int64_t features, Range origins, int horizon);
+  NodeTally(std::span<const NodeId> nodes, const LocalSeries& series, Range origins, int horizon);
 
   void keep(std::int64_t origin, std::int64_t ahead, std::int64_t cell, double forecast);
   void add(std::int64_t cell, double error, double baseline_error);
 
   /// Joins all ranks' tallies, one for each sequence. Collective.
-  [[nodiscard]] static std::vector<FeatureDetail> gather(Context& ctx, const Dataset& dataset,
+  [[nodiscard]] static std::vector<FeatureDetail> gather(Context& ctx,
                                                          const std::vector<NodeTally>& tallies);
 
  private:
@@ -33,14 +35,18 @@ class NodeTally {
   [[nodiscard]] static std::vector<NodeScore> rank_nodes(Context& ctx,
                                                          const std::vector<NodeTally>& tallies,
                                                          std::int64_t feature);
-  void fill(Context& ctx, const Sequence& sequence, std::int64_t feature, Trace& trace) const;
+  [[nodiscard]] double offset(std::int64_t cell) const;
+  void fill(Context& ctx, std::int64_t feature, Trace& trace) const;
 
   std::span<const NodeId> nodes_;
+  const LocalSeries& series_;
   std::int64_t features_;
   Range origins_;
   int horizon_;
   std::vector<Sums> sums_;
-  std::vector<float> forecasts_;  ///< `[origins, 2, cells]`, NaN at other replicas' origins.
+  /// `[origins, 2, cells]`, NaN at other replicas' origins. Each is less the cell's `offset`, so
+  /// that a float holds its digits.
+  std::vector<float> forecasts_;
 };
 
 }  // namespace halograph

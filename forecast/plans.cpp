@@ -40,17 +40,20 @@ std::vector<BatchPlan> plan_runs(const std::vector<Window>& windows, int batch_s
   return plans;
 }
 
+void require_fit(const Tensor& prediction, const Target& target, std::int64_t channels) {
+  const Shape wanted = {target.values.dim(0), target.values.dim(1), channels};
+  if (prediction.shape() == wanted) return;
+  throw Error(fmt::format("a prediction has shape {}, but its target needs {}",
+                          to_string(prediction.shape()), to_string(wanted)));
+}
+
 void require_fit(const Predictions& predictions, const Batch& batch, std::int64_t channels) {
   if (predictions.size() != batch.targets.size()) {
     throw Error(fmt::format("the model made {} prediction(s) for a batch with {} target(s)",
                             predictions.size(), batch.targets.size()));
   }
-  for (std::size_t i = 0; i < predictions.size(); ++i) {
-    const Shape wanted = {batch.targets[i].values.dim(0), batch.targets[i].values.dim(1), channels};
-    if (predictions[i].shape() == wanted) continue;
-    throw Error(fmt::format("a prediction has shape {}, but its target needs {}",
-                            to_string(predictions[i].shape()), to_string(wanted)));
-  }
+  for (std::size_t i = 0; i < predictions.size(); ++i)
+    require_fit(predictions[i], batch.targets[i], channels);
 }
 
 }  // namespace halograph

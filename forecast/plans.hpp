@@ -20,5 +20,6 @@ void shuffle_windows(std::vector<Window>& windows, std::uint64_t seed, std::int6
 /// Throws unless there is a prediction with the rows of each of the batch's targets, and
 /// `channels`.
 void require_fit(const Predictions& predictions, const Batch& batch, std::int64_t channels);
+void require_fit(const Tensor& prediction, const Target& target, std::int64_t channels);
 
 }  // namespace halograph

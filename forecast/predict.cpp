@@ -2,13 +2,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include <halograph/datasets/names.hpp>
 #include <halograph/forecast/predict.hpp>
 
 #include "conform.hpp"
 #include "rollout.hpp"
+#include "run_facts.hpp"
 #include "run_job.hpp"
+#include "seen.hpp"
 
 namespace halograph {
 namespace {
@@ -21,50 +23,63 @@ auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose pu
   const JobPlan plan =
       plan_job(dataset, trained.settings, purpose, options, survey(options.launch));
   return run_job(dataset, trained.settings, options, plan, trained.scaler,
-                 [&](Context& /*ctx*/, const Windows& windows, const Model& model) {
+                 [&](Context& ctx, const Windows& windows, const Model& model) {
+                   require_same_model(ctx, trained);
                    write_weights(model, weights);
                    return use(windows, predictor_of(model));
                  });
 }
 
-/// Tells which nodes lacked an input. Throws if none had a reading.
-void report_lacks(const Dataset& data, const std::vector<Windows::Forecast>& forecasts,
+/// Tells what the forecasts lack, and why. Throws if they have no number at all.
+void report_lacks(const Dataset& data, const std::vector<Windows::Forecast>& forecasts, int window,
                   const JobOptions& options) {
-  constexpr std::size_t most_shown = 5;
-  const auto ids = [&](std::vector<NodeId> Windows::Forecast::*lacking) {
-    std::vector<std::string> found;
+  std::int64_t steps = 0;
+  std::int64_t closed = 0;
+  bool any = false;
+  for (const Windows::Forecast& forecast : forecasts) {
+    steps += forecast.steps;
+    closed += forecast.closed_steps;
+    any = any ||
+          std::ranges::any_of(forecast.values, [](double value) { return !std::isnan(value); });
+  }
+  if (!any && closed < steps)
+    throw Error(
+        fmt::format("the data has no reading to forecast from in its last {} step(s)", window));
+  const auto report = [&](Lack lack, const std::string& what) {
+    constexpr std::size_t most_shown = 20;
+    std::size_t count = 0;
+    std::vector<std::string> names;
     for (std::size_t i = 0; i < forecasts.size(); ++i) {
-      for (const NodeId node : forecasts[i].*lacking)
-        found.push_back(data.sequences[i].node_ids[number(node)]);
+      const Sequence& sequence = data.sequences[i];
+      for (const NodeId node : forecasts[i].remarks.nodes(lack)) {
+        if (++count > most_shown) continue;
+        names.push_back(sequence.node_ids[number(node)] +
+                        (data.independent ? " in " + sequence.name : ""));
+      }
     }
-    return found;
+    if (count == 0) return;
+    tell(options, fmt::format("{} node(s) {}: {}{}", count, what, fmt::join(names, ", "),
+                              count > most_shown ? " and more." : "."));
   };
-  const auto report = [&](std::span<const std::string> found, std::string_view what) {
-    if (found.empty()) return;
-    tell(options, fmt::format("{} node(s) {}: {}{}", found.size(), what,
-                              fmt::join(found.first(std::min(found.size(), most_shown)), ", "),
-                              found.size() > most_shown ? " and more." : "."));
-  };
-  const std::vector<std::string> unread = ids(&Windows::Forecast::without_readings);
-  if (std::ssize(unread) == data.nodes()) throw Error("the data has no reading to forecast from");
-  report(unread, "have no reading at all, so their forecasts are guesses from the other nodes");
-  report(ids(&Windows::Forecast::without_known),
-         "lack a value that is known in advance, so the last one given stands in");
+  const std::string silent = fmt::format("have no reading in the last {} step(s)", window);
+  report(Lack::ended,
+         silent + " and have never come back from so long a gap, so their forecasts are blank");
+  report(Lack::silent, silent + ", so their forecasts rest on older ones");
+  report(Lack::wild, "end with a reading far outside their usual range, which was left out");
+  report(Lack::known, "lack a value that is known in advance, so the last one given stands in");
+  if (closed > 0) {
+    tell(options, fmt::format("{} step(s) have no forecast, since no node has ever had a reading "
+                              "at such a time of the day, the week or the year.",
+                              closed));
+  }
 }
 
-/// Other nodes over the same days are a fair test.
-void require_unseen(const TrainedModel& model, const Dataset& data) {
-  const Range seen = model.run.seen;
-  const Range test = times_in(data, Part::test);
-  if (std::max(seen.begin, test.begin) >= std::min(seen.end, test.end)) return;
-  const std::vector<std::int32_t> known =
-      match_names(data.sequences[0].node_ids, model.data.sequences[0].node_ids, false);
-  if (std::ranges::all_of(known, [](std::int32_t place) { return place < 0; })) return;
-  throw Error(fmt::format(
-      "the test part, which is the data's last fifth, starts at {}, but the model has trained or "
-      "validated on all from {} until {}: give data whose last fifth is later",
-      data.cadence.format(test.begin), data.cadence.format(seen.begin),
-      data.cadence.format(seen.end)));
+/// Floats are printed with fewer idle digits, so they serve wherever they did for the data.
+Reals stored_like(const Readings& given, std::vector<double> values) {
+  const bool large =
+      std::ranges::any_of(values, [](double value) { return std::abs(value) > 0x1p24; });
+  if (large || std::holds_alternative<std::vector<double>>(given.read_stored({}))) return values;
+  return reals_as<float>(std::move(values));
 }
 
 }  // namespace
@@ -73,9 +88,10 @@ Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const Job
                     Detail detail) {
   const Dataset data = conform(model, dataset);
   require_windows(data, Part::test, model.settings.size);
-  require_unseen(model, data);
+  require_unseen_times(model, data);
   return run_trained(model, data, Purpose::evaluation, options,
-                     [detail](const Windows& windows, const Predictor& predictor) {
+                     [&](const Windows& windows, const Predictor& predictor) {
+                       require_unseen_readings(model, data, windows);
                        return windows.evaluate(Part::test, predictor, detail);
                      });
 }
@@ -83,20 +99,19 @@ Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const Job
 Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::vector<int>& steps,
                  const JobOptions& options) {
   Dataset data = conform(model, dataset);
-  std::vector<int> each = steps.empty() ? std::vector{model.settings.size.horizon} : steps;
+  std::vector<int> each = steps;
   if (each.size() == 1) each.resize(data.sequences.size(), int{each[0]});
-  const auto forecasts = run_trained(model, data, Purpose::forecast, options,
-                                     [&](const Windows& windows, const Predictor& predictor) {
-                                       return windows.forecast(predictor, each);
-                                     });
-  report_lacks(data, forecasts, options);
+  auto forecasts = run_trained(model, data, Purpose::forecast, options,
+                               [&](const Windows& windows, const Predictor& predictor) {
+                                 return windows.forecast(predictor, each, model.timetable);
+                               });
+  report_lacks(data, forecasts, model.settings.size.window, options);
   data.features = forecast_columns(model);
   for (std::size_t i = 0; i < forecasts.size(); ++i) {
     Sequence& past = data.sequences[i];
-    const std::vector<double>& values = forecasts[i].values;
     past = {past.name, past.node_ids, data.cadence.advance(past.start, forecasts[i].origin),
-            Readings(each[i], past.nodes(), std::ssize(data.features),
-                     std::vector<float>(values.begin(), values.end()))};
+            Readings(forecasts[i].steps, past.nodes(), std::ssize(data.features),
+                     stored_like(past.readings, std::move(forecasts[i].values)))};
   }
   return data;
 }

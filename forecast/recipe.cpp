@@ -9,10 +9,6 @@
 namespace halograph {
 namespace {
 
-bool has(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 WindowSize size_for(const Dataset& dataset, const TrainOptions& options) {
   const WindowSize asked = options.model.size;
   const WindowSize size = fit_window_size(dataset, asked);
@@ -38,20 +34,6 @@ void size_default_model(const Dataset& dataset, ModelSettings& settings) {
 }
 
 }  // namespace
-
-Dataset with_roles(const Dataset& dataset, const TrainOptions& options) {
-  std::vector<std::string> order = options.targets;
-  for (const std::string& name : dataset.features) {
-    if (!has(options.targets, name) && !has(options.known, name)) order.push_back(name);
-  }
-  order.insert(order.end(), options.known.begin(), options.known.end());
-  for (const std::string& name : order) {
-    if (std::count(order.begin(), order.end(), name) == 1) continue;
-    throw Error(fmt::format(
-        "'{}' is named twice among the targets and the features known in advance", name));
-  }
-  return with_features(dataset, order);
-}
 
 ModelSettings settings_for(const Dataset& dataset, const TrainOptions& options) {
   ModelSettings settings = options.model;

@@ -13,9 +13,6 @@ struct Recipe {
   double average_decay = 0;
 };
 
-/// The dataset with the options' targets first, and the features known in advance last.
-[[nodiscard]] Dataset with_roles(const Dataset& dataset, const TrainOptions& options);
-
 /// The options' settings, with those that they leave open chosen to suit the data.
 [[nodiscard]] ModelSettings settings_for(const Dataset& dataset, const TrainOptions& options);
 

@@ -1,21 +1,70 @@
 #pragma once
 
+#include <halograph/datasets/timetable.hpp>
+#include <halograph/forecast/remarks.hpp>
 #include <halograph/forecast/trained_model.hpp>
 
 #include "local_series.hpp"
 
-/// From a model's predictions to a forecast, and back to its next inputs.
 namespace halograph {
 
-/// `[nodes, blocks, horizon, targets]`, standardised, to `[horizon, nodes, blocks, targets]` in the
-/// data's units.
-[[nodiscard]] std::vector<double> in_data_units(const std::vector<float>& predicted,
-                                                const Scaler& scaler, const Channels& channels);
+/// One sequence's forecast in the making, for one shard's nodes. A model predicts a horizon at a
+/// time, and reads its own forecasts to go further.
+class Rollout {
+ public:
+  struct Options {
+    int steps =
+        0;         ///< Negative for the horizon, or if that is all closed, until one has been open.
+    int read = 0;  ///< The steps of the past that the model reads: its window, or all there are.
+    int window = 0;
+    bool carry_state = false;
+    std::int64_t quantiles = 0;
+    const Timetable& trained;  ///< Of the model's training part,
+    const Timetable& given;    ///< and of the data at hand.
+  };
 
-/// This shard's readings for a horizon from `origin` on: the forecasts, and what `given` knows.
-[[nodiscard]] std::vector<float> next_readings(const std::vector<double>& forecasts,
-                                               const Placement& placement, const LocalSeries& given,
-                                               std::int64_t origin);
+  /// `past` ends where the forecast starts. `known` is `[whole horizons, nodes, known features]`.
+  Rollout(const LocalSeries& past, std::vector<double> known, const Options& options);
+
+  [[nodiscard]] bool done() const { return series_.steps() >= origin_ + steps(); }
+  /// What the model reads next: the steps until `end()`, and then what is known in advance.
+  [[nodiscard]] LocalSeries inputs() const;
+  [[nodiscard]] std::int64_t end() const { return series_.steps(); }
+  /// Takes the prediction from there: `[nodes, 1 + quantiles, horizon, targets]`, in the data's
+  /// units.
+  void add(std::span<const double> predicted);
+
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+  /// How many of them are at times that never have readings.
+  [[nodiscard]] std::int64_t closed_steps() const;
+  /// `[steps, nodes, 1 + quantiles, targets]`. NaN where a forecast would mean nothing.
+  [[nodiscard]] std::span<const double> values() const;
+  /// By row.
+  [[nodiscard]] const std::vector<std::pair<std::int64_t, Lack>>& lacks() const { return lacks_; }
+
+ private:
+  void find_lacks(std::int64_t read);
+  /// The next horizon's `[steps, nodes, features]`, with what is known in advance alone.
+  [[nodiscard]] std::vector<double> known_readings() const;
+  void add_cell(std::int64_t node, std::int64_t target, std::span<const double> predicted,
+                std::vector<double>& readings);
+  /// Passes over whole horizons that are closed, which need no model.
+  void skip_closed();
+
+  Channels channels_;
+  std::int64_t kept_;  ///< The steps that `series_` must hold.
+  std::int64_t blocks_;
+  LocalSeries series_;
+  std::vector<double> known_;
+  std::int64_t origin_;
+  std::int64_t steps_;
+  std::vector<bool> closed_;  ///< For each step of whole horizons.
+  std::vector<bool> ended_;   ///< `[nodes, targets]`
+  std::vector<double>
+      doubt_;  ///< `[nodes, blocks, targets]`: each quantile's gap at the last step fed back.
+  std::vector<double> values_;
+  std::vector<std::pair<std::int64_t, Lack>> lacks_;
+};
 
 /// The targets, and then such as `speed_q0.1` for each quantile.
 [[nodiscard]] std::vector<std::string> forecast_columns(const TrainedModel& model);

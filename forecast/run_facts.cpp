@@ -4,30 +4,31 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
+
+#include <halograph/parallel/agreement.hpp>
 
 #include "checksum.hpp"
 
 namespace halograph {
 namespace {
 
-/// A sum over the nodes, so that each shard reads its own alone.
-Checksum checksum_of_readings(Context& ctx, const Dataset& dataset, const Windows& windows) {
-  std::uint64_t mine = 0;
-  for (std::size_t i = 0; ctx.replica() == 0 && i < dataset.sequences.size(); ++i) {
-    const std::span<const NodeId> nodes = windows.placement(i).nodes();
-    std::vector<Checksum> each;
-    for (const NodeId node : nodes) each.push_back({kernels::mix(i, number(node))});
-    const std::vector<float> values = dataset.sequences[i].readings.read(nodes);
-    for (auto value = values.begin(); value != values.end();) {
+/// `values` is `[steps, nodes, features]`. It is a sum over the nodes, so parts add up.
+std::uint64_t checksum_of(const Reals& values, std::size_t sequence, std::span<const NodeId> nodes,
+                          std::size_t features) {
+  std::vector<Checksum> each;
+  for (const NodeId node : nodes) each.push_back({kernels::mix(sequence, number(node))});
+  const auto add = [&](const auto& all) {
+    for (auto value = all.begin(); value != all.end();) {
       for (Checksum& sum : each) {
-        for (std::size_t k = 0; k < dataset.features.size(); ++k) sum.add_real(*value++);
+        for (std::size_t k = 0; k < features; ++k) sum.add_real(*value++);
       }
     }
-    for (const Checksum& sum : each) mine += sum.bits;
-  }
-  Checksum all;
-  for (const auto& theirs : ctx.all_gather(std::vector{mine})) all.bits += theirs[0];
-  return all;
+  };
+  std::visit(add, values);
+  std::uint64_t bits = 0;
+  for (const Checksum& sum : each) bits += sum.bits;
+  return bits;
 }
 
 void add_graph(Checksum& sum, const Snapshot& graph) {
@@ -49,9 +50,9 @@ std::string listed(const std::vector<T>& values) {
   return values.empty() ? "none" : fmt::to_string(fmt::join(values, ","));
 }
 
-}  // namespace
+// Model files hold the names of facts, so they must not change.
 
-Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows) {
+Facts facts_of(const Dataset& dataset, const Checksum& readings) {
   std::int64_t steps = 0;
   Checksum ids;
   Checksum times;
@@ -64,36 +65,80 @@ Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows
     for (const std::string& id : sequence.node_ids) ids.add_text(id);
     for (const Snapshot& graph : sequence.graphs) add_graph(edges, graph);
   }
-  return {
-      {"the data's number of nodes", fmt::to_string(dataset.nodes())},
-      {"the data's number of steps", fmt::to_string(steps)},
-      {"the data's step", dataset.cadence.describe()},
-      {"the data's list of features", listed(dataset.features)},
-      {"the checksum of the data's node ids", ids.text()},
-      {"the checksum of the data's times", times.text()},
-      {"the checksum of the data's edges", edges.text()},
-      {"the checksum of the data's readings", checksum_of_readings(ctx, dataset, windows).text()}};
+  return {{"the data's number of nodes", fmt::to_string(dataset.nodes())},
+          {"the data's number of steps", fmt::to_string(steps)},
+          {"the data's step", dataset.cadence.describe()},
+          {"the data's list of features", listed(dataset.features)},
+          {"the checksum of the data's node ids", ids.text()},
+          {"the checksum of the data's times", times.text()},
+          {"the checksum of the data's edges", edges.text()},
+          {"the checksum of the data's readings", readings.text()}};
+}
+
+}  // namespace
+
+Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows) {
+  std::uint64_t mine = 0;
+  for (std::size_t i = 0; ctx.replica() == 0 && i < dataset.sequences.size(); ++i) {
+    const std::span<const NodeId> nodes = windows.placement(i).nodes();
+    mine += checksum_of(dataset.sequences[i].readings.read_stored(nodes), i, nodes,
+                        dataset.features.size());
+  }
+  Checksum all;
+  for (const auto& theirs : ctx.all_gather(std::vector{mine})) all.bits += theirs[0];
+  return facts_of(dataset, all);
+}
+
+void require_same_data(Context& ctx, const Dataset& dataset) {
+  if (process_count() == 1 || ctx.grid().ranks() == 1) return;
+  Checksum all;
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
+    const Readings& readings = dataset.sequences[i].readings;
+    readings.each_run([&](std::int64_t first, const Reals& run) {
+      const std::int64_t values =
+          std::visit([](const auto& some) { return std::ssize(some); }, run);
+      std::vector<NodeId> nodes(values /
+                                std::max<std::int64_t>(readings.steps() * readings.features(), 1));
+      for (NodeId& node : nodes) node = NodeId{static_cast<std::int32_t>(first++)};
+      all.bits += checksum_of(run, i, nodes, dataset.features.size());
+      return true;
+    });
+  }
+  require_same_on_all_ranks(ctx, facts_of(dataset, all));
+}
+
+void require_same_model(Context& ctx, const TrainedModel& model) {
+  Checksum sum;
+  for (const Weight& weight : model.weights) {
+    for (const float value : weight.values) sum.add_real(value);
+  }
+  for (const double mean : model.scaler.mean) sum.add_real(mean);
+  require_same_on_all_ranks(ctx, {{"the checksum of the model", sum.text()}});
 }
 
 Facts facts_of_settings(const ModelSettings& settings, const Recipe& recipe, int batch_size,
                         const LaunchOptions& launch) {
   using fmt::to_string;
-  return {{"--model", settings.name},
-          {"--hidden", to_string(settings.hidden)},
-          {"--hops", to_string(settings.hops)},
-          {"--layers", to_string(settings.layers)},
-          {"--members", to_string(std::max(settings.members, 1))},
-          {"--window", to_string(settings.size.window)},
-          {"--horizon", to_string(settings.size.horizon)},
-          {"--carry-state", settings.carry_state ? "on" : "off"},
-          {"--quantiles", listed(settings.quantiles)},
-          {"the number of --targets", to_string(settings.targets)},
-          {"the number of --known", to_string(settings.known)},
-          {"--batch-size", to_string(batch_size)},
-          {"--epochs", to_string(recipe.epochs)},
-          {"--learning-rate", to_string(recipe.learning_rate)},
-          {"--seed", to_string(launch.seed)},
-          {"--precision", name_of(launch.precision)}};
+  Facts facts = {{"--model", settings.name},
+                 {"--hidden", to_string(settings.hidden)},
+                 {"--hops", to_string(settings.hops)},
+                 {"--layers", to_string(settings.layers)},
+                 {"--members", to_string(std::max(settings.members, 1))},
+                 {"--window", to_string(settings.size.window)},
+                 {"--horizon", to_string(settings.size.horizon)},
+                 {"--carry-state", settings.carry_state ? "on" : "off"},
+                 {"--quantiles", listed(settings.quantiles)},
+                 {"the number of --targets", to_string(settings.targets)},
+                 {"the number of --known", to_string(settings.known)},
+                 {"--batch-size", to_string(batch_size)},
+                 {"--epochs", to_string(recipe.epochs)},
+                 {"--learning-rate", to_string(recipe.learning_rate)},
+                 {"--seed", to_string(launch.seed)},
+                 {"--precision", name_of(launch.precision)}};
+  if (settings.bounds)
+    facts.emplace_back("--bounds",
+                       listed(std::vector{settings.bounds->low, settings.bounds->high}));
+  return facts;
 }
 
 void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now,
@@ -104,11 +149,18 @@ void require_same_run(const std::filesystem::path& file, const Facts& then, cons
   };
   constexpr std::size_t most_shown = 3;
   std::vector<std::string> differences;
-  for (const auto& [name, value] : then) {
-    for (const auto& [own_name, own_value] : now) {
-      if (own_name != name || meant(own_value) == meant(value) || differences.size() == most_shown)
-        continue;
-      differences.push_back(fmt::format("{} was {}, but is now {}", name, value, own_value));
+  const auto value_in = [](const Facts& facts, const std::string& name) {
+    const auto found = std::ranges::find(facts, name, &Facts::value_type::first);
+    return found == facts.end() ? "not given" : found->second;
+  };
+  std::set<std::string> compared;
+  for (const Facts* facts : {&now, &then}) {
+    for (const auto& [name, unused] : *facts) {
+      const std::string before = value_in(then, name);
+      const std::string after = value_in(now, name);
+      if (compared.insert(name).second && meant(before) != meant(after) &&
+          differences.size() < most_shown)
+        differences.push_back(fmt::format("{} was {}, but is now {}", name, before, after));
     }
   }
   if (differences.empty()) return;

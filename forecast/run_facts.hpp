@@ -14,6 +14,11 @@ using Facts = decltype(RunRecord::facts);
 [[nodiscard]] Facts facts_of_settings(const ModelSettings& settings, const Recipe& recipe,
                                       int batch_size, const LaunchOptions& launch);
 
+/// These two throw unless all processes hold the same. For that, each reads all of the readings
+/// once. Collective.
+void require_same_data(Context& ctx, const Dataset& dataset);
+void require_same_model(Context& ctx, const TrainedModel& model);
+
 /// Throws, naming the first differences, unless the run in `file` had the facts of this one.
 /// The default precision is the same as the one that it stands for on `device`.
 void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now,

@@ -25,7 +25,7 @@ auto run_job(const Dataset& dataset, const ModelSettings& settings, const JobOpt
     Windows windows(ctx, dataset,
                     {settings.size.window, settings.size.horizon, plan.batch_size,
                      settings.carry_state, options.by, scaler, settings.targets, settings.known,
-                     settings.looks_ahead(), settings.quantiles});
+                     settings.looks_ahead(), settings.quantiles, settings.bounds});
     const std::unique_ptr<Model> model =
         make_model(windows.placement(), settings, std::ssize(dataset.features));
     auto mine = body(ctx, windows, *model);

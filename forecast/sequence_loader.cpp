@@ -158,7 +158,7 @@ Batches SequenceLoader::batches(const std::vector<Window>& windows) const {
   return {plan_runs(windows, data_->options.batch_size, data_->options.truncate),
           [data = data_](const BatchPlan& plan) {
             return data->unions.stage(plan, data->rows_of(data->x, data->options.inputs),
-                                      data->rows_of(data->y, data->options.outputs), {});
+                                      data->rows_of(data->y, data->options.outputs));
           },
           true};
 }

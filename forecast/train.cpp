@@ -3,9 +3,12 @@
 #include <cmath>
 
 #include <halograph/forecast/train.hpp>
+#include <halograph/parallel/agreement.hpp>
 
+#include "roles.hpp"
 #include "run_facts.hpp"
 #include "run_job.hpp"
+#include "seen.hpp"
 #include "trainer.hpp"
 
 namespace halograph {
@@ -22,10 +25,17 @@ Dataset without_readings(Dataset dataset) {
   return dataset;
 }
 
-SavedRun new_run(const Dataset& dataset, const ModelSettings& settings, const Scaler& scaler,
+SavedRun new_run(const Dataset& dataset, const ModelSettings& settings, const Windows& windows,
                  RunRecord record) {
-  record.seen = {times_in(dataset, Part::train).begin, times_in(dataset, Part::validation).end};
-  return {{settings, scaler, without_readings(dataset), {}, {}, 0, std::move(record)}};
+  record_seen(dataset, windows, record);
+  return {{settings,
+           windows.scaler(),
+           without_readings(dataset),
+           {},
+           {},
+           0,
+           std::move(record),
+           windows.timetable(Part::train)}};
 }
 
 void require_sound(const TrainOptions& options) {
@@ -73,17 +83,20 @@ std::vector<RankReport> report_ranks(Context& ctx, const Windows& windows) {
 
 }  // namespace
 
-Training train(const Dataset& given, const TrainOptions& options) {
+Training train(const Dataset& given, const TrainOptions& asked) {
+  TrainOptions options = asked;
   given.validate();
   require_signals(given);
   require_sound(options);
-  const Dataset dataset = with_roles(given, options);
-  const ModelSettings settings = settings_for(dataset, options);
-
   std::optional<RunFiles> files;
   if (!options.output.empty()) files.emplace(options.output);
   if (files && is_main_process()) files->prepare(options.resume);
   const std::optional<SavedRun> saved = files && options.resume ? files->load() : std::nullopt;
+  // A run with a fixed scaler goes on with that, and with all of its targets.
+  options.model.own_units = !saved || saved->model.settings.own_units;
+  if (options.model.own_units) options.targets = choose_targets(given, options);
+  const Dataset dataset = with_roles(given, options);
+  const ModelSettings settings = settings_for(dataset, options);
   const bool trains = !saved || saved->state;
   JobOptions job = options.job;
   if (saved && job.batch_size == 0) job.batch_size = saved->model.run.batch_size;
@@ -94,14 +107,15 @@ Training train(const Dataset& given, const TrainOptions& options) {
     Facts facts = facts_of_data(ctx, dataset, windows);
     for (auto& fact : facts_of_settings(settings, recipe, plan.batch_size, job.launch))
       facts.push_back(std::move(fact));
+    require_same_on_all_ranks(ctx, facts);
     if (saved) require_same_run(files->latest(), saved->model.run.facts, facts, ctx.device());
     if (saved && ctx.is_main()) {
       tell(job,
            fmt::format("{} after step {}.", trains ? "Resuming" : "This run has already finished,",
                        saved->model.run.updates));
     }
-    TrainerResult result{
-        saved ? *saved : new_run(dataset, settings, windows.scaler(), {facts, plan.batch_size})};
+    TrainerResult result{saved ? *saved
+                               : new_run(dataset, settings, windows, {facts, plan.batch_size})};
     if (trains) result = run_trainer(windows, model, {options, recipe, files}, result.run);
     return std::pair(result, report_ranks(ctx, windows));
   };

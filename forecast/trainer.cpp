@@ -126,18 +126,19 @@ class Trainer {
   /// Adds the epoch to the history, and keeps the weights if they are the best so far.
   void validate() {
     TrainedModel& kept = run_.model;
-    const std::optional<double> validation = windows_.loss(Part::validation, predictor_of(model_));
+    const std::optional<Windows::Loss> validation =
+        windows_.losses(Part::validation, predictor_of(model_));
     read_losses();
-    if (!std::isfinite(validation.value_or(0))) diverge("the validation loss", adam_.updates());
+    const auto [weighted, plain] = validation.value_or(Windows::Loss{NAN, NAN});
+    if (validation && !std::isfinite(weighted)) diverge("the validation loss", adam_.updates());
     if (!validation || kept.best_epoch == 0 ||
-        *validation < kept.history[kept.best_epoch - 1].validation) {
+        weighted < kept.history[kept.best_epoch - 1].weighted) {
       std::vector<Weight> weights = read_weights(model_);
       require_finite(weights);
       kept.weights = std::move(weights);
       kept.best_epoch = epochs_done() + 1;
     }
-    kept.history.push_back(
-        {run_.loss_sum / static_cast<double>(run_.batches), validation.value_or(std::nan(""))});
+    kept.history.push_back({run_.loss_sum / static_cast<double>(run_.batches), plain, weighted});
   }
 
   /// Checkpoints take at most 2% of the time, and at most a fifth of the work is unsaved, unless
@@ -184,7 +185,7 @@ class Trainer {
   void report(double time, std::optional<EpochLoss> loss) const {
     if (!ctx_.is_main() || !job_.options.progress) return;
     const double scale = windows_.channels().targets == 1 ? windows_.scaler().scale[0] : 1;
-    if (loss) loss = {loss->training * scale, loss->validation * scale};
+    if (loss) loss = {loss->training * scale, loss->validation * scale, loss->weighted * scale};
     const int epoch = static_cast<int>(std::ceil(time));
     const double pace = (seconds() - seconds_before_) / (time - first_time_.value_or(0));
     job_.options.progress({epoch, job_.recipe.epochs, time - epoch + 1,

@@ -27,8 +27,6 @@ std::vector<Tensor> upload_steps(Context& ctx, const std::vector<float>& values,
 struct Unions::Staged : Layout {
   std::int64_t input_channels = 0;
   std::int64_t target_channels = 0;
-  std::int64_t ahead_channels = 0;
-  std::vector<float> ahead{};
   std::vector<float> inputs{};
   std::vector<float> targets{};
   std::vector<float> mask{};
@@ -90,10 +88,8 @@ Unions::Layout Unions::lay_out(const BatchPlan& plan) const {
   return layout;
 }
 
-Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const Rows& targets,
-                              const Rows& ahead) {
-  auto staged = std::make_shared<Staged>(
-      Staged{lay_out(plan), inputs.channels, targets.channels, ahead.channels});
+Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const Rows& targets) {
+  auto staged = std::make_shared<Staged>(Staged{lay_out(plan), inputs.channels, targets.channels});
   for (std::int32_t step = 0; step < plan.steps; ++step) {
     for (const Batch::Sample& sample : staged->samples) {
       const Window& window = plan.windows[sample.position];
@@ -108,7 +104,6 @@ Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const R
       append(inputs, staged->inputs);
       if (!plan.every_step && step < plan.steps - 1) continue;
       append(targets, staged->targets);
-      if (ahead.channels > 0) append(ahead, staged->ahead);
     }
   }
   staged->mask.resize(staged->targets.size());
@@ -154,13 +149,10 @@ Batch Unions::finish(const Staged& staged) {
   const auto masks = upload_steps(ctx_, staged.mask, scored, staged.target_channels);
   std::vector<Target> targets;
   for (std::size_t i = 0; i < values.size(); ++i) targets.push_back({values[i], masks[i]});
-  Batch batch{{join_graphs(staged), upload_steps(ctx_, staged.inputs, rows, staged.input_channels)},
-              std::move(targets),
-              staged.plan,
-              staged.samples};
-  if (staged.ahead_channels > 0)
-    batch.ahead = upload_steps(ctx_, staged.ahead, scored, staged.ahead_channels);
-  return batch;
+  return {{join_graphs(staged), upload_steps(ctx_, staged.inputs, rows, staged.input_channels)},
+          std::move(targets),
+          staged.plan,
+          staged.samples};
 }
 
 std::vector<std::vector<float>> Unions::gather(const Batch& batch, std::int64_t step,

@@ -36,10 +36,10 @@ class Unions {
   [[nodiscard]] Layout lay_out(const BatchPlan& plan) const;
   /// One for each step.
   [[nodiscard]] std::vector<DeviceGraph> join_graphs(const Layout& layout);
-  /// A whole batch, with features from the host. A target that is NaN is masked, and `ahead` may
-  /// have no channels. Any thread may call it.
+  /// A whole batch, with features from the host. A target that is NaN is masked. Any thread may
+  /// call it.
   [[nodiscard]] Batches::Finish stage(const BatchPlan& plan, const Rows& inputs,
-                                      const Rows& targets, const Rows& ahead);
+                                      const Rows& targets);
 
   /// For each of the plan's windows, its `[nodes, channels]` of `features` in the sequence's own
   /// node order, or nothing if it is not under way in that step. Collective.

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "plans.hpp"
+#include "run_facts.hpp"
 #include "windows_data.hpp"
 
 namespace halograph {
@@ -17,26 +19,20 @@ Placement place(Context& ctx, const Sequence& sequence, std::optional<PartitionB
   return {ctx, sequence.graphs, by.value_or(PartitionBy::nodes)};
 }
 
-/// `readings` are this shard's, for each sequence.
-Scaler fit_scaler(Context& ctx, const Dataset& dataset,
-                  const std::vector<std::vector<float>>& readings) {
-  std::vector<Moments> mine(dataset.features.size());
-  for (std::size_t sequence = 0; sequence < readings.size(); ++sequence) {
-    const std::int64_t steps = steps_in(dataset, sequence, Part::train).size();
-    if (steps == 0) continue;
-    const std::size_t cells = readings[sequence].size() / dataset.sequences[sequence].steps();
-    add_readings(mine, std::span(readings[sequence]).first(steps * cells));
-  }
-  const std::vector<std::vector<Moments>> parts = ctx.all_gather(mine);
-  std::vector<Moments> all(mine.size());
-  for (int shard = 0; shard < ctx.grid().shards; ++shard) {
-    for (std::size_t i = 0; i < all.size(); ++i) all[i].merge(parts[shard][i]);
-  }
-  if (std::all_of(all.begin(), all.end(),
-                  [](const Moments& feature) { return feature.count == 0; })) {
-    throw Error("every reading in the training part is missing");
-  }
-  return Scaler::from(all);
+/// Whether any rank has a 1, for each place.
+std::vector<std::uint8_t> on_any_rank(Context& ctx, std::vector<std::uint8_t> flags) {
+  for (const auto& theirs : ctx.all_gather(flags))
+    std::transform(flags.begin(), flags.end(), theirs.begin(), flags.begin(), std::bit_or());
+  return flags;
+}
+
+/// A fixed scaler does not say which nodes have been below 0, so there one speaks for all.
+void share_signs(Context& ctx, std::vector<LocalSeries>& all) {
+  std::vector<std::uint8_t> signs(all[0].features());
+  for (const LocalSeries& series : all)
+    std::ranges::transform(signs, series.signed_features(), signs.begin(), std::bit_or());
+  signs = on_any_rank(ctx, signs);
+  for (LocalSeries& series : all) series.allow_signs(signs);
 }
 
 /// With state carried: each sequence from its start to the part's last origin.
@@ -72,28 +68,59 @@ Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
         fmt::format("the window, horizon and batch size must be positive, not {}, {} and {}",
                     options.window, options.horizon, options.batch_size));
   }
-  data_->channels =
-      channels_of(std::ssize(dataset.features), options.targets, options.known, options.horizon);
+  data_->channels = channels_of(std::ssize(dataset.features), options.targets, options.known,
+                                options.horizon, !options.scaler || !options.scaler->fixed());
   require_levels(options.quantiles);
-  std::vector<std::vector<float>> readings;
+  if (options.bounds && !(options.bounds->low <= options.bounds->high))
+    throw Error("the lower bound must not be above the upper one");
+  require_same_data(ctx, dataset);
+  std::vector<Placement> placements;
+  std::vector<Reals> readings;
   for (const Sequence& sequence : dataset.sequences) {
-    const Placement placement = place(ctx, sequence, options.by);
-    data_->unions.add(placement, sequence.graphs);
-    readings.push_back(sequence.readings.read(placement.nodes()));
+    placements.push_back(place(ctx, sequence, options.by));
+    data_->unions.add(placements.back(), sequence.graphs);
+    readings.push_back(sequence.readings.read_stored(placements.back().nodes()));
   }
-  data_->scaler = options.scaler ? *options.scaler : fit_scaler(ctx, dataset, readings);
-  if (scaler().mean.size() != dataset.features.size() ||
-      scaler().scale.size() != dataset.features.size()) {
-    throw Error(fmt::format("the scaler has {} features, but the dataset has {}",
-                            scaler().mean.size(), dataset.features.size()));
-  }
+  data_->scaler = options.scaler ? *std::exchange(data_->options.scaler, {})
+                                 : fit_scaler(dataset, placements, readings, data_->size());
+  require_scaler(scaler(), dataset.features.size());
   for (std::size_t i = 0; i < readings.size(); ++i) {
-    const Sequence& sequence = dataset.sequences[i];
-    data_->series
-        .emplace_back(data_->unions.placement(i).rows(), channels(), scaler(), dataset.cadence,
-                      sequence.start)
-        .append(std::move(readings[i]), sequence.steps());
+    data_->series.push_back(data_->empty_series(i));
+    data_->series.back().append(std::move(readings[i]), dataset.sequences[i].steps());
   }
+  if (scaler().fixed()) share_signs(ctx, data_->series);
+}
+
+LocalSeries Windows::Data::empty_series(std::size_t sequence) const {
+  const Sequence& own = dataset.sequences[sequence];
+  LocalSeries empty(channels, dataset.cadence, own.start,
+                    cells_of(scaler, own.node_ids, unions.placement(sequence).nodes()));
+  empty.set_bounds(options.bounds);
+  return empty;
+}
+
+Timetable Windows::Data::timetable(const std::vector<Range>& steps) const {
+  Timetable table;
+  if (dataset.cadence.clock == Clock::index) return table;
+  std::vector<std::uint8_t> read;
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    for (std::int64_t step = steps[i].begin; step < steps[i].end; ++step)
+      read.push_back(series[i].has_target(step) ? 1 : 0);
+  }
+  read = on_any_rank(ctx, read);
+  auto next = read.begin();
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    for (std::int64_t step = steps[i].begin; step < steps[i].end; ++step)
+      table.add(dataset.cadence, series[i].time_of(step), *next++ != 0);
+  }
+  return table;
+}
+
+Timetable Windows::timetable(Part part) const {
+  std::vector<Range> steps;
+  for (std::size_t i = 0; i < data_->series.size(); ++i)
+    steps.push_back(steps_in(data_->dataset, i, part));
+  return data_->timetable(steps);
 }
 
 const Channels& Windows::channels() const { return data_->channels; }
@@ -113,34 +140,15 @@ std::vector<BatchPlan> Windows::Data::plan(const std::vector<Window>& windows) c
                              : plan_windows(windows, options.batch_size);
 }
 
-Batches::Finish Windows::Data::stage(const BatchPlan& plan, const std::vector<LocalSeries>& from) {
-  const auto inputs = [&](std::int32_t sequence, std::int32_t step, float* out) {
-    from[sequence].write_inputs(step, out);
-  };
-  const auto targets = [&](std::int32_t sequence, std::int32_t step, float* out) {
-    from[sequence].write_targets(step, out);
-  };
-  const auto ahead = [&](std::int32_t sequence, std::int32_t step, float* out) {
-    series[sequence].write_ahead(step, out);
-  };
-  return unions.stage(plan, {channels.inputs(), inputs}, {channels.outputs(), targets},
-                      {options.ahead ? channels.ahead() : 0, ahead});
-}
-
 std::vector<Window> Windows::Data::windows(Part part) const {
   return (options.carry_state ? runs_in : windows_in)(dataset, part, size());
 }
 
 Batches Windows::batches(const std::vector<Window>& windows) const {
   const bool regular = data_->dataset.regular();
-  if (!regular && !DeviceSeries::serves_unions(data_->series)) {
-    return {data_->plan(windows),
-            [data = data_](const BatchPlan& plan) { return data->stage(plan, data->series); },
-            true};
-  }
   if (!data_->on_device)
-    data_->on_device =
-        std::make_shared<DeviceSeries>(data_->ctx, data_->series, data_->options.ahead);
+    data_->on_device.emplace(data_->ctx, data_->series, data_->options.window,
+                             data_->options.ahead);
   const auto stage = [data = data_, regular](const BatchPlan& plan) -> Batches::Finish {
     if (regular)
       return [data, plan] { return data->on_device->gather(data->unions.graph(0, 0), plan); };

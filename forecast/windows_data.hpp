@@ -15,7 +15,7 @@ struct Windows::Data {
   Channels channels{};
   Scaler scaler{};
   std::vector<LocalSeries> series{};
-  std::shared_ptr<const DeviceSeries> on_device{};
+  std::optional<DeviceSeries> on_device{};
 
   [[nodiscard]] WindowSize size() const { return {options.window, options.horizon}; }
   /// A prediction's channels.
@@ -27,8 +27,10 @@ struct Windows::Data {
   [[nodiscard]] bool in_lanes() const { return options.carry_state && !dataset.independent; }
   [[nodiscard]] std::vector<Window> training_windows() const;
   [[nodiscard]] std::vector<BatchPlan> plan(const std::vector<Window>& windows) const;
-  /// As a disjoint union, with features from `from`.
-  [[nodiscard]] Batches::Finish stage(const BatchPlan& plan, const std::vector<LocalSeries>& from);
+  /// Of this shard's nodes, before their first reading.
+  [[nodiscard]] LocalSeries empty_series(std::size_t sequence) const;
+  /// Of the given steps of each sequence. Collective.
+  [[nodiscard]] Timetable timetable(const std::vector<Range>& steps) const;
 };
 
 }  // namespace halograph

@@ -3,6 +3,7 @@
 #include "elements/graphs.hpp"
 #include "elements/layout.hpp"
 #include "elements/training.hpp"
+#include "elements/windows.hpp"
 
 namespace halograph::kernels {
 

@@ -45,11 +45,19 @@ class ReadyModel final : public Model {
   }
 
   Tensor loss(const Batch& batch, State& state) const override {
+    const auto weighted = [&](std::vector<Tensor> values) {
+      for (std::size_t i = 0; i < batch.weights.size(); ++i)
+        values[i] = values[i] * batch.weights[i];
+      return values;
+    };
+    std::vector<Target> targets = batch.targets;
+    for (std::size_t i = 0; i < batch.weights.size(); ++i)
+      targets[i].values = targets[i].values * batch.weights[i];
     Tensor mean;
     each_member(batch, state, [&](const std::vector<Predictions>& blocks) {
-      Tensor own = masked_mae(blocks[0], batch.targets);
+      Tensor own = masked_mae(weighted(blocks[0]), targets);
       for (std::size_t k = 0; k < levels_.size(); ++k) {
-        own = own + masked_quantile(blocks[k + 1], batch.targets, levels_[k]) /
+        own = own + masked_quantile(weighted(blocks[k + 1]), targets, levels_[k]) /
                         static_cast<double>(levels_.size());
       }
       add_share(mean, own);
@@ -85,6 +93,15 @@ class ReadyModel final : public Model {
     state = std::move(next);
   }
 
+  /// For each step of the horizon. In a node's own units they are 0.
+  [[nodiscard]] Tensor last_values(const Batch& batch, std::int64_t target) const {
+    const Tensor last =
+        slice_channels(batch.inputs.x(batch.step_of_target(target)), 0, channels_.targets);
+    const Tensor rows = last.reshape({last.dim(0), last.dim(1), 1, channels_.targets});
+    return broadcast(rows, {last.dim(0), last.dim(1), channels_.horizon, channels_.targets})
+        .reshape({last.dim(0), last.dim(1), channels_.outputs()});
+  }
+
   /// Each quantile lies a positive gap beyond its neighbour on the side of the median.
   [[nodiscard]] std::vector<Predictions> forecasts(const Batch& batch,
                                                    const std::vector<Tensor>& outputs) const {
@@ -93,13 +110,8 @@ class ReadyModel final : public Model {
         std::lower_bound(levels_.begin(), levels_.end(), median) - levels_.begin();
     std::vector<Predictions> blocks(1 + levels_.size(), std::vector<Tensor>());
     for (std::int64_t i = 0; i < std::ssize(outputs); ++i) {
-      const Tensor last =
-          slice_channels(batch.inputs.x(batch.step_of_target(i)), 0, channels_.targets);
-      const Tensor change = levels_.empty() ? outputs[i] : slice_channels(outputs[i], 0, width);
-      const Tensor rows = last.reshape({last.dim(0), last.dim(1), 1, channels_.targets});
-      const Tensor point =
-          change + broadcast(rows, {last.dim(0), last.dim(1), channels_.horizon, channels_.targets})
-                       .reshape(change.shape());
+      Tensor point = levels_.empty() ? outputs[i] : slice_channels(outputs[i], 0, width);
+      if (!channels_.own_units) point = point + last_values(batch, i);
       blocks[0].push_back(point);
       std::int64_t used = 0;
       // The shift makes the gaps start narrow.

@@ -93,7 +93,7 @@ std::string trace_card(const Report& report, const Trace& trace) {
   const int horizon = report.model.settings.size.horizon;
   const std::int64_t length = std::min(most_steps_shown, std::ssize(trace.truth));
   const std::int64_t first = choose_stretch(trace, length);
-  const auto shown = [&](const std::vector<float>& all) {
+  const auto shown = [&](const std::vector<double>& all) {
     return std::vector<double>(all.begin() + first, all.begin() + first + length);
   };
   const std::int64_t start =

@@ -33,9 +33,10 @@ std::string introduction(const Report& report) {
   return fmt::format(
       "<p>{}</p>\n",
       escaped(fmt::format(
-          "{} reads {} and forecasts {}. Tested on {}. {}", "The " + settings.name + " model",
+          "{} reads {} and forecasts {}. Tested on {}. {} {}", "The " + settings.name + " model",
           settings.carry_state ? "the whole series" : span_of(cadence, settings.size.window),
-          span_of(cadence, settings.size.horizon), tested, report.evaluation.verdict())));
+          span_of(cadence, settings.size.horizon), tested, report.evaluation.scope(),
+          report.evaluation.verdict())));
 }
 
 /// One overall error, beside the best baseline's.
@@ -114,12 +115,14 @@ std::string training_section(const TrainedModel& model) {
              {"horizon", fmt::to_string(settings.size.horizon)},
              {"parameters", fmt::to_string(model.parameter_count())},
              {"features", fmt::to_string(fmt::join(model.data.features, ", "))}});
-  return section("Training",
-                 fmt::format("The weights are those of epoch {} of {}.", model.best_epoch,
-                             model.history.size()),
-                 card("Error by epoch", one ? "In the data's units." : "In standard deviations.",
-                      draw(chart)) +
-                     card("The model", "", facts));
+  return section(
+      "Training",
+      fmt::format("The weights are those of epoch {} of {}.", model.best_epoch,
+                  model.history.size()),
+      card("Error by epoch",
+           one ? "In the data's units." : "In each target's typical change over the horizon.",
+           draw(chart)) +
+          card("The model", "", facts));
 }
 
 std::string render(const Report& report) {

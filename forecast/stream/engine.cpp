@@ -5,7 +5,7 @@
 
 #include <halograph/parallel/lone_rank.hpp>
 
-#include "rollout.hpp"
+#include "device_series.hpp"
 
 namespace halograph {
 
@@ -14,7 +14,8 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
                            const Snapshot& graph)
     : settings_(trained.settings),
       channels_(settings_.channels(std::ssize(trained.data.features))),
-      scaler_(trained.scaler),
+      shares_signs_(trained.scaler.fixed()),
+      timetable_(trained.timetable),
       cadence_(trained.data.cadence),
       ctx_(make_lone_rank(kernels::make_backend({first_device(options.device), options.precision,
                                                  Kernels::automatic, std::max(options.threads, 1)}),
@@ -24,86 +25,100 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
   write_weights(*model_, trained.weights);
 }
 
-void StreamEngine::append(LocalSeries& series, std::span<const float> readings) const {
-  std::vector<float> rows;
-  for (const NodeId node : placement_.nodes()) {
-    const auto own = readings.subspan(number(node) * channels_.features, channels_.features);
-    rows.insert(rows.end(), own.begin(), own.end());
+template <class T>
+std::vector<T> StreamEngine::by_row(const std::vector<T>& values, std::int64_t width) const {
+  std::vector<T> rows;
+  rows.reserve(values.size());
+  while (rows.size() < values.size()) {
+    const auto first = values.begin() + std::ssize(rows);
+    for (const NodeId node : placement_.nodes())
+      rows.insert(rows.end(), first + number(node) * width, first + (number(node) + 1) * width);
   }
-  series.append(std::move(rows), 1);
+  return rows;
 }
 
-/// Its step 0 stands for all that came before the kept ones.
 LocalSeries StreamEngine::series_of(const Recent& recent) const {
-  LocalSeries series(placement_.rows(), channels_, scaler_, cadence_,
-                     cadence_.advance(recent.start, recent.pushed - recent.kept() - 1));
-  append(series, recent.before);
-  for (const std::vector<float>& step : recent.readings) append(series, step);
+  const std::int64_t features = channels_.features;
+  const Cells& before = recent.before;
+  LocalSeries series(
+      channels_, cadence_, cadence_.advance(recent.start, recent.pushed - recent.kept() - 1),
+      {by_row(before.scales, features), by_row(before.tracks, features), before.plausible});
+  series.start_with_past();
+  for (const std::vector<double>& step : recent.readings) series.append(by_row(step, features), 1);
+  series.set_bounds(settings_.bounds);
+  if (shares_signs_) series.allow_signs(series.signed_features());
   return series;
 }
 
-std::vector<DeviceGraph> StreamEngine::on_device(const std::deque<Snapshot>& graphs) {
+/// The last `count`.
+std::vector<DeviceGraph> StreamEngine::on_device(const std::deque<Snapshot>& graphs,
+                                                 std::int64_t count) {
   std::vector<DeviceGraph> wanted;
-  for (const Snapshot& graph : graphs) {
+  for (auto graph = graphs.end() - count; graph != graphs.end(); ++graph) {
     const auto found = std::find_if(built_.begin(), built_.end(), [&](const DeviceGraph& known) {
-      return known.snapshot() == graph;
+      return known.snapshot() == *graph;
     });
-    wanted.push_back(found != built_.end() ? *found : built_.emplace_back(placement_, graph));
+    wanted.push_back(found != built_.end() ? *found : built_.emplace_back(placement_, *graph));
   }
   return built_ = wanted;
 }
 
-Tensor StreamEngine::run(const LocalSeries& series, std::int64_t count,
-                         const std::vector<DeviceGraph>& graphs, const LocalSeries& given,
-                         State& state) const {
-  const auto upload = [&](std::int64_t channels, const auto& write) {
-    std::vector<float> values(placement_.rows() * channels);
-    write(values.data());
-    return Tensor::from_rows(*ctx_, {placement_.rows(), 1, channels}, values);
-  };
+std::vector<double> StreamEngine::run(const LocalSeries& series, Range steps,
+                                      const std::vector<DeviceGraph>& graphs,
+                                      std::int64_t known_until, State& state) const {
   std::vector<DeviceGraph> each;
-  std::vector<Tensor> inputs;
-  for (std::int64_t step = series.steps() - count; step < series.steps(); ++step) {
-    each.push_back(graphs[std::min(step, std::ssize(graphs)) - 1]);
-    inputs.push_back(
-        upload(channels_.inputs(), [&](float* out) { series.write_inputs(step, out); }));
-  }
-  Batch batch{{each, inputs}, std::vector<Target>(1), {.offset = state.empty() ? 0 : 1}};
-  if (settings_.looks_ahead())
-    batch.ahead = {
-        upload(channels_.ahead(), [&](float* out) { given.write_ahead(series.steps() - 1, out); })};
-  return model_->predict(batch, state)[0];
+  for (std::int64_t step = steps.begin; step < steps.end; ++step)
+    each.push_back(graphs[std::ssize(graphs) - std::max<std::int64_t>(known_until - step, 1)]);
+  const auto count = static_cast<std::int32_t>(steps.size());
+  // An offset makes the batch go on from the state.
+  const std::int32_t offset = state.empty() ? 0 : 1;
+  const BatchPlan plan{{{0, static_cast<std::int32_t>(steps.begin) - offset, count + offset}},
+                       count,
+                       settings_.carry_state,
+                       offset};
+  const DeviceSeries stored(*ctx_, {&series, 1}, settings_.size.window, settings_.looks_ahead());
+  const Batch batch = stored.gather(each, {plan, {{}}, std::vector(count, placement_.rows())});
+  return unscaled(batch, std::ssize(batch.targets) - 1, model_->predict(batch, state).back(),
+                  channels_);
 }
 
 State StreamEngine::advance(const Recent& recent, State state) {
   const LocalSeries series = series_of(recent);
-  std::ignore = run(series, recent.kept(), on_device(recent.graphs), series, state);
+  std::ignore = run(series, {series.steps() - 1, series.steps()}, on_device(recent.graphs, 1),
+                    series.steps(), state);
   return state;
 }
 
-std::vector<double> StreamEngine::forecast(const Recent& recent, State state, std::int64_t steps,
-                                           const std::vector<float>& known) {
-  const std::vector<DeviceGraph> graphs = on_device(recent.graphs);
-  LocalSeries series = series_of(recent);
-  LocalSeries given = series;
-  for (auto next = known.begin(); next != known.end();) {
-    std::vector<float> row(recent.before.size(), std::nanf(""));
-    for (std::int64_t node = 1; node <= placement_.rows(); ++node, next += channels_.known)
-      std::copy_n(next, channels_.known, row.begin() + node * channels_.features - channels_.known);
-    append(given, row);
+Forecast StreamEngine::forecast(const Recent& recent, State state, int steps,
+                                const std::vector<double>& known) {
+  const bool carries = settings_.carry_state;
+  const std::int64_t window = settings_.size.window;
+  const std::vector<DeviceGraph> graphs = on_device(recent.graphs, carries ? 1 : recent.kept());
+  const LocalSeries past = series_of(recent);
+  Rollout rollout(past, by_row(known, channels_.known),
+                  {steps, static_cast<int>(std::min(window, recent.pushed)), settings_.size.window,
+                   carries, std::ssize(settings_.quantiles), timetable_, recent.timetable});
+  for (std::int64_t unread = past.steps() - 1; !rollout.done();) {
+    const Range read{carries ? unread : std::max<std::int64_t>(rollout.end() - window, 1),
+                     rollout.end()};
+    unread = read.end;
+    rollout.add(run(rollout.inputs(), read, graphs, past.steps(), state));
   }
-  std::vector<double> values;
-  for (std::int64_t done = 0; done < steps; done += channels_.horizon) {
-    const std::int64_t unseen = done == 0 ? recent.kept() : channels_.horizon;
-    const std::int64_t count =
-        settings_.carry_state ? unseen
-                              : std::min<std::int64_t>(settings_.size.window, series.steps() - 1);
-    const std::vector<double> next = in_data_units(
-        placement_.gather(run(series, count, graphs, given, state)), scaler_, channels_);
-    values.insert(values.end(), next.begin(), next.end());
-    series.append(next_readings(next, placement_, given, series.steps()), channels_.horizon);
+
+  const std::span<const NodeId> nodes = placement_.nodes();
+  const std::int64_t columns = (1 + std::ssize(settings_.quantiles)) * channels_.targets;
+  Forecast forecast{.nodes = std::ssize(nodes),
+                    .values = std::vector<double>(rollout.values().size())};
+  for (std::int64_t step = 0; step < rollout.steps(); ++step) {
+    forecast.times.push_back(past.time_of(past.steps() + step));
+    for (std::int64_t row = 0; row < forecast.nodes; ++row) {
+      std::copy_n(rollout.values().begin() + (step * forecast.nodes + row) * columns, columns,
+                  forecast.values.begin() + (step * forecast.nodes + number(nodes[row])) * columns);
+    }
   }
-  return values;
+  for (const auto& [row, lack] : rollout.lacks()) forecast.remarks.add(nodes[row], lack);
+  forecast.remarks.sort();
+  return forecast;
 }
 
 // A tensor has a row for each node, or one for the whole graph.

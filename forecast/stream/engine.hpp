@@ -2,7 +2,7 @@
 
 #include <halograph/forecast/forecaster.hpp>
 
-#include "local_series.hpp"
+#include "rollout.hpp"
 #include "stream/recent.hpp"
 
 namespace halograph {
@@ -14,11 +14,11 @@ class StreamEngine {
   StreamEngine(const TrainedModel& trained, const ForecasterOptions& options,
                const Snapshot& graph);
 
-  /// For a model that carries state: the state after the kept steps, from the one before them.
+  /// For a model that carries state: the state after the last step, from the one before that.
   [[nodiscard]] State advance(const Recent& recent, State state);
-  /// `[whole horizons, nodes, columns]`. `known` is as in `Forecaster::forecast`.
-  [[nodiscard]] std::vector<double> forecast(const Recent& recent, State state, std::int64_t steps,
-                                             const std::vector<float>& known);
+  /// All but its columns and times. `steps` and `known` are as in `Rollout`.
+  [[nodiscard]] Forecast forecast(const Recent& recent, State state, int steps,
+                                  const std::vector<double>& known);
 
   /// A state as arrays in the user's order of nodes, and back.
   [[nodiscard]] std::vector<Weight> read_state(const State& state) const;
@@ -26,16 +26,21 @@ class StreamEngine {
 
  private:
   [[nodiscard]] LocalSeries series_of(const Recent& recent) const;
-  void append(LocalSeries& series, std::span<const float> readings) const;
-  [[nodiscard]] std::vector<DeviceGraph> on_device(const std::deque<Snapshot>& graphs);
-  /// Runs over the last `count` steps of `series`. Step 1 is on `graphs[0]`, and so on.
-  [[nodiscard]] Tensor run(const LocalSeries& series, std::int64_t count,
-                           const std::vector<DeviceGraph>& graphs, const LocalSeries& given,
-                           State& state) const;
+  /// `[..., nodes, width]` in the order of the rows.
+  template <class T>
+  [[nodiscard]] std::vector<T> by_row(const std::vector<T>& values, std::int64_t width) const;
+  [[nodiscard]] std::vector<DeviceGraph> on_device(const std::deque<Snapshot>& graphs,
+                                                   std::int64_t count);
+  /// Runs over some steps of `series`, and gives the prediction after them. Its step `known_until`
+  /// - 1 is on the last of `graphs`, as are any later ones.
+  [[nodiscard]] std::vector<double> run(const LocalSeries& series, Range steps,
+                                        const std::vector<DeviceGraph>& graphs,
+                                        std::int64_t known_until, State& state) const;
 
   ModelSettings settings_;
   Channels channels_;
-  Scaler scaler_;
+  bool shares_signs_;
+  Timetable timetable_;
   Cadence cadence_;
   std::unique_ptr<Context> ctx_;
   Placement placement_;

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include <halograph/forecast/forecaster.hpp>
 
 #include "checksum.hpp"
 #include "model_file.hpp"
-#include "rollout.hpp"
 #include "stream/engine.hpp"
 
 namespace halograph {
@@ -39,15 +39,22 @@ std::string checksum_of(const TrainedModel& model, const std::vector<std::string
   return sum.text();
 }
 
-void require_values(std::string_view what, const std::vector<float>& values, const Shape& shape) {
+Cells cells_for(const TrainedModel& model, const std::vector<std::string>& node_ids) {
+  require_scaler(model.scaler, model.data.features.size());
+  std::vector<NodeId> all;
+  for (std::int32_t node = 0; node < std::ssize(node_ids); ++node) all.push_back(NodeId{node});
+  return cells_of(model.scaler, node_ids, all);
+}
+
+void require_values(std::string_view what, const std::vector<double>& values, const Shape& shape) {
   if (std::ssize(values) != element_count(shape)) {
     throw Error(fmt::format("{} must have shape {}, but {} value(s) were given", what,
                             to_string(shape), values.size()));
   }
-  const auto wrong =
-      std::find_if(values.begin(), values.end(), [](float value) { return std::isinf(value); });
+  const auto wrong = std::find_if(values.begin(), values.end(),
+                                  [](double value) { return std::abs(value) > FLT_MAX; });
   if (wrong == values.end()) return;
-  throw Error(fmt::format("value {} of {} is infinite: give NaN for a missing one",
+  throw Error(fmt::format("value {} of {} is infinite or beyond 3.4e38: give NaN for a missing one",
                           wrong - values.begin(), what));
 }
 
@@ -64,7 +71,8 @@ struct Forecaster::Data {
         checksum(checksum_of(trained, node_ids)),
         first_graph(graph_for(trained, options)),
         engine(trained, options, first_graph.value_or(Snapshot(nodes(), {}))),
-        recent{.before = std::vector(node_ids.size() * features.size(), std::nanf(""))} {}
+        fresh{settings.channels(std::ssize(features)), cells_for(trained, node_ids)},
+        recent(fresh) {}
 
   [[nodiscard]] std::int64_t nodes() const { return std::ssize(node_ids); }
   [[nodiscard]] std::int64_t time_of(std::int64_t step) const {
@@ -96,11 +104,11 @@ struct Forecaster::Data {
       throw Error("agcrn links every node to every other, so none may be absent");
   }
 
-  /// With carried state the last step is kept, since a forecast needs the model's output there.
-  void add(const std::vector<float>& readings, const Snapshot& graph) {
+  /// A carried state stays a step behind, since a forecast needs the model's output at the last.
+  void add(const std::vector<double>& readings, const Snapshot& graph) {
     if (settings.carry_state && recent.kept() > 0) state = engine.advance(recent, state);
-    recent.add(readings, graph);
-    if (recent.kept() > (settings.carry_state ? 1 : settings.size.window)) recent.drop_oldest();
+    recent.add(cadence, readings, graph);
+    if (recent.kept() > settings.size.window) recent.drop_oldest();
   }
 
   ModelSettings settings;
@@ -112,8 +120,9 @@ struct Forecaster::Data {
   std::string checksum;
   std::optional<Snapshot> first_graph;
   StreamEngine engine;
+  Recent fresh;  ///< Before the first push.
   Recent recent;
-  State state;  ///< Before the kept steps.
+  State state;  ///< Before the last step.
 };
 
 Forecaster::Forecaster(const TrainedModel& model, const ForecasterOptions& options)
@@ -122,7 +131,12 @@ Forecaster::Forecaster(Forecaster&&) noexcept = default;
 Forecaster& Forecaster::operator=(Forecaster&&) noexcept = default;
 Forecaster::~Forecaster() = default;
 
-float Forecast::at(std::int64_t step, std::int64_t node, std::int64_t column) const {
+Forecaster::Data& Forecaster::data() const {
+  if (!data_) throw Error("this Forecaster was moved from");
+  return *data_;
+}
+
+double Forecast::at(std::int64_t step, std::int64_t node, std::int64_t column) const {
   const std::int64_t width = std::ssize(columns);
   if (std::min({step, node, column}) < 0 || step >= std::ssize(times) || node >= nodes ||
       column >= width) {
@@ -133,73 +147,67 @@ float Forecast::at(std::int64_t step, std::int64_t node, std::int64_t column) co
   return values.at((step * nodes + node) * width + column);
 }
 
-const std::vector<std::string>& Forecaster::node_ids() const { return data_->node_ids; }
-const std::vector<std::string>& Forecaster::features() const { return data_->features; }
-const Cadence& Forecaster::cadence() const { return data_->cadence; }
+const std::vector<std::string>& Forecaster::node_ids() const { return data().node_ids; }
+const std::vector<std::string>& Forecaster::features() const { return data().features; }
+const Cadence& Forecaster::cadence() const { return data().cadence; }
 
-void Forecaster::push(std::int64_t time, const std::vector<float>& readings,
+void Forecaster::push(std::int64_t time, const std::vector<double>& readings,
                       const std::optional<Snapshot>& graph) {
-  Recent& recent = data_->recent;
-  require_values("the readings", readings, {data_->nodes(), std::ssize(features())});
+  Recent& recent = data().recent;
+  require_values("the readings", readings, {data().nodes(), std::ssize(features())});
   const std::optional<Snapshot> last =
-      recent.pushed > 0 ? recent.graphs.back() : data_->first_graph;
+      recent.pushed > 0 ? recent.graphs.back() : data().first_graph;
   const std::optional<Snapshot> edges = graph ? graph : last;
   if (!edges) throw Error("the model holds no graph of these nodes: give one with the first push");
-  data_->require_graph(*edges);
-  const std::int64_t gap = data_->gap_before(time);
+  data().require_graph(*edges);
+  const std::int64_t gap = data().gap_before(time);
   if (recent.pushed == 0) recent.start = time;
   for (std::int64_t step = 0; step < gap; ++step)
-    data_->add(std::vector(readings.size(), std::nanf("")), last.value_or(*edges));
-  data_->add(readings, *edges);
+    data().add(std::vector(readings.size(), std::nan("")), last.value_or(*edges));
+  data().add(readings, *edges);
 }
 
 std::optional<std::int64_t> Forecaster::next_time() const {
-  if (data_->recent.pushed == 0) return std::nullopt;
-  return data_->time_of(data_->recent.pushed);
+  if (data().recent.pushed == 0) return std::nullopt;
+  return data().time_of(data().recent.pushed);
 }
 
-bool Forecaster::ready() const { return data_->recent.pushed >= data_->fewest_steps; }
+bool Forecaster::ready() const { return data().recent.pushed >= data().fewest_steps; }
 
-Forecast Forecaster::forecast(int steps, const std::vector<float>& known) {
-  const Recent& recent = data_->recent;
+Forecast Forecaster::forecast(int steps, const std::vector<double>& known) {
+  const Recent& recent = data().recent;
   if (!ready()) {
     throw Error(fmt::format("the model reads {} step(s) to make a forecast, but {} were pushed",
-                            data_->fewest_steps, recent.pushed));
+                            data().fewest_steps, recent.pushed));
   }
   if (steps < 0) throw Error(fmt::format("cannot forecast {} steps", steps));
-  const Channels channels = data_->settings.channels(std::ssize(features()));
-  if (!recent.has_reading(channels.features, channels.targets))
-    throw Error("no reading was pushed to forecast from");
-  if (steps == 0) steps = data_->settings.size.horizon;
-  require_values("the features known in advance", known,
-                 {whole_horizons(steps, channels), data_->nodes(), channels.known});
-  const std::vector<double> values = data_->engine.forecast(recent, data_->state, steps, known);
-  Forecast forecast{
-      {},
-      data_->nodes(),
-      data_->columns,
-      {values.begin(), values.begin() + steps * data_->nodes() * std::ssize(data_->columns)}};
-  for (int step = 0; step < steps; ++step)
-    forecast.times.push_back(data_->time_of(recent.pushed + step));
+  if (!recent.has_reading()) throw Error("no reading was pushed to forecast from");
+  require_values(
+      "the features known in advance", known,
+      {whole_horizons(std::max(steps, 1), recent.channels), data().nodes(), recent.channels.known});
+  Forecast forecast = data().engine.forecast(recent, data().state, steps == 0 ? -1 : steps, known);
+  forecast.columns = data().columns;
   return forecast;
 }
 
 void Forecaster::save(const std::filesystem::path& path) const {
-  const std::vector<Weight> state = data_->engine.read_state(data_->state);
+  const std::vector<Weight> state = data().engine.read_state(data().state);
   Hdf5File::create(path, stream_format, [&](Hdf5File& file) {
-    file.set("model", data_->checksum);
-    data_->recent.write(file);
+    file.set("model", data().checksum);
+    data().recent.write(file);
     write_stored_weights(file, "state/", state);
   });
 }
 
 void Forecaster::load(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path, stream_format);
-  if (file.text("model") != data_->checksum)
+  if (file.text("model") != data().checksum)
     throw Error(fmt::format("{} was saved with another model, or other nodes", path.string()));
-  Recent recent = Recent::read(file, data_->nodes(), std::ssize(features()));
-  data_->state = data_->engine.make_state(read_stored_weights(file, "state/"));
-  data_->recent = std::move(recent);
+  Recent recent = Recent::read(file, data().fresh);
+  if (recent.kept() > data().settings.size.window)
+    file.reject("it keeps more steps than the model reads");
+  data().state = data().engine.make_state(read_stored_weights(file, "state/"));
+  data().recent = std::move(recent);
 }
 
 }  // namespace halograph

@@ -3,27 +3,32 @@
 #include <deque>
 
 #include <halograph/datasets/dataset.hpp>
-#include <halograph/datasets/hdf5_file.hpp>
+#include <halograph/datasets/timetable.hpp>
+#include <halograph/forecast/channels.hpp>
+
+#include "scaling.hpp"
 
 namespace halograph {
 
 /// The last steps of a stream, on the host and in the user's order of nodes.
 struct Recent {
+  Channels channels;
+  Cells before;             ///< What the steps before the kept ones have shown.
   std::int64_t start = 0;   ///< The time of the stream's first step.
   std::int64_t pushed = 0;  ///< Its steps in all.
-  /// `[nodes, features]`: the last value observed before the steps that are kept, or NaN.
-  std::vector<float> before{};
-  std::deque<std::vector<float>> readings{};
+  std::deque<std::vector<double>> readings{};
   std::deque<Snapshot> graphs{};
+  Timetable timetable{};
 
   [[nodiscard]] std::int64_t kept() const { return std::ssize(readings); }
-  /// Whether any node has ever had a value for one of its first `targets` features.
-  [[nodiscard]] bool has_reading(std::int64_t features, std::int64_t targets) const;
-  void add(std::vector<float> values, Snapshot graph);
+  /// Whether any node has ever had a reading of a target.
+  [[nodiscard]] bool has_reading() const;
+  void add(const Cadence& cadence, std::vector<double> values, Snapshot graph);
   void drop_oldest();
 
   void write(Hdf5File& file) const;
-  [[nodiscard]] static Recent read(const Hdf5File& file, std::int64_t nodes, std::int64_t features);
+  /// `fresh` is a stream of the same model and nodes, before its first step.
+  [[nodiscard]] static Recent read(const Hdf5File& file, Recent fresh);
 };
 
 }  // namespace halograph

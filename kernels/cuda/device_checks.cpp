@@ -41,8 +41,11 @@ class DeviceCheck {
   void operator()(const ConcatCsr& op) const {
     all(op.segments, op.offsets, op.columns, op.weights, op.row_ids, op.row_map, op.column_map);
   }
+  void operator()(const FrameWindows& op) const {
+    if (op.rows > 0) all(op.batch, op.frames, op.values, op.mask, op.weights, op.sizes, op.ahead);
+  }
   void operator()(const GatherWindows& op) const {
-    if (op.nodes > 0 && op.batch > 0) all(op.series, op.out, op.origins);
+    if (op.rows > 0) all(op.batch, op.frames, op.out);
   }
   void operator()(const Dropout& op) const { all(op.in, op.out, op.step, op.node_keys); }
   void operator()(const Increment& op) const { all(op.counter); }
@@ -82,6 +85,10 @@ class DeviceCheck {
   void one(const Residuals& r) const { all(r.prediction, r.target, r.mask); }
   void one(const Csr& csr) const {
     all(csr.offsets, csr.columns, csr.weights, csr.row_ids, csr.long_rows);
+  }
+  void one(const WindowBatch& batch) const {
+    const StoredSeries& s = batch.series;
+    all(s.values, s.marks, s.changes, s.scales, s.times, batch.places);
   }
   void one(const TileRows& rows) const { all(rows.tiles, rows.chosen); }
   void one(const TileTerm& term) const {

@@ -49,21 +49,6 @@ HALOGRAPH_ANYWHERE void compute_element(const StackTerms& op, std::int64_t i) {
   if (!op.reversed) slot = values;
 }
 
-HALOGRAPH_ANYWHERE std::int64_t element_count(const GatherWindows& op) {
-  return op.steps * op.nodes * op.batch;
-}
-
-template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const GatherWindows& op, std::int64_t i) {
-  const auto [row, sample] = split(i, op.batch);
-  const auto [step, node] = split(row, op.nodes);
-  const std::int64_t time = op.origins[sample] + op.shift + step;
-  const T* from = reals<T>(op.series) + time * op.from.step + node * op.from.node;
-  T* to =
-      reinterpret_cast<T*>(op.out) + step * op.to.step + node * op.to.node + sample * op.to.sample;
-  for (std::int64_t channel = 0; channel < op.channels; ++channel) to[channel] = from[channel];
-}
-
 HALOGRAPH_ANYWHERE std::int64_t element_count(const Repeat& op) { return op.out.view.size(); }
 
 template <class T>

@@ -86,6 +86,14 @@ TEST_P(StoredFiles, SizesThatOverflowAreRefused) {
   }
 }
 
+TEST_P(StoredFiles, AModelOfImpossibleSizeIsRefusedWithoutBeingMade) {
+  for (const std::string name : {"layers", "hidden", "members"}) {
+    edit("model.h5", "f['settings'].attrs['" + name + "'] = 10**8");
+    EXPECT_TRUE(fails("halograph evaluate bad.h5 data.h5" + devices(), {"bad.h5", "damaged"}))
+        << name;
+  }
+}
+
 TEST_P(StoredFiles, OursOpenWhileAnotherProgramHoldsThem) {
   const std::string expected = succeed("halograph inspect data.h5");
   EXPECT_EQ(succeed("HDF5_USE_FILE_LOCKING=TRUE flock data.h5 halograph inspect data.h5"),

@@ -46,9 +46,13 @@ TEST_P(UnderMpirun, ProcessesWithDifferentJobsAreRefusedAtTheStart) {
   succeed(
       "head -n 81 speeds.csv > short.csv && "
       "halograph prepare --signals short.csv --edges streets.csv -o short.h5");
+  succeed(
+      "sed '9s/,[^,]*$/,1/' speeds.csv | halograph prepare --signals /dev/stdin --edges "
+      "streets.csv -o other.h5");
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"data.h5 --seed 3", "the seed is 0 on rank 0, but 3 on rank 1"},
       {"data.h5 --precision bf16 --shards 2", "bf16 on rank 1; the number of shards"},
+      {"other.h5", "the checksum of the data's readings"},
       {"short.h5", "number of steps is 96 on rank 0, but 80 on rank 1"}};
   for (const auto& [second, difference] : cases) {
     folder.write("job.sh", "set -- data.h5\n[ $OMPI_COMM_WORLD_RANK = 0 ] || set -- " + second +
@@ -56,7 +60,7 @@ TEST_P(UnderMpirun, ProcessesWithDifferentJobsAreRefusedAtTheStart) {
     const Exit exit = shell(folder, "timeout 60 " + launcher(2) + "sh job.sh");
     EXPECT_EQ(exit.status, 1);
     EXPECT_TRUE(mentions(exit.err, {difference}));
-    EXPECT_FALSE(mentions(exit.err, {"Training"}));
+    EXPECT_FALSE(mentions(exit.err, {"epoch"}));
   }
 }
 

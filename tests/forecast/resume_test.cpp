@@ -12,8 +12,8 @@ Outcome outcome_of(const TrainedModel& model) {
   Outcome outcome;
   for (const Weight& weight : model.weights)
     outcome["weights"].insert(outcome["weights"].end(), weight.values.begin(), weight.values.end());
-  for (const auto& [training, validation] : model.history)
-    outcome["losses"].insert(outcome["losses"].end(), {training, validation});
+  for (const auto& [training, validation, weighted] : model.history)
+    outcome["losses"].insert(outcome["losses"].end(), {training, validation, weighted});
   return outcome;
 }
 

@@ -34,16 +34,17 @@ class Stream : public OnDevices {
     }
   }
 
-  static std::vector<float> expected(const TrainedModel& model, const Dataset& dataset, int steps) {
-    return forecast(model, dataset, {steps}, {on()}).sequences[0].readings.read_all();
+  static Values expected(const TrainedModel& model, const Dataset& dataset, int steps) {
+    return forecast(model, dataset, {steps}, {on()}).sequences[0].readings.read_all<double>();
   }
 
-  /// Node 0 was last read long before the window, node 1 never, and step 93 has no reading.
+  /// Node 0 was last read long before the window, after a longer gap. Step 93 has no reading.
   static Dataset traffic_with_gaps() {
     Dataset dataset = simulate_traffic({.side = 3, .days = 1});
     std::vector<float> values = dataset.sequences[0].readings.read_all();
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if ((i % 9 == 0 && i / 9 > 70) || i % 9 == 1 || i / 9 == 93) values[i] = gap;
+      const std::size_t step = i / 9;
+      if ((i % 9 == 0 && (step > 70 || (step > 20 && step < 60))) || step == 93) values[i] = gap;
     }
     dataset.sequences[0].readings = {96, 9, 1, values};
     return dataset;
@@ -127,7 +128,7 @@ TEST_P(Stream, ABadPushOrFileChangesNothing) {
 TEST_P(Stream, SeparateOnesRunOnSeparateThreads) {
   const Dataset dataset = changing_series(30, 9);
   const TrainedModel model = trained(dataset, "default", true);
-  std::vector<std::vector<float>> found(4);
+  std::vector<Values> found(4);
   {
     std::vector<std::jthread> threads;
     for (std::size_t i = 0; i < found.size(); ++i) {
@@ -139,8 +140,15 @@ TEST_P(Stream, SeparateOnesRunOnSeparateThreads) {
       });
     }
   }
-  for (const std::vector<float>& values : found)
-    EXPECT_TRUE(agree(values, expected(model, dataset, 3)));
+  for (const Values& values : found) EXPECT_TRUE(agree(values, expected(model, dataset, 3)));
+}
+
+TEST_P(Stream, OneThatWasMovedFromSaysSo) {
+  Forecaster first(trained(changing_series(30, 2), "dcrnn"), device());
+  const Forecaster second = std::move(first);
+  EXPECT_FALSE(second.ready());
+  // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  EXPECT_TRUE(refuses([&] { first.push(0, {1, 2}); }, {"moved from"}));
 }
 
 TEST_P(Stream, GivesNoNumberThatItDoesNotHave) {
@@ -149,7 +157,9 @@ TEST_P(Stream, GivesNoNumberThatItDoesNotHave) {
   EXPECT_TRUE(refuses([&] { std::ignore = stream.forecast(); }, {"no reading"}));
   stream.push(4, {1, gap});
   const Forecast next = stream.forecast();
-  EXPECT_EQ(next.at(2, 1, 2), next.values.back());
+  EXPECT_TRUE(std::isfinite(next.at(2, 0, 2)));
+  EXPECT_TRUE(std::isnan(next.at(2, 1, 2)));
+  EXPECT_EQ(next.remarks.nodes(Lack::ended), std::vector{NodeId{1}});
   EXPECT_TRUE(refuses([&] { std::ignore = next.at(0, 2); }, {"2 node(s)"}));
   EXPECT_TRUE(refuses([&] { std::ignore = next.at(0, 0, 3); }, {"3 column(s)"}));
 }

@@ -2,9 +2,14 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
+#include <halograph/datasets/profile.hpp>
+
 namespace halograph {
+
+struct Dataset;
 
 /// Count, mean and spread of one feature's observed readings. Parts of the data add up.
 struct Moments {
@@ -19,19 +24,27 @@ struct Moments {
 void add_readings(std::vector<Moments>& features, std::span<const float> readings);
 void add_readings(std::vector<Moments>& features, std::span<const double> readings);
 
-/// Standardises each feature: (x - mean) / scale.
+/// The units in which a model sees the data.
+///
+/// One that `Windows` fits has profiles, and puts each node in units of its own in each window.
+/// One without them is *fixed*: it standardises all nodes alike, as (x - mean) / scale.
 struct Scaler {
   std::vector<double> mean;
-  std::vector<double> scale;  ///< The standard deviation, or 1 for a constant feature.
+  /// Of each feature: if fixed, its standard deviation, and otherwise a typical node's unit.
+  std::vector<double> scale;
+  std::vector<Profile> features{};  ///< Each over all nodes. They serve a node that has none.
+  std::vector<std::string> node_ids{};
+  std::vector<Profile> nodes{};  ///< `[node_ids, features]`
 
-  [[nodiscard]] static Scaler from(const std::vector<Moments>& features);
+  /// A fixed one. A constant feature gets a scale of 1.
+  [[nodiscard]] static Scaler from(const std::vector<Moments>& moments);
+  /// The same, from a dataset's training part.
+  [[nodiscard]] static Scaler standard(const Dataset& dataset);
 
-  [[nodiscard]] float apply(float value, std::size_t feature) const {
-    return static_cast<float>((value - mean[feature]) / scale[feature]);
-  }
-  [[nodiscard]] double undo(float value, std::size_t feature) const {
-    return value * scale[feature] + mean[feature];
-  }
+  [[nodiscard]] bool fixed() const { return features.empty(); }
+  /// These two throw unless it is fixed. `Windows::in_data_units` serves any.
+  [[nodiscard]] float apply(float value, std::size_t feature) const;
+  [[nodiscard]] double undo(float value, std::size_t feature) const;
 };
 
 }  // namespace halograph

@@ -46,6 +46,11 @@ struct Batch {
   /// For each target, if the loader was asked: what is known in advance of the steps that it
   /// covers.
   std::vector<Tensor> ahead{};
+  /// From `Windows`, for each target and in its shape: how much an error counts in the ready
+  /// models' loss, and the factor that turns it into units of `Scaler::scale`.
+  std::vector<Tensor> weights{};
+  std::vector<Tensor> sizes{};
+  std::vector<Buffer> frames{};  ///< For each target: the units that `Windows` undoes.
 
   /// The last step's.
   [[nodiscard]] const Target& target() const { return targets.back(); }

@@ -8,7 +8,7 @@
 /// Checkpoints for a training loop of your own. Both calls are collective.
 namespace halograph {
 
-inline constexpr FileFormat checkpoint_format{"halograph checkpoint", 1};
+inline constexpr FileFormat checkpoint_format{"halograph checkpoint", 2};
 
 /// Saves the parameters, the optimiser, the random state and the number of epochs done. A failure
 /// leaves an existing file as it was.

@@ -54,9 +54,9 @@ struct Trace {
   NodeScore of;
   bool worst = false;           ///< Among the nodes with the highest error, or else the median one.
   std::int64_t first_step = 0;  ///< The step of the sequence that each list starts at.
-  std::vector<float> truth{};
-  std::vector<float> nearest{};   ///< Made one step before.
-  std::vector<float> furthest{};  ///< Made a whole horizon before.
+  std::vector<double> truth{};
+  std::vector<double> nearest{};   ///< Made one step before.
+  std::vector<double> furthest{};  ///< Made a whole horizon before.
 };
 
 struct FeatureDetail {
@@ -70,6 +70,7 @@ struct QuantileScore {
   std::int64_t count = 0;
   std::int64_t below = 0;  ///< Targets at or below the forecast.
   double pinball = 0;
+  std::int64_t level_with = 0;  ///< Those of them that equal it, as at a bound of 0.
 
   void add(double prediction, double target);
   void merge(const QuantileScore& other);
@@ -89,15 +90,22 @@ enum class Detail { totals, by_node };
 struct Evaluation {
   Scores model;
   /// First `last_value`: the last observed value at or before the forecast's origin, or without
-  /// one the training mean. Then `historical_average` and, where times have a season,
+  /// one the training mean. Then `historical_average` and, where the data reaches a season back,
   /// `seasonal_naive`.
   std::vector<Baseline> baselines;
   std::vector<FeatureDetail> features{};  ///< Of the targets, and only with `Detail::by_node`.
   std::vector<QuantileScore> quantiles{};
   std::vector<TargetScore> by_target{};  ///< Empty if there is only one.
+  /// The first and the last time that was forecast. Empty for independent sequences.
+  std::string from{};
+  std::string to{};
+  std::int64_t sequences = 0;  ///< That were scored.
+  std::int64_t left_out = 0;   ///< Readings that are too wild to be real, and so were not scored.
 
-  /// The share of the targets above the lowest quantile and at most the highest, if there are two.
+  /// The share of the targets from the lowest quantile to the highest, if there are two.
   [[nodiscard]] std::optional<double> coverage() const;
+  /// A sentence on which targets were scored.
+  [[nodiscard]] std::string scope() const;
   /// A sentence that compares the model's MAE with the best baseline's, or one for each target.
   [[nodiscard]] std::string verdict() const;
   /// Throws if there is none of that name.

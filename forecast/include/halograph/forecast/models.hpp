@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <halograph/datasets/usual_range.hpp>
 #include <halograph/forecast/batch.hpp>
 #include <halograph/forecast/channels.hpp>
 #include <halograph/nn/cell.hpp>
@@ -27,12 +28,16 @@ struct ModelSettings {
   int targets = 0;  ///< As in `Windows::Options`.
   int known = 0;
   int edge_types = 1;
-  int width = 64;     ///< Of the default model's head.
-  int embedding = 0;  ///< The channels that it learns for each node.
-  int links = 0;      ///< The rank of its learned graphs, or 0 for none.
+  int width = 64;         ///< Of the default model's head.
+  int embedding = 0;      ///< The channels that it learns for each node.
+  int links = 0;          ///< The rank of its learned graphs, or 0 for none.
+  bool own_units = true;  ///< As in `Channels`.
+
+  /// What all forecasts lie within. If not given, that is found for each node from its readings.
+  std::optional<Extent> bounds{};
 
   [[nodiscard]] Channels channels(std::int64_t features) const {
-    return channels_of(features, targets, known, size.horizon);
+    return channels_of(features, targets, known, size.horizon, own_units);
   }
   /// Whether it uses `hops`. The other cells' reach is part of their definition.
   [[nodiscard]] bool has_hops() const;
@@ -50,7 +55,7 @@ class Model : public Module {
 
   /// The forecast, and then each quantile's. Those never cross.
   [[nodiscard]] virtual Predictions predict(const Batch& batch, State& state) const = 0;
-  /// The masked MAE, plus the quantiles' mean pinball loss.
+  /// The masked MAE, plus the quantiles' mean pinball loss, with the batch's weights.
   [[nodiscard]] virtual Tensor loss(const Batch& batch, State& state) const = 0;
   /// Sets the factors on the quantiles' distances below and above the forecast. They start at 1.
   virtual void stretch_intervals(double below, double above) const = 0;

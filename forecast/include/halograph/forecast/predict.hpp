@@ -13,13 +13,15 @@
 /// trained on one fixed graph, it must have the same nodes too. Their order does not matter.
 namespace halograph {
 
-/// Scores the test part. Throws if the dates show that the model has trained or validated on it.
+/// Scores the test part. Throws if the dates or the readings show that the model has trained or
+/// validated on it.
 [[nodiscard]] Evaluation evaluate(const TrainedModel& model, const Dataset& dataset,
                                   const JobOptions& options = {}, Detail detail = Detail::totals);
 
 /// Forecasts past the end of each sequence, as a dataset without graphs. `steps` has one number
 /// for all sequences or one for each; none means the model's horizon. Its features are the
-/// targets, and then such as `speed_q0.1` for each quantile.
+/// targets, and then such as `speed_q0.1` for each quantile. A value is NaN where a forecast would
+/// mean nothing: see `Windows::Forecast`.
 [[nodiscard]] Dataset forecast(const TrainedModel& model, const Dataset& dataset,
                                const std::vector<int>& steps = {}, const JobOptions& options = {});
 

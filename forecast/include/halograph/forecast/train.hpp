@@ -30,7 +30,8 @@ struct TrainOptions {
   JobOptions job{};
   /// Called on the main rank a few times a second, and after each epoch.
   std::function<void(const Progress&)> progress{};
-  /// The features to forecast. None means all that are not known in advance.
+  /// The features to forecast. None means all but those that are known in advance, that repeat the
+  /// calendar, or that never change within a node in the training part.
   std::vector<std::string> targets{};
   /// Features whose values over the horizon are known in advance, such as a price or a holiday.
   std::vector<std::string> known{};
@@ -77,6 +78,6 @@ class Stopped : public Error {
 
 /// Minimises the masked MAE with AdamW. It stops once a quarter of the epochs, and at least 5, have
 /// passed without a lower validation error, and keeps the weights that had the lowest.
-[[nodiscard]] Training train(const Dataset& given, const TrainOptions& options);
+[[nodiscard]] Training train(const Dataset& given, const TrainOptions& asked);
 
 }  // namespace halograph

@@ -8,16 +8,17 @@
 #include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/datasets/split.hpp>
+#include <halograph/datasets/timetable.hpp>
 #include <halograph/forecast/models.hpp>
 #include <halograph/forecast/weights.hpp>
 
 namespace halograph {
 
-/// The mean of the batches' losses, and a masked MAE, in standardised units. NaN stands for a part
-/// with no observed target.
+/// In units of `Scaler::scale`. NaN stands for a part with no observed target.
 struct EpochLoss {
-  double training = 0;
-  double validation = 0;
+  double training = 0;    ///< The mean of the batches' losses.
+  double validation = 0;  ///< The masked MAE.
+  double weighted = 0;    ///< The same with `Batch::weights`. It decides which epoch is best.
 };
 
 /// The run that a model comes from.
@@ -28,6 +29,8 @@ struct RunRecord {
   std::int64_t updates = 0;
   /// The times of the training and validation parts. Empty unless the data is one dated series.
   Range seen{};
+  /// A checksum of the readings in each of their steps, or of their independent sequences.
+  std::vector<std::int32_t> fingerprints{};
 };
 
 /// All that a forecast needs besides the latest readings. It belongs to no device or grid.
@@ -40,6 +43,7 @@ struct TrainedModel {
   std::vector<EpochLoss> history;
   int best_epoch = 0;  ///< The one, counted from 1, that the weights are from.
   RunRecord run{};
+  Timetable timetable{};  ///< Of the training part.
 
   /// The names of the features that it forecasts, and of those that are known in advance.
   [[nodiscard]] std::vector<std::string> targets() const {
@@ -56,7 +60,7 @@ struct TrainedModel {
   }
 };
 
-inline constexpr FileFormat model_format{"halograph model", 1};
+inline constexpr FileFormat model_format{"halograph model", 2};
 
 /// Writes the HDF5 file of docs/formats.md. A failure leaves an existing file as it was.
 void save_model(const TrainedModel& model, const std::filesystem::path& path);

@@ -5,9 +5,11 @@
 #include <vector>
 
 #include <halograph/datasets/scaler.hpp>
+#include <halograph/datasets/timetable.hpp>
 #include <halograph/forecast/batch.hpp>
 #include <halograph/forecast/channels.hpp>
 #include <halograph/forecast/metrics.hpp>
+#include <halograph/forecast/remarks.hpp>
 
 namespace halograph {
 
@@ -33,6 +35,8 @@ class Windows {
     bool ahead = false;  ///< Whether batches have `Batch::ahead`.
     /// Ascending levels. A prediction then has further `outputs()` channels for each.
     std::vector<double> quantiles{};
+    /// What all forecasts lie within. If not given, that is found for each node from its readings.
+    std::optional<Extent> bounds{};
   };
 
   Windows(Context& ctx, const Dataset& dataset, const Options& options);
@@ -52,24 +56,42 @@ class Windows {
   [[nodiscard]] std::int64_t training_batches() const;
   [[nodiscard]] Batches in_order(Part part) const;
 
-  /// The masked MAE in standardised units, found on the device. None if no target is observed.
+  /// A masked MAE, found on the device.
+  struct Loss {
+    double weighted = 0;  ///< By `Batch::weights`, so that small nodes count as well as large ones.
+    double plain = 0;     ///< Times `scaler().scale`, this is in the data's units.
+  };
+  /// None if no target is observed.
+  [[nodiscard]] std::optional<Loss> losses(Part part, const Predictor& model) const;
+  /// The weighted one.
   [[nodiscard]] std::optional<double> loss(Part part, const Predictor& model) const;
   /// Errors in the data's units, beside the baselines'.
   [[nodiscard]] Evaluation evaluate(Part part, const Predictor& model,
                                     Detail detail = Detail::totals) const;
+  /// This rank's rows of a prediction for `batch.targets[index]`, in the data's units and within
+  /// the bounds. Not collective.
+  [[nodiscard]] std::vector<double> in_data_units(const Batch& batch, const Tensor& prediction,
+                                                  std::int64_t index = 0) const;
+
+  /// Which times of the part have readings.
+  [[nodiscard]] Timetable timetable(Part part) const;
 
   struct Forecast {
     std::int64_t origin = 0;  ///< The step of its sequence that it starts at.
-    /// `[steps, nodes, targets and then each quantile's]`, in the data's units and node order.
+    /// `[steps, nodes, targets and then each quantile's]`, in the data's units and node order. NaN
+    /// for the nodes that have ended, and at times that never have readings.
     std::vector<double> values{};
-    std::vector<NodeId> without_readings{};  ///< Nodes with no observed target at all.
-    std::vector<NodeId>
-        without_known{};  ///< Nodes that lack a known feature's value at some step ahead.
+    std::int64_t steps = 0;
+    std::int64_t closed_steps = 0;  ///< How many of them are at such times.
+    Remarks remarks{};
   };
   /// `steps[sequence]` steps past each sequence's end. With features known in advance, that is its
   /// last observed target. Past the horizon the model reads its own forecasts, on the last graph.
+  /// No `steps` means the horizon, or where no time in that has readings, until one has been open.
+  /// `trained` is the timetable of other data, such as the model's.
   [[nodiscard]] std::vector<Forecast> forecast(const Predictor& model,
-                                               const std::vector<int>& steps) const;
+                                               const std::vector<int>& steps,
+                                               const Timetable& trained = {}) const;
 
  private:
   struct Data;

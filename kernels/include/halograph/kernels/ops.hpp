@@ -6,6 +6,7 @@
 
 #include <halograph/kernels/tile_ops.hpp>
 #include <halograph/kernels/view.hpp>
+#include <halograph/kernels/window_ops.hpp>
 
 /// Everything that a back end computes. An op is a plain value that holds all of its arguments, so
 /// two equal lists of ops do the same work: step replay rests on that. No op adds floating-point
@@ -281,31 +282,6 @@ struct ConcatCsr {
   bool operator==(const ConcatCsr&) const = default;
 };
 
-/// How far apart, in elements, neighbours lie along each axis.
-struct Strides {
-  std::int64_t step = 0;
-  std::int64_t node = 0;
-  std::int64_t sample = 0;
-
-  bool operator==(const Strides&) const = default;
-};
-
-/// out[step, node, sample, :] = series[origins[sample] + shift + step, node, :].
-struct GatherWindows {
-  const std::byte* series = nullptr;
-  Strides from;
-  std::byte* out = nullptr;
-  Strides to;
-  const std::int32_t* origins = nullptr;
-  std::int64_t shift = 0;
-  std::int64_t steps = 0;
-  std::int64_t nodes = 0;
-  std::int64_t batch = 0;
-  std::int64_t channels = 0;
-
-  bool operator==(const GatherWindows&) const = default;
-};
-
 /// Zeroes elements at `rate` and scales up the rest. It is its own adjoint.
 struct Dropout {
   View in;
@@ -374,11 +350,11 @@ struct Update {
   bool operator==(const Update&) const = default;
 };
 
-using Op =
-    std::variant<Map, MapGradient, SwapAxes, Gemm, ManyGemms, Repeat, Fold, ColumnSum, MaskedLoss,
-                 MaskedLossGradient, SparseProduct, SampledProduct, RowMaximum, TopRows, PackHalo,
-                 UnpackHalo, BuildCsr, ConcatCsr, GatherWindows, Dropout, Coin, Increment, Update,
-                 StackTerms, JoinTiles, TileHop, PackGates, GateStage, CellMap, SumGateParts>;
+using Op = std::variant<Map, MapGradient, SwapAxes, Gemm, ManyGemms, Repeat, Fold, ColumnSum,
+                        MaskedLoss, MaskedLossGradient, SparseProduct, SampledProduct, RowMaximum,
+                        TopRows, PackHalo, UnpackHalo, BuildCsr, ConcatCsr, FrameWindows,
+                        GatherWindows, Dropout, Coin, Increment, Update, StackTerms, JoinTiles,
+                        TileHop, PackGates, GateStage, CellMap, SumGateParts>;
 
 [[nodiscard]] inline Map copy(View from, Destination to) { return {.in = {from}, .out = to}; }
 

@@ -1,0 +1,243 @@
+#pragma once
+
+#include <cmath>
+
+#include "elements/access.hpp"
+
+/// The ops on windows of stored series. An element is one cell of one window. Differences are taken
+/// in double, since a series' level may dwarf its changes.
+namespace halograph::kernels {
+
+HALOGRAPH_ANYWHERE double within(double value, double low, double high) {
+  return value < low ? low : (value > high ? high : value);
+}
+
+/// Nearly the same up to about `knee`, then like a logarithm, and never beyond 10.
+HALOGRAPH_ANYWHERE float squashed(double value, float knee) {
+  const float bent = knee * std::asinh(static_cast<float>(within(value, -1e6, 1e6)) / knee);
+  return bent < -10 ? -10 : (bent > 10 ? 10 : bent);
+}
+
+/// One cell of one window. Steps count from the batch's first.
+class WindowCell {
+ public:
+  HALOGRAPH_ANYWHERE WindowCell(const WindowBatch& batch, std::int64_t row, std::int64_t feature)
+      : batch_(batch) {
+    Split at = split(row, batch.count);
+    if (!batch.side_by_side) {
+      at.remainder =
+          last_at_most(batch.count, row, [&](std::int64_t i) { return batch.places[i].first_row; });
+      at.quotient = row - batch.places[at.remainder].first_row;
+    }
+    place_ = batch.places[at.remainder];
+    cell_ = at.quotient * batch.features + feature;
+  }
+
+  [[nodiscard]] HALOGRAPH_ANYWHERE const CellScale& scale() const {
+    return batch_.series.scales[place_.first_cell + cell_];
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE bool has(std::int64_t step) const {
+    return place_.first_step + step >= 0 && place_.first_step + step < place_.steps;
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE bool observed(std::int64_t step) const {
+    return has(step) && (batch_.series.marks[index(step)] & 3) == 1;
+  }
+  /// NaN before the first reading, and outside the series.
+  [[nodiscard]] HALOGRAPH_ANYWHERE double value(std::int64_t step) const {
+    if (!has(step)) return NAN;
+    const StoredSeries& series = batch_.series;
+    return series.doubles ? reals<double>(series.values)[index(step)]
+                          : reals<float>(series.values)[index(step)];
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE const float* time(std::int64_t step) const {
+    return batch_.series.times +
+           (place_.first_time + place_.first_step + step) * (batch_.calendar + batch_.harmonics);
+  }
+
+  [[nodiscard]] HALOGRAPH_ANYWHERE float flag(std::int64_t step) const {
+    return observed(step) && scale().spread > 0 ? 1 : 0;
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE float level(std::int64_t step, const CellFrame& frame) const {
+    if (frame.spread == 0) return scale().fixed_level;
+    const double spreads = (value(step) - frame.centre) / frame.spread;
+    if (std::isnan(spreads)) return 0;
+    return batch_.own_units ? squashed(spreads, 3) : static_cast<float>(spreads);
+  }
+
+  /// The units of the window that ends at `last`.
+  [[nodiscard]] HALOGRAPH_ANYWHERE CellFrame frame(std::int64_t last) const {
+    const CellScale& usual = scale();
+    if (!batch_.own_units) return {usual.centre, usual.spread, usual.centre, usual.spread};
+    const double anchor = value(last);
+    if (std::isnan(anchor)) return {usual.centre, 0, usual.centre, usual.spread};
+    if (usual.gain == 0) return {anchor, 0, usual.centre, usual.spread};
+    const double mean = mean_of_window(last);
+    const double foreign = usual.own ? beyond_usual((mean - usual.centre) / usual.spread) : 0;
+    const double change = change_in_window(last, foreign);
+    CellFrame frame{anchor, change > 0 ? usual.gain * change : usual.idle_unit, 0, usual.spread};
+
+    // A series that moves far more or less than is usual gets a spread to match. One that has left
+    // the usual range is shown nearer to the centre the further off it is, since a network has not
+    // learned what such a level means.
+    const double ratio = change / usual.change;
+    const double leeway = 8 - 7 * foreign;
+    if (change > 0) frame.spread *= ratio / within(ratio, 1 / leeway, leeway);
+    const double level = (mean - usual.centre) / frame.spread;
+    const double shown = usual.trust * (1 - within(beyond_usual(level), foreign, 1));
+    frame.centre = mean - shown * within(level, usual.lowest, usual.highest) * frame.spread;
+    return frame;
+  }
+
+ private:
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t index(std::int64_t step) const {
+    return place_.first_value + (place_.first_step + step) * place_.cells + cell_;
+  }
+
+  /// From 0 within the usual range to 1 a whole width outside it.
+  [[nodiscard]] HALOGRAPH_ANYWHERE double beyond_usual(double level) const {
+    const CellScale& usual = scale();
+    const double off = std::abs(level - within(level, usual.lowest, usual.highest));
+    return within(off / (usual.highest - usual.lowest), 0, 1);
+  }
+
+  [[nodiscard]] HALOGRAPH_ANYWHERE double mean_of_window(std::int64_t last) const {
+    double sum = 0;
+    double count = 0;
+    for (std::int64_t step = last; step > last - batch_.window && !std::isnan(value(step));
+         --step) {
+      sum += value(step);
+      ++count;
+    }
+    return sum / count;
+  }
+
+  /// The sizes of the changes in a window. The two largest are capped, so that a jump of the level
+  /// does not blur all else.
+  struct Changes {
+    double sum = 0;
+    double count = 0;
+    double largest = 0;
+    bool several = false;  ///< Whether three are not 0.
+  };
+  [[nodiscard]] HALOGRAPH_ANYWHERE Changes changes_until(std::int64_t last, double cap) const {
+    double largest[3] = {};
+    Changes changes;
+    for (std::int64_t step = last; step > last - batch_.window + 1; --step) {
+      double change = std::abs(value(step) - value(step - 1));
+      if (std::isnan(change) || !observed(step)) continue;
+      for (double& held : largest) {
+        const double lesser = change < held ? change : held;
+        held = change < held ? held : change;
+        change = lesser;
+      }
+      changes.sum += change;
+      ++changes.count;
+    }
+    cap = largest[2] > cap ? largest[2] : cap;
+    for (const double held : largest) changes.sum += held < cap ? held : cap;
+    changes.largest = largest[0];
+    changes.several = largest[2] > 0;
+    return changes;
+  }
+
+  /// The change that the window's unit rests on. A network learns best in steady units, so a cell
+  /// keeps its usual one unless the window is far livelier, far calmer or at a `foreign` level.
+  [[nodiscard]] HALOGRAPH_ANYWHERE double change_in_window(std::int64_t last,
+                                                           double foreign) const {
+    constexpr double usual_counts_as = 8;
+    constexpr double far_livelier = 3;
+    constexpr double far_calmer = 20;
+    const double usual = scale().own ? scale().change : batch_.series.changes[index(last)];
+    const Changes changes = changes_until(last, 20 * usual);
+    const double mean = (changes.sum + usual_counts_as * usual) / (changes.count + usual_counts_as);
+    if (!scale().own) return mean;
+    const double steady = mean > far_livelier * usual ? mean / far_livelier : usual;
+    if (!changes.several) return steady;
+    const double share = far_calmer * changes.largest < usual ? 1 : foreign;
+    return (1 - share) * steady + share * changes.sum / changes.count;
+  }
+
+  const WindowBatch& batch_;
+  WindowPlace place_;
+  std::int64_t cell_;
+};
+
+template <class T>
+HALOGRAPH_ANYWHERE void write_targets(const FrameWindows& op, const WindowCell& cell,
+                                      const CellFrame& frame, std::int64_t first) {
+  const CellScale& usual = cell.scale();
+  double weight = frame.unit > 0 ? usual.weight : 0;
+  if (usual.own && weight > 0) weight *= within(frame.unit / (usual.gain * usual.change), 0, 10);
+  for (std::int64_t ahead = 0; ahead < op.batch.horizon; ++ahead) {
+    const std::int64_t at = first + ahead * op.batch.targets;
+    const bool observed = cell.observed(op.step + 1 + ahead);
+    const double change = cell.value(op.step + 1 + ahead) - frame.anchor;
+    const double value = observed && frame.unit > 0 ? change / frame.unit : 0;
+    reinterpret_cast<T*>(op.values)[at] = op.batch.own_units ? within(value, -1e3, 1e3) : value;
+    reinterpret_cast<T*>(op.mask)[at] = observed ? 1 : 0;
+    reinterpret_cast<T*>(op.weights)[at] = weight;
+    reinterpret_cast<T*>(op.sizes)[at] = within(frame.unit / usual.size, 0, 1e24);
+  }
+}
+
+/// Each cell writes its own part of a row, and the first the times as well.
+template <class T>
+HALOGRAPH_ANYWHERE void write_ahead(const FrameWindows& op, const WindowCell& cell,
+                                    const CellFrame& frame, Split at) {
+  const WindowBatch& batch = op.batch;
+  const std::int64_t each = batch.calendar + 2 * batch.known;
+  const std::int64_t known = at.remainder - (batch.features - batch.known);
+  T* out = reinterpret_cast<T*>(op.ahead) + at.quotient * (batch.harmonics + batch.horizon * each);
+  for (int i = 0; at.remainder == 0 && i < batch.harmonics; ++i)
+    out[i] = cell.time(op.step + 1)[batch.calendar + i];
+  out += batch.harmonics;
+  for (std::int64_t step = op.step + 1; step <= op.step + batch.horizon; ++step, out += each) {
+    for (int i = 0; at.remainder == 0 && i < batch.calendar; ++i) out[i] = cell.time(step)[i];
+    if (known < 0) continue;
+    out[batch.calendar + known] = cell.level(step, frame);
+    out[batch.calendar + batch.known + known] = cell.flag(step);
+  }
+}
+
+HALOGRAPH_ANYWHERE std::int64_t element_count(const FrameWindows& op) {
+  return op.rows * op.batch.features;
+}
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const FrameWindows& op, std::int64_t i) {
+  const Split at = split(i, op.batch.features);
+  const auto [row, feature] = at;
+  const WindowCell cell(op.batch, row, feature);
+  const CellFrame frame = op.frames[i] = cell.frame(op.step);
+  if (feature < op.batch.targets)
+    write_targets<T>(op, cell, frame, row * op.batch.horizon * op.batch.targets + feature);
+  if (op.ahead != nullptr) write_ahead<T>(op, cell, frame, at);
+}
+
+/// Here an element is one step of a cell.
+HALOGRAPH_ANYWHERE std::int64_t element_count(const GatherWindows& op) {
+  return op.steps * op.rows * op.batch.features;
+}
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const GatherWindows& op, std::int64_t i) {
+  const WindowBatch& batch = op.batch;
+  const std::int64_t features = batch.features;
+  const auto [line, feature] = split(i, features);
+  const auto [steps_in, row] = split(line, op.rows);
+  const std::int64_t step = op.first_step + steps_in;
+  const WindowCell cell(batch, row, feature);
+  const CellFrame& frame = op.frames[row * features + feature];
+  T* out =
+      reinterpret_cast<T*>(op.out) + line * ((batch.own_units ? 3 : 2) * features + batch.calendar);
+  out[features + feature] = cell.flag(step);
+  for (int k = 0; feature == 0 && k < batch.calendar; ++k)
+    out[2 * features + k] = cell.time(step)[k];
+  out[batch.own_units ? 2 * features + batch.calendar + feature : feature] =
+      cell.level(step, frame);
+  if (!batch.own_units) return;
+  const double change = cell.value(step) - (op.stepwise ? cell.value(step - 1) : frame.anchor);
+  out[feature] = frame.unit > 0 && !std::isnan(change) ? squashed(change / frame.unit, 1) : 0;
+}
+
+}  // namespace halograph::kernels
