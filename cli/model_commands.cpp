@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/outputs.hpp>
@@ -26,6 +29,24 @@ Dataset load_data(const TrainedModel& model, const Arguments& arguments) {
 
 std::string name_of(const std::filesystem::path& output) {
   return output == "-" ? "to standard output" : output.string();
+}
+
+/// Steps without a forecast have no rows.
+std::string describe_forecast(const Dataset& future) {
+  if (future.independent) return fmt::format("{} sequence(s).", future.sequences.size());
+  const Sequence& series = future.sequences[0];
+  const std::vector<float> values = series.readings.read_all();
+  const std::int64_t cells = series.nodes() * series.readings.features();
+  std::vector<std::int64_t> steps;
+  for (std::int64_t step = 0; step < series.steps(); ++step) {
+    if (!std::ranges::all_of(std::span(values).subspan(step * cells, cells),
+                             [](float value) { return std::isnan(value); }))
+      steps.push_back(step);
+  }
+  if (steps.empty()) return "no rows.";
+  return fmt::format("{} step(s) from {} for {} node(s).", steps.size(),
+                     future.cadence.format(future.cadence.advance(series.start, steps[0])),
+                     series.nodes());
 }
 
 /// Only the main process writes, so only that one claims.
@@ -82,11 +103,7 @@ void run_forecast(const Arguments& arguments) {
       forecast(model, load_data(model, arguments), arguments.steps, arguments.job);
   if (!is_main_process()) return;
   write_long_table(future, arguments.output);
-  const Sequence& first = future.sequences[0];
-  say("Wrote {}: {}\n", name_of(arguments.output),
-      future.independent ? fmt::format("{} sequence(s).", future.sequences.size())
-                         : fmt::format("{} step(s) from {} for {} node(s).", first.steps(),
-                                       future.cadence.format(first.start), first.nodes()));
+  say("Wrote {}: {}\n", name_of(arguments.output), describe_forecast(future));
 }
 
 }  // namespace halograph::cli

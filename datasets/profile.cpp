@@ -51,6 +51,7 @@ void measure_changes(const std::vector<double>& values, int window, int horizon,
     changes.push_back(std::abs(values[i] - values[i - 1]));
   }
   if (changes.empty()) return;
+  profile.moving = static_cast<double>(changes.size()) / static_cast<double>(values.size() - 1);
   const double cap = usual_range(changes).whole.high;
   profile.change = mean_change(values, 1, cap);
   const auto over = [&](std::size_t lag) {
@@ -160,6 +161,7 @@ Profile pooled(std::vector<Profile> profiles) {
   all.swings =
       median_of(profiles, [](const Profile& one) { return one.change > 0 ? one.swings + 1 : 0; });
   all.swings = std::max(all.swings - 1, 0.0);
+  all.moving = median_of(profiles, &Profile::moving);
   all.change = median_of(profiles, &Profile::change);
   all.stride =
       all.change * median_of(profiles, [](const Profile& one) { return one.stride / one.change; });

@@ -17,7 +17,8 @@ Rollout::Rollout(const LocalSeries& past, std::vector<double> known, const Optio
       origin_(past.steps()),
       steps_(options.steps < 0 ? channels_.horizon : options.steps),
       ended_(past.nodes() * channels_.targets),
-      doubt_(past.nodes() * blocks_ * channels_.targets) {
+      doubt_(past.nodes() * blocks_ * channels_.targets),
+      first_doubt_(doubt_.size()) {
   const auto closed = [&](std::int64_t ahead) {
     return options.trained.closed(past.cadence(), past.time_of(origin_ + ahead), options.given);
   };
@@ -71,7 +72,8 @@ LocalSeries Rollout::inputs() const {
 }
 
 /// A quantile's gap from the forecast is the model's own, and that of what was fed back, added as
-/// independent errors are.
+/// independent errors are. Forecasts are smoother than readings, and would make the model too sure,
+/// so its own gap grows at least as it did in the first horizon.
 void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const double> predicted,
                        std::vector<double>& readings) {
   const std::int64_t done = end() - origin_;
@@ -89,11 +91,16 @@ void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const d
     for (std::int64_t ahead = 0; ahead < channels_.horizon; ++ahead) {
       if (closed_[done + ahead]) continue;
       const double gap = at(block, ahead) - at(0, ahead);
-      doubt_[column] = std::copysign(std::hypot(before, gap), gap + before);
+      const double least =
+          std::abs(first_doubt_[column]) *
+          std::sqrt(static_cast<double>(ahead + 1) / static_cast<double>(channels_.horizon));
+      doubt_[column] =
+          std::copysign(std::hypot(before, std::max(std::abs(gap), least)), gap + before);
       const double value = std::clamp(at(0, ahead) + doubt_[column], bounds.low, bounds.high);
       values_[(done + ahead) * doubt_.size() + column] = value;
       if (block == 0) readings[ahead * series_.cells() + cell] = value;
     }
+    if (before == 0) first_doubt_[column] = doubt_[column];
   }
 }
 

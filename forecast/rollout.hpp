@@ -13,8 +13,8 @@ namespace halograph {
 class Rollout {
  public:
   struct Options {
-    int steps =
-        0;         ///< Negative for the horizon, or if that is all closed, until one has been open.
+    /// Negative for the horizon, or if that is all closed, until one has been open.
+    int steps = 0;
     int read = 0;  ///< The steps of the past that the model reads: its window, or all there are.
     int window = 0;
     bool carry_state = false;
@@ -60,8 +60,10 @@ class Rollout {
   std::int64_t steps_;
   std::vector<bool> closed_;  ///< For each step of whole horizons.
   std::vector<bool> ended_;   ///< `[nodes, targets]`
-  std::vector<double>
-      doubt_;  ///< `[nodes, blocks, targets]`: each quantile's gap at the last step fed back.
+  // Each `[nodes, blocks, targets]`: a quantile's gap at the last step that was fed back, and at
+  // the end of the first horizon.
+  std::vector<double> doubt_;
+  std::vector<double> first_doubt_;
   std::vector<double> values_;
   std::vector<std::pair<std::int64_t, Lack>> lacks_;
 };

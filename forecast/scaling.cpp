@@ -12,7 +12,8 @@ namespace {
 
 /// Fewer readings say too little of a node.
 constexpr double fewest_readings = 8;
-/// In a loss, a node counts by its size, within this factor of a typical one.
+/// In a loss, a node counts by how often it changes, within this factor of a typical one. So
+/// sparse counts do not drown the busy ones, and a node's size does not matter.
 constexpr double most_weight = 4;
 
 /// Adds the profiles of the first `steps` of `[steps, cells]`.
@@ -58,18 +59,18 @@ kernels::CellScale scale_of(const Profile& own, const Profile& all, double size,
   const double trust = by_node ? std::clamp((all.swings - 3) / 5, 0.0, 1.0) : 1;
   // Without nodes of its own, a scaler cannot tell a constant from a series that has yet to start.
   const bool wakes = !by_node && all.waking >= 0.05;
-  return {
-      .centre = usual.centre,
-      .spread = usual.spread,
-      .lowest = static_cast<float>(std::clamp(spreads(usual.range.low), -6.0, -0.1)),
-      .highest = static_cast<float>(std::clamp(spreads(usual.range.high), 0.1, 6.0)),
-      .trust = static_cast<float>(trust),
-      .change = static_cast<float>(usual.change),
-      .gain = static_cast<float>(usual.change > 0 ? usual.stride / usual.change : 0),
-      .idle_unit = static_cast<float>(wakes ? all.stride : 0),
-      .size = static_cast<float>(size),
-      .weight = static_cast<float>(std::clamp(usual.stride / size, 1 / most_weight, most_weight)),
-      .own = profiled};
+  return {.centre = usual.centre,
+          .spread = usual.spread,
+          .lowest = static_cast<float>(std::clamp(spreads(usual.range.low), -6.0, -0.1)),
+          .highest = static_cast<float>(std::clamp(spreads(usual.range.high), 0.1, 6.0)),
+          .trust = static_cast<float>(trust),
+          .change = static_cast<float>(usual.change),
+          .gain = static_cast<float>(usual.change > 0 ? usual.stride / usual.change : 0),
+          .idle_unit = static_cast<float>(wakes ? all.stride : 0),
+          .size = static_cast<float>(size),
+          .weight = static_cast<float>(
+              profiled ? std::clamp(own.moving / all.moving, 1 / most_weight, most_weight) : 1),
+          .own = profiled};
 }
 
 Track track_of(const Profile& own, const Profile& all, bool profiled) {

@@ -174,6 +174,13 @@ std::int64_t Windows::training_batches() const {
   return std::ssize(data_->plan(data_->training_windows()));
 }
 
+std::int64_t Windows::origins(Part part) const {
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < data_->series.size(); ++i)
+    count += origins_in(data_->dataset, i, part, data_->size()).size();
+  return count;
+}
+
 Batches Windows::in_order(Part part) const { return batches(data_->windows(part)); }
 
 }  // namespace halograph

@@ -95,8 +95,7 @@ class CellNetwork final : public Network {
   explicit CellNetwork(const NetworkPlan& plan)
       : cells_(make_cells(plan)),
         looks_ahead_(plan.settings.looks_ahead()),
-        head_(plan.nodes.context(), cells_.outputs() + (looks_ahead_ ? plan.channels.ahead() : 0),
-              plan.outputs, "head") {
+        head_(make_head(plan, cells_.outputs() + (looks_ahead_ ? plan.channels.ahead() : 0))) {
     include(Modules{cells_, head_});
   }
 

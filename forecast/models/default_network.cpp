@@ -94,7 +94,7 @@ class DefaultNetwork final : public Network {
         first_(ctx, filter_.terms() * settings.hidden + plan.channels.ahead() + settings.embedding,
                settings.width, plan.prefix + "first"),
         last_(ctx, settings.width, settings.width, plan.prefix + "last"),
-        head_(ctx, settings.width, plan.outputs, plan.prefix + "head") {
+        head_(make_head(plan, settings.width)) {
     include(Modules{cells_, first_, last_, head_});
     if (settings.embedding > 0)
       include(

@@ -114,9 +114,10 @@ class ReadyModel final : public Model {
       if (!channels_.own_units) point = point + last_values(batch, i);
       blocks[0].push_back(point);
       std::int64_t used = 0;
-      // The shift makes the gaps start narrow.
+      // A gap starts near a node's usual change, or at a third of a fixed scale.
+      const double shift = channels_.own_units ? 0.5 : -1;
       const auto gap = [&](int side) {
-        return softplus(slice_channels(outputs[i], ++used * width, width) - 1) *
+        return softplus(slice_channels(outputs[i], ++used * width, width) + shift) *
                broadcast(select(stretch_, side), point.shape());
       };
       Tensor edge = point.detach();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <halograph/forecast/models.hpp>
+#include <halograph/nn/linear.hpp>
 
 namespace halograph {
 
@@ -22,6 +23,14 @@ struct NetworkPlan {
   std::int64_t outputs = 0;  ///< Of the head.
   std::string prefix{};      ///< Of its parameters' names.
 };
+
+/// It starts at 0, so that a model that has learned little forecasts the last reading.
+[[nodiscard]] inline Linear make_head(const NetworkPlan& plan, std::int64_t inputs) {
+  Linear head(plan.nodes.context(), inputs, plan.outputs, plan.prefix + "head");
+  for (const Parameter& part : head.parameters())
+    part.value.assign(std::vector<float>(part.value.size()));
+  return head;
+}
 
 /// The names of the models that are one kind of cell and a linear head.
 [[nodiscard]] std::vector<std::string> cell_names();

@@ -148,7 +148,7 @@ class WindowCell {
     constexpr double far_livelier = 3;
     constexpr double far_calmer = 20;
     const double usual = scale().own ? scale().change : batch_.series.changes[index(last)];
-    const Changes changes = changes_until(last, 20 * usual);
+    const Changes changes = changes_until(last, 5 * usual);
     const double mean = (changes.sum + usual_counts_as * usual) / (changes.count + usual_counts_as);
     if (!scale().own) return mean;
     const double steady = mean > far_livelier * usual ? mean / far_livelier : usual;

@@ -27,7 +27,7 @@ TEST_P(Version1, ARunResumesToTheSameModel) {
   const ModelSettings settings{"dcrnn", 2, 1, {4, 2}, true, 1, {0.1, 0.9}};
   TrainOptions options{.model = settings,
                        .epochs = 3,
-                       .job = {on(), {}, 2},
+                       .job = {.launch = {.devices = "cpu"}, .batch_size = 2},
                        .output = folder / "run-1.h5",
                        .resume = true};
   const Training training = train(dataset, options);

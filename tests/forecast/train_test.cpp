@@ -71,8 +71,8 @@ TEST_P(Train, StopsEarlyAndKeepsTheBestEpoch) {
   options.learning_rate = 0.02;
   const TrainedModel model = train(noise, options).model;
   ASSERT_EQ(std::ssize(model.history), model.best_epoch + 25);
-  const double best = model.history[model.best_epoch - 1].validation;
-  for (const EpochLoss& epoch : model.history) EXPECT_GE(epoch.validation, best);
+  const double best = model.history[model.best_epoch - 1].weighted;
+  for (const EpochLoss& epoch : model.history) EXPECT_GE(epoch.weighted, best);
   launch(on(), [&](Context& ctx) {
     const auto kept = make_model({ctx, noise.sequences[0].graphs}, model.settings, 1);
     write_weights(*kept, model.weights);

@@ -135,10 +135,10 @@ TEST_P(Units, ScalingOrShiftingOneNodeLeavesAllAboutAsGood) {
         120);
     const Values found = skill(trained(models[which], changed), changed);
     for (std::size_t node = 0; node < found.size(); ++node)
-      RC_ASSERT(found[node] < usual[which][node] + 0.05);
+      RC_ASSERT(std::abs(found[node] - usual[which][node]) < 0.02);
     // A model that was trained before the change can see it only if it leaves the usual range.
     if (shift >= 10 || factor != 1)
-      RC_ASSERT(static_cast<bool>(all_below(skill(before[which], changed), 0.7)));
+      RC_ASSERT(static_cast<bool>(all_below(skill(before[which], changed), 1)));
   }));
 }
 

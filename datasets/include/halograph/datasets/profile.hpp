@@ -27,6 +27,7 @@ struct Profile {
   double mean = 0;
   /// How often its mean over a window has gone from well below the centre to well above, or back.
   double swings = 0;
+  double moving = 0;  ///< The share of its readings that differ from the one before.
 };
 
 /// How far outside `range` a reading may lie without being wild.

@@ -55,6 +55,8 @@ class Windows {
   [[nodiscard]] Batches train() { return train(epoch_++); }
   [[nodiscard]] std::int64_t training_batches() const;
   [[nodiscard]] Batches in_order(Part part) const;
+  /// How many forecasts of each node the part has room for, over all sequences.
+  [[nodiscard]] std::int64_t origins(Part part) const;
 
   /// A masked MAE, found on the device.
   struct Loss {
