@@ -32,7 +32,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 
-set(library_folders kernels core graph parallel nn datasets forecast)
+set(library_folders kernels core graph parallel nn datasets train models tasks)
 foreach(folder ${library_folders})
   add_subdirectory(${folder})
 endforeach()

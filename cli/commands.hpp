@@ -5,8 +5,8 @@
 #include <vector>
 
 #include <halograph/datasets/fetch.hpp>
-#include <halograph/forecast/predict.hpp>
-#include <halograph/forecast/train.hpp>
+#include <halograph/tasks/forecast/predict.hpp>
+#include <halograph/tasks/forecast/train.hpp>
 
 /// Each command calls the library, and prints. Results go to standard output, and progress to
 /// standard error.

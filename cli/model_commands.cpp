@@ -6,7 +6,7 @@
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/outputs.hpp>
-#include <halograph/forecast/report.hpp>
+#include <halograph/tasks/forecast/report.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"

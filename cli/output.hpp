@@ -1,8 +1,8 @@
 #pragma once
 
-#include <halograph/forecast/metrics.hpp>
-#include <halograph/forecast/train.hpp>
 #include <halograph/graph/shard.hpp>
+#include <halograph/tasks/forecast/metrics.hpp>
+#include <halograph/tasks/forecast/train.hpp>
 
 /// Each result, on standard output, for people and as JSON.
 namespace halograph::cli {

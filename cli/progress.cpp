@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include <halograph/forecast/metrics.hpp>
+#include <halograph/tasks/forecast/metrics.hpp>
 
 #include "terminal.hpp"
 

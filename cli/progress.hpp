@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include <halograph/forecast/train.hpp>
+#include <halograph/tasks/forecast/train.hpp>
 
 namespace halograph::cli {
 

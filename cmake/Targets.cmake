@@ -13,10 +13,11 @@ function(halograph_warnings target)
 endfunction()
 
 # One library per folder. It sees only the headers of what it USES, so includes point one way.
+# Those in include/ are installed, and those in internal/ serve the other folders alone.
 function(halograph_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
   add_library(halograph_${name} STATIC ${arg_SOURCES})
-  target_include_directories(halograph_${name} PUBLIC include PRIVATE .)
+  target_include_directories(halograph_${name} PUBLIC include internal PRIVATE .)
   target_compile_features(halograph_${name} INTERFACE cxx_std_20)
   list(TRANSFORM arg_USES PREPEND halograph_)
   target_link_libraries(halograph_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_PRIVATE})

@@ -4,7 +4,7 @@
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/tensor.hpp>
 
-#include "gradient_slot.hpp"
+#include "autograd/gradient_slot.hpp"
 
 namespace halograph {
 namespace {

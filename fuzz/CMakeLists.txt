@@ -1,7 +1,7 @@
 set(targets graph_tables matrix_market npy pgt safetensors signals)
 
 add_library(halograph_fuzz_harness STATIC harness.cpp)
-target_link_libraries(halograph_fuzz_harness PUBLIC halograph_forecast)
+target_link_libraries(halograph_fuzz_harness PUBLIC halograph_train)
 halograph_warnings(halograph_fuzz_harness)
 
 # An ordinary build compiles the targets too, so that they keep up with the library.
@@ -17,7 +17,7 @@ foreach(name ${targets})
 endforeach()
 
 if(HALOGRAPH_FUZZ)
-  foreach(library halograph_datasets halograph_forecast halograph_fuzz_harness)
+  foreach(library halograph_datasets halograph_train halograph_fuzz_harness)
     target_compile_options(${library} PRIVATE -O1 -g1 -D_GLIBCXX_ASSERTIONS
       -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   endforeach()

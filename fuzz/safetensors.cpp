@@ -1,4 +1,4 @@
-#include <halograph/forecast/safetensors.hpp>
+#include <halograph/train/safetensors.hpp>
 
 #include "harness.hpp"
 

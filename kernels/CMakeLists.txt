@@ -1,7 +1,8 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-set(cpu_arithmetic cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp cpu/tiles.cpp cpu/training.cpp)
+set(cpu_arithmetic cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp cpu/training.cpp
+  fused/cpu_tiles.cpp)
 halograph_library(kernels
   SOURCES backend.cpp cpu/backend.cpp ${cpu_arithmetic}
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
@@ -20,7 +21,7 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/backend.cpp cuda/blas.cpp cuda/cusparse_product.cpp cuda/gpus.cpp
     cuda/device_checks.cpp cuda/device_scope.cpp cuda/staging.cpp
     cuda/build_csr.cu cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/sparse.cu
-    cuda/tile_backward.cu cuda/tile_forward.cu cuda/training.cu)
+    cuda/training.cu fused/tile_backward.cu fused/tile_forward.cu)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
   target_link_libraries(halograph_kernels PRIVATE CUDA::cudart CUDA::cublasLt CUDA::cusparse

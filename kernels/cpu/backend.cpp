@@ -3,8 +3,8 @@
 
 #include "backends.hpp"
 #include "cpu/arithmetic.hpp"
-#include "cpu/tiles.hpp"
 #include "elements.hpp"
+#include "fused/cpu_tiles.hpp"
 
 namespace halograph::kernels {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include <halograph/forecast/trained_model.hpp>
+#include <halograph/tasks/forecast/trained_model.hpp>
 
 #include "cli/program.hpp"
 

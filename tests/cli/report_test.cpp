@@ -1,5 +1,5 @@
 #include <halograph/datasets/dataset_file.hpp>
-#include <halograph/forecast/predict.hpp>
+#include <halograph/tasks/forecast/predict.hpp>
 
 #include "cli/program.hpp"
 

@@ -3,7 +3,7 @@
 #include <tuple>
 #include <vector>
 
-#include <halograph/forecast/sequence_loader.hpp>
+#include <halograph/train/sequence_loader.hpp>
 
 #include "support/compare.hpp"
 

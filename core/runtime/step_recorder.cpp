@@ -1,0 +1,161 @@
+#include "runtime/step_recorder.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace halograph {
+
+StepRecorder::StepRecorder(kernels::Backend& backend, Communicator& communicator,
+                           const Context::Settings& settings)
+    : backend_(backend), communicator_(communicator), settings_(settings) {}
+
+void StepRecorder::submit(Command command) {
+  const auto* op = std::get_if<kernels::Op>(&command);
+  if (op != nullptr && std::holds_alternative<kernels::BuildCsr>(*op)) {
+    interrupt();
+    // It waits for the device, so do that where a failed peer is noticed.
+    communicator_.synchronize();
+  }
+  if (listing_) {
+    listed_.push_back(std::move(command));
+  } else {
+    execute(command);
+  }
+}
+
+void StepRecorder::step(const std::function<void()>& body) {
+  if (in_step_) return body();
+  in_step_ = true;
+  listing_ = settings_.capture && communicator_.capturable();
+  listed_.clear();
+  for_this_step_ = std::exchange(for_next_step_, {});
+  try {
+    if (!listing_ && !for_this_step_.empty()) agree(0);
+    body();
+  } catch (...) {
+    in_step_ = listing_ = false;
+    throw;
+  }
+  in_step_ = false;
+  if (std::exchange(listing_, false)) {
+    finish();
+  } else {
+    ++counts_.eager;
+  }
+}
+
+void StepRecorder::interrupt() {
+  if (!std::exchange(listing_, false)) return;
+  agree(0);
+  execute(listed_);
+}
+
+void StepRecorder::require_same(const char* name, double value) {
+  if (settings_.grid.ranks() > 1) for_next_step_.push_back({name, value});
+}
+
+void StepRecorder::finish() {
+  Matches mine = completed;
+  for (int i = 0; i < most_known; ++i) {
+    if (known_[i].last_used > 0 && known_[i].commands == listed_) mine |= Matches{1} << i;
+  }
+  const Matches shared = agree(mine);
+  if ((shared & ~completed) == 0) {
+    ++counts_.eager;
+    execute(listed_);
+    if (shared == completed) remember();
+    return;
+  }
+  Known& known = known_[std::countr_zero(shared)];
+  known.last_used = ++clock_;
+  ++known.repeats;
+  if (!known.replay) {
+    if (known.repeats < repeats_to_capture_) {
+      ++counts_.eager;
+      return execute(listed_);
+    }
+    known.replay = backend_.capture([this, &known] { execute(known.commands); });
+    known.repeats = 0;
+    ++counts_.captured;
+  }
+  ++counts_.replayed;
+  known.replay();
+}
+
+void StepRecorder::remember() {
+  const auto by_age = [](const Known& a, const Known& b) { return a.last_used < b.last_used; };
+  Known& oldest = *std::min_element(known_.begin(), known_.end(), by_age);
+  if (oldest.replay && oldest.repeats < replays_to_pay) ++repeats_to_capture_;
+  oldest.commands.swap(listed_);
+  oldest.replay = nullptr;
+  oldest.repeats = 0;
+  oldest.last_used = ++clock_;
+}
+
+StepRecorder::Matches StepRecorder::agree(Matches mine) {
+  Matches shared = mine;
+  if (settings_.grid.ranks() == 1) return shared;
+  std::vector<double> own = {static_cast<double>(mine)};
+  for (const Setting& setting : for_this_step_) own.push_back(setting.value);
+  const auto sent = std::as_bytes(std::span(own));
+  const std::vector<Bytes> all = communicator_.all_gather(sent);
+  const auto number = [&](std::size_t rank, std::size_t index) {
+    double value = 0;
+    std::memcpy(&value, &all[rank][index * sizeof value], sizeof value);
+    return value;
+  };
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    if (all[rank].size() != sent.size()) throw Error("the ranks are not all in the same step");
+    shared &= static_cast<Matches>(number(rank, 0));
+    for (std::size_t i = 1; i < own.size(); ++i) {
+      if (number(rank, i) == number(0, i)) continue;
+      throw Error(fmt::format("{} is {} on rank 0, but {} on rank {}: set the same on every rank",
+                              for_this_step_[i - 1].name, number(0, i), number(rank, i), rank));
+    }
+  }
+  return shared;
+}
+
+void StepRecorder::execute(const std::vector<Command>& commands) {
+  for (const Command& command : commands) execute(command);
+}
+
+void StepRecorder::execute(const Command& command) {
+  if (const auto* op = std::get_if<kernels::Op>(&command)) {
+    backend_.run(*op);
+  } else if (const auto* exchange = std::get_if<BeginExchange>(&command)) {
+    begin_exchange(*exchange);
+  } else if (const auto* sum = std::get_if<AllReduce>(&command)) {
+    if (settings_.grid.ranks() > 1) communicator_.all_reduce(sum->values);
+  } else {
+    communicator_.finish_exchange();
+  }
+}
+
+void StepRecorder::begin_exchange(const BeginExchange& exchange) {
+  const int shards = settings_.grid.shards;
+  const int first_peer = settings_.rank / shards * shards;
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+  for (const Transfer& transfer : exchange.transfers) {
+    if (!transfer.routes) continue;
+    const auto list = [&](std::byte* buffer, bool sending, std::vector<Message>& messages) {
+      const auto& starts =
+          sending != transfer.reversed ? transfer.routes->send : transfer.routes->receive;
+      for (int shard = 0; shard < shards; ++shard) {
+        if (first_peer + shard == settings_.rank) continue;
+        const std::size_t bytes = (starts[shard + 1] - starts[shard]) * transfer.node_bytes;
+        messages.push_back(
+            {first_peer + shard, buffer + starts[shard] * transfer.node_bytes, bytes});
+      }
+    };
+    list(transfer.send, true, sends);
+    list(transfer.receive, false, receives);
+  }
+  communicator_.begin_exchange(std::move(sends), std::move(receives));
+}
+
+}  // namespace halograph

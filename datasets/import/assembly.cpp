@@ -1,0 +1,265 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "import/limits.hpp"
+#include "import/signals.hpp"
+
+namespace halograph {
+namespace {
+
+using Record = SignalRows::Record;
+/// One node's rows in one step, ordered by time.
+using StepRows = std::span<const Record>;
+
+/// Indexed by `Combine`.
+constexpr std::array combined_as = {"their mean", "their sum", "the least", "the greatest",
+                                    "the last"};
+
+double combined(Combine rule, double so_far, double value) {
+  if (rule == Combine::min) return std::min(so_far, value);
+  if (rule == Combine::max) return std::max(so_far, value);
+  return rule == Combine::last ? value : so_far + value;
+}
+
+/// Where a node's rows come at an even pace, marks the steps that have fewer than its fullest,
+/// and room for more. Rows at odd times, such as sales, show no such thing.
+std::vector<bool> short_steps(const std::vector<StepRows>& steps, const TimeGrid& grid,
+                              std::size_t sequence) {
+  std::vector<double> gaps;
+  std::vector<double> counts;
+  for (const StepRows rows : steps) {
+    const std::size_t before = gaps.size();
+    for (std::size_t i = 1; i < rows.size(); ++i) {
+      const std::int64_t gap = grid.instant(rows[i].time) - grid.instant(rows[i - 1].time);
+      if (gap > 0) gaps.push_back(static_cast<double>(gap));
+    }
+    counts.push_back(static_cast<double>(gaps.size() - before + 1));
+  }
+  std::vector<bool> marks(steps.size());
+  if (gaps.size() < 4) return marks;
+  const auto middle = gaps.begin() + std::ssize(gaps) / 2;
+  std::nth_element(gaps.begin(), middle, gaps.end());
+  const double pace = *middle;
+  // Months differ in length by a tenth.
+  const auto even = [&](double gap) { return std::abs(gap - pace) <= pace / 8; };
+  if (3 * std::ranges::count_if(gaps, even) < 2 * std::ssize(gaps)) return marks;
+
+  const double fullest = std::ranges::max(counts);
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const std::int32_t first = steps[i].front().time;
+    const std::int32_t last = steps[i].back().time;
+    const std::int64_t step = grid.step_of(sequence, first);
+    const std::int64_t clock_change =
+        grid.instant(last) - grid.instant(first) - (grid.time(last) - grid.time(first));
+    const auto length = static_cast<double>(grid.start(sequence, step + 1) -
+                                            grid.start(sequence, step) + clock_change);
+    marks[i] = counts[i] < std::min(fullest, std::floor(length / pace + 0.25));
+  }
+  return marks;
+}
+
+/// Puts the rows of one sequence after another on the grid.
+class Assembler {
+ public:
+  Assembler(SignalRows& rows, const TimeGrid& grid)
+      : rows_(rows),
+        grid_(grid),
+        width_(rows.width()),
+        sums_(rows.layout.combine == Combine::sum),
+        absent_(rows.times ? rows.layout.absent : Absent::missing),
+        cells_(width_) {}
+
+  void assemble(Signals& signals, Notes& notes) {
+    double cells = 0;
+    std::vector<std::vector<std::int32_t>> nodes;
+    for (std::size_t index = 0; index < rows_.records.size(); ++index) {
+      nodes.push_back(nodes_of(index));
+      cells += static_cast<double>(grid_.steps(index)) *
+               static_cast<double>(std::ssize(nodes.back()) * width_);
+    }
+    check_grid(rows_.path, cells, static_cast<double>(rows_.values.size()));
+    for (std::size_t index = 0; index < nodes.size(); ++index) fill(index, nodes[index], signals);
+    note_count(notes, repeated_, "{} row(s) repeated an earlier one, and were used once.");
+    if (shared_ > 0) {
+      notes.push_back(fmt::format(
+          "{} row(s) fell in the same step as an earlier one. Of such readings, {} was taken.",
+          shared_, combined_as.at(static_cast<int>(rows_.layout.combine))));
+    }
+    if (absent_ == Absent::zero) {
+      note_count(notes, absent_rows_, "In {} case(s) a step had no row, and reads 0.");
+    } else {
+      note_count(notes, gaps_, "{} step(s) have no row, and count as missing.");
+    }
+    note_count(notes, partial_sums_,
+               "{} sum(s) lack some of their readings, and count as missing.");
+  }
+
+ private:
+  /// Those that have rows.
+  [[nodiscard]] std::vector<std::int32_t> nodes_of(std::size_t index) const {
+    std::vector<std::int32_t> nodes;
+    for (const Record& record : rows_.records[index]) {
+      if (nodes.empty() || nodes.back() != record.node) nodes.push_back(record.node);
+    }
+    return nodes;
+  }
+
+  [[nodiscard]] double value_of(const Record& record, std::int64_t column) const {
+    return rows_.values[record.row * width_ + column];
+  }
+
+  [[noreturn]] void refuse_conflict(const Record& first, const Record& second,
+                                    std::int64_t column) const {
+    const Cadence& cadence = grid_.cadence();
+    std::string ways = "Remove one, or give --combine sum if they add up";
+    if (cadence.clock == Clock::local && rows_.layout.time_zone.empty())
+      ways += "; if the hour came twice as the clocks went back, give --time-zone";
+    if (!rows_.is_long && first.line > 0) ways += "; if each row is one node's, give --node-column";
+    fail_at(
+        rows_.path, second.line,
+        fmt::format("node {} reads {} at {}, but {} {}. {}", shown(rows_.node_id(first, column)),
+                    shown_number(value_of(second, column)), cadence.format(grid_.time(second.time)),
+                    shown_number(value_of(first, column)),
+                    first.line > 0 ? fmt::format("on line {}", first.line) : "in an earlier row",
+                    ways));
+  }
+
+  [[noreturn]] void refuse_absence(std::size_t index, std::int64_t step, const Record& of_node,
+                                   std::string_view lack) const {
+    fail_at(rows_.path, 0,
+            fmt::format("{} has {} in the step at {}. Give --absent zero if no row means that "
+                        "there was nothing to add, or --absent missing if the amount is not known",
+                        rows_.is_long ? "node " + shown(rows_.node_id(of_node, 0)) : "the table",
+                        lack, grid_.cadence().format(grid_.start(index, step))));
+  }
+
+  /// Sets `cells_` from each column's readings at the distinct times. Unless the rows are
+  /// `whole`, they have no sum.
+  void combine(StepRows rows, bool whole) {
+    if (rows.size() == 1 && whole) return rows_.values.copy(rows[0].row * width_, cells_);
+    const Combine rule = rows_.layout.combine;
+    // Two sales of one day are two, even if they are alike.
+    const auto same_time = [&](const Record& a, const Record& b) {
+      return !sums_ && grid_.instant(a.time) == grid_.instant(b.time);
+    };
+    for (std::size_t i = 1; i < rows.size(); ++i)
+      ++(same_time(rows[i], rows[i - 1]) ? repeated_ : shared_);
+    for (std::int64_t column = 0; column < width_; ++column) {
+      const Record* last = nullptr;
+      double result = 0;
+      double count = 0;
+      for (const Record& row : rows) {
+        const double value = value_of(row, column);
+        if (std::isnan(value)) continue;
+        if (last != nullptr && same_time(*last, row)) {
+          if (value != value_of(*last, column)) refuse_conflict(*last, row, column);
+          continue;
+        }
+        result = ++count == 1 ? value : combined(rule, result, value);
+        last = &row;
+      }
+      const bool partial = sums_ && absent_ != Absent::skipped && count > 0 &&
+                           (!whole || count < static_cast<double>(rows.size()));
+      partial_sums_ += partial ? 1 : 0;
+      if (rule == Combine::mean) result /= std::max(count, 1.0);
+      cells_[column] = count > 0 && !partial ? result : std::nan("");
+    }
+  }
+
+  /// Takes the first node's rows off `records`, and groups those that lie on the grid.
+  std::vector<StepRows> next_node(std::size_t index, std::span<const Record>& records) const {
+    std::vector<StepRows> steps;
+    const std::int32_t node = records[0].node;
+    while (!records.empty() && records[0].node == node) {
+      const std::int64_t step = grid_.step_of(index, records[0].time);
+      const auto end = std::find_if(records.begin() + 1, records.end(), [&](const Record& other) {
+        return other.node != node || grid_.step_of(index, other.time) != step;
+      });
+      if (step >= 0 && step < grid_.steps(index)) steps.emplace_back(records.begin(), end);
+      records = {end, records.end()};
+    }
+    return steps;
+  }
+
+  /// `[steps, nodes, width]`. Sets `listed` where a node has a row.
+  SplitDoubles lay_out(std::size_t index, std::int64_t nodes, std::vector<std::uint8_t>& listed) {
+    const std::int64_t steps = grid_.steps(index);
+    const bool asks = sums_ && absent_ == Absent::automatic;
+    const std::vector<double> zeros(width_);
+    SplitDoubles values(steps * nodes * width_);
+    listed.resize(steps * nodes);
+    std::vector<bool> step_has_rows(steps);
+    std::span<const Record> records = rows_.records[index];
+    for (std::int64_t node = 0; node < nodes; ++node) {
+      const Record& first = records[0];
+      const std::vector<StepRows> own = next_node(index, records);
+      const std::vector<bool> lacking = asks || (sums_ && absent_ == Absent::missing)
+                                            ? short_steps(own, grid_, index)
+                                            : std::vector<bool>(own.size());
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        const std::int64_t step = grid_.step_of(index, own[i][0].time);
+        if (asks && lacking[i]) refuse_absence(index, step, first, "fewer rows than usual");
+        combine(own[i], !lacking[i]);
+        values.write((step * nodes + node) * width_, cells_);
+        listed[step * nodes + node] = 1;
+        step_has_rows[step] = true;
+      }
+      for (std::int64_t step = 0; (asks || absent_ == Absent::zero) && step < steps; ++step) {
+        if (listed[step * nodes + node] != 0) continue;
+        if (asks) refuse_absence(index, step, first, "no row");
+        values.write((step * nodes + node) * width_, zeros);
+        ++absent_rows_;
+      }
+    }
+    gaps_ += std::count(step_has_rows.begin(), step_has_rows.end(), false);
+    return values;
+  }
+
+  /// Whether the file's rows are the steps of one wide sequence, as they usually are.
+  [[nodiscard]] bool already_laid_out() const {
+    const std::vector<Record>& records = rows_.records[0];
+    return !rows_.is_long && rows_.records.size() == 1 &&
+           std::all_of(records.begin(), records.end(), [&](const Record& record) {
+             return record.row == grid_.step_of(0, record.time);
+           });
+  }
+
+  void fill(std::size_t index, const std::vector<std::int32_t>& nodes, Signals& signals) {
+    std::vector<std::uint8_t> listed;
+    SplitDoubles values =
+        already_laid_out() ? std::move(rows_.values) : lay_out(index, std::ssize(nodes), listed);
+    Sequence& sequence = signals.dataset.sequences.emplace_back();
+    sequence.name = rows_.sequences[index];
+    sequence.start = grid_.start(index);
+    if (rows_.is_long) {
+      for (const std::int32_t node : nodes) sequence.node_ids.push_back(rows_.node_ids[node]);
+      signals.listed.push_back(std::move(listed));
+    } else {
+      sequence.node_ids = rows_.node_ids;
+    }
+    sequence.readings = std::move(values).into_readings(grid_.steps(index), sequence.nodes(),
+                                                        std::ssize(rows_.features));
+  }
+
+  SignalRows& rows_;
+  const TimeGrid& grid_;
+  std::int64_t width_;
+  bool sums_;
+  Absent absent_;
+  std::vector<double> cells_;  ///< One node's readings in one step.
+  std::int64_t repeated_ = 0;
+  std::int64_t shared_ = 0;
+  std::int64_t gaps_ = 0;
+  std::int64_t absent_rows_ = 0;
+  std::int64_t partial_sums_ = 0;
+};
+
+}  // namespace
+
+void assemble(SignalRows& rows, const TimeGrid& grid, Signals& signals, Notes& notes) {
+  Assembler(rows, grid).assemble(signals, notes);
+}
+
+}  // namespace halograph

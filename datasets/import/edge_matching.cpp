@@ -1,0 +1,156 @@
+#include <fmt/format.h>
+
+#include "import/graphs.hpp"
+#include "import/time_grid.hpp"
+#include "import/zones.hpp"
+
+namespace halograph {
+namespace {
+
+using Entry = EdgeList::Entry;
+
+class EdgeMatcher {
+ public:
+  EdgeMatcher(const EdgeList& list, const Signals& signals, const Sources& sources)
+      : list_(list), dataset_(signals.dataset), sources_(sources) {
+    const std::vector<std::string> ids = all_node_ids(dataset_);
+    known_ = match_names(list.ids, ids, signals.wide());
+    members_ = places_among_all(dataset_);
+    node_of_.assign(ids.size(), -1);
+    if (list.times && !list.entries.empty()) read_times(*list.times);
+  }
+
+  Drafts match(Notes& notes) {
+    const std::vector<std::vector<Entry>> groups = group_by_sequence();
+    Drafts drafts;
+    for (std::size_t index = 0; index < dataset_.sequences.size(); ++index) {
+      drafts.push_back(match(index, groups.empty() ? list_.entries : groups[index]));
+    }
+    if (kept_ == 0) refuse_dropping_all();
+    note_count(notes, unknown_, "Dropped {} edge(s) of nodes that the signals lack.");
+    note_count(notes, outside_, "Dropped {} edge(s) from before or after the signals.");
+    return drafts;
+  }
+
+ private:
+  void refuse_dropping_all() const {
+    const Sequence& sequence = dataset_.sequences[0];
+    if (outside_ > 0) {
+      fail_at(list_.path, 0,
+              fmt::format("no edge lies within the times of the signals, which start at {}",
+                          dataset_.cadence.format(sequence.start)));
+    }
+    if (unknown_ == 0) return;
+    fail_at(list_.path, 0,
+            fmt::format("--drop-unknown-nodes would drop every edge: its ids look like {}, but the "
+                        "signals' like {}. Give the nodes the same ids in both files",
+                        shown(list_.ids[0]), shown(sequence.node_ids[0])));
+  }
+
+  void read_times(const TimeColumn& column) {
+    const Cadence& cadence = dataset_.cadence;
+    const TableLayout& layout = dataset_.layout;
+    times_ = column.resolve(
+        {layout, cadence.clock != Clock::index && !layout.step.empty(), cadence.clock});
+    apply_zone(list_.path, times_,
+               {layout.time_zone.empty() ? cadence.zone : layout.time_zone, parse_step(layout.step),
+                cadence});
+    if (times_.clock == cadence.clock) return;
+    const auto kind = [](Clock clock) {
+      return clock == Clock::index   ? "step numbers"
+             : clock == Clock::local ? "dates without a UTC offset"
+                                     : "Unix times or dates with a UTC offset";
+    };
+    const bool dated = times_.clock != Clock::index && cadence.clock != Clock::index;
+    fail_at(list_.path, times_.lines[0],
+            fmt::format("the edges' times are {}, but the signals' are {}{}", kind(times_.clock),
+                        kind(cadence.clock), dated ? ": give --time-zone" : ""));
+  }
+
+  /// Empty if the file has no sequence column, and so serves every sequence.
+  [[nodiscard]] std::vector<std::vector<Entry>> group_by_sequence() const {
+    if (list_.sequences.empty()) return {};
+    std::vector<std::string> names;
+    for (const Sequence& sequence : dataset_.sequences) names.push_back(sequence.name);
+    const std::vector<std::int32_t> index_of = match_names(list_.sequences, names, false);
+    std::vector<std::vector<Entry>> groups(names.size());
+    for (const Entry& entry : list_.entries) {
+      if (index_of[entry.sequence] < 0) {
+        fail_at(
+            list_.path, entry.line,
+            fmt::format("the signals have no sequence {}{}", shown(list_.sequences[entry.sequence]),
+                        dataset_.independent ? "" : ": give --sequence-column"));
+      }
+      groups[index_of[entry.sequence]].push_back(entry);
+    }
+    return groups;
+  }
+
+  /// -1 if the edge is to be left out.
+  std::int32_t find_node(const Entry& entry, std::int32_t end) {
+    const std::int32_t node = known_[end] < 0 ? -1 : node_of_[known_[end]];
+    // A graph that all sequences share may have nodes that this one does not.
+    if (node >= 0 || (list_.sequences.empty() && known_[end] >= 0)) return node;
+    if (!sources_.drop_unknown_nodes)
+      refuse_unknown_node(list_.path, entry.line, list_.ids[end], dataset_);
+    ++unknown_;
+    return -1;
+  }
+
+  /// -1 if the edge lies outside the sequence.
+  std::int64_t find_step(const Sequence& sequence, const Entry& entry) {
+    if (!list_.times) return 0;
+    const Cadence& cadence = dataset_.cadence;
+    const std::int64_t time = times_.values[entry.time];
+    const std::int64_t step = step_at(cadence, sequence.start, time);
+    if (step < 0 || step >= sequence.steps()) {
+      ++outside_;
+      return -1;
+    }
+    if (sources_.layout.step.empty() && cadence.advance(sequence.start, step) != time) {
+      fail_at(
+          list_.path, entry.line,
+          fmt::format("{} lies between two steps of the signals: give --step to floor the times",
+                      cadence.format(time)));
+    }
+    return step;
+  }
+
+  std::vector<std::vector<Edge>> match(std::size_t index, std::span<const Entry> entries) {
+    const Sequence& sequence = dataset_.sequences[index];
+    for (std::int32_t node = 0; node < sequence.nodes(); ++node)
+      node_of_[members_[index][node]] = node;
+    std::vector<std::vector<Edge>> steps(list_.times ? sequence.steps() : 1);
+    for (const Entry& entry : entries) {
+      const std::int32_t source = find_node(entry, entry.source);
+      const std::int32_t target = source < 0 ? -1 : find_node(entry, entry.target);
+      const std::int64_t step = target < 0 ? -1 : find_step(sequence, entry);
+      if (step < 0) continue;
+      steps[step].push_back({NodeId{source}, NodeId{target}, entry.value, entry.type});
+      ++kept_;
+    }
+    for (const std::int32_t member : members_[index]) node_of_[member] = -1;
+    return steps;
+  }
+
+  const EdgeList& list_;
+  const Dataset& dataset_;
+  const Sources& sources_;
+  // All three count in the order of `all_node_ids`.
+  std::vector<std::int32_t> known_;                 ///< For each of the file's ids.
+  std::vector<std::vector<std::int32_t>> members_;  ///< For each node of each sequence.
+  std::vector<std::int32_t> node_of_;               ///< To the nodes of the sequence at hand.
+  Times times_;
+  std::int64_t kept_ = 0;
+  std::int64_t unknown_ = 0;
+  std::int64_t outside_ = 0;
+};
+
+}  // namespace
+
+Drafts match_edges(const EdgeList& list, const Signals& signals, const Sources& sources,
+                   Notes& notes) {
+  return EdgeMatcher(list, signals, sources).match(notes);
+}
+
+}  // namespace halograph

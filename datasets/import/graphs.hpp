@@ -1,0 +1,46 @@
+#pragma once
+
+#include "import/edge_list.hpp"
+#include "import/signals.hpp"
+
+/// Turns the files that hold a graph into the snapshots of a dataset.
+namespace halograph {
+
+/// Gives each sequence its graphs, and its locations if there are coordinates. Without signals,
+/// the nodes are the graph's own.
+void attach_graph(Signals& signals, const Sources& sources, Notes& notes);
+/// Makes `signals` a sequence of these nodes with no steps.
+void make_nodes(Signals& signals, std::vector<std::string> ids, bool named);
+
+Dataset read_events(const Sources& sources, Notes& notes);
+Dataset read_pgt(const Sources& sources, Notes& notes);
+
+/// For each sequence, the edges of its one snapshot or of each step's, with the file's own values.
+using Drafts = std::vector<std::vector<std::vector<Edge>>>;
+
+/// Matches a file's edges to the signals by id and time.
+Drafts match_edges(const EdgeList& list, const Signals& signals, const Sources& sources,
+                   Notes& notes);
+/// Turns the distances that came from `list` into weights.
+void weigh_distances(Drafts& drafts, const EdgeList& list, const Sources& sources, Notes& notes);
+/// Applies `--unweighted`.
+void weigh_alike(Drafts& drafts, Notes& notes);
+/// exp(-(distance / sigma)^2), but never so little that the link is cut.
+double link_weight(double distance, double sigma);
+
+/// Reads `sources.coordinates`. If `complete`, the file and the signals must have the same nodes.
+void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes& notes);
+void link_neighbours(Dataset& dataset, const Sources& sources, Notes& notes);
+void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes);
+
+/// Notes ids that look alike, and throws where they are surely one node's.
+void check_similar_ids(const Signals& signals, const Sources& sources, Notes& notes);
+
+/// The distinct ids of all sequences.
+std::vector<std::string> all_node_ids(const Dataset& dataset);
+/// For each sequence, where each of its nodes is among those.
+std::vector<std::vector<std::int32_t>> places_among_all(const Dataset& dataset);
+[[noreturn]] void refuse_unknown_node(const std::filesystem::path& path, std::int64_t line,
+                                      std::string_view id, const Dataset& dataset);
+
+}  // namespace halograph

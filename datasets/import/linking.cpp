@@ -1,0 +1,173 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include <halograph/datasets/scaler.hpp>
+#include <halograph/datasets/split.hpp>
+#include <halograph/graph/neighbours.hpp>
+#include <halograph/kernels/error.hpp>
+
+#include "import/graphs.hpp"
+#include "import/limits.hpp"
+#include "import/wild_readings.hpp"
+#include "store/rounding.hpp"
+
+// Graphs for nodes that come without one.
+namespace halograph {
+namespace {
+
+constexpr int usual_neighbours = 8;
+constexpr double earth_radius = 6371.0088;
+
+/// On a sphere the straight line and the great circle rank neighbours alike.
+std::vector<Point> points_of(const Locations& locations) {
+  std::vector<Point> points;
+  points.reserve(locations.points.size());
+  for (const auto& [x, y] : locations.points) {
+    const double longitude = x * std::numbers::pi / 180;
+    const double latitude = y * std::numbers::pi / 180;
+    const double ring = earth_radius * std::cos(latitude);
+    points.push_back(locations.geographic
+                         ? Point{ring * std::cos(longitude), ring * std::sin(longitude),
+                                 earth_radius * std::sin(latitude)}
+                         : Point{x, y, 0});
+  }
+  return points;
+}
+
+/// With their distances for weights.
+std::vector<Edge> find_neighbours(const Locations& locations, const Sources& sources) {
+  const std::vector<Point> points = points_of(locations);
+  const auto check_edges = [&](double count) {
+    check_memory(sources.coordinates, 2 * sizeof(Edge) * count, fmt::format("{:.0f} edges", count),
+                 "give fewer --neighbours or a smaller --radius");
+  };
+  std::vector<Edge> edges;
+  if (sources.radius > 0 && sources.neighbours == 0) {
+    const double angle = std::min(sources.radius / earth_radius, std::numbers::pi);
+    edges = neighbours_within(
+        points, locations.geographic ? 2 * earth_radius * std::sin(angle / 2) : sources.radius,
+        check_edges);
+  } else {
+    const int count = sources.neighbours > 0 ? sources.neighbours : usual_neighbours;
+    check_edges(static_cast<double>(points.size() * std::min<std::size_t>(count, points.size())));
+    edges = nearest_neighbours(points, count);
+  }
+  for (Edge& edge : edges) {
+    if (locations.geographic)
+      edge.weight = 2 * earth_radius * std::asin(std::min(1.0, edge.weight / (2 * earth_radius)));
+  }
+  if (sources.radius > 0)
+    std::erase_if(edges, [&](const Edge& edge) { return edge.weight > sources.radius; });
+  return edges;
+}
+
+/// Centres a series and gives it that squared length. A missing or wild reading counts as the mean.
+void standardise(std::span<double> series, double squared_length, std::span<float> out) {
+  std::vector<double> known;
+  std::ranges::copy_if(series, std::back_inserter(known), [](double x) { return !std::isnan(x); });
+  if (known.empty()) return;
+  const Extent range = plausible_range(known);
+  // Taking off the level first keeps the sums of a large series exact.
+  const double level = std::midpoint(range.low, range.high);
+  for (double& value : series) value = range.distance(value) > 0 ? std::nan("") : value - level;
+  std::vector<Moments> moments(1);
+  add_readings(moments, series);
+  const Moments& all = moments[0];
+  const double deviation = std::sqrt(all.squares / static_cast<double>(all.count));
+  if (!(deviation > arithmetic_noise * std::abs(level))) return;
+  const double scale = std::sqrt(squared_length / all.squares);
+  std::ranges::transform(series, out.begin(), [&](double value) {
+    return std::isnan(value) ? 0 : static_cast<float>((value - all.mean) * scale);
+  });
+}
+
+/// `[nodes, features, steps of the training part]`, scaled so that the dot product of two nodes is
+/// the mean of their features' correlations.
+std::vector<float> training_series(const Dataset& dataset) {
+  const std::int64_t features = std::ssize(dataset.features);
+  const std::int64_t nodes = dataset.sequences[0].nodes();
+  std::int64_t length = 0;
+  for (std::size_t index = 0; index < dataset.sequences.size(); ++index)
+    length += steps_in(dataset, index, Part::train).size();
+  if (length < 3) throw Error("--correlation needs at least 3 steps in the training part");
+  std::vector<float> series(nodes * features * length);
+  constexpr std::int64_t nodes_at_once = 16;
+  for (std::int64_t first = 0; first < nodes; first += nodes_at_once) {
+    std::vector<NodeId> some;
+    for (std::int64_t node = first; node < std::min(first + nodes_at_once, nodes); ++node)
+      some.push_back(NodeId{static_cast<std::int32_t>(node)});
+    const std::int64_t cells = std::ssize(some) * features;
+    std::vector<double> own(cells * length);
+    for (std::int64_t index = 0, done = 0; done < length; ++index) {
+      const std::int64_t steps = steps_in(dataset, index, Part::train).size();
+      const std::vector<double> values = dataset.sequences[index].readings.read<double>(some);
+      for (std::int64_t i = 0; i < steps * cells; ++i)
+        own[i % cells * length + done + i / cells] = values[i];
+      done += steps;
+    }
+    for (std::int64_t cell = 0; cell < cells; ++cell) {
+      standardise(std::span(own).subspan(cell * length, length), 1 / static_cast<double>(features),
+                  std::span(series).subspan((first * features + cell) * length, length));
+    }
+  }
+  return series;
+}
+
+}  // namespace
+
+void link_neighbours(Dataset& dataset, const Sources& sources, Notes& notes) {
+  std::vector<std::vector<Edge>> graphs;
+  Moments distances;
+  for (const Sequence& sequence : dataset.sequences) {
+    for (const Edge& edge : graphs.emplace_back(find_neighbours(sequence.locations, sources)))
+      distances.merge({1, edge.weight});
+  }
+  const double sigma = sources.sigma > 0 ? sources.sigma : distances.mean > 0 ? distances.mean : 1;
+  for (std::size_t index = 0; index < graphs.size(); ++index) {
+    for (Edge& edge : graphs[index])
+      edge.weight = sources.unweighted ? 1 : link_weight(edge.weight, sigma);
+    Sequence& sequence = dataset.sequences[index];
+    sequence.graphs.emplace_back(sequence.nodes(), std::move(graphs[index]));
+  }
+  const char* unit = dataset.sequences[0].locations.geographic ? " km" : "";
+  std::string whom = "the others";
+  if (sources.neighbours > 0 || sources.radius == 0)
+    whom = fmt::format("its {} nearest",
+                       sources.neighbours > 0 ? sources.neighbours : usual_neighbours);
+  if (sources.radius > 0) whom += fmt::format(" within {}{}", sources.radius, unit);
+  notes.push_back(
+      fmt::format("Each node has edges from {}.{}", whom,
+                  sources.unweighted
+                      ? ""
+                      : fmt::format(" A distance d weighs exp(-(d / {:.4g}{})^2).", sigma, unit)));
+}
+
+void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes) {
+  const std::int64_t nodes = dataset.sequences[0].nodes();
+  for (const Sequence& sequence : dataset.sequences) {
+    if (sequence.node_ids != dataset.sequences[0].node_ids)
+      throw Error(
+          "--correlation needs the same nodes in all sequences, since only the training ones may "
+          "be looked at");
+  }
+  if (nodes > most_dense_nodes)
+    throw Error(
+        "--correlation compares all pairs, and takes up to 50,000 nodes: give --coordinates or "
+        "--edges");
+  const std::vector<float> series = training_series(dataset);
+  const std::size_t length = series.size() / nodes / dataset.features.size();
+  std::vector<Edge> edges = most_alike(series, nodes, sources.correlation);
+  for (Edge& edge : edges) edge.weight = sources.unweighted ? 1 : std::min(edge.weight, 1.0);
+  const Snapshot graph(nodes, std::move(edges));
+  for (Sequence& sequence : dataset.sequences) sequence.graphs = {graph};
+  notes.push_back(
+      fmt::format("Each node has edges from up to {} others: those that correlate most with it, "
+                  "and positively, over the {} training steps.",
+                  sources.correlation, length));
+}
+
+}  // namespace halograph

@@ -1,0 +1,196 @@
+#include "import/numbers.hpp"
+
+#include <fast_float/fast_float.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "import/ids.hpp"
+
+namespace halograph {
+namespace {
+
+template <class T>
+std::optional<T> parse_all(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  T value{};
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (status != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+/// A number with the decimal mark `mark`, whose thousands may be set apart by the other mark, a
+/// space or an apostrophe.
+std::optional<double> written_number(std::string_view cell, char mark) {
+  // No number is longer, and respelling takes time that grows with the square of the length.
+  if (cell.size() > 400 || !has_digit(cell)) return std::nullopt;
+  std::string text(cell);
+  const std::string other(1, mark == '.' ? ',' : '.');
+  const std::array<std::pair<std::string_view, std::string_view>, 5> spellings = {
+      {{"\u2212", "-"}, {"\u00a0", " "}, {"\u202f", " "}, {"'", " "}, {other, " "}}};
+  for (const auto& [from, to] : spellings) {
+    for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at)) {
+      text.replace(at, from.size(), to);
+    }
+  }
+  if (text.find(' ') != std::string::npos) {
+    const std::size_t first = text[0] == '-' || text[0] == '+' ? 1 : 0;
+    const std::size_t end = std::min(text.find(mark), text.size());
+    if (text[first] == '0' || text[first] == ' ' || text.find(' ', end) != std::string::npos) {
+      return std::nullopt;
+    }
+    for (std::size_t at = first; at < end; ++at) {
+      if ((text[at] == ' ') != ((end - at) % 4 == 0)) return std::nullopt;
+    }
+    std::erase(text, ' ');
+  }
+  std::replace(text.begin(), text.end(), mark, '.');
+  return plain_number(text);
+}
+
+/// The mark that a cell proves its table to use, if only one of the two can read it.
+DecimalMark mark_shown_by(std::string_view cell) {
+  const bool point = written_number(cell, '.').has_value();
+  if (point == written_number(cell, ',').has_value()) return DecimalMark::automatic;
+  return point ? DecimalMark::point : DecimalMark::comma;
+}
+
+/// Such as 1.201.
+bool point_may_group(std::string_view cell) {
+  return cell.find('.') != std::string_view::npos && written_number(cell, '.') &&
+         written_number(cell, ',');
+}
+
+}  // namespace
+
+std::optional<double> plain_number(std::string_view cell) { return parse_all<double>(cell); }
+
+std::optional<std::int64_t> whole_number(std::string_view cell) {
+  if (const auto exact = parse_all<std::int64_t>(cell)) return exact;
+  const auto value = plain_number(cell);
+  if (!value || std::abs(*value) > 0x1p62 || *value != std::floor(*value)) return std::nullopt;
+  return static_cast<std::int64_t>(*value);
+}
+
+bool looks_numeric(std::string_view cell) {
+  return plain_number(cell) || written_number(cell, '.') || written_number(cell, ',');
+}
+
+bool has_digit(std::string_view cell) {
+  return std::any_of(cell.begin(), cell.end(), [](char c) { return c >= '0' && c <= '9'; });
+}
+
+bool means_missing(std::string_view cell) {
+  static constexpr auto spellings = std::to_array<std::string_view>(
+      {"",    "na",      "n/a", "n.a.", "#n/a", "#na",    "<na>",   "nan", "-nan", "null", "none",
+       "nil", "missing", "-",   "--",   "---",  "\u2013", "\u2014", ".",   "..",   "?",    "\\n"});
+  if (cell.size() > 7) return false;
+  return std::find(spellings.begin(), spellings.end(), lower_case(cell)) != spellings.end();
+}
+
+void blank_missing(std::span<double> values, const TableLayout& layout, bool floats) {
+  const double none = std::nan("");
+  for (const double missing : layout.missing_values) {
+    const auto nearest = static_cast<float>(missing);
+    // Fill values such as 9.96921e36 are written with any number of digits.
+    if (std::abs(missing) >= 0x1p53) {
+      for (double& value : values) value = static_cast<float>(value) == nearest ? none : value;
+      continue;
+    }
+    // -999.9 may have passed through a float on its way here. 4294967296 is a count of its own.
+    const double rounded = floats || std::abs(missing) < 0x1p24 ? nearest : missing;
+    for (double& value : values) value = value == missing || value == rounded ? none : value;
+  }
+}
+
+NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>& columns,
+                           DecimalMark mark)
+    : table_(table), mark_(mark) {
+  for (const Row& row : table.preview()) {
+    for (const std::size_t column : columns) {
+      if (mark_ != DecimalMark::automatic) return;
+      mark_ = mark_shown_by(row[column]);
+    }
+  }
+  // Semicolons come from places where a point sets thousands apart. Elsewhere 987 above 1.201 does.
+  const auto mixes = [&](std::size_t column) {
+    const auto any = [&](const auto& holds) {
+      return std::ranges::any_of(table.preview(),
+                                 [&](const Row& row) { return holds(row[column]); });
+    };
+    return any(point_may_group) &&
+           any([](std::string_view cell) { return parse_all<int>(cell).value_or(0) >= 100; });
+  };
+  points_may_group_ =
+      table.separator() == ';' || (table.separator() != ',' && std::ranges::any_of(columns, mixes));
+}
+
+std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
+                                          std::string_view name) {
+  const std::string_view cell = row[column];
+  const bool grouped =
+      mark_ == DecimalMark::automatic && points_may_group_ && point_may_group(cell);
+  if (mark_ != DecimalMark::comma && !grouped) {
+    if (const auto plain = plain_number(cell)) {
+      if (mark_ == DecimalMark::automatic && cell.find('.') != std::string::npos)
+        mark_ = DecimalMark::point;
+      return plain;
+    }
+  }
+  if (!has_digit(cell)) return means_missing(cell) ? std::nan("") : plain_number(cell);
+  if (mark_ == DecimalMark::automatic) mark_ = mark_shown_by(cell);
+  const bool open =
+      grouped || (mark_ == DecimalMark::automatic && cell.find(',') != std::string::npos);
+  const auto value =
+      open ? std::nullopt : written_number(cell, mark_ == DecimalMark::comma ? ',' : '.');
+  if (value || !looks_numeric(cell)) return value;
+  refuse_cell(
+      table_, row.line, cell, name,
+      open ? "leaves the decimal mark open: give --decimal point or --decimal comma"
+           : fmt::format(
+                 "does not fit the table's decimal {}: use one mark throughout, or give --decimal",
+                 mark_ == DecimalMark::comma ? "comma" : "point"));
+}
+
+bool NumberReader::parse_plain(std::string_view text, std::span<double> out) const {
+  // No line holds a zero byte, so until the mark is settled only whole numbers pass.
+  const char mark = mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
+  const char separator = table_.separator();
+  if (mark == separator) return false;
+  const fast_float::parse_options options(fast_float::chars_format::general, mark);
+  std::size_t missing = 0;
+  const char* at = text.begin();
+  for (double& cell : out) {
+    if (&cell != out.data() && (at == text.end() || *at++ != separator)) return false;
+    double value = 0;
+    const auto [end, status] = fast_float::from_chars_advanced(at, text.end(), value, options);
+    if (status == std::errc() && std::abs(value) <= std::numeric_limits<float>::max()) {
+      cell = value;
+      at = end;
+      continue;
+    }
+    const std::string_view word(at, std::find(at, text.end(), separator));
+    if (word.empty() ? separator == ' ' : !means_missing(word)) return false;
+    cell = std::nan("");
+    at = word.end();
+    ++missing;
+  }
+  return at == text.end() && missing < out.size();
+}
+
+double NumberReader::read(const Row& row, std::size_t column, std::string_view name,
+                          std::string_view way_out) {
+  if (const auto value = parse(row, column, name)) return *value;
+  refuse_cell(table_, row.line, row[column], name, fmt::format("is not a number. {}", way_out));
+}
+
+void refuse_cell(const CsvTable& table, std::int64_t line, std::string_view cell,
+                 std::string_view name, std::string_view why) {
+  table.fail(line, fmt::format("{} in column {} {}", shown(cell), shown(name), why));
+}
+
+}  // namespace halograph

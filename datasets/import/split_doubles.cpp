@@ -1,0 +1,75 @@
+#include "import/split_doubles.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "store/rounding.hpp"
+
+namespace halograph {
+namespace {
+
+/// How many doubles lie between a value and its float. Beyond a float's range, it counts as 0.
+std::int32_t rest_of(double value) {
+  const std::uint64_t rest =
+      std::bit_cast<std::uint64_t>(value) -
+      std::bit_cast<std::uint64_t>(static_cast<double>(static_cast<float>(value)));
+  const auto high = static_cast<std::uint32_t>((rest + (1U << 31U)) >> 32U);
+  return high == 0 ? static_cast<std::int32_t>(rest) : 0;
+}
+
+}  // namespace
+
+void SplitDoubles::copy(std::size_t first, std::span<double> out) const {
+  const float* floats = floats_.data() + first;
+  if (rests_.empty()) {
+    std::copy_n(floats, out.size(), out.begin());
+    return;
+  }
+  std::transform(floats, floats + out.size(), rests_.data() + first, out.begin(),
+                 [](float nearest, std::int32_t rest) { return joined(nearest, rest); });
+}
+
+void SplitDoubles::append(std::span<const double> values) {
+  floats_.resize(size() + values.size());
+  if (!rests_.empty()) rests_.resize(size());
+  write(size() - values.size(), values);
+}
+
+void SplitDoubles::write(std::size_t first, std::span<const double> values) {
+  std::copy(values.begin(), values.end(), floats_.data() + first);
+  if (rests_.empty()) {
+    if (std::ranges::all_of(values, [](double value) { return rest_of(value) == 0; })) return;
+    rests_.reserve(floats_.capacity());
+    rests_.resize(size());
+  }
+  std::transform(values.begin(), values.end(), rests_.data() + first,
+                 [](double value) { return rest_of(value); });
+}
+
+void SplitDoubles::keep_columns(std::size_t width, const std::vector<std::size_t>& columns) {
+  const std::size_t kept = columns.size();
+  if (kept == width && std::is_sorted(columns.begin(), columns.end())) return;
+  rearrange(size() / width * kept,
+            [&](std::size_t i) { return i / kept * width + columns[i % kept]; });
+}
+
+Readings SplitDoubles::into_readings(std::int64_t steps, std::int64_t nodes,
+                                     std::int64_t features) && {
+  SplitDoubles own = std::move(*this);
+  if (!own.rests_.empty()) {
+    RoundingTally tally(nodes * features);
+    std::vector<double> values(nodes * features);
+    for (std::size_t first = 0; first < own.size(); first += values.size()) {
+      own.copy(first, values);
+      tally.add_step(values);
+    }
+    if (tally.needs_doubles()) {
+      values.resize(own.size());
+      own.copy(0, values);
+      return {steps, nodes, features, Reals(std::move(values))};
+    }
+  }
+  return {steps, nodes, features, std::move(own.floats_)};
+}
+
+}  // namespace halograph

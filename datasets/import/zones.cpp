@@ -1,0 +1,141 @@
+#include "import/zones.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "import/messages.hpp"
+#include "import/time_grid.hpp"
+#include "store/civil.hpp"
+
+namespace halograph {
+namespace {
+
+/// For each time that came twice, the index of its second pass.
+using SecondPasses = std::map<std::int32_t, std::int32_t>;
+
+bool share_time_of_day(const std::vector<std::int64_t>& times) {
+  return times.size() > 1 && std::all_of(times.begin(), times.end(), [&](std::int64_t time) {
+           return (time - times[0]) % microseconds_a_day == 0;
+         });
+}
+
+SecondPasses to_utc(const std::filesystem::path& path, Times& times, const cctz::time_zone& zone) {
+  SecondPasses second;
+  const auto count = static_cast<std::int32_t>(times.values.size());
+  for (std::int32_t i = 0; i < count; ++i) {
+    const std::int64_t wall = times.values[i];
+    const std::int64_t seconds = floor_div(wall, microseconds_a_second);
+    const auto found = zone.lookup(cctz::civil_second() + seconds);
+    if (found.kind == cctz::time_zone::civil_lookup::SKIPPED) {
+      fail_at(path, times.lines[i],
+              fmt::format("{} never came in {}, where the clocks went forward: check --time-zone",
+                          Cadence{Clock::local}.format(wall), zone.name()));
+    }
+    const auto shifted = [&](auto instant) {
+      return wall + (instant.time_since_epoch().count() - seconds) * microseconds_a_second;
+    };
+    times.values[i] = shifted(found.pre);
+    if (found.kind == cctz::time_zone::civil_lookup::UNIQUE) continue;
+    second[i] = static_cast<std::int32_t>(times.values.size());
+    times.values.push_back(shifted(found.post));
+    times.lines.push_back(times.lines[i]);
+  }
+  times.clock = Clock::utc;
+  return second;
+}
+
+/// Returns a repeated time that the rows' order does not settle, or -1.
+std::int32_t tell_passes_apart(std::vector<std::int32_t*> rows, const Times& times,
+                               const SecondPasses& second) {
+  if (times.values[*rows.front()] > times.values[*rows.back()])
+    std::reverse(rows.begin(), rows.end());
+  std::map<std::int32_t, int> unseen;
+  std::vector<std::int64_t> others;
+  for (const std::int32_t* row : rows) {
+    if (second.contains(*row)) {
+      ++unseen[*row];
+    } else {
+      others.push_back(times.values[*row]);
+    }
+  }
+  if (unseen.empty()) return -1;
+  if (!std::is_sorted(others.begin(), others.end())) return unseen.begin()->first;
+  const std::map<std::int32_t, int> counts = unseen;
+  std::int64_t before = INT64_MIN;
+  for (std::int32_t* row : rows) {
+    if (const auto count = counts.find(*row); count != counts.end()) {
+      const bool later =
+          count->second > 1 ? --unseen[*row] < count->second / 2 : times.values[*row] < before;
+      if (later) *row = second.at(*row);
+    }
+    before = times.values[*row];
+  }
+  return -1;
+}
+
+void place_in_zone(const std::filesystem::path& path, Times& times, const cctz::time_zone& zone,
+                   const ZoneOptions& options) {
+  const SecondPasses second = to_utc(path, times, zone);
+  if (second.empty()) return;
+  const auto refuse = [&](std::int32_t index) {
+    fail_at(path, times.lines[index],
+            fmt::format("{} came twice in {}, and the order of the rows does not show which is "
+                        "meant: {}write the times with a UTC offset",
+                        Cadence{Clock::local}.format(wall_time(times.values[index], zone)),
+                        zone.name(), options.series ? "sort them by time, or " : ""));
+  };
+  if (!options.series) refuse(second.begin()->first);
+  for (const std::vector<std::int32_t*>& rows : options.series()) {
+    if (const std::int32_t open = tell_passes_apart(rows, times, second); open >= 0) refuse(open);
+  }
+}
+
+/// In UTC, a local midnight may fall on the day before.
+void keep_written_dates(Times& times, const ZoneOptions& options) {
+  if (times.written.empty()) return;
+  const std::optional<Cadence>& expected = options.expected;
+  const bool days = options.step ? counts_days(*options.step)
+                    : expected   ? expected->clock == Clock::local && counts_days(*expected)
+                                 : share_time_of_day(times.written);
+  if (!days || (!expected && times.written == times.values)) return;
+  times.instants = std::exchange(times.values, std::move(times.written));
+  if (!expected || expected->clock == Clock::local) times.clock = Clock::local;
+}
+
+/// Whether the steps are counted on the wall clock rather than in UTC, if the options tell.
+std::optional<bool> on_wall_clock(const ZoneOptions& options) {
+  if (options.expected) return options.expected->clock == Clock::local;
+  if (options.step) return counts_days(*options.step);
+  return std::nullopt;
+}
+
+}  // namespace
+
+void apply_zone(const std::filesystem::path& path, Times& times, const ZoneOptions& options) {
+  if (options.name.empty()) return keep_written_dates(times, options);
+  const std::optional<bool> wall_clock = on_wall_clock(options);
+  const cctz::time_zone zone = load_zone(options.name);
+  if (times.values.empty()) return;
+  if (times.clock == Clock::index)
+    fail_at(path, 0, "--time-zone needs dates, but the times are step numbers");
+  if (times.clock == Clock::local) {
+    const bool settled = share_time_of_day(times.values) || (wall_clock && !options.series);
+    if (settled && wall_clock.value_or(true)) return;
+    place_in_zone(path, times, zone, options);
+  }
+  std::vector<std::int64_t> walls;
+  walls.reserve(times.values.size());
+  for (const std::int64_t time : times.values) walls.push_back(wall_time(time, zone));
+  if (wall_clock.value_or(share_time_of_day(walls))) {
+    times.instants = std::exchange(times.values, std::move(walls));
+    times.clock = Clock::local;
+    times.zone.clear();
+  } else {
+    times.zone = options.name;
+  }
+}
+
+}  // namespace halograph

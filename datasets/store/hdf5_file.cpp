@@ -1,0 +1,365 @@
+#include <H5Cpp.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <system_error>
+
+#include <halograph/core/tensor.hpp>
+#include <halograph/datasets/atomic_file.hpp>
+#include <halograph/datasets/hdf5_file.hpp>
+#include <halograph/datasets/outputs.hpp>
+
+#include "store/hdf5_image.hpp"
+#include "store/hdf5_lock.hpp"
+#include "store/hdf5_reading.hpp"
+
+namespace halograph {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class T>
+const H5::PredType& type_of() {
+  if constexpr (std::is_same_v<T, float>) return H5::PredType::NATIVE_FLOAT;
+  if constexpr (std::is_same_v<T, double>) return H5::PredType::NATIVE_DOUBLE;
+  if constexpr (std::is_same_v<T, std::uint8_t>) return H5::PredType::NATIVE_UINT8;
+  if constexpr (std::is_same_v<T, std::int32_t>) return H5::PredType::NATIVE_INT32;
+  return H5::PredType::NATIVE_INT64;
+}
+
+/// Of fixed length, because HDF5 keeps variable-length strings where no checksum covers them.
+H5::StrType string_type(std::size_t bytes) {
+  H5::StrType type(H5::PredType::C_S1, std::max<std::size_t>(bytes, 1));
+  type.setCset(H5T_CSET_UTF8);
+  type.setStrpad(H5T_STR_NULLPAD);
+  return type;
+}
+
+std::vector<hsize_t> sizes(const Hdf5File::Extents& extents) {
+  return {extents.begin(), extents.end()};
+}
+
+H5::DataSpace space_of(const Hdf5File::Extents& extents) {
+  return {static_cast<int>(extents.size()), sizes(extents).data()};
+}
+
+/// Halves the longest axis until a chunk is at most 256 KiB.
+std::vector<hsize_t> chunk_for(const Hdf5File::Extents& extents, std::size_t element_bytes) {
+  Hdf5File::Extents chunk = extents;
+  while (element_count(chunk) > 1 && element_count(chunk) * element_bytes > (1U << 18U)) {
+    std::int64_t& longest = *std::max_element(chunk.begin(), chunk.end());
+    longest = (longest + 1) / 2;
+  }
+  return sizes(chunk);
+}
+
+std::vector<hsize_t> extents_of(const H5::DataSet& array) {
+  const H5::DataSpace space = array.getSpace();
+  std::vector<hsize_t> found(space.getSimpleExtentNdims());
+  space.getSimpleExtentDims(found.data());
+  return found;
+}
+
+/// Nothing is compressed, so an array larger than its file is a lie that must not be allocated. It
+/// is counted in doubles, because HDF5's own count wraps around. An empty array takes no room, but
+/// its other axes still size loops and tables.
+bool could_lie_in(const H5::DataSet& array, hsize_t file_bytes) {
+  double elements = 1;
+  bool empty = false;
+  for (const hsize_t extent : extents_of(array)) {
+    empty = empty || extent == 0;
+    elements *= static_cast<double>(std::max<hsize_t>(extent, 1));
+  }
+  if (empty) return elements <= std::numeric_limits<std::int32_t>::max();
+  return elements * static_cast<double>(array.getDataType().getSize()) <=
+         static_cast<double>(file_bytes);
+}
+
+/// So that the same content gives the same bytes.
+void leave_out_times(const H5::PropList& creation) {
+  if (H5Pset_obj_track_times(creation.getId(), false) < 0) throw H5::Exception();
+}
+
+/// The group, which is "/" at the top, and the last part.
+std::pair<std::string, std::string> split_name(const std::string& name) {
+  const std::size_t slash = name.rfind('/');
+  if (slash == std::string::npos) return {"/", name};
+  return {name.substr(0, slash), name.substr(slash + 1)};
+}
+
+}  // namespace
+
+struct Hdf5File::Handle {
+  fs::path path;
+  Hdf5Image image;
+  std::optional<H5::H5File> file;
+  bool writing = false;
+
+  ~Handle() {
+    const Hdf5Lock lock;
+    file.reset();
+  }
+
+  /// Runs `work` alone in the library, and turns its exceptions into ours.
+  template <class Work>
+  auto guarded(const std::string& name, const Work& work) const {
+    const Hdf5Lock lock;
+    try {
+      return work();
+    } catch (const H5::Exception&) {
+      if (writing)
+        throw Error(fmt::format("cannot write {}: HDF5 failed at {}", path.string(), name));
+      require_unlocked(path);
+      throw Error(fmt::format("{} is damaged or cut short: cannot read {}", path.string(), name));
+    } catch (const std::bad_alloc&) {
+      throw FileUnavailable(
+          fmt::format("this machine has run out of memory for {} of {}", name, path.string()));
+    }
+  }
+
+  bool has(const std::string& name) const {
+    const std::string parent = split_name(name).first;
+    return name == "/" || (has(parent) && file->nameExists(name));
+  }
+
+  H5::Group group(const std::string& name) const {
+    if (!writing || has(name)) return file->openGroup(name);
+    const auto [parent, last] = split_name(name);
+    const H5::PropList properties(H5P_GROUP_CREATE);
+    leave_out_times(properties);
+    const hid_t made = H5Gcreate2(group(parent).getId(), last.c_str(), H5P_DEFAULT,
+                                  properties.getId(), H5P_DEFAULT);
+    if (made < 0 || H5Gclose(made) < 0) throw H5::Exception();
+    return file->openGroup(name);
+  }
+
+  void write(const std::string& name, const H5::DataType& type, const Extents& extents,
+             const void* data) const {
+    H5::DSetCreatPropList properties;
+    leave_out_times(properties);
+    if (element_count(extents) > 0) {
+      properties.setChunk(static_cast<int>(extents.size()),
+                          chunk_for(extents, type.getSize()).data());
+      properties.setFletcher32();
+    }
+    const auto [parent, last] = split_name(name);
+    const H5::DataSet array =
+        group(parent).createDataSet(last, type, space_of(extents), properties);
+    if (element_count(extents) > 0) array.write(data, type);
+  }
+
+  [[noreturn]] void refuse_other_files(const std::string& name) const {
+    throw Error(fmt::format("{} is refused: its {} lies in another file", path.string(), name));
+  }
+
+  void require_no_external_link() const {
+    std::string found;
+    const auto visit = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) {
+      if (link->type == H5L_TYPE_HARD || link->type == H5L_TYPE_SOFT) return 0;
+      *static_cast<std::string*>(out) = name;
+      return 1;
+    };
+    const herr_t status = H5Lvisit(file->getId(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &found);
+    if (status < 0) throw H5::Exception();
+    if (status > 0) refuse_other_files(found);
+  }
+
+  H5::DataSet array(const std::string& name) const {
+    H5::DataSet found = file->openDataSet(name);
+    if (lies_in_other_files(found)) refuse_other_files(name);
+    if (!could_lie_in(found, file->getFileSize())) throw H5::Exception();
+    return found;
+  }
+
+  H5::Attribute attribute(const std::string& name) const {
+    const auto [parent, last] = split_name(name);
+    H5::Attribute found = group(parent).openAttribute(last);
+    if (found.getSpace().getSimpleExtentNpoints() != 1) throw H5::Exception();
+    return found;
+  }
+
+  H5::Attribute new_attribute(const std::string& name, const H5::DataType& type) const {
+    const auto [parent, last] = split_name(name);
+    return group(parent).createAttribute(last, type, H5::DataSpace());
+  }
+
+  /// Null if it is not an HDF5 file.
+  static std::shared_ptr<Handle> open(const fs::path& path) {
+    if (fs::is_directory(path))
+      throw Error(fmt::format("cannot read {}: it is a folder", path.string()));
+    if (!std::ifstream(path)) {
+      throw FileUnavailable(
+          fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
+    }
+    auto handle = std::make_shared<Handle>();
+    handle->path = path;
+    handle->guarded("its header", [&] {
+      if (H5::H5File::isHdf5(path.c_str())) handle->file.emplace(open_without_locking(path));
+    });
+    return handle->file ? handle : nullptr;
+  }
+};
+
+void Hdf5File::create(const fs::path& path, const FileFormat& format,
+                      const std::function<void(Hdf5File&)>& write) {
+  require_fitting_name(path, OutputKind::hdf5);
+  Hdf5File out(std::make_shared<Handle>());
+  Handle& handle = *out.handle_;
+  handle.path = path;
+  handle.writing = true;
+  handle.guarded("its header", [&] {
+    const H5::FileAccPropList access;
+    handle.image.serve(access);
+    const H5::FileCreatPropList properties;
+    leave_out_times(properties);
+    // HDF5 tells open files apart by name, and would first read one that has this name.
+    const std::string name = fmt::format("/dev/null/{}", fmt::ptr(&handle));
+    handle.file.emplace(name, H5F_ACC_TRUNC, properties, access);
+  });
+  out.set("format", format.name);
+  out.set("format_version", format.version);
+  write(out);
+  const auto bytes = handle.guarded("its end", [&] { return handle.image.close(*handle.file); });
+  write_atomically(path, [&](std::ostream& stream) { stream << bytes; });
+}
+
+std::string Hdf5File::format_of(const fs::path& path) {
+  const Hdf5File file(Handle::open(path));
+  if (!file.handle_) return "";
+  const bool ours =
+      file.handle_->guarded("its header", [&] { return file.handle_->file->attrExists("format"); });
+  return ours ? file.text("format") : "HDF5 file of another program";
+}
+
+Hdf5File Hdf5File::open(const fs::path& path, const FileFormat& format) {
+  const std::string found = format_of(path);
+  if (found != format.name) {
+    throw Error(fmt::format("{} is not a {} ({})", path.string(), format.name,
+                            found.empty() ? "not an HDF5 file" : "its format: " + found));
+  }
+  Hdf5File file(Handle::open(path));
+  const std::int64_t version = file.number("format_version");
+  if (version < 1) file.reject("its format version is not positive");
+  if (version > format.version) {
+    throw Error(fmt::format("{} has format version {}, but this halograph reads up to {}: upgrade",
+                            path.string(), version, format.version));
+  }
+  file.handle_->guarded("its groups", [&] { file.handle_->require_no_external_link(); });
+  return file;
+}
+
+void Hdf5File::reject(const std::string& why) const {
+  throw Error(fmt::format("{} is damaged: {}", handle_->path.string(), why));
+}
+
+template <class T>
+void Hdf5File::write(const std::string& name, const std::vector<T>& values, Extents extents) {
+  if (extents.empty()) extents = {std::ssize(values)};
+  if (element_count(extents) != std::ssize(values)) {
+    throw Error(
+        fmt::format("{} has {} values for shape {}", name, values.size(), to_string(extents)));
+  }
+  handle_->guarded(name, [&] { handle_->write(name, type_of<T>(), extents, values.data()); });
+}
+
+void Hdf5File::write_strings(const std::string& name, const std::vector<std::string>& values) {
+  std::size_t width = 1;
+  for (const std::string& value : values) width = std::max(width, value.size());
+  std::string padded(width * values.size(), '\0');
+  for (std::size_t i = 0; i < values.size(); ++i) values[i].copy(&padded[i * width], width);
+  handle_->guarded(
+      name, [&] { handle_->write(name, string_type(width), {std::ssize(values)}, padded.data()); });
+}
+
+void Hdf5File::set(const std::string& name, std::int64_t value) {
+  handle_->guarded(name, [&] {
+    const H5::PredType& type = type_of<std::int64_t>();
+    handle_->new_attribute(name, type).write(type, &value);
+  });
+}
+
+void Hdf5File::set(const std::string& name, const std::string& value) {
+  handle_->guarded(name, [&] {
+    const H5::StrType type = string_type(value.size());
+    handle_->new_attribute(name, type).write(type, static_cast<const void*>(value.c_str()));
+  });
+}
+
+bool Hdf5File::has(const std::string& name) const {
+  return handle_->guarded(name, [&] { return handle_->has(name); });
+}
+
+Hdf5File::Extents Hdf5File::extents(const std::string& name) const {
+  return handle_->guarded(name, [&] {
+    const std::vector<hsize_t> found = extents_of(handle_->array(name));
+    return Extents(found.begin(), found.end());
+  });
+}
+
+bool Hdf5File::holds_doubles(const std::string& name) const {
+  return handle_->guarded(
+      name, [&] { return handle_->array(name).getDataType().getSize() > sizeof(float); });
+}
+
+template <class T>
+std::vector<T> Hdf5File::read(const std::string& name, const Extents& first,
+                              const Extents& count) const {
+  const Extents box = count.empty() ? extents(name) : count;
+  return handle_->guarded(name, [&] {
+    std::vector<T> values(element_count(box));
+    if (values.empty()) return values;
+    const H5::DataSet array = handle_->array(name);
+    const H5::DataSpace part = array.getSpace();
+    if (!count.empty())
+      part.selectHyperslab(H5S_SELECT_SET, sizes(count).data(), sizes(first).data());
+    array.read(values.data(), type_of<T>(), space_of(box), part);
+    return values;
+  });
+}
+
+std::vector<std::string> Hdf5File::read_strings(const std::string& name) const {
+  return handle_->guarded(name, [&] {
+    const H5::DataSet array = handle_->array(name);
+    const std::size_t width = array.getStrType().getSize();
+    std::string padded(width * array.getSpace().getSimpleExtentNpoints(), '\0');
+    if (!padded.empty()) array.read(static_cast<void*>(padded.data()), string_type(width));
+    std::vector<std::string> values;
+    for (std::size_t start = 0; start < padded.size(); start += width) {
+      values.emplace_back(&padded[start], strnlen(&padded[start], width));
+    }
+    return values;
+  });
+}
+
+std::int64_t Hdf5File::number(const std::string& name) const {
+  return handle_->guarded(name, [&] {
+    std::int64_t value = 0;
+    handle_->attribute(name).read(type_of<std::int64_t>(), &value);
+    return value;
+  });
+}
+
+std::string Hdf5File::text(const std::string& name) const {
+  return handle_->guarded(name, [&] {
+    const H5::Attribute attribute = handle_->attribute(name);
+    std::string value;
+    attribute.read(attribute.getStrType(), value);
+    return value.substr(0, value.find('\0'));
+  });
+}
+
+#define HALOGRAPH_STORED_TYPE(T)                                                     \
+  template void Hdf5File::write(const std::string&, const std::vector<T>&, Extents); \
+  template std::vector<T> Hdf5File::read(const std::string&, const Extents&, const Extents&) const
+
+HALOGRAPH_STORED_TYPE(std::uint8_t);
+HALOGRAPH_STORED_TYPE(std::int32_t);
+HALOGRAPH_STORED_TYPE(std::int64_t);
+HALOGRAPH_STORED_TYPE(float);
+HALOGRAPH_STORED_TYPE(double);
+
+}  // namespace halograph

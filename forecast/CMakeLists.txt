@@ -1,9 +1,0 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-halograph_library(forecast
-  SOURCES ${sources}
-  USES nn datasets
-  PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)

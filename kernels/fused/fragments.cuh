@@ -1,0 +1,252 @@
+#pragma once
+
+#include <halograph/kernels/tile_ops.hpp>
+
+#include "fused/warp_group.cuh"
+
+/// How a warp holds 16 rows of `Hidden` channels in registers.
+///
+/// A thread is (g, t) = (lane / 4, lane % 4). As in a tensor core's result, it has in each of
+/// `Hidden / 8` fragments columns 2t and 2t + 1 of rows g and g + 8. Columns stand for channels in
+/// an order that makes every load and store a whole vector, and lets a result be the next product's
+/// operand as it lies. The packed weights undo that order.
+namespace halograph::kernels::cuda {
+
+using Fragment = float[4];
+
+__device__ __forceinline__ int lane() { return threadIdx.x % 32; }
+__device__ __forceinline__ int warp() { return threadIdx.x / 32; }
+__device__ __forceinline__ int lane_g() { return lane() / 4; }
+__device__ __forceinline__ int lane_t() { return lane() % 4; }
+
+/// A *quad* is four numbers, rounded and packed for the tensor cores.
+struct Tf32 {
+  using Stored = float;
+  using Quad = uint4;
+
+  /// Tensor cores cut off a float's low bits. This factor makes up for the mean loss in one
+  /// instruction, where rounding takes three, and leaves a value that has no such bits as it is.
+  static constexpr float regain = 1 + 3.52e-4F;
+
+  __device__ static Quad quad(float a, float b, float c, float d) {
+    return {__float_as_uint(regain * a), __float_as_uint(regain * b), __float_as_uint(regain * c),
+            __float_as_uint(regain * d)};
+  }
+  /// A fragment as the left operand of a product over its columns.
+  __device__ static Quad by_columns(const Fragment& f) { return quad(f[0], f[2], f[1], f[3]); }
+  /// A fragment as the left and as the right operand of a product over its rows.
+  __device__ static Quad left_by_rows(const Fragment& f) { return quad(f[0], f[1], f[2], f[3]); }
+  __device__ static Quad right_by_rows(const Fragment& f) { return by_columns(f); }
+
+  /// Over 16 columns.
+  __device__ static void multiply(Fragment& sum, Quad low, Quad high, Quad weights) {
+    mma<false>(sum, low, weights.x, weights.y);
+    mma<false>(sum, high, weights.z, weights.w);
+  }
+  /// Over 16 rows.
+  __device__ static void outer(Fragment& even, Fragment& odd, Quad low, Quad high, Quad first,
+                               Quad second) {
+    multiply(even, low, high, {first.x, first.y, second.x, second.y});
+    multiply(odd, low, high, {first.z, first.w, second.z, second.w});
+  }
+};
+
+struct Bf16 {
+  using Stored = std::uint16_t;
+  using Quad = uint2;
+
+  static constexpr float regain = 1;
+
+  __device__ static Quad quad(float a, float b, float c, float d) {
+    return {round_to_bf16(a, b), round_to_bf16(c, d)};
+  }
+  __device__ static Quad by_columns(const Fragment& f) { return quad(f[0], f[1], f[2], f[3]); }
+  __device__ static Quad left_by_rows(const Fragment& f) { return quad(f[0], f[2], f[1], f[3]); }
+  __device__ static Quad right_by_rows(const Fragment& f) { return left_by_rows(f); }
+
+  __device__ static void multiply(Fragment& sum, Quad low, Quad high, Quad weights) {
+    mma<true>(sum, {low.x, low.y, high.x, high.y}, weights.x, weights.y);
+  }
+  __device__ static void outer(Fragment& even, Fragment& odd, Quad low, Quad high, Quad first,
+                               Quad second) {
+    multiply(even, low, high, {first.x, second.x});
+    multiply(odd, low, high, {first.y, second.y});
+  }
+};
+
+template <int Words>
+struct alignas(Words < 4 ? 4 * Words : 16) Packed {
+  std::uint32_t word[Words];
+};
+
+/// `Count` neighbouring elements as they lie in memory.
+template <class Stored, int Count>
+struct Run : Packed<Count * sizeof(Stored) / 4> {
+  __device__ float operator[](int i) const {
+    if constexpr (sizeof(Stored) == 4) {
+      return __uint_as_float(this->word[i]);
+    } else {
+      return __uint_as_float(i % 2 == 0 ? this->word[i / 2] << 16U
+                                        : this->word[i / 2] & 0xffff0000U);
+    }
+  }
+  __device__ static Run of(const float* values) {
+    Run run;
+#pragma unroll
+    for (int i = 0; i < Count * sizeof(Stored) / 4; ++i) {
+      run.word[i] = sizeof(Stored) == 4 ? __float_as_uint(values[i])
+                                        : round_to_bf16(values[2 * i], values[2 * i + 1]);
+    }
+    return run;
+  }
+};
+
+/// A thread's channels of one row, with elementwise arithmetic.
+template <int Count>
+struct Channels {
+  float at[Count];
+
+  Channels() = default;
+  __device__ explicit Channels(float value) {
+#pragma unroll
+    for (float& element : at) element = value;
+  }
+  template <class Function>
+  __device__ Channels map(const Channels& other, const Function& function) const {
+    Channels result;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) result.at[i] = function(at[i], other.at[i]);
+    return result;
+  }
+  __device__ Channels operator+(const Channels& b) const {
+    return map(b, [](float x, float y) { return x + y; });
+  }
+  __device__ Channels operator-(const Channels& b) const {
+    return map(b, [](float x, float y) { return x - y; });
+  }
+  __device__ Channels operator*(const Channels& b) const {
+    return map(b, [](float x, float y) { return x * y; });
+  }
+};
+
+/// `Runs` runs of `Width` elements, `4 * Width` apart: the `At` of cell_stages.hpp.
+template <class Stored, int Width, int Runs>
+struct Strip {
+  using Value = Channels<Width * Runs>;
+
+  std::int64_t first;
+  std::int32_t node = 0;
+  bool inside = true;  ///< Otherwise it stands for another row, and stores nothing.
+
+  __device__ static Value logistic(const Value& x) {
+    return x.map(x, [](float value, float) { return fast_logistic(value); });
+  }
+  __device__ bool present(const float* flags) const { return flags == nullptr || flags[node] != 0; }
+
+  template <class Element>
+  __device__ Value load(const Element* array) const {
+    Value value;
+#pragma unroll
+    for (int run = 0; run < Runs; ++run) {
+      const Run<Element, Width> loaded =
+          reinterpret_cast<const Run<Element, Width>*>(array + first)[4 * run];
+#pragma unroll
+      for (int i = 0; i < Width; ++i) value.at[run * Width + i] = loaded[i];
+    }
+    return value;
+  }
+  template <class Element>
+  __device__ void store(Element* array, const Value& value) const {
+    if (!inside) return;
+#pragma unroll
+    for (int run = 0; run < Runs; ++run) {
+      reinterpret_cast<Run<Element, Width>*>(array + first)[4 * run] =
+          Run<Element, Width>::of(value.at + run * Width);
+    }
+  }
+  __device__ Value load(const std::byte* array) const {
+    return load(reinterpret_cast<const Stored*>(array));
+  }
+  __device__ void store(std::byte* array, const Value& value) const {
+    store(reinterpret_cast<Stored*>(array), value);
+  }
+};
+
+template <class Arithmetic, int Hidden>
+struct Rows16 {
+  using Stored = typename Arithmetic::Stored;
+  using Quad = typename Arithmetic::Quad;
+  static constexpr int fragments = Hidden / 8;
+  static constexpr int slabs = Hidden / 16;
+  /// Channels in one load.
+  static constexpr int width = sizeof(Stored) == 4 || Hidden == 32 ? 4 : 8;
+  using Row = Strip<Stored, width, Hidden / 4 / width>;
+
+  __host__ __device__ static constexpr int channel(int fragment, int column) {
+    return 8 * width * (fragment / width) + width * (column / 2 + 4 * (column % 2)) +
+           fragment % width;
+  }
+
+  /// `half` 0 is row g, and 1 is row g + 8.
+  __device__ typename Row::Value get(int half) const {
+    typename Row::Value value;
+#pragma unroll
+    for (int i = 0; i < Hidden / 4; ++i) value.at[i] = at[fragment_of(i)][2 * half + i / width % 2];
+    return value;
+  }
+  __device__ void set(int half, const typename Row::Value& value) {
+#pragma unroll
+    for (int i = 0; i < Hidden / 4; ++i) at[fragment_of(i)][2 * half + i / width % 2] = value.at[i];
+  }
+  __device__ static constexpr int fragment_of(int i) { return i / (2 * width) * width + i % width; }
+
+  /// Adds the products of `Slabs` pairs of fragments with as many slabs of packed weights, for each
+  /// of `Gates` sums, whose weights lie `apart` quads apart. Whole groups of warps call it
+  /// together.
+  template <int Slabs, int Gates>
+  __device__ static void add_products(Rows16 (&sums)[Gates], const Quad* operands,
+                                      const Quad* weights, int apart = 0) {
+#if HALOGRAPH_WARP_GROUPS
+    for (Rows16& sum : sums) pin(sum.at);
+    begin_group_products();
+#pragma unroll
+    for (int i = 0; i < Slabs * Gates; ++i) {
+      const Quad* pair = operands + 2 * (i / Gates);
+      group_product(sums[i % Gates].at, pair[0], pair[1],
+                    weights + i % Gates * apart + i / Gates * slab_quads);
+    }
+    finish_group_products();
+    for (Rows16& sum : sums) pin(sum.at);
+#else
+#pragma unroll
+    for (int i = 0; i < Slabs * Gates; ++i) {
+      const Quad* pair = operands + 2 * (i / Gates);
+      const Quad* slab = weights + i % Gates * apart + i / Gates * slab_quads;
+      constexpr int at_once = sizeof(uint4) / sizeof(Quad);
+#pragma unroll
+      for (int j = 0; j < fragments; j += at_once) {
+        const uint4 loaded = load_four_runs(slab + 32 * j);
+#pragma unroll
+        for (int k = 0; k < at_once; ++k) {
+          Arithmetic::multiply(sums[i % Gates].at[j + k], pair[0], pair[1],
+                               reinterpret_cast<const Quad*>(&loaded)[k]);
+        }
+      }
+    }
+#endif
+  }
+  /// A slab is 16 rows of weights. It has a quad for each fragment and lane, and lays out a
+  /// fragment's first words, then its second ones, and so on.
+  static constexpr int slab_quads = 32 * fragments;
+
+  Fragment at[fragments];
+};
+
+/// Calls `visit` with an empty `Rows16` of the type for this storage and size.
+template <class Visit>
+void select_rows(bool bf16, int hidden, const Visit& visit) {
+  if (hidden == 32) return bf16 ? visit(Rows16<Bf16, 32>{}) : visit(Rows16<Tf32, 32>{});
+  bf16 ? visit(Rows16<Bf16, 64>{}) : visit(Rows16<Tf32, 64>{});
+}
+
+}  // namespace halograph::kernels::cuda

@@ -1,0 +1,222 @@
+#include "forecast/trainer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include <halograph/core/ops.hpp>
+#include <halograph/nn/schedules.hpp>
+
+#include "forecast/scores/intervals.hpp"
+
+// Updates are queued without waiting for the device. A few times a second the loop takes a *look*:
+// it reads the losses since the last one, and the ranks agree whether to save or to stop.
+namespace halograph {
+namespace {
+
+constexpr double seconds_between_looks = 0.25;
+constexpr std::int64_t most_between_looks = 1024;
+
+struct Halt {
+  Ending ending;
+  std::string cause;
+};
+
+/// The main rank's clock decides, but any rank may ask to stop.
+struct Decision {
+  std::int64_t next_look = 1;
+  bool save = false;
+  bool stop = false;
+};
+
+class Trainer {
+ public:
+  Trainer(const Windows& windows, const Model& model, const TrainerJob& job, SavedRun start)
+      : ctx_(windows.placement().context()),
+        windows_(windows),
+        model_(model),
+        job_(job),
+        run_(std::move(start)),
+        adam_({model}, {.weight_decay = job.recipe.weight_decay,
+                        .clip_norm = 5,
+                        .average_decay = job.recipe.average_decay}),
+        losses_(Tensor::empty(ctx_, {most_between_looks})) {
+    if (run_.state) run_.state->restore(model_, adam_);
+    require_same_start(ctx_, adam_.updates());
+    saved_updates_ = adam_.updates();
+  }
+
+  TrainerResult run() {
+    try {
+      while (!finished()) run_epoch();
+    } catch (const Halt& halt) {
+      return {run_, halt.ending, halt.cause};
+    }
+    if (!run_.model.settings.quantiles.empty()) {
+      write_weights(model_, run_.model.weights);
+      calibrate_intervals(model_, windows_);
+      run_.model.weights = read_weights(model_);
+    }
+    run_.seconds = seconds();
+    return {run_};
+  }
+
+ private:
+  [[nodiscard]] int epochs_done() const { return static_cast<int>(run_.model.history.size()); }
+
+  [[nodiscard]] bool finished() const {
+    const int epochs = job_.recipe.epochs;
+    return epochs_done() >= epochs ||
+           epochs_done() - run_.model.best_epoch >= std::max(5, epochs / 4);
+  }
+
+  void run_epoch() {
+    const Recipe& recipe = job_.recipe;
+    Batches batches = windows_.train(epochs_done());
+    const auto count = static_cast<double>(batches.size());
+    const auto time = [&] { return epochs_done() + static_cast<double>(run_.batches) / count; };
+    if (!first_time_) first_time_ = time();
+    batches.skip(run_.batches);
+    State state;
+    for (const Batch& batch : batches) {
+      adam_.set_learning_rate(recipe.learning_rate * warm_up(time() + 1 / count, recipe.warm_up) *
+                              cosine_decay(time(), recipe.epochs));
+      const Tensor loss = adam_.step([&] { return model_.loss(batch, state); });
+      ctx_.run(kernels::copy(loss.view(), {slice(losses_, unread_++, 1).view()}));
+      if (++run_.batches == batches.size() || unread_ < next_look_) continue;
+      read_losses();
+      report(time(), std::nullopt);
+      // A carried state is laid out for one grid, so such a run is saved between epochs only.
+      decide(!run_.model.settings.carry_state);
+    }
+    adam_.with_averages([&] { validate(); });
+    run_.batches = 0;
+    run_.loss_sum = 0;
+    report(time(), run_.model.history.back());
+    if (!finished()) decide(true);
+  }
+
+  [[noreturn]] void diverge(std::string_view what, std::int64_t update) const {
+    throw Halt{
+        Ending::diverged,
+        fmt::format("{} became NaN or infinite at step {}, in epoch {}: lower --learning-rate",
+                    what, update, epochs_done() + 1)};
+  }
+
+  void read_losses() {
+    std::int64_t update = adam_.updates() - unread_;
+    for (const double loss : slice(losses_, 0, unread_).to_vector<double>()) {
+      ++update;
+      if (!std::isfinite(loss)) diverge("the loss", update);
+      run_.loss_sum += loss;
+    }
+    seconds_an_update_ = (seconds() - looked_at_) / static_cast<double>(std::exchange(unread_, 0));
+    run_.model.run.updates = update;
+  }
+
+  void require_finite(const std::vector<Weight>& weights) const {
+    for (const Weight& weight : weights) {
+      if (!weight.finite()) diverge(weight.name, adam_.updates());
+    }
+  }
+
+  /// Adds the epoch to the history, and keeps the weights if they are the best so far.
+  void validate() {
+    TrainedModel& kept = run_.model;
+    const std::optional<Windows::Loss> validation =
+        windows_.losses(Part::validation, predictor_of(model_));
+    read_losses();
+    const auto [weighted, plain] = validation.value_or(Windows::Loss{NAN, NAN});
+    if (validation && !std::isfinite(weighted)) diverge("the validation loss", adam_.updates());
+    if (!validation || kept.best_epoch == 0 ||
+        weighted < kept.history[kept.best_epoch - 1].weighted) {
+      std::vector<Weight> weights = read_weights(model_);
+      require_finite(weights);
+      kept.weights = std::move(weights);
+      kept.best_epoch = epochs_done() + 1;
+    }
+    kept.history.push_back({run_.loss_sum / static_cast<double>(run_.batches), plain, weighted});
+  }
+
+  /// Checkpoints take at most 2% of the time, and at most a fifth of the work is unsaved, unless
+  /// the options ask for more of them.
+  [[nodiscard]] Decision own_decision() const {
+    const double longest = job_.options.checkpoint_every.count();
+    const double period = std::min(longest, std::max(50 * seconds_to_save_, saved_at_ / 4));
+    const double updates = std::min(seconds_between_looks, longest) / (seconds_an_update_ + 1e-9);
+    return {static_cast<std::int64_t>(std::clamp<double>(updates, 1, most_between_looks)),
+            seconds() - saved_at_ >= period, job_.options.stop && job_.options.stop()};
+  }
+
+  void decide(bool can_save) {
+    const auto all = ctx_.all_gather(std::vector{own_decision()});
+    const bool stop =
+        std::any_of(all.begin(), all.end(), [](const auto& one) { return one[0].stop; });
+    next_look_ = all[0][0].next_look;
+    if (job_.files && can_save && (stop || all[0][0].save)) save(*job_.files);
+    looked_at_ = seconds();
+    if (!stop) return;
+    std::string cause = fmt::format("training was stopped after step {}", adam_.updates());
+    if (job_.files) cause += fmt::format(". --resume goes on from step {}", saved_updates_);
+    throw Halt{Ending::asked_to_stop, cause};
+  }
+
+  void save(const RunFiles& files) {
+    run_.seconds = seconds();
+    run_.state = TrainingState::of(model_, adam_);
+    require_finite(run_.state->weights);
+    if (run_.model.best_epoch == 0) run_.model.weights = read_weights(model_);
+    if (ctx_.is_main()) files.save_checkpoint(run_);
+    saved_updates_ = adam_.updates();
+    saved_at_ = seconds();
+    seconds_to_save_ = saved_at_ - run_.seconds;
+  }
+
+  /// Over the whole run, before a resume too.
+  [[nodiscard]] double seconds() const {
+    return seconds_before_ +
+           std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+  /// `time` is in epochs.
+  void report(double time, std::optional<EpochLoss> loss) const {
+    if (!ctx_.is_main() || !job_.options.progress) return;
+    const double scale = windows_.channels().targets == 1 ? windows_.scaler().scale[0] : 1;
+    if (loss) loss = {loss->training * scale, loss->validation * scale, loss->weighted * scale};
+    const int epoch = static_cast<int>(std::ceil(time));
+    const double pace = (seconds() - seconds_before_) / (time - first_time_.value_or(0));
+    job_.options.progress({epoch, job_.recipe.epochs, time - epoch + 1,
+                           pace * (job_.recipe.epochs - time), loss,
+                           run_.model.best_epoch == epoch});
+  }
+
+  Context& ctx_;
+  const Windows& windows_;
+  const Model& model_;
+  const TrainerJob& job_;
+  SavedRun run_;
+  Adam adam_;
+  Tensor losses_;
+  std::int64_t unread_ = 0;
+  std::int64_t next_look_ = 1;
+  std::int64_t saved_updates_ = 0;
+  std::optional<double> first_time_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double seconds_before_ = run_.seconds;
+  double looked_at_ = run_.seconds;
+  double saved_at_ = 0;
+  double seconds_to_save_ = 0;
+  double seconds_an_update_ = 0;
+};
+
+}  // namespace
+
+TrainerResult run_trainer(const Windows& windows, const Model& model, const TrainerJob& job,
+                          SavedRun start) {
+  return Trainer(windows, model, job, std::move(start)).run();
+}
+
+}  // namespace halograph

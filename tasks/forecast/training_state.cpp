@@ -1,0 +1,50 @@
+#include "forecast/training_state.hpp"
+
+#include <halograph/core/autograd.hpp>
+
+#include "forecast/model_file.hpp"
+
+namespace halograph {
+namespace {
+
+std::vector<Parameter> parameters_of(const Module& model, const Optimiser& optimiser) {
+  std::vector<Parameter> all = model.parameters();
+  for (Parameter& parameter : optimiser.state()) all.push_back(std::move(parameter));
+  return all;
+}
+
+}  // namespace
+
+TrainingState TrainingState::of(const Module& model, const Optimiser& optimiser) {
+  TrainingState state{read_weights(parameters_of(model, optimiser)), optimiser.updates()};
+  Context& ctx = optimiser.context();
+  ctx.download(std::as_writable_bytes(std::span(&state.passes, 1)), ctx.tape().passes_done.data());
+  return state;
+}
+
+void TrainingState::restore(const Module& model, Optimiser& optimiser) const {
+  write_weights(parameters_of(model, optimiser), weights);
+  optimiser.set_updates(updates);
+  Context& ctx = optimiser.context();
+  ctx.upload(ctx.tape().passes_done.data(), std::as_bytes(std::span(&passes, 1)));
+}
+
+TrainingState TrainingState::read(const Hdf5File& file) {
+  return {read_stored_weights(file, "checkpoint/"), file.number("checkpoint/updates"),
+          file.number("checkpoint/passes")};
+}
+
+void TrainingState::write(Hdf5File& file) const {
+  write_stored_weights(file, "checkpoint/", weights);
+  file.set("checkpoint/updates", updates);
+  file.set("checkpoint/passes", passes);
+}
+
+void require_same_start(Context& ctx, std::int64_t updates) {
+  for (const auto& theirs : ctx.all_gather(std::vector{updates})) {
+    if (theirs[0] == updates) continue;
+    throw Error("the processes do not see the same checkpoint: keep it in a folder that all share");
+  }
+}
+
+}  // namespace halograph

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include <halograph/datasets/calendar.hpp>
+#include <halograph/models/channels.hpp>
+
+#include "forecast/windows/scaling.hpp"
+
+namespace halograph {
+
+/// One shard's nodes of one sequence, on the host, as a model reads them: wild readings are left
+/// out, and each gap is filled by the reading before it. A `cell` is `node * features + feature`.
+class LocalSeries {
+ public:
+  LocalSeries(Channels channels, Cadence cadence, std::int64_t start, Cells cells);
+
+  /// Of an empty series: adds a step 0 that stands for all that its tracks have taken.
+  void start_with_past();
+  /// Takes `[steps, nodes, features]` in the data's units, with NaN where one is missing.
+  void append(Reals readings, std::int64_t steps);
+  /// A copy that holds only the last `count` steps, and keeps all digits of those to come.
+  [[nodiscard]] LocalSeries tail(std::int64_t count) const;
+
+  [[nodiscard]] const Channels& channels() const { return channels_; }
+  /// It holds the steps from `first_step()` until `steps()`.
+  [[nodiscard]] std::int64_t first_step() const { return first_step_; }
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+  [[nodiscard]] std::int64_t cells() const { return std::ssize(cells_.tracks); }
+  [[nodiscard]] std::int64_t nodes() const { return cells() / features(); }
+  [[nodiscard]] std::int64_t features() const { return channels_.features; }
+  [[nodiscard]] const Cadence& cadence() const { return cadence_; }
+  [[nodiscard]] std::int64_t time_of(std::int64_t step) const {
+    return cadence_.advance(start_, step);
+  }
+  /// After the last step.
+  [[nodiscard]] const Track& track(std::int64_t cell) const { return cells_.tracks[cell]; }
+
+  /// Nothing past the end has a reading.
+  [[nodiscard]] Belief belief(std::int64_t step, std::int64_t cell) const {
+    return step < steps_ ? static_cast<Belief>(marks_[index(step, cell)] & belief_bits)
+                         : Belief::missing;
+  }
+  /// Whether the step has a reading to score.
+  [[nodiscard]] bool observed(std::int64_t step, std::int64_t cell) const {
+    return belief(step, cell) == Belief::believed || belief(step, cell) == Belief::doubted;
+  }
+  [[nodiscard]] bool has_target(std::int64_t step) const;
+  /// The last such reading at or before `step`, or NaN.
+  [[nodiscard]] double latest(std::int64_t step, std::int64_t cell) const {
+    const std::int64_t at = index(step, cell);
+    if ((marks_[at] & in_doubt) != 0) return std::prev(doubted_.upper_bound({cell, step}))->second;
+    const auto* floats = std::get_if<std::vector<float>>(&values_);
+    return floats != nullptr ? (*floats)[at] : std::get<std::vector<double>>(values_)[at];
+  }
+
+  /// What a forecast that follows `step` must lie within.
+  [[nodiscard]] Extent bounds(std::int64_t step, std::int64_t cell) const;
+  /// For each feature, 1 if any of its cells may be below 0.
+  [[nodiscard]] std::vector<std::uint8_t> signed_features() const;
+  /// Lets all cells of the features that have a 1 be below 0.
+  void allow_signs(std::vector<std::uint8_t> features) { signed_ = std::move(features); }
+  [[nodiscard]] const std::vector<std::uint8_t>& allowed_signs() const { return signed_; }
+  /// Replaces the bounds that the readings suggest.
+  void set_bounds(const std::optional<Extent>& bounds) { bounds_ = bounds; }
+
+  /// The arrays of `kernels::StoredSeries`. `changes` is empty if no cell needs it.
+  [[nodiscard]] const Reals& values() const { return values_; }
+  [[nodiscard]] const std::vector<std::uint8_t>& marks() const { return marks_; }
+  [[nodiscard]] const std::vector<float>& changes() const { return changes_; }
+  [[nodiscard]] const std::vector<kernels::CellScale>& scales() const { return cells_.scales; }
+
+ private:
+  // A mark is a Belief, and these flags.
+  static constexpr std::uint8_t belief_bits = 3;
+  static constexpr std::uint8_t in_doubt = 4;
+  static constexpr std::uint8_t floored = 8;
+  static constexpr std::uint8_t capped = 16;
+
+  [[nodiscard]] std::int64_t index(std::int64_t step, std::int64_t cell) const {
+    return (step - first_step_) * cells() + cell;
+  }
+  template <class T>
+  void take_step(std::vector<T>& values);
+
+  Channels channels_;
+  Cadence cadence_;
+  std::int64_t start_;
+  Cells cells_;
+  bool needs_changes_;
+  std::vector<std::uint8_t> signed_;
+  std::optional<Extent> bounds_;
+  std::int64_t first_step_ = 0;
+  std::int64_t steps_ = 0;
+  Reals values_;
+  std::vector<std::uint8_t> marks_;
+  std::vector<float> changes_;
+  std::map<std::pair<std::int64_t, std::int64_t>, double> doubted_;  ///< By cell and step.
+};
+
+}  // namespace halograph

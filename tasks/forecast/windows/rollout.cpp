@@ -1,0 +1,144 @@
+#include "forecast/windows/rollout.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace halograph {
+
+Rollout::Rollout(const LocalSeries& past, std::vector<double> known, const Options& options)
+    : channels_(past.channels()),
+      kept_(options.carry_state ? std::numeric_limits<std::int32_t>::max() : options.window),
+      blocks_(1 + options.quantiles),
+      series_(past.tail(kept_)),
+      known_(std::move(known)),
+      origin_(past.steps()),
+      steps_(options.steps < 0 ? channels_.horizon : options.steps),
+      ended_(past.nodes() * channels_.targets),
+      doubt_(past.nodes() * blocks_ * channels_.targets),
+      first_doubt_(doubt_.size()) {
+  const auto closed = [&](std::int64_t ahead) {
+    return options.trained.closed(past.cadence(), past.time_of(origin_ + ahead), options.given);
+  };
+  // Some time of each week or year is open, but a stray cadence must not make this endless.
+  constexpr std::int64_t longest_wait = 1 << 20;
+  std::int64_t wait = 0;
+  while (options.steps < 0 && channels_.known == 0 && wait < longest_wait && closed(wait)) ++wait;
+  if (wait >= steps_ && wait < longest_wait) steps_ += wait;
+  for (std::int64_t ahead = 0; ahead < whole_horizons(steps_, channels_); ++ahead)
+    closed_.push_back(closed(ahead));
+  values_.resize(closed_.size() * doubt_.size(), NAN);
+  find_lacks(options.read);
+  skip_closed();
+}
+
+void Rollout::find_lacks(std::int64_t read) {
+  const std::int64_t nodes = series_.nodes();
+  for (std::int64_t node = 0; node < nodes; ++node) {
+    const auto note = [&](Lack lack) { lacks_.emplace_back(node, lack); };
+    for (std::int64_t target = 0; target < channels_.targets; ++target) {
+      const Track& track = series_.track(node * channels_.features + target);
+      if (track.doubts > 0) note(Lack::wild);
+      if (track.silence < read) continue;
+      ended_[node * channels_.targets + target] = track.silence > track.longest_gap;
+      note(track.silence > track.longest_gap ? Lack::ended : Lack::silent);
+    }
+    for (std::int64_t step = 0; channels_.known > 0 && step < std::ssize(closed_); ++step) {
+      const auto given =
+          std::span(known_).subspan((step * nodes + node) * channels_.known, channels_.known);
+      if (!closed_[step] &&
+          std::ranges::any_of(given, [](double value) { return std::isnan(value); }))
+        note(Lack::known);
+    }
+  }
+}
+
+std::vector<double> Rollout::known_readings() const {
+  std::vector<double> readings(channels_.horizon * series_.cells(), NAN);
+  auto next = known_.begin() + (end() - origin_) * series_.nodes() * channels_.known;
+  for (std::int64_t row = 1; row <= channels_.horizon * series_.nodes();
+       ++row, next += channels_.known)
+    std::copy_n(next, channels_.known,
+                readings.begin() + row * channels_.features - channels_.known);
+  return readings;
+}
+
+LocalSeries Rollout::inputs() const {
+  LocalSeries series = series_;
+  if (channels_.known > 0 && !done()) series.append(known_readings(), channels_.horizon);
+  return series;
+}
+
+/// A quantile's gap from the forecast is the model's own, and that of what was fed back, added as
+/// independent errors are. Forecasts are smoother than readings, and would make the model too sure,
+/// so its own gap grows at least as it did in the first horizon.
+void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const double> predicted,
+                       std::vector<double>& readings) {
+  const std::int64_t done = end() - origin_;
+  const std::int64_t cell = node * channels_.features + target;
+  const Extent bounds = series_.bounds(end() - 1, cell);
+  const auto at = [&](std::int64_t block, std::int64_t ahead) {
+    const double value = predicted[(node * blocks_ + block) * channels_.outputs() +
+                                   ahead * channels_.targets + target];
+    if (!std::isfinite(value)) throw Error("the model's forecast is not a finite number");
+    return value;
+  };
+  for (std::int64_t block = 0; block < blocks_; ++block) {
+    const std::int64_t column = (node * blocks_ + block) * channels_.targets + target;
+    const double before = doubt_[column];
+    for (std::int64_t ahead = 0; ahead < channels_.horizon; ++ahead) {
+      if (closed_[done + ahead]) continue;
+      const double gap = at(block, ahead) - at(0, ahead);
+      const double least =
+          std::abs(first_doubt_[column]) *
+          std::sqrt(static_cast<double>(ahead + 1) / static_cast<double>(channels_.horizon));
+      doubt_[column] =
+          std::copysign(std::hypot(before, std::max(std::abs(gap), least)), gap + before);
+      const double value = std::clamp(at(0, ahead) + doubt_[column], bounds.low, bounds.high);
+      values_[(done + ahead) * doubt_.size() + column] = value;
+      if (block == 0) readings[ahead * series_.cells() + cell] = value;
+    }
+    if (before == 0) first_doubt_[column] = doubt_[column];
+  }
+}
+
+void Rollout::add(std::span<const double> predicted) {
+  std::vector<double> readings = known_readings();
+  for (std::int64_t i = 0; i < std::ssize(ended_); ++i) {
+    if (!ended_[i]) add_cell(i / channels_.targets, i % channels_.targets, predicted, readings);
+  }
+  series_.append(std::move(readings), channels_.horizon);
+  skip_closed();
+}
+
+void Rollout::skip_closed() {
+  while (!done()) {
+    const auto first = closed_.begin() + (end() - origin_);
+    if (std::find(first, first + channels_.horizon, false) != first + channels_.horizon) break;
+    series_.append(known_readings(), channels_.horizon);
+    if (end() - series_.first_step() > 2 * kept_) series_ = series_.tail(kept_);
+  }
+  if (!done() && end() - series_.first_step() > kept_) series_ = series_.tail(kept_);
+}
+
+std::int64_t Rollout::closed_steps() const {
+  return std::count(closed_.begin(), closed_.begin() + steps_, true);
+}
+
+std::span<const double> Rollout::values() const {
+  return std::span(values_).first(steps_ * doubt_.size());
+}
+
+std::vector<std::string> forecast_columns(const TrainedModel& model) {
+  std::vector<std::string> columns = model.targets();
+  const std::int64_t targets = std::ssize(columns);
+  for (const double level : model.settings.quantiles) {
+    for (std::int64_t i = 0; i < targets; ++i)
+      columns.push_back(fmt::format("{}_q{}", columns[i], level));
+  }
+  return columns;
+}
+
+}  // namespace halograph

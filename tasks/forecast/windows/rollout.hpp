@@ -1,0 +1,79 @@
+#pragma once
+
+#include <halograph/datasets/timetable.hpp>
+#include <halograph/tasks/forecast/remarks.hpp>
+#include <halograph/tasks/forecast/trained_model.hpp>
+
+#include "forecast/windows/local_series.hpp"
+
+namespace halograph {
+
+/// One sequence's forecast in the making, for one shard's nodes. A model predicts a horizon at a
+/// time, and reads its own forecasts to go further.
+class Rollout {
+ public:
+  struct Options {
+    /// Negative for the horizon, or if that is all closed, until one has been open.
+    int steps = 0;
+    int read = 0;  ///< The steps of the past that the model reads: its window, or all there are.
+    int window = 0;
+    bool carry_state = false;
+    std::int64_t quantiles = 0;
+    const Timetable& trained;  ///< Of the model's training part,
+    const Timetable& given;    ///< and of the data at hand.
+  };
+
+  /// `past` ends where the forecast starts. `known` is `[whole horizons, nodes, known features]`.
+  Rollout(const LocalSeries& past, std::vector<double> known, const Options& options);
+
+  [[nodiscard]] bool done() const { return series_.steps() >= origin_ + steps(); }
+  /// What the model reads next: the steps until `end()`, and then what is known in advance.
+  [[nodiscard]] LocalSeries inputs() const;
+  [[nodiscard]] std::int64_t end() const { return series_.steps(); }
+  /// Takes the prediction from there: `[nodes, 1 + quantiles, horizon, targets]`, in the data's
+  /// units.
+  void add(std::span<const double> predicted);
+
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+  /// How many of them are at times that never have readings.
+  [[nodiscard]] std::int64_t closed_steps() const;
+  /// `[steps, nodes, 1 + quantiles, targets]`. NaN where a forecast would mean nothing.
+  [[nodiscard]] std::span<const double> values() const;
+  /// By row.
+  [[nodiscard]] const std::vector<std::pair<std::int64_t, Lack>>& lacks() const { return lacks_; }
+
+ private:
+  void find_lacks(std::int64_t read);
+  /// The next horizon's `[steps, nodes, features]`, with what is known in advance alone.
+  [[nodiscard]] std::vector<double> known_readings() const;
+  void add_cell(std::int64_t node, std::int64_t target, std::span<const double> predicted,
+                std::vector<double>& readings);
+  /// Passes over whole horizons that are closed, which need no model.
+  void skip_closed();
+
+  Channels channels_;
+  std::int64_t kept_;  ///< The steps that `series_` must hold.
+  std::int64_t blocks_;
+  LocalSeries series_;
+  std::vector<double> known_;
+  std::int64_t origin_;
+  std::int64_t steps_;
+  std::vector<bool> closed_;  ///< For each step of whole horizons.
+  std::vector<bool> ended_;   ///< `[nodes, targets]`
+  // Each `[nodes, blocks, targets]`: a quantile's gap at the last step that was fed back, and at
+  // the end of the first horizon.
+  std::vector<double> doubt_;
+  std::vector<double> first_doubt_;
+  std::vector<double> values_;
+  std::vector<std::pair<std::int64_t, Lack>> lacks_;
+};
+
+/// The targets, and then such as `speed_q0.1` for each quantile.
+[[nodiscard]] std::vector<std::string> forecast_columns(const TrainedModel& model);
+
+/// The steps that a model goes through to forecast `steps`.
+[[nodiscard]] inline std::int64_t whole_horizons(std::int64_t steps, const Channels& channels) {
+  return (steps + channels.horizon - 1) / channels.horizon * channels.horizon;
+}
+
+}  // namespace halograph

@@ -1,0 +1,47 @@
+#pragma once
+
+/// Everything that a training program needs.
+
+#include <halograph/core/autograd.hpp>
+#include <halograph/core/dlpack.hpp>
+#include <halograph/core/ops.hpp>
+#include <halograph/datasets/csv_writer.hpp>
+#include <halograph/datasets/dataset_file.hpp>
+#include <halograph/datasets/prepare.hpp>
+#include <halograph/datasets/simulate.hpp>
+#include <halograph/nn/activations.hpp>
+#include <halograph/nn/agcrn.hpp>
+#include <halograph/nn/attention.hpp>
+#include <halograph/nn/convolutions.hpp>
+#include <halograph/nn/dense_graph.hpp>
+#include <halograph/nn/dropout.hpp>
+#include <halograph/nn/dygr_encoder.hpp>
+#include <halograph/nn/embeddings.hpp>
+#include <halograph/nn/encoder_decoder.hpp>
+#include <halograph/nn/evolve_gcn.hpp>
+#include <halograph/nn/gates.hpp>
+#include <halograph/nn/graph_gru.hpp>
+#include <halograph/nn/graph_lstm.hpp>
+#include <halograph/nn/linear.hpp>
+#include <halograph/nn/losses.hpp>
+#include <halograph/nn/lrgcn.hpp>
+#include <halograph/nn/mpnn_lstm.hpp>
+#include <halograph/nn/norms.hpp>
+#include <halograph/nn/optimisers.hpp>
+#include <halograph/nn/schedules.hpp>
+#include <halograph/nn/tgcn.hpp>
+#include <halograph/parallel/edges.hpp>
+#include <halograph/parallel/halo_exchange.hpp>
+#include <halograph/parallel/launch.hpp>
+#include <halograph/parallel/pooling.hpp>
+#include <halograph/parallel/row_index.hpp>
+#include <halograph/tasks/forecast/checkpoint.hpp>
+#include <halograph/tasks/forecast/forecaster.hpp>
+#include <halograph/tasks/forecast/predict.hpp>
+#include <halograph/tasks/forecast/report.hpp>
+#include <halograph/tasks/forecast/train.hpp>
+#include <halograph/tasks/forecast/windows.hpp>
+#include <halograph/train/pgt_weights.hpp>
+#include <halograph/train/safetensors.hpp>
+#include <halograph/train/sequence_loader.hpp>
+#include <halograph/version.hpp>

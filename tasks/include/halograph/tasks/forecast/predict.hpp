@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <halograph/datasets/prepare.hpp>
+#include <halograph/tasks/forecast/job.hpp>
+#include <halograph/tasks/forecast/metrics.hpp>
+#include <halograph/tasks/forecast/trained_model.hpp>
+
+/// Using a trained model. The data must have the model's features and step. If the model was
+/// trained on one fixed graph, it must have the same nodes too. Their order does not matter.
+namespace halograph {
+
+/// Scores the test part. Throws if the dates or the readings show that the model has trained or
+/// validated on it.
+[[nodiscard]] Evaluation evaluate(const TrainedModel& model, const Dataset& dataset,
+                                  const JobOptions& options = {}, Detail detail = Detail::totals);
+
+/// Forecasts past the end of each sequence, as a dataset without graphs. `steps` has one number
+/// for all sequences or one for each; none means the model's horizon. Its features are the
+/// targets, and then such as `speed_q0.1` for each quantile. A value is NaN where a forecast would
+/// mean nothing: see `Windows::Forecast`.
+[[nodiscard]] Dataset forecast(const TrainedModel& model, const Dataset& dataset,
+                               const std::vector<int>& steps = {}, const JobOptions& options = {});
+
+/// A dataset file, or a table laid out like the training one, which gets the model's graph and
+/// its order of nodes. `spelling` says where its text, numbers or times are written otherwise.
+[[nodiscard]] Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path,
+                                    Notes& notes, const TableLayout& spelling = {});
+
+}  // namespace halograph
