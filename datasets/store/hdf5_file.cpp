@@ -204,9 +204,24 @@ struct Hdf5File::Handle {
   }
 };
 
+void Hdf5File::require_replaceable(const fs::path& path, const FileFormat& format) {
+  std::string found;
+  try {
+    if (fs::is_regular_file(path)) found = format_of(path);
+  } catch (const Error&) {
+    // A damaged file holds nothing to lose.
+    return;
+  }
+  if (!found.starts_with("halograph ") || found == format.name) return;
+  throw Error(
+      fmt::format("{} holds a {}, which a {} would replace: choose another name, or delete it",
+                  path.string(), found, format.name));
+}
+
 void Hdf5File::create(const fs::path& path, const FileFormat& format,
                       const std::function<void(Hdf5File&)>& write) {
   require_fitting_name(path, OutputKind::hdf5);
+  require_replaceable(path, format);
   Hdf5File out(std::make_shared<Handle>());
   Handle& handle = *out.handle_;
   handle.path = path;

@@ -1,11 +1,13 @@
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include <halograph/datasets/usual_range.hpp>
 
 namespace halograph {
+namespace {
 
-UsualRange usual_range(std::span<double> values) {
+UsualRange without_strays(std::span<double> values) {
   const std::int64_t count = std::ssize(values);
   const std::int64_t tail = std::max(std::min<std::int64_t>(3, (count + 3) / 8), count / 100);
   const auto low = values.begin() + tail;
@@ -32,6 +34,50 @@ UsualRange usual_range(std::span<double> values) {
     whole = {std::min(whole.low, value), std::max(whole.high, value)};
   }
   return {core, whole};
+}
+
+/// An end of `whole` that lies alone, far from all between the two ends. 0 is exempt, since it is
+/// the real reading of whatever is switched off.
+std::optional<double> lone_end(std::span<const double> values, const Extent& whole) {
+  Extent inner{HUGE_VAL, -HUGE_VAL};
+  for (const double value : values) {
+    if (value > whole.low && value < whole.high)
+      inner = {std::min(inner.low, value), std::max(inner.high, value)};
+  }
+  if (!(inner.width() > 0)) return std::nullopt;
+  for (const double end : {whole.high, whole.low}) {
+    const double widths = looks_like_a_code(end) ? wild_widths : wild_widths * wild_widths;
+    if (end != 0 && inner.distance(end) > widths * inner.width()) return end;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool looks_like_a_code(double value) {
+  const double size = std::abs(value);
+  const auto is_power = [](double number, double base) {
+    return std::abs(number / std::pow(base, std::round(std::log(number) / std::log(base))) - 1) <
+           1e-12;
+  };
+  if (size < 99) return false;
+  // Floats hold 999.9 only roughly.
+  const bool nines =
+      is_power(size + 1, 10) || (size < 1e5 && is_power(std::round(size * 10) + 1, 10));
+  return nines || (size > 3e4 && (is_power(size, 2) || is_power(size + 1, 2)));
+}
+
+UsualRange usual_range(std::span<double> values) {
+  constexpr int most_codes = 4;
+  UsualRange usual = without_strays(values);
+  for (int i = 0; i < most_codes; ++i) {
+    const std::optional<double> code = lone_end(values, usual.whole);
+    if (!code) break;
+    const auto codes = std::ranges::partition(values, [&](double value) { return value != *code; });
+    values = values.first(values.size() - codes.size());
+    usual = without_strays(values);
+  }
+  return usual;
 }
 
 }  // namespace halograph

@@ -75,6 +75,9 @@ class WindowCell {
     const double foreign = usual.own ? beyond_usual((mean - usual.centre) / usual.spread) : 0;
     const double change = change_in_window(last, foreign);
     CellFrame frame{anchor, change > 0 ? usual.gain * change : usual.idle_unit, 0, usual.spread};
+    // After a spike, the way back must be a few units and not hundreds.
+    const double spike = std::abs(anchor - mean) / 2;
+    if (usual.resting && spike > frame.unit) frame.unit = spike;
 
     // A series that moves far more or less than is usual gets a spread to match. One that has left
     // the usual range is shown nearer to the centre the further off it is, since a network has not

@@ -61,11 +61,14 @@ void report_lacks(const Dataset& data, const std::vector<Windows::Forecast>& for
     tell(options, fmt::format("{} node(s) {}: {}{}", count, what, fmt::join(names, ", "),
                               count > most_shown ? " and more." : "."));
   };
-  const std::string silent = fmt::format("have no reading in the last {} step(s)", window);
+  const std::string silent = fmt::format("have no usable reading in the last {} step(s)", window);
   report(Lack::ended,
          silent + " and have never come back from so long a gap, so their forecasts are blank");
   report(Lack::silent, silent + ", so their forecasts rest on older ones");
   report(Lack::wild, "end with a reading far outside their usual range, which was left out");
+  report(
+      Lack::flat,
+      "first moved after the training part, so their last reading stands in until you train again");
   report(Lack::known, "lack a value that is known in advance, so the last one given stands in");
   if (closed > 0) {
     tell(options, fmt::format("{} step(s) have no forecast, since no node has ever had a reading "

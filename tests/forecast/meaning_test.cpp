@@ -84,6 +84,10 @@ TEST_P(Meaning, GivenBoundsReplaceThoseOfTheReadingsAndAreSaved) {
   save_model(train(dataset, options).model, folder / "m.h5");
   for (const double value : next(load_model(folder / "m.h5"), dataset, 6))
     EXPECT_NEAR(value, 20, 0.5);
+  EXPECT_TRUE(
+      refuses([&] { save_dataset(dataset, folder / "m.h5"); }, {"holds a halograph model"}));
+  options.model.bounds = {0, 1};
+  EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"wholly outside"}));
   options.model.bounds = {2, 1};
   EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"lower bound"}));
 }

@@ -74,6 +74,49 @@ TEST_P(Units, AWildCellInTheWindowHardlyMovesAForecast) {
   }
 }
 
+TEST_P(Units, ACodeForAFaultIsLeftOutHoweverOftenItComes) {
+  for (const double code : {-9999.0, 999.9, 77777.0}) {
+    const auto failing = [](double shown) {
+      return waves({[=](int step, int node, double value) {
+        return (step + node) % 13 == 0 || (step >= 100 && step < 130) ? shown : value;
+      }});
+    };
+    EXPECT_TRUE(agree(next(trained("dcrnn", failing(code)), failing(code)),
+                      next(trained("dcrnn", failing(NAN)), failing(NAN))))
+        << code;
+  }
+}
+
+TEST_P(Units, TwoAbsurdReadingsAreNoShiftButASwitchOffIs) {
+  const auto ending = [](double first, double second) {
+    return waves({[=](int step, int node, double value) {
+      return node > 0 || step < 298 ? 1e4 + value : (step == 298 ? first : second);
+    }});
+  };
+  const TrainedModel model = trained("dcrnn", ending(NAN, NAN));
+  EXPECT_TRUE(agree(next(model, ending(4294967295, 4294967290)), next(model, ending(NAN, NAN))));
+  EXPECT_LT(next(model, ending(0, 0))[0], 100);
+}
+
+TEST_P(Units, ARareEventIsNotForecastToLast) {
+  const Dataset rare = waves(
+      {[](int step, int node, double value) { return (step + 6 * node) % 23 == 0 ? value : 0; }});
+  for (const std::string& name : models) EXPECT_LT(next(trained(name, rare), rare)[4], 4) << name;
+}
+
+TEST_P(Units, ANodeThatFirstMovesAfterTrainingIsNamedAndHarmsNoOther) {
+  const Dataset dataset =
+      waves({[](int step, int node, double x) { return node == 3 && step < 250 ? 0 : x; }});
+  const TrainedModel model = trained("default", dataset);
+  const Values found = skill(model, dataset);
+  EXPECT_TRUE(all_below({found.begin(), found.end() - 1}, learned));
+  EXPECT_NEAR(found[3], 1, 0.01);
+  std::string told;
+  std::ignore = forecast(model, dataset, {},
+                         {.launch = on(), .tell = [&](const std::string& line) { told += line; }});
+  EXPECT_TRUE(mentions(told, {"first moved after the training part", "n3."}));
+}
+
 TEST_P(Units, PeaksAndLevelShiftsAreFollowed) {
   for (const std::string& name : models) {
     const TrainedModel model = trained(name, waves({unchanged}));

@@ -41,6 +41,8 @@ void Rollout::find_lacks(std::int64_t read) {
     for (std::int64_t target = 0; target < channels_.targets; ++target) {
       const Track& track = series_.track(node * channels_.features + target);
       if (track.doubts > 0) note(Lack::wild);
+      const kernels::CellScale& scale = series_.scales()[node * channels_.features + target];
+      if (channels_.own_units && scale.gain == 0 && track.range.width() > 0) note(Lack::flat);
       if (track.silence < read) continue;
       ended_[node * channels_.targets + target] = track.silence > track.longest_gap;
       note(track.silence > track.longest_gap ? Lack::ended : Lack::silent);

@@ -44,8 +44,9 @@ void add_profiles(const std::vector<T>& values, std::int64_t steps, std::int64_t
 }
 
 kernels::CellScale scale_of(const Profile& own, const Profile& all, double size, bool by_node) {
-  // A feature that never moved in training has taught nothing but which node is which.
-  if (all.change == 0 && (by_node || all.spread == 0)) {
+  // What never moved in training has taught nothing but which node is which.
+  const bool flat = own.count >= fewest_readings && own.change == 0;
+  if (flat || (all.change == 0 && (by_node || all.spread == 0))) {
     const double level =
         own.count > 0 && all.spread > 0 ? (own.centre - all.centre) / all.spread : 0;
     return {.centre = own.count > 0 ? own.centre : all.centre,
@@ -70,7 +71,8 @@ kernels::CellScale scale_of(const Profile& own, const Profile& all, double size,
           .size = static_cast<float>(size),
           .weight = static_cast<float>(
               profiled ? std::clamp(own.moving / all.moving, 1 / most_weight, most_weight) : 1),
-          .own = profiled};
+          .own = profiled,
+          .resting = usual.moving < 0.5};
 }
 
 Track track_of(const Profile& own, const Profile& all, bool profiled) {
@@ -94,8 +96,10 @@ Cells fixed_cells(const Scaler& scaler, std::size_t nodes) {
       cells.scales.push_back({.centre = scaler.mean[k],
                               .spread = scaler.scale[k],
                               .size = static_cast<float>(scaler.scale[k])});
-      cells.tracks.push_back(
-          {.range = cells.plausible[k], .floored = scaler.mean[k] > 0, .profiled = true});
+      cells.tracks.push_back({.range = cells.plausible[k],
+                              .floored = scaler.mean[k] > 0,
+                              .profiled = true,
+                              .guessed = true});
     }
   }
   return cells;

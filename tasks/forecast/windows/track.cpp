@@ -8,23 +8,30 @@
 namespace halograph {
 namespace {
 
-/// An absurd reading that repeats to the digit is a device's code for a fault, until it lasts.
+/// How often a series that had never moved must repeat an absurd reading to be believed.
 constexpr int longest_doubt = 12;
+/// No node is this many times as far from the others as they are wide.
+constexpr double beyond_any_node = 1e12;
 
 }  // namespace
 
 Belief Track::judge(double value, const Extent& plausible, bool known) const {
   const double off = range.distance(value);
-  if (!(off > 0)) return Belief::believed;
+  if (!std::isnan(range.low) && off == 0) return Belief::believed;
   const bool ripe = profiled || changes == enough_changes;
   const double reach = std::max(reach_of(range), ripe ? 0 : reach_of({range.low, range.low}));
-  const bool like_others = plausible.distance(value) == 0;
-  if (off <= reach || (like_others && !profiled)) return Belief::believed;
+  const double off_others = plausible.distance(value) / reach_of(plausible);
+  if (looks_like_a_code(value) && (ripe ? off > reach : off_others > 1)) return Belief::absurd;
+  if (std::isnan(last) && (guessed || std::isnan(range.low)))
+    return off_others > beyond_any_node ? Belief::absurd : Belief::believed;
+  if (off <= reach || (off_others == 0 && !profiled)) return Belief::believed;
   // A second wild reading in a row shows that the level has shifted.
-  if (like_others || off <= wild_widths * reach)
+  if (off_others == 0 || value == 0 || off <= wild_widths * reach)
     return known || doubts > 0 ? Belief::believed : Belief::doubted;
-  const bool follows = doubts > 0 && value != doubted && std::abs(value - doubted) < off / 2;
-  return follows || doubts >= longest_doubt ? Belief::believed : Belief::absurd;
+  // An absurd one takes three, which must differ: a fault repeats itself to the digit.
+  const bool follows = doubts > 1 && value != doubted && std::abs(value - doubted) < off / 2;
+  return follows || (doubts >= longest_doubt && range.width() == 0) ? Belief::believed
+                                                                    : Belief::absurd;
 }
 
 void Track::believe(double value) {
@@ -53,7 +60,7 @@ Belief Track::take(double value, const Extent& plausible, bool known) {
     believe(value);
   } else if (belief != Belief::missing) {
     doubted = value;
-    ++doubts;
+    doubts = std::min(doubts + 1, longest_doubt);
   }
   return belief;
 }

@@ -32,6 +32,7 @@ struct Track {
   std::array<float, enough_changes> recent{};  ///< The sizes of its latest changes.
   bool floored = false;                        ///< Whether it has never been below 0.
   bool profiled = false;  ///< Whether training measured it, so that it needs no `recent`.
+  bool guessed = false;   ///< Whether `range` started as a guess for all nodes.
 
   /// `value` is NaN for a step without a reading. `plausible` is the range of all nodes. Of a
   /// feature that is `known` in advance, only absurd values are left out.

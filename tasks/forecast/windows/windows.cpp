@@ -84,6 +84,13 @@ Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
   data_->scaler = options.scaler ? *std::exchange(data_->options.scaler, {})
                                  : fit_scaler(dataset, placements, readings, data_->size());
   require_scaler(scaler(), dataset.features.size());
+  for (std::int64_t k = 0; options.bounds && !scaler().fixed() && k < channels().targets; ++k) {
+    const auto [low, high] = scaler().features[k].range;
+    if (low <= options.bounds->high && high >= options.bounds->low) continue;
+    throw Error(fmt::format("'{}' lies from {} to {}, wholly outside the bounds of {} to {}",
+                            dataset.features[k], low, high, options.bounds->low,
+                            options.bounds->high));
+  }
   for (std::size_t i = 0; i < readings.size(); ++i) {
     data_->series.push_back(data_->empty_series(i));
     data_->series.back().append(std::move(readings[i]), dataset.sequences[i].steps());

@@ -37,6 +37,8 @@ class Hdf5File {
   /// Throws if it is another kind of file or a newer version, or links to another file.
   /// It takes no lock and heeds none: such files are replaced whole, and have checksums.
   [[nodiscard]] static Hdf5File open(const std::filesystem::path& path, const FileFormat& format);
+  /// Throws if `path` holds another kind of halograph's files, which `create` does not replace.
+  static void require_replaceable(const std::filesystem::path& path, const FileFormat& format);
   /// The format's name in the file, or "" if it is not an HDF5 file.
   [[nodiscard]] static std::string format_of(const std::filesystem::path& path);
 

@@ -20,13 +20,16 @@ struct Extent {
 /// A reading is *wild* if it lies more than this many widths outside its series' usual range.
 inline constexpr double wild_widths = 10;
 
+/// Whether devices often give this number for a fault: all nines, or the end of an integer's range.
+[[nodiscard]] bool looks_like_a_code(double value);
+
 struct UsualRange {
   Extent core;   ///< All but the hundredth at each end, or in a short series up to three values.
   Extent whole;  ///< The core, widened to each further value in turn until one is wild.
 };
 
 /// Of at least one number and no NaN. It reorders them. Real peaks have smaller ones below them,
-/// and so are inside; a stray 999999 is not.
+/// and so are inside; a stray 999999 is not, nor is one such value that recurs.
 [[nodiscard]] UsualRange usual_range(std::span<double> values);
 
 }  // namespace halograph

@@ -14,6 +14,7 @@ enum class Lack {
   ended,   ///< The same, for longer than it has ever come back from. Its forecast is NaN.
   wild,    ///< A target's last reading lies so far from all others that it was left out.
   known,   ///< A feature that is known in advance has no value at some step ahead.
+  flat,    ///< A target never moved in training, but has since. Its forecast is its last reading.
 };
 
 /// The nodes with each lack.
@@ -33,7 +34,7 @@ class Remarks {
   }
 
  private:
-  std::array<std::vector<NodeId>, 4> nodes_;
+  std::array<std::vector<NodeId>, 5> nodes_;
 };
 
 }  // namespace halograph
