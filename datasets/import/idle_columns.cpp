@@ -21,10 +21,15 @@ bool is_calendar(const SignalRows& rows, std::size_t column) {
   const bool dated = rows.times && rows.times->clock != Clock::index;
   std::vector<TimedValue> cells;
   for (const std::vector<SignalRows::Record>& records : rows.records) {
+    const auto before = std::ssize(cells);
     for (const SignalRows::Record& record : records) {
       const double value = rows.values[record.row * rows.columns.size() + column];
-      if (!std::isnan(value)) cells.push_back({dated ? rows.times->values[record.time] : 0, value});
+      if (!std::isnan(value))
+        cells.push_back({rows.times ? rows.times->values[record.time] : record.time, value});
     }
+    std::ranges::stable_sort(cells.begin() + before, cells.end(), {}, &TimedValue::time);
+    // Another sequence's count may start anywhere.
+    if (!dated && !cells.empty()) break;
   }
   return holds_calendar(rows.columns[column], cells, dated);
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <halograph/datasets/calendar_columns.hpp>
+#include <halograph/datasets/usual_range.hpp>
 
 #include "import/column_names.hpp"
 #include "store/calendar_fields.hpp"
@@ -12,6 +13,9 @@ namespace {
 
 using Civil = cctz::civil_second;
 using Column = std::span<const TimedValue>;
+
+/// A sample of a series leaves out none of this many steps at its start.
+constexpr std::size_t unbroken_steps = 512;
 
 int weekday(Civil at) { return static_cast<int>(cctz::get_weekday(cctz::civil_day(at))); }
 int yearday(Civil at) { return cctz::get_yearday(cctz::civil_day(at)) - 1; }
@@ -58,6 +62,11 @@ bool is_named(const Field& field, std::string_view name) {
   return field.names.find(" " + simplified(name) + " ") != std::string_view::npos;
 }
 
+/// Two letters are as likely a state, a country or a unit: MI, MO, HR, mm.
+bool is_abbreviation(std::string_view name) {
+  return simplified(name).size() <= 2 && !is_one_of(name, {"yr", "yy"});
+}
+
 /// Such as `pickup_hour`.
 bool mentions_calendar(std::string_view name) {
   const std::string simple = simplified(name);
@@ -96,11 +105,23 @@ bool follows(const Field& field, Column column) {
   return false;
 }
 
+/// Whether its first values are whole, and count on until they start again, as a calendar's do.
+bool counts_in_cycles(Column column, double range) {
+  const Column first = column.first(std::min(column.size(), unbroken_steps));
+  const auto whole = [](const TimedValue& cell) { return cell.value == std::floor(cell.value); };
+  const auto slips_back = [&](const TimedValue& a, const TimedValue& b) {
+    return b.value < a.value && a.value - b.value < range / 2;
+  };
+  return std::ranges::all_of(first, whole) &&
+         std::ranges::adjacent_find(first, slips_back) == first.end();
+}
+
 /// Up to a few thousand of a node's readings of one feature, from all parts of the sequence.
 std::vector<TimedValue> sample_of(const Dataset& dataset, const Sequence& sequence,
                                   const std::vector<double>& readings, std::size_t feature) {
   std::vector<TimedValue> column;
-  for (std::int64_t step = 0; step < sequence.steps(); step += 1 + step / 512) {
+  for (std::int64_t step = 0; step < sequence.steps();
+       step += 1 + step / std::int64_t{unbroken_steps}) {
     const double value = readings[step * dataset.features.size() + feature];
     if (!std::isnan(value))
       column.push_back({dataset.cadence.advance(sequence.start, step), value});
@@ -111,10 +132,14 @@ std::vector<TimedValue> sample_of(const Dataset& dataset, const Sequence& sequen
 bool is_calendar(const Dataset& dataset, const std::string& name, Column column) {
   if (holds_calendar(name, column, dataset.cadence.clock != Clock::index)) return true;
   // The mean or the sum of a day's hours is no hour, so there the name has to do.
-  if (dataset.layout.combine == Combine::sum) {
-    return std::ranges::any_of(fields, [&](const Field& field) { return is_named(field, name); });
-  }
-  return !dataset.layout.step.empty() && holds_calendar(name, column, false);
+  const bool sums = dataset.layout.combine == Combine::sum;
+  if ((!sums && dataset.layout.step.empty()) || column.empty() || is_abbreviation(name))
+    return false;
+  const auto [least, most] = std::ranges::minmax(column, {}, &TimedValue::value);
+  const Extent range{least.value, most.value};
+  return std::ranges::any_of(fields, [&](const Field& field) {
+    return is_named(field, name) && (sums || (range.low >= 0 && range.high <= field.most));
+  });
 }
 
 }  // namespace
@@ -129,7 +154,9 @@ bool holds_calendar(std::string_view name, Column column, bool dated) {
   const auto [least, most] = std::ranges::minmax(column, {}, &TimedValue::value);
   const double low = least.value;
   const double high = most.value;
-  // A constant fits some field by chance.
+  // A constant fits some field by chance, and without dates so do rare events.
+  if (is_abbreviation(name) && high - low < (dated ? 1 : 3)) return false;
+  if (!dated && !counts_in_cycles(column, high - low)) return false;
   const bool hinted = dated && low < high && mentions_calendar(name);
   return std::ranges::any_of(fields, [&](const Field& field) {
     const bool named = is_named(field, name);

@@ -16,7 +16,8 @@ struct TimedValue {
 bool has_calendar_name(std::string_view name);
 
 /// Whether it has such a name, and its values are one field of their times, in any time zone.
-/// Unless the times are `dated`, the name must be a field's own, and the values within its range.
+/// Unless the times are `dated`, the name must be a field's own, and the values, in the order of
+/// their steps, must count through its range.
 bool holds_calendar(std::string_view name, std::span<const TimedValue> column, bool dated);
 
 }  // namespace halograph

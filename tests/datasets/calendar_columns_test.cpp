@@ -48,6 +48,15 @@ TEST_F(CalendarColumns, AreKnownBesideStepNumbersAndInLongerSteps) {
             (Ids{"Year", "month", "day", "dow"}));
 }
 
+TEST_F(CalendarColumns, AreNoMillimetresOrMiles) {
+  const std::string table =
+      "date,id,mm,mi\n2024-01-01,a,0.5,7\n2024-01-02,a,4,30\n2024-01-03,a,3,26\n";
+  for (const Combine rule : {Combine::mean, Combine::sum}) {
+    EXPECT_EQ(calendar_of(read_alone(table, {.node_column = "id", .step = "1d", .combine = rule})),
+              Ids{});
+  }
+}
+
 TEST_F(CalendarColumns, OfNewYorksWeatherAreLocalBesideTimesInUtc) {
   HALOGRAPH_NEEDS_REAL_DATA();
   EXPECT_EQ(calendar_of(read_signals(real_data("formats/nyc-weather.csv"),
