@@ -4,14 +4,13 @@
 #include <cmath>
 
 #include "import/limits.hpp"
+#include "import/short_steps.hpp"
 #include "import/signals.hpp"
 
 namespace halograph {
 namespace {
 
 using Record = SignalRows::Record;
-/// One node's rows in one step, ordered by time.
-using StepRows = std::span<const Record>;
 
 /// Indexed by `Combine`.
 constexpr std::array combined_as = {"their mean", "their sum", "the least", "the greatest",
@@ -21,43 +20,6 @@ double combined(Combine rule, double so_far, double value) {
   if (rule == Combine::min) return std::min(so_far, value);
   if (rule == Combine::max) return std::max(so_far, value);
   return rule == Combine::last ? value : so_far + value;
-}
-
-/// Where a node's rows come at an even pace, marks the steps that have fewer than its fullest,
-/// and room for more. Rows at odd times, such as sales, show no such thing.
-std::vector<bool> short_steps(const std::vector<StepRows>& steps, const TimeGrid& grid,
-                              std::size_t sequence) {
-  std::vector<double> gaps;
-  std::vector<double> counts;
-  for (const StepRows rows : steps) {
-    const std::size_t before = gaps.size();
-    for (std::size_t i = 1; i < rows.size(); ++i) {
-      const std::int64_t gap = grid.instant(rows[i].time) - grid.instant(rows[i - 1].time);
-      if (gap > 0) gaps.push_back(static_cast<double>(gap));
-    }
-    counts.push_back(static_cast<double>(gaps.size() - before + 1));
-  }
-  std::vector<bool> marks(steps.size());
-  if (gaps.size() < 4) return marks;
-  const auto middle = gaps.begin() + std::ssize(gaps) / 2;
-  std::nth_element(gaps.begin(), middle, gaps.end());
-  const double pace = *middle;
-  // Months differ in length by a tenth.
-  const auto even = [&](double gap) { return std::abs(gap - pace) <= pace / 8; };
-  if (3 * std::ranges::count_if(gaps, even) < 2 * std::ssize(gaps)) return marks;
-
-  const double fullest = std::ranges::max(counts);
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    const std::int32_t first = steps[i].front().time;
-    const std::int32_t last = steps[i].back().time;
-    const std::int64_t step = grid.step_of(sequence, first);
-    const std::int64_t clock_change =
-        grid.instant(last) - grid.instant(first) - (grid.time(last) - grid.time(first));
-    const auto length = static_cast<double>(grid.start(sequence, step + 1) -
-                                            grid.start(sequence, step) + clock_change);
-    marks[i] = counts[i] < std::min(fullest, std::floor(length / pace + 0.25));
-  }
-  return marks;
 }
 
 /// Puts the rows of one sequence after another on the grid.

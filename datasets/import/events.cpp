@@ -22,7 +22,7 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   std::vector<std::int32_t> all(times.values.size());
   std::iota(all.begin(), all.end(), 0);
   TimeGrid grid(list.path, std::move(times), {all}, step, std::nullopt);
-  grid.drop_partial_ends(notes);
+  grid.drop_partial_ends(notes, /*events=*/true);
 
   auto [ids, positions] = OrderedIds(list.ids);
   const std::int64_t nodes = std::ssize(ids);

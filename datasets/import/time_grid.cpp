@@ -31,6 +31,13 @@ std::int64_t usual(std::vector<std::int64_t> values) {
   return *place;
 }
 
+/// Whether two in three of the gaps are the same.
+bool keep_a_pace(std::vector<std::int64_t> gaps) {
+  const auto middle = gaps.begin() + std::ssize(gaps) / 2;
+  std::nth_element(gaps.begin(), middle, gaps.end());
+  return 3 * std::ranges::count(gaps, *middle) >= 2 * std::ssize(gaps);
+}
+
 Spacing spacing_of(const Times& times) {
   if (times.clock == Clock::index || times.values.size() < 2) return Spacing::fixed;
   const std::int64_t first = times.values[0];
@@ -197,7 +204,7 @@ bool TimeGrid::evenly_spaced(const std::vector<std::int32_t>& group) const {
   return std::adjacent_find(group.begin(), group.end(), differs) == group.end();
 }
 
-void TimeGrid::drop_partial_ends(Notes& notes) {
+void TimeGrid::drop_partial_ends(Notes& notes, bool events) {
   std::vector<std::string> dropped;
   for (std::size_t group = 0; group < groups_.size(); ++group) {
     Span& span = spans_[group];
@@ -221,16 +228,24 @@ void TimeGrid::drop_partial_ends(Notes& notes) {
       early.back() = end - now;
       previous = now;
     }
-    // So few steps show what is usual only if the times keep one pace. Then the other end counts
-    // too.
+    // Among so few steps, the other end has to show what is usual, too.
     const int few = late.size() < 4 ? 1 : 0;
-    if (late.size() < 2 || gaps.empty() || (few != 0 && !evenly_spaced(groups_[group]))) continue;
+    const bool rough = few != 0 && !evenly_spaced(groups_[group]);
+    if (late.size() < 2 || gaps.size() < (rough ? 10U : 1U)) continue;
     // A step is whole, too, if it has no room for one more row.
-    const std::int64_t gap = usual(std::move(gaps));
-    const bool first =
-        late.front() >= gap && late.front() > usual({late.begin() + 1, late.end() - 1 + few});
-    const bool last =
-        early.back() > gap && early.back() > usual({early.begin() + 1 - few, early.end() - 1});
+    const std::int64_t gap = usual(gaps);
+    // Rows at odd times start a little later or stop a little earlier by chance.
+    const std::int64_t length = begin(1) - begin(0);
+    std::int64_t chance = events ? length / 100 : 0;
+    if (rough) {
+      chance = length / 4;
+    } else if (!keep_a_pace(std::move(gaps))) {
+      chance = std::clamp(2 * gap, length / 100, length / 10);
+    }
+    const bool first = late.front() >= gap &&
+                       late.front() - chance > usual({late.begin() + 1, late.end() - 1 + few});
+    const bool last = early.back() > gap &&
+                      early.back() - chance > usual({early.begin() + 1 - few, early.end() - 1});
     if (first) dropped.push_back(cadence_.format(span.start));
     if (last) dropped.push_back(cadence_.format(begin(span.steps - 1)));
     span = {begin(first ? 1 : 0), span.steps - (first ? 1 : 0) - (last ? 1 : 0)};

@@ -32,8 +32,9 @@ class TimeGrid {
   [[nodiscard]] std::int64_t step_of(std::size_t group, std::int32_t index) const;
 
   /// For sums: leaves out each first or last step whose times cover less of it than usual.
-  /// `step_of` is then out of range for their times.
-  void drop_partial_ends(Notes& notes);
+  /// `step_of` is then out of range for their times. The times of `events` fall by chance, even
+  /// where they are so many that they seem to keep a pace.
+  void drop_partial_ends(Notes& notes, bool events = false);
 
  private:
   struct Span {

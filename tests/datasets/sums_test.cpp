@@ -78,11 +78,49 @@ TEST_F(Sums, AnUnfinishedStepOfEventsIsLeftOut) {
   EXPECT_TRUE(noted("2024-01-29"));
 }
 
+TEST_F(Sums, OnlyAnUnfinishedStepOfEventsAtOddTimesIsLeftOut) {
+  // 24 a day, each at some minute of its hour. The 28th day's last comes earliest of all.
+  const auto weeks = [&](int days) {
+    std::string events = "source,target,time\n";
+    for (int i = 0; i < 24 * days; ++i) {
+      const int minute = i == 24 * 28 - 1 ? -30 : i * i % 59;
+      events += "a,a," + std::to_string(1'704'067'200 + 3600 * i + 60 * minute) + "\n";
+    }
+    return values(with(&Sources::events, events, "", {.layout = {.step = "1w"}}));
+  };
+  EXPECT_EQ(weeks(8), Floats(2, 168));
+  EXPECT_EQ(weeks(15), Floats(4, 168));
+  EXPECT_EQ(weeks(28), Floats(8, 168));
+  EXPECT_EQ(weeks(34), Floats(8, 168));
+}
+
+TEST_F(Sums, TimesOfTheWeekThatNeverHaveARowAreNotLacking) {
+  const auto months = [&](int lost_day, Absent absent) {
+    std::string table = "time,a\n";
+    for (int day = 0; day < 121; ++day) {
+      if (day % 7 < 5 && day != lost_day) table += hour(24 * day) + ",1\n";
+    }
+    return values(read_alone(table, {.step = "1mo", .combine = Combine::sum, .absent = absent}));
+  };
+  EXPECT_EQ(months(-1, Absent::automatic), (Floats{23, 21, 21, 22}));
+  EXPECT_EQ(months(44, Absent::missing), (Floats{23, -1, 21, 22}));
+}
+
+TEST_F(Sums, HoursOfWhichHalfAreAbsentStillShowTheirPace) {
+  std::string table = "time,a\n";
+  for (int i = 0; i < 240; ++i) {
+    if (i < 24 || i % 4 == 0 || i % 4 == 3) table += hour(i) + ",1\n";
+  }
+  EXPECT_TRUE(refuses([&] { daily(table); }, {"fewer rows", "2024-01-02", "--absent"}));
+  EXPECT_EQ(daily(table, Absent::missing), (Floats{24, -1, -1, -1, -1, -1, -1, -1, -1, -1}));
+}
+
 TEST_F(Sums, AFreshTableIsReadByTheStoredRule) {
   save_dataset(
       read_alone(meter(96, "1"), {.step = "1d", .combine = Combine::sum, .absent = Absent::zero}),
       folder / "data.h5");
-  const auto fresh = folder.write("fresh.csv", meter(48, "") + hour(72) + ",5\n");
+  const auto fresh =
+      folder.write("fresh.csv", meter(48, "") + hour(72) + ",2\n" + hour(95) + ",3\n");
   const auto read_like = [&](const std::filesystem::path& path) {
     const Dataset stored = load_dataset(path);
     return values(read_signals(fresh, stored.layout, stored.cadence, notes));
