@@ -45,7 +45,7 @@ class WildFinder {
     }
     for (std::size_t column = 0; column < width_; ++column) {
       if (lows[column] >= highs[column]) continue;
-      const Extent near = near_middle(records, column);
+      const Extent near = near_middle(records, column, {lows[column], highs[column]});
       if (lows[column] < near.low || highs[column] > near.high) search_series(records, column);
     }
   }
@@ -74,20 +74,35 @@ class WildFinder {
     }
   }
 
-  /// Within the plausible range, unless a quarter of the sample is wild.
-  Extent near_middle(Records records, std::size_t column) {
-    gather(records, column, records.size() / 32 + 1);
+  /// Within the plausible range, unless a sixteenth of the sample is wild.
+  Extent near_middle(Records records, std::size_t column, const Extent& all) {
+    gather(records, column, records.size() / 256 + 1);
+    std::erase_if(series_, [&](double value) { return value == all.low || value == all.high; });
     if (series_.size() < 8) return {};
     std::sort(series_.begin(), series_.end());
-    const std::size_t quarter = series_.size() / 4;
-    const Extent middle{series_[quarter], series_[series_.size() - 1 - quarter]};
+    const std::size_t tail = std::max<std::size_t>(series_.size() / 16, 3);
+    const Extent middle{series_[tail], series_[series_.size() - 1 - tail]};
     return widened(middle, plausible_widths * middle.width());
+  }
+
+  /// A code such as -9999 may be too frequent to be wild, but is one value far from all others.
+  Extent without_codes(Extent range) {
+    const auto [low, high] = std::ranges::minmax(series_);
+    const Extent all{low, high};
+    const auto ends = std::ranges::partition(
+        series_, [&](double value) { return value > all.low && value < all.high; });
+    const std::span<double> inner(series_.begin(), ends.begin());
+    if (inner.size() < std::max(enough_readings, ends.size())) return range;
+    const auto [least, most] = std::ranges::minmax(inner);
+    if (least == most) return range;
+    const Extent near = widened({least, most}, plausible_widths * (most - least));
+    return {std::max(range.low, near.low), std::min(range.high, near.high)};
   }
 
   void search_series(Records records, std::size_t column) {
     constexpr std::size_t most_named = 3;
     gather(records, column, 1);
-    const Extent range = plausible_range(series_);
+    const Extent range = without_codes(plausible_range(series_));
     if (std::ranges::all_of(series_, [&](double value) { return range.distance(value) == 0; }))
       return;
     for (const Record& record : records) {

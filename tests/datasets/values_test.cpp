@@ -115,6 +115,12 @@ TEST_F(ReadValues, AWildOneIsNamedAndKept) {
   EXPECT_TRUE(noted("in row 3 (counted from 0), node '0' reads 9.97e+36"));
 }
 
+TEST_F(ReadValues, AFrequentCodeIsNamedToo) {
+  read_alone(table(wave, [](int step) { return step % 20 == 7 ? -9999 : wave(step); }));
+  EXPECT_TRUE(noted("10 reading(s)"));
+  EXPECT_TRUE(noted("on line 9, node 'b' reads -9999"));
+}
+
 TEST_F(ReadValues, RareEventsPeaksAndLevelShiftsAreNotWild) {
   read_alone(table([](int step) { return step == 70 ? 300 : 0; },
                    [](int step) { return wave(step) + (step > 150 ? 1e6 : 0); }));
@@ -166,6 +172,16 @@ TEST_F(ReadValues, AnEmptyColumnIsANodeOnlyIfTheGraphHasIt) {
   EXPECT_EQ(exact(dataset), (Values{1, 2, 2, 4, 3, 5, 4, 9, 5, 9, 6, 9}));
   const auto fresh = folder.write("fresh.csv", "time,a,dead,b\n6,,3,8\n");
   EXPECT_EQ(exact(read_signals(fresh, dataset.layout, dataset.cadence, notes)), (Values{-1, 8}));
+}
+
+TEST_F(ReadValues, ANodeThatIsNamedLikeTheCalendarStays) {
+  EXPECT_EQ(read_alone("MI,MN,MO,WI\n7,0,0.5,3\n31,1,4.5,2\n28,0,9.5,4\n").sequences[0].node_ids,
+            (Ids{"MI", "MN", "MO", "WI"}));
+  EXPECT_EQ(read_alone("date,MN,MO\n2024-01-01,0,1\n2024-01-02,0,1\n").nodes(), 2);
+  EXPECT_EQ(read_alone("step,day,night\n0,12,3\n1,25,4\n2,21,5\n", {.time_column = "step"}).nodes(),
+            2);
+  EXPECT_EQ(read_alone("step,mo,a\n2,1,3\n0,11,4\n1,12,5\n3,2,6\n").sequences[0].node_ids,
+            Ids{"a"});
 }
 
 TEST_F(ReadValues, TheCalendarIsNoNode) {
