@@ -39,6 +39,10 @@ std::string simplified(std::string_view name) {
   return simple;
 }
 
+std::string after_first_word(std::string_view name) {
+  return simplified(name).substr(simplified(first_word(name)).size());
+}
+
 bool is_one_of(std::string_view name, ColumnNames names) {
   return std::find(names.begin(), names.end(), simplified(name)) != names.end();
 }

@@ -29,4 +29,7 @@ std::size_t require_column(const CsvTable& table, const Row& header, std::string
 std::optional<std::size_t> at_most_one(const CsvTable& table, const Row& header,
                                        const std::vector<std::size_t>& columns);
 
+/// A name without its first word, simplified: `stationid` for `From Station ID`.
+std::string after_first_word(std::string_view name);
+
 }  // namespace halograph

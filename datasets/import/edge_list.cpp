@@ -29,20 +29,23 @@ struct Columns {
 
 Found either(const Found& first, const Found& second) { return first.empty() ? second : first; }
 
+const ColumnNames source_names = {"source", "src",        "from",     "sourceid",
+                                  "fromid", "sourcenode", "fromnode", "fromnodeid",
+                                  "origin", "originid",   "sender"};
+const ColumnNames target_names = {"target",      "dst",           "to",     "targetid",
+                                  "toid",        "targetnode",    "tonode", "tonodeid",
+                                  "destination", "destinationid", "dest",   "receiver"};
+
 Found source_columns(const Row& row) {
-  return either(
-      columns_named(row, {"source"}),
-      either(columns_named(row, {"src", "from", "sourceid", "fromid", "sourcenode", "fromnode",
-                                 "fromnodeid", "origin", "originid", "sender"}),
-             columns_starting(row, {"source", "src", "from", "origin"})));
+  return either(columns_named(row, {"source"}),
+                either(columns_named(row, source_names),
+                       columns_starting(row, {"source", "src", "from", "origin"})));
 }
 
 Found target_columns(const Row& row) {
-  return either(
-      columns_named(row, {"target"}),
-      either(columns_named(row, {"dst", "to", "targetid", "toid", "targetnode", "tonode",
-                                 "tonodeid", "destination", "destinationid", "dest", "receiver"}),
-             columns_starting(row, {"target", "dst", "to", "dest", "destination"})));
+  return either(columns_named(row, {"target"}),
+                either(columns_named(row, target_names),
+                       columns_starting(row, {"target", "dst", "to", "dest", "destination"})));
 }
 
 Found weight_columns(const Row& row) {
@@ -186,19 +189,23 @@ class HeaderReader {
                             shown(header_.cells)));
   }
 
-  /// Unknown names are the ends only if they come first, count up, and no two others could be.
-  [[nodiscard]] bool starts_with_ends(std::size_t first) const {
-    if (columns_.width < first + 2 || used_[first] || used_[first + 1] ||
-        !are_first_and_second(header_[first], header_[first + 1]))
-      return false;
+  /// How many of the columns that are left could hold nodes.
+  [[nodiscard]] int unknown_columns() const {
     int unknown = 0;
-    for (std::size_t column = first + 2; column < columns_.width; ++column) {
+    for (std::size_t column = 0; column < columns_.width; ++column) {
       const Row alone{.cells = {header_.cells[column]}};
-      if (!used_[column] && weight_columns(alone).empty() && distance_columns(alone).empty() &&
-          !looks_like_date(sample_[column]) && time_columns(alone).empty())
+      if (!used_[column] && !header_[column].empty() && weight_columns(alone).empty() &&
+          distance_columns(alone).empty() && !looks_like_date(sample_[column]) &&
+          time_columns(alone).empty())
         ++unknown;
     }
-    return unknown < 2;
+    return unknown;
+  }
+
+  /// Whether the first names count up, such as u and v.
+  [[nodiscard]] bool starts_with_pair(std::size_t first) const {
+    return columns_.width >= first + 2 && !used_[first] && !used_[first + 1] &&
+           are_first_and_second(header_[first], header_[first + 1]);
   }
 
   void find_ends() {
@@ -209,13 +216,21 @@ class HeaderReader {
     if (sources.target_column.empty()) target = take_end(target_columns(header_));
     // pandas writes its row numbers under no name.
     const std::size_t first = header_[0].empty() ? 1 : 0;
-    if (!source && !target && starts_with_ends(first)) {
-      std::tie(source, target) = std::pair(take({first}), take({first + 1}));
-      notes_.push_back(fmt::format("Edges run from {} to {}.", shown(header_[first]),
-                                   shown(header_[first + 1])));
-    }
+    const bool unnamed = !source && !target && starts_with_pair(first);
+    if (unnamed) std::tie(source, target) = std::pair(take({first}), take({first + 1}));
     if (!source || !target) refuse_ends();
-    std::tie(columns_.source, columns_.target) = std::pair(*source, *target);
+    columns_.source = *source;
+    columns_.target = *target;
+    if (!sources.source_column.empty() && !sources.target_column.empty()) return;
+
+    const std::string_view from = header_[*source];
+    const std::string_view to = header_[*target];
+    if (is_one_of(from, source_names) && is_one_of(to, target_names)) return;
+    // `from_stop` and `to_stop` are a pair. `source` and `to_pay` are one only for want of others.
+    const bool given = !sources.source_column.empty() || !sources.target_column.empty();
+    const bool pair = !unnamed && after_first_word(from) == after_first_word(to);
+    if (!pair && !given && unknown_columns() >= 2) refuse_ends();
+    notes_.push_back(fmt::format("Edges run from {} to {}.", shown(from), shown(to)));
   }
 
   void account_for_the_rest() {
@@ -283,16 +298,17 @@ void require_no_lost_edge(const CsvTable& table, const EdgeList& list,
 }
 
 /// Where ids are words, a header of unknown names looks like an edge between two nodes of its own.
-void note_lone_first_edge(const EdgeList& list, Notes& notes) {
+void require_no_lone_first_edge(const EdgeList& list) {
   if (list.entries.size() < 2 || list.ids.size() < 3 || looks_numeric(list.ids[0])) return;
   const auto joins_first = [](const EdgeList::Entry& entry) {
     return entry.source < 2 || entry.target < 2;
   };
   if (std::any_of(list.entries.begin() + 1, list.entries.end(), joins_first)) return;
-  notes.push_back(
-      fmt::format("Took {} and {} for two nodes. If they name the columns, give them as "
-                  "--source-column and --target-column.",
-                  shown(list.ids[0]), shown(list.ids[1])));
+  fail_at(list.path, list.entries[0].line,
+          fmt::format(
+              "{} and {} could be two nodes or the names of the columns: give them as "
+              "--source-column and --target-column, or if they are nodes, give --source-column 1",
+              shown(list.ids[0]), shown(list.ids[1])));
 }
 
 /// Nothing but the values themselves says what an unnamed column is.
@@ -394,7 +410,8 @@ EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& 
   }
   list.ids = without_decimals(ids.texts(), options);
   if (!named) require_no_lost_edge(table, list, options, columns.width);
-  if (!named && !options.is_node) note_lone_first_edge(list, notes);
+  if (!named && !options.is_node && columns.width == 2 && sources.source_column.empty())
+    require_no_lone_first_edge(list);
   list.sequences = sequences.texts();
   OrderedIds ordered(types.texts());
   list.types = std::move(ordered.ids);

@@ -117,13 +117,16 @@ NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>
     }
   }
   // Semicolons come from places where a point sets thousands apart. Elsewhere 987 above 1.201 does.
+  const auto any = [&](std::size_t column, const auto& holds) {
+    return std::ranges::any_of(table.preview(), [&](const Row& row) { return holds(row[column]); });
+  };
+  const auto has_points = [&](std::size_t column) { return any(column, point_may_group); };
+  // If the first rows have no point at all, it may come in any column.
+  const bool later = std::ranges::none_of(columns, has_points);
   const auto mixes = [&](std::size_t column) {
-    const auto any = [&](const auto& holds) {
-      return std::ranges::any_of(table.preview(),
-                                 [&](const Row& row) { return holds(row[column]); });
-    };
-    return any(point_may_group) &&
-           any([](std::string_view cell) { return parse_all<int>(cell).value_or(0) >= 100; });
+    return (later || has_points(column)) && any(column, [](std::string_view cell) {
+             return parse_all<int>(cell).value_or(0) >= 100;
+           });
   };
   points_may_group_ =
       table.separator() == ';' || (table.separator() != ',' && std::ranges::any_of(columns, mixes));

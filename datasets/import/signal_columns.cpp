@@ -269,6 +269,12 @@ class ColumnFinder {
     // Sensors have ids such as 2011, too.
     const bool periods = columns_.named && !timed && !hints_.clock &&
                          layout_.time_column != no_time_column && are_periods(names);
+    if (!hints_.clock && layout_.time_column.empty() && are_months(names)) {
+      table_.fail(header_.line,
+                  "the months run along this row, but times must run down a column: give each "
+                  "month a row. If they are meant as series, give --time-column, with none if the "
+                  "rows have no times");
+    }
     if (!dates && !periods) return;
     table_.fail(
         header_.line,

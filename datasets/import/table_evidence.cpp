@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -42,6 +43,19 @@ bool unlike_readings(const Rows& rows) {
   return std::all_of(first.cells.begin(), first.cells.end(), [&](const std::string& cell) {
     return plain_number(cell).value_or(0) > 4 * largest;
   });
+}
+
+/// The first number in a name that is a year or a date, as in `Y2011` or `Q1 2011`.
+std::optional<std::int64_t> period_in(std::string_view name) {
+  constexpr std::string_view digits = "0123456789";
+  while (has_digit(name)) {
+    name.remove_prefix(name.find_first_of(digits));
+    const std::string_view run = name.substr(0, name.find_first_not_of(digits));
+    const std::int64_t number = whole_number(run).value_or(0);
+    if ((number >= 1700 && number <= 2100) || compact_date(number)) return number;
+    name.remove_prefix(run.size());
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -118,21 +132,35 @@ Verdict holds_numeric_times(const Rows& rows, std::size_t column) {
 }
 
 bool are_periods(const std::vector<std::string>& names) {
-  constexpr std::string_view digits = "0123456789";
   std::vector<std::int64_t> periods;
   std::size_t others = 0;
-  for (std::string_view name : names) {
+  for (const std::string& name : names) {
     if (!has_digit(name)) continue;
-    name.remove_prefix(name.find_first_of(digits));
-    const std::int64_t number =
-        whole_number(name.substr(0, name.find_first_not_of(digits))).value_or(0);
-    if ((number >= 1700 && number <= 2100) || compact_date(number)) {
-      periods.push_back(number);
+    if (const auto period = period_in(name)) {
+      periods.push_back(*period);
     } else {
       ++others;
     }
   }
   return periods.size() > others + 1 && periods.front() != periods.back() && run_one_way(periods);
+}
+
+bool are_months(const std::vector<std::string>& names) {
+  constexpr auto months = std::to_array<std::string_view>(
+      {"january", "february", "march", "april", "may", "june", "july", "august", "september",
+       "october", "november", "december"});
+  const auto is_month = [&](std::size_t column, std::size_t month) {
+    return names[column].size() >= 3 &&
+           months.at(month % 12).starts_with(lower_case(names[column]));
+  };
+  for (std::size_t first = 0; first + 4 <= names.size(); ++first) {
+    for (std::size_t month = 0; month < months.size(); ++month) {
+      std::size_t run = 0;
+      while (run < 4 && is_month(first + run, month + run)) ++run;
+      if (run == 4) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace halograph

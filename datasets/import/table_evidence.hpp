@@ -26,5 +26,7 @@ Verdict holds_numeric_times(const Rows& rows, std::size_t column);
 
 /// Whether these names of columns are years, or dates such as 202401, that run one way.
 bool are_periods(const std::vector<std::string>& names);
+/// Whether four of these names in a row are English months, one after another.
+bool are_months(const std::vector<std::string>& names);
 
 }  // namespace halograph

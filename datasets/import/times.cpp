@@ -34,6 +34,48 @@ std::vector<std::int64_t> from_serials(const std::vector<double>& days) {
   return times;
 }
 
+/// Of sorted whole numbers: the first after a leap, if they are evenly spaced only as a larger and
+/// a smaller unit run together, such as 955 and 1000, or 20224 and 20231.
+std::optional<double> first_carry(const std::vector<double>& sorted) {
+  for (const auto& [base, units] : {std::pair(100.0, 60.0), {100.0, 24.0}, {10.0, 4.0}}) {
+    const auto count = [base = base, units = units](double number) {
+      const double part = std::fmod(number, base);
+      return part > units ? std::nan("") : std::floor(number / base) * units + part;
+    };
+    const double pace = count(sorted[1]) - count(sorted[0]);
+    std::optional<double> leap;
+    std::size_t plain = 0;
+    std::size_t i = 1;
+    for (; i < sorted.size() && count(sorted[i]) - count(sorted[i - 1]) == pace; ++i) {
+      if (sorted[i] - sorted[i - 1] == pace) {
+        ++plain;
+      } else if (!leap) {
+        leap = sorted[i];
+      }
+    }
+    // Steps 1, 2, 3, 4, 11 have a gap, and no year.
+    if (i == sorted.size() && plain >= 2 && leap && *leap >= (base == 10 ? 19'000 : base))
+      return leap;
+  }
+  return std::nullopt;
+}
+
+/// The same of numbers such as 231231 and 240101, which count up in small steps, and leap only to
+/// just past a round number.
+std::optional<double> first_round_leap(const std::vector<double>& sorted) {
+  if (sorted[0] < 100) return std::nullopt;
+  std::size_t small_steps = 0;
+  std::optional<double> leap;
+  for (std::size_t i = 1; i < sorted.size(); ++i) {
+    const double gap = sorted[i] - sorted[i - 1];
+    small_steps += gap <= 7 ? 1 : 0;
+    if (gap < 40) continue;
+    if (std::fmod(sorted[i], 100) > 7) return std::nullopt;
+    if (!leap) leap = sorted[i];
+  }
+  return 2 * small_steps < sorted.size() - 1 ? std::nullopt : leap;
+}
+
 std::vector<Moment> parse_while_possible(const std::vector<std::string>& cells,
                                          DateParser& parser) {
   std::vector<Moment> moments;
@@ -89,27 +131,17 @@ std::optional<Times> TimeColumn::resolve_compact_dates() const {
   return std::nullopt;
 }
 
-/// Dates whose digits are run together, such as 231231 and 240101, count up in small steps, and
-/// leap only to just past a round number.
+/// As step numbers, times whose parts are run together would have gaps that are none.
 void TimeColumn::require_no_carry(const std::vector<double>& numbers) const {
-  const auto long_and_whole = [](double number) {
-    return number >= 100 && number == std::floor(number);
-  };
-  if (numbers.size() < 3 || !std::ranges::all_of(numbers, long_and_whole)) return;
+  const auto whole = [](double number) { return number >= 0 && number == std::floor(number); };
+  if (numbers.size() < 3 || !std::ranges::all_of(numbers, whole)) return;
   std::vector<double> sorted = numbers;
   std::sort(sorted.begin(), sorted.end());
-  std::size_t small_steps = 0;
-  std::optional<double> leap;
-  for (std::size_t i = 1; i < sorted.size(); ++i) {
-    const double gap = sorted[i] - sorted[i - 1];
-    small_steps += gap <= 7 ? 1 : 0;
-    if (gap < 40) continue;
-    if (std::fmod(sorted[i], 100) > 7) return;
-    if (!leap) leap = sorted[i];
-  }
-  if (!leap || 2 * small_steps < sorted.size() - 1) return;
+  std::optional<double> leap = first_round_leap(sorted);
+  if (!leap) leap = first_carry(sorted);
+  if (!leap) return;
   refuse(std::ranges::find(numbers, *leap) - numbers.begin(),
-         "follows a leap, as if it were a date with its parts run together. Write the times as "
+         "follows a leap, as if it were a time with its parts run together. Write the times as "
          "dates, or give --time-format steps or unix");
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "import/messages.hpp"
@@ -105,6 +106,29 @@ void keep_written_dates(Times& times, const ZoneOptions& options) {
   if (!expected || expected->clock == Clock::local) times.clock = Clock::local;
 }
 
+/// East of Greenwich, a midnight that was converted to UTC lies on the day before. It shows as a
+/// late hour that moves with summer time, or as the last hours of every month.
+void require_no_shifted_midnights(const std::filesystem::path& path, const Times& times,
+                                  const ZoneOptions& options) {
+  if (times.clock != Clock::utc || options.expected || !options.step ||
+      !counts_days(*options.step) || times.values.size() < 3)
+    return;
+  constexpr std::int64_t hour = microseconds_a_day / 24;
+  std::set<std::int64_t> early;  // How long before a midnight in UTC.
+  bool month_ends = options.step->spacing != Spacing::fixed;
+  for (const std::int64_t time : times.values) {
+    early.insert(-floor_div(-time, microseconds_a_day) * microseconds_a_day - time);
+    if (early.size() > 2 || time % (hour / 4) != 0) return;
+    month_ends = month_ends && day_of(time + 14 * hour).day() == 1;
+  }
+  const std::int64_t most = *early.rbegin();
+  const bool summer_time = most - *early.begin() == hour && most <= 3 * hour;
+  if (!summer_time && (!month_ends || most == 0 || most > 14 * hour)) return;
+  fail_at(path, times.lines[0],
+          "the times could be local midnights in UTC, where they fall on the day before: give the "
+          "--time-zone whose days they follow, which may be UTC");
+}
+
 /// Whether the steps are counted on the wall clock rather than in UTC, if the options tell.
 std::optional<bool> on_wall_clock(const ZoneOptions& options) {
   if (options.expected) return options.expected->clock == Clock::local;
@@ -115,7 +139,10 @@ std::optional<bool> on_wall_clock(const ZoneOptions& options) {
 }  // namespace
 
 void apply_zone(const std::filesystem::path& path, Times& times, const ZoneOptions& options) {
-  if (options.name.empty()) return keep_written_dates(times, options);
+  if (options.name.empty()) {
+    keep_written_dates(times, options);
+    return require_no_shifted_midnights(path, times, options);
+  }
   const std::optional<bool> wall_clock = on_wall_clock(options);
   const cctz::time_zone zone = load_zone(options.name);
   if (times.values.empty()) return;

@@ -34,19 +34,31 @@ TEST_F(Doubts, EndsOfUnknownNamesMustBeGiven) {
             "a>b:0.367879 ");
 }
 
-TEST_F(Doubts, AHeaderOfWordsAboveEdgesOfWordsIsMentioned) {
+TEST_F(Doubts, EndsThatOnlyStartLikeEndsMustBeAPair) {
+  EXPECT_TRUE(refuses([&] { with(&Sources::edges, "source,start,end,to_pay\napp,a,b,yes\n"); },
+                      {"--source-column"}));
+  EXPECT_EQ(edges_of(with(&Sources::edges, "line,mode,from_stop,To Stop\nU1,rail,a,b\n")),
+            "a>b:1 ");
+  EXPECT_TRUE(noted("Edges run from 'from_stop' to 'To Stop'"));
+  EXPECT_EQ(edges_of(with(&Sources::edges, "origin,dest_airport,weight\na,b,2\n")), "a>b:2 ");
+}
+
+TEST_F(Doubts, AHeaderOfWordsAboveEdgesOfWordsIsNoEdge) {
   const std::string calls = "caller,callee\na,b\n";
-  with(&Sources::edges, calls);
-  EXPECT_TRUE(noted("Took 'caller' and 'callee' for two nodes"));
+  EXPECT_TRUE(refuses([&] { with(&Sources::edges, calls); },
+                      {"line 1", "'caller' and 'callee'", "--source-column 1"}));
+  EXPECT_EQ(edges_of(with(&Sources::edges, "a,b\nc,d\n", "", {.source_column = "1"})),
+            "a>b:1 c>d:1 ");
+  EXPECT_EQ(edges_of(with(&Sources::edges, "a,b,2\nc,d,3\n")), "a>b:2 c>d:3 ");
   EXPECT_EQ(edges_of(with(&Sources::edges, calls, "",
                           {.source_column = "caller", .target_column = "callee"})),
             "a>b:1 ");
 }
 
 TEST_F(Doubts, PeriodsAcrossTheColumnsAreRefused) {
-  for (const std::string header :
-       {"district,2011,2012,2013", ",2013,2012,2011", "district,Y2011,Y2012,Y2013",
-        "district,201101,201102,201103", "2010,2011,2012,2013"}) {
+  for (const std::string header : {"district,2011,2012,2013", ",2013,2012,2011",
+                                   "district,Y2011,Y2012,Y2013", "district,201101,201102,201103",
+                                   "district,Q3 2011,Q4 2011,Q1 2012", "2010,2011,2012,2013"}) {
     const std::string table = header + "\n1,307,308,311\n4,328,329,332\n";
     EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "transpose"})) << header;
   }
@@ -58,6 +70,41 @@ TEST_F(Doubts, PeriodsAcrossTheColumnsAreRefused) {
   }
   EXPECT_EQ(read_alone(table, {.time_column = "none"}).nodes(), 3);
   EXPECT_EQ(read_alone("time,2011,2012\n0,1,2\n1,3,4\n").nodes(), 2);
+}
+
+TEST_F(Doubts, MonthsAcrossTheColumnsAreRefused) {
+  const std::string table = "year,Jan,Feb,March,Apr\n2011,1,2,3,4\n2012,5,6,7,8\n";
+  EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "months run along", "--time-column"}));
+  EXPECT_EQ(read_alone(table, {.time_column = "year"}).nodes(), 4);
+  EXPECT_EQ(read_alone("year,Jan,April,May,June\n2011,1,2,3,4\n2012,5,6,7,8\n").nodes(), 4);
+}
+
+TEST_F(Doubts, LocalMidnightsInUtcNeedTheirZone) {
+  const std::string months =
+      "time,a\n2019-12-31T15:00Z,1\n2020-01-31T15:00Z,2\n2020-02-29T15:00Z,3\n";
+  EXPECT_TRUE(refuses([&] { read_alone(months, {.step = "1mo"}); }, {"--time-zone"}));
+  EXPECT_EQ(span_of(read_alone(months, {.step = "1mo", .time_zone = "Asia/Tokyo"})),
+            "3 of 1 month from 2020-01-01T00:00:00");
+  EXPECT_EQ(span_of(read_alone(months, {.step = "1mo", .time_zone = "UTC"})),
+            "3 of 1 month from 2019-12-01T00:00:00");
+  const std::string days = "time,a\n1585353600,1\n1585440000,2\n1585522800,3\n";
+  EXPECT_TRUE(refuses([&] { read_alone(days, {.step = "1d"}); }, {"--time-zone"}));
+  EXPECT_EQ(span_of(read_alone(days, {.step = "1d", .time_zone = "Europe/London"})),
+            "3 of 1d from 2020-03-28T00:00:00");
+  EXPECT_EQ(span_of(read_alone("time,a\n2020-01-01T00:00Z,1\n2020-02-01T00:00Z,2\n"
+                               "2020-03-01T00:00Z,3\n",
+                               {.step = "1mo"})),
+            "3 of 1 month from 2020-01-01T00:00:00Z");
+}
+
+TEST_F(Doubts, HoursAndQuartersThatAreRunTogetherAreNoSteps) {
+  for (const char* table :
+       {"time,a\n940,1\n950,2\n1000,3\n1010,4\n", "time,a\n30,1\n45,2\n100,3\n115,4\n",
+        "date,a\n20223,1\n20224,2\n20231,3\n20232,4\n"}) {
+    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 4", "--time-format"})) << table;
+  }
+  EXPECT_EQ(span_of(read_alone("time,a\n0,1\n50,2\n100,3\n150,4\n")), "4 of 50 from 0");
+  EXPECT_EQ(span_of(read_alone("time,a\n2,1\n3,2\n4,3\n11,4\n")), "10 of 1 from 2");
 }
 
 TEST_F(Doubts, DatesWithOffsetsStayAsWritten) {
@@ -123,6 +170,14 @@ TEST_F(Doubts, APointMaySetThousandsApart) {
   }
   EXPECT_EQ(values(read_alone("time;a\n0;1.201\n1;0.5\n")), (Floats{1.201F, 0.5}));
   EXPECT_EQ(values(read_alone("time;a\n0;1.201\n1;0,5\n")), (Floats{1201, 0.5}));
+}
+
+TEST_F(Doubts, APointThatMaySetThousandsApartMayComeLate) {
+  std::string table = "time\ta\n";
+  for (int step = 0; step < 99; ++step) table += std::to_string(step) + "\t987\n";
+  EXPECT_TRUE(refuses([&] { read_alone(table + "99\t1.201\n"); }, {"line 101", "--decimal"}));
+  EXPECT_EQ(values(read_alone(table + "99\t1.25\n")).back(), 1.25);
+  EXPECT_EQ(values(read_alone("time\ta\tb\n0\t987\t1.201\n")), (Floats{987, 1.201F}));
 }
 
 TEST_F(Doubts, EmptyRowsAtTheTopLeaveTheStartOpen) {
