@@ -89,10 +89,11 @@ class WildFinder {
   Extent without_codes(Extent range) {
     const auto [low, high] = std::ranges::minmax(series_);
     const Extent all{low, high};
-    const auto ends = std::ranges::partition(
-        series_, [&](double value) { return value > all.low && value < all.high; });
-    const std::span<double> inner(series_.begin(), ends.begin());
-    if (inner.size() < std::max(enough_readings, ends.size())) return range;
+    const auto ends = std::partition(series_.begin(), series_.end(), [&](double value) {
+      return value > all.low && value < all.high;
+    });
+    const std::span<double> inner(series_.begin(), ends);
+    if (inner.size() < std::max(enough_readings, series_.size() - inner.size())) return range;
     const auto [least, most] = std::ranges::minmax(inner);
     if (least == most) return range;
     const Extent near = widened({least, most}, plausible_widths * (most - least));
