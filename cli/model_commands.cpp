@@ -66,6 +66,7 @@ OutputClaim claim_result(const std::filesystem::path& path, OutputKind kind,
 void run_train(const Arguments& arguments) {
   // `train` claims the output itself.
   if (is_main_process()) check_output(arguments.output, OutputKind::hdf5, {arguments.data});
+  if (is_main_process()) Hdf5File::require_replaceable(arguments.output, model_format);
   TrainOptions options = arguments.training;
   options.job = arguments.job;
   options.progress = ProgressPrinter();

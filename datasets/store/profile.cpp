@@ -81,6 +81,15 @@ double swings_in(const std::vector<double>& values, std::size_t window, double c
   return swings;
 }
 
+double rest_of(std::vector<double> values, const Profile& profile) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  double error = 0;
+  for (const double value : values) error += std::abs(value - *middle);
+  const bool most = 2 * std::count(values.begin(), values.end(), *middle) > std::ssize(values);
+  return most && error < profile.stride * profile.count ? *middle : HUGE_VAL;
+}
+
 double longest_gap_in(std::span<const double> series, int window) {
   std::int64_t longest = 0;
   std::int64_t last = -1;
@@ -129,6 +138,7 @@ Profile profile_of(std::span<const double> series, int window, int horizon) {
                   .mean = std::accumulate(values.begin(), values.end(), 0.0) / count};
   measure_changes(values, window, horizon, profile);
   profile.swings = swings_in(values, window, levels.centre);
+  if (profile.moving > 0 && profile.moving < 0.75) profile.rest = rest_of(values, profile);
   const double top = levels.range.high;
   int arrivals = 0;
   for (std::size_t i = 1; i < values.size(); ++i)
@@ -161,6 +171,8 @@ Profile pooled(std::vector<Profile> profiles) {
   all.swings =
       median_of(profiles, [](const Profile& one) { return one.change > 0 ? one.swings + 1 : 0; });
   all.swings = std::max(all.swings - 1, 0.0);
+  const auto rests_at_zero = [](const Profile& one) { return one.rest == 0; };
+  if (2 * std::ranges::count_if(profiles, rests_at_zero) > std::ssize(profiles)) all.rest = 0;
   all.moving = median_of(profiles, &Profile::moving);
   all.change = median_of(profiles, &Profile::change);
   all.stride =

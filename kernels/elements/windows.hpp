@@ -75,9 +75,12 @@ class WindowCell {
     const double foreign = usual.own ? beyond_usual((mean - usual.centre) / usual.spread) : 0;
     const double change = change_in_window(last, foreign);
     CellFrame frame{anchor, change > 0 ? usual.gain * change : usual.idle_unit, 0, usual.spread};
-    // After a spike, the way back must be a few units and not hundreds.
-    const double spike = std::abs(anchor - mean) / 2;
-    if (usual.resting && spike > frame.unit) frame.unit = spike;
+    // A series that mostly rests is expected back there, and a spike must be few units from it.
+    if (rests_in_window(last)) {
+      const double spike = std::abs(anchor - usual.rest) / 2;
+      frame.anchor = usual.rest;
+      if (spike > frame.unit) frame.unit = spike;
+    }
 
     // A series that moves far more or less than is usual gets a spread to match. One that has left
     // the usual range is shown nearer to the centre the further off it is, since a network has not
@@ -101,6 +104,13 @@ class WindowCell {
     const CellScale& usual = scale();
     const double off = std::abs(level - within(level, usual.lowest, usual.highest));
     return within(off / (usual.highest - usual.lowest), 0, 1);
+  }
+
+  [[nodiscard]] HALOGRAPH_ANYWHERE bool rests_in_window(std::int64_t last) const {
+    for (std::int64_t step = last; scale().rest < HUGE_VAL && step > last - batch_.window; --step) {
+      if (value(step) == scale().rest) return true;
+    }
+    return false;
   }
 
   [[nodiscard]] HALOGRAPH_ANYWHERE double mean_of_window(std::int64_t last) const {

@@ -96,7 +96,7 @@ RunRecord read_run(const Hdf5File& file) {
 
 /// A profile is a row of its fields, in their order.
 using ProfileRow = std::array<double, sizeof(Profile) / sizeof(double)>;
-static_assert(ProfileRow().size() == 13, "files hold these columns");
+static_assert(ProfileRow().size() == 14, "files hold these columns");
 
 void write_profiles(Hdf5File& file, const std::string& name, const std::vector<Profile>& profiles) {
   std::vector<double> rows;

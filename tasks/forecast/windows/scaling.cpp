@@ -72,7 +72,7 @@ kernels::CellScale scale_of(const Profile& own, const Profile& all, double size,
           .weight = static_cast<float>(
               profiled ? std::clamp(own.moving / all.moving, 1 / most_weight, most_weight) : 1),
           .own = profiled,
-          .resting = usual.moving < 0.5};
+          .rest = usual.rest};
 }
 
 Track track_of(const Profile& own, const Profile& all, bool profiled) {

@@ -28,6 +28,8 @@ struct Profile {
   /// How often its mean over a window has gone from well below the centre to well above, or back.
   double swings = 0;
   double moving = 0;  ///< The share of its readings that differ from the one before.
+  /// The value of most readings, if that is a better guess than the last one, as 0 is for rain.
+  double rest = HUGE_VAL;
 };
 
 /// How far outside `range` a reading may lie without being wild.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -19,10 +20,10 @@ struct CellScale {
   float gain = 0;       ///< Its unit, in such changes.
   float idle_unit = 0;  ///< Its unit as long as it has never changed.
   float fixed_level = 0;
-  float size = 1;        ///< The unit of a typical node's cell of this feature.
-  float weight = 1;      ///< In a loss.
-  bool own = false;      ///< Whether this was measured on the cell itself, and not on others.
-  bool resting = false;  ///< Whether most of its readings repeat the one before.
+  float size = 1;          ///< The unit of a typical node's cell of this feature.
+  float weight = 1;        ///< In a loss.
+  bool own = false;        ///< Whether this was measured on the cell itself, and not on others.
+  double rest = HUGE_VAL;  ///< The anchor of any window that has this reading.
 };
 
 /// The units of one cell in one window.

@@ -7,7 +7,8 @@ namespace halograph {
 /// What the channels of a batch of `Windows` hold.
 ///
 /// A *value* is a reading's distance from the node's last one in the window, in that node's own
-/// units, so a prediction of 0 means no change. In inputs it is squashed to within ±10, and with
+/// units, so a prediction of 0 means no change. A series that mostly rests at one value is measured
+/// from that. In inputs it is squashed to within ±10, and with
 /// carried state it is measured from the step before. A *level* says how high a reading is for its
 /// node. With a fixed scaler, a value is (x - mean) / scale, and there are no levels.
 struct Channels {
