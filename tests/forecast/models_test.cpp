@@ -172,7 +172,7 @@ TEST_P(Models, SeveralTargetsAreScoredApartAndUnreadNodesAreNamed) {
   const JobOptions job{.launch = on({2, 2}),
                        .tell = [&](const std::string& text) { told += text; }};
   std::ignore = forecast(model, dataset, {}, job);
-  EXPECT_TRUE(mentions(told, {"1 node(s) have no reading", "dead"}));
+  EXPECT_TRUE(mentions(told, {"1 node(s) have no usable reading", "dead"}));
   dataset.sequences[0].readings = {40, 2, 2, std::vector<float>(160, NAN)};
   EXPECT_TRUE(refuses([&] { std::ignore = forecast(model, dataset, {}, job); }, {"no reading"}));
 }
