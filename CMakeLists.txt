@@ -32,12 +32,11 @@ include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 
-set(library_folders kernels core graph parallel nn datasets train models tasks)
+set(library_folders kernels core graph parallel nn datasets train models tasks cli)
 foreach(folder ${library_folders})
   add_subdirectory(${folder})
 endforeach()
 halograph_join(${library_folders})
-add_subdirectory(cli)
 
 if(HALOGRAPH_INSTALL)
   include(cmake/Install.cmake)

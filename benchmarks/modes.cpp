@@ -108,7 +108,7 @@ void time_epoch(const std::string& name, const Dataset& dataset, const TrainOpti
                     {.window = settings.size.window,
                      .horizon = settings.size.horizon,
                      .batch_size = training.model.run.batch_size,
-                     .ahead = settings.looks_ahead()});
+                     .ahead = traits_of(settings).looks_ahead});
     const auto model = make_model(windows.placement(), settings, std::ssize(dataset.features));
     Adam adam({*model}, {.clip_norm = 5});
     State state;

@@ -1,9 +1,15 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# The commands are part of the library, so that a user's program can run them too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-halograph_program(halograph
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+halograph_library(cli
   SOURCES ${sources}
-  PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  USES tasks
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_include_directories(halograph_cli PRIVATE ${PROJECT_BINARY_DIR}/include)
 # Nothing here is hot, and its libraries are slow to optimise.
-target_compile_options(halograph PRIVATE -O0)
+target_compile_options(halograph_cli PRIVATE -O0)
+
+halograph_program(halograph SOURCES main.cpp)

@@ -36,6 +36,11 @@ void add_json(CLI::App& command, Arguments& arguments);
 /// The flags that settle how a table's text, numbers and times are written.
 void add_dialect(CLI::App& command, TableLayout& layout);
 
+/// `--learning-rate` for `learning_rate`.
+[[nodiscard]] std::string flag_of(std::string option);
+/// A flag for each option of any registered model. Add these last, so that a clash is found.
+void add_model_options(CLI::App& command, ModelSettings& model);
+
 void declare_prepare(CLI::App& command, Arguments& arguments);
 void declare_fetch(CLI::App& command, Arguments& arguments);
 void declare_inspect(CLI::App& command, Arguments& arguments);

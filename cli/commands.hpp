@@ -29,6 +29,13 @@ struct Arguments {
 /// Parses the words after the program's name, and runs the command. Throws if it fails.
 void run(std::vector<std::string> words);
 
+/// The name that help and errors give the program.
+void set_program_name(std::string name);
+/// A library's sentence on standard error, with the options that it names spelt as flags.
+void note_with_flags(const std::string& sentence);
+/// The same after the program's name.
+void note_failure(const std::string& cause);
+
 void run_prepare(const Arguments& arguments);
 void run_fetch(const Arguments& arguments);
 void run_inspect(const Arguments& arguments);

@@ -64,6 +64,8 @@ void run_fetch(const Arguments& arguments) {
 
 void run_inspect(const Arguments& arguments) {
   if (Hdf5File::format_of(arguments.data) == model_format.name) {
+    const TrainedWeights trained = load_trained_weights(arguments.data);
+    if (trained.task != forecast_task) return print(trained, arguments.json);
     print(load_model(arguments.data), arguments.json);
   } else {
     const Dataset dataset = load_dataset(arguments.data);

@@ -11,6 +11,8 @@
 namespace halograph::cli {
 namespace {
 
+std::string program_name = "halograph";
+
 void declare_demo(CLI::App& command, Arguments& arguments) {
   command.add_option("-o,--output", arguments.output, "Its folder; halograph-demo by default");
 }
@@ -50,7 +52,7 @@ constexpr std::array<Command, 9> commands = {{
 }};
 
 std::string examples_of(const Command& command) {
-  const std::string start = fmt::format("\n  halograph {} ", command.name);
+  const std::string start = fmt::format("\n  {} {} ", program_name, command.name);
   std::string text = "Examples:" + start;
   for (const char letter : std::string_view(command.examples))
     text += letter == '\n' ? start : std::string(1, letter);
@@ -85,18 +87,43 @@ void read_integers_as_decimal(CLI::App& command) {
   }
 }
 
+/// Of any command: an error in `evaluate` may advise training with other options.
+bool is_flag(const std::string& flag) {
+  Arguments unused;
+  return std::ranges::any_of(commands, [&](const Command& command) {
+    CLI::App declared;
+    try {
+      command.declare(declared, unused);
+    } catch (const Error&) {
+      // A model's option clashes with a flag, which `run` reports. The flags before it still count.
+    }
+    return declared.get_option_no_throw(flag) != nullptr;
+  });
+}
+
 }  // namespace
 
+void set_program_name(std::string name) { program_name = std::move(name); }
+
+void note_with_flags(const std::string& sentence) {
+  note(respell_options(sentence, [](const std::string& option) {
+    return is_flag(flag_of(option)) ? flag_of(option) : "";
+  }));
+}
+
+void note_failure(const std::string& cause) { note_with_flags(program_name + ": " + cause); }
+
 void run(std::vector<std::string> words) {
-  CLI::App app("Forecasting on graphs, on one device or many.", "halograph");
+  CLI::App app("Forecasting on graphs, on one device or many.", program_name);
   app.set_version_flag("--version", "halograph " HALOGRAPH_VERSION);
   app.require_subcommand(1);
   app.footer(
-      "Example:\n"
-      "  halograph prepare --signals speeds.csv --coordinates sensors.csv -o data.h5\n"
-      "  halograph train data.h5 -o model.h5\n"
-      "  halograph train data.h5 -o model.h5 --resume\n"
-      "  halograph forecast model.h5 speeds.csv -o forecast.csv");
+      fmt::format("Example:\n"
+                  "  {0} prepare --signals speeds.csv --coordinates sensors.csv -o data.h5\n"
+                  "  {0} train data.h5 -o model.h5\n"
+                  "  {0} train data.h5 -o model.h5 --resume\n"
+                  "  {0} forecast model.h5 speeds.csv -o forecast.csv",
+                  program_name));
   Arguments arguments;
   std::vector<std::string> names;
   for (const Command& command : commands) {
@@ -122,11 +149,11 @@ void run(std::vector<std::string> words) {
     if (is_main_process()) app.exit(request);
     return;
   } catch (const CLI::ParseError& fault) {
-    throw Error(fmt::format("{}. See `halograph {}--help`", fault.what(), help));
+    throw Error(fmt::format("{}. See `{} {}--help`", fault.what(), program_name, help));
   }
-  arguments.job.tell = note;
+  arguments.job.tell = note_with_flags;
   arguments.job.launch.on_stuck = [](const std::string& cause) {
-    note("halograph: " + cause);
+    note_failure(cause);
     std::_Exit(1);
   };
   for (const Command& command : commands) {

@@ -55,11 +55,16 @@ void print_json(const Dataset& dataset) {
 
 void print_json(const TrainedModel& model) {
   const ModelSettings& settings = model.settings;
+  Json options = Json::object();
+  for (const auto& [name, value] : settings.all_options())
+    options[name] = std::visit([](const auto& held) { return Json(held); }, value);
   print_object({{"kind", "model"},
+                {"task", forecast_task},
                 {"model", settings.name},
-                {"hidden", settings.hidden},
-                {"hops", settings.has_hops() ? Json(settings.hops) : Json()},
-                {"layers", settings.layers},
+                {"options", options},
+                {"hidden", options.value("hidden", Json())},
+                {"hops", options.value("hops", Json())},
+                {"layers", options.value("layers", Json())},
                 {"members", std::max(settings.members, 1)},
                 {"quantiles", settings.quantiles},
                 {"window", settings.size.window},
@@ -73,6 +78,18 @@ void print_json(const TrainedModel& model) {
                 {"known", model.known()},
                 {"epochs", model.history.size()},
                 {"best_epoch", model.best_epoch}});
+}
+
+void print_json(const TrainedWeights& trained) {
+  Json facts = Json::object();
+  for (const auto& [name, value] : trained.facts)
+    facts[respell_options(name, std::identity())] = value;
+  print_object({{"kind", "model"},
+                {"task", trained.task},
+                {"facts", facts},
+                {"parameters", count_values(trained.weights)},
+                {"epochs", trained.history.size()},
+                {"best_epoch", trained.best_epoch}});
 }
 
 void print_json(const std::vector<ShardSize>& shards) {

@@ -1,3 +1,5 @@
+#include <halograph/models/registry.hpp>
+
 #include "arguments.hpp"
 
 namespace halograph::cli {
@@ -64,18 +66,9 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       ->check(positive);
   command.add_option("--horizon", model.size.horizon, "Steps that it predicts; 12 by default")
       ->check(positive);
-  command.add_option("--hidden", model.hidden, "Channels of a node's state")
-      ->check(positive)
-      ->capture_default_str();
-  command.add_option("--hops", model.hops, "How far a step reaches along the edges")
-      ->check(CLI::Range(0, 64).description(""))
-      ->capture_default_str();
   command.add_flag("--carry-state", model.carry_state,
                    "Run through the series in order, truncating gradients at the window");
-  command.add_option("--layers", model.layers, "Cells, one on another")
-      ->check(CLI::Range(1, 64).description(""))
-      ->capture_default_str();
-  command.add_option("--members", model.members, "Networks that the default model averages")
+  command.add_option("--members", model.members, "Networks to train and average")
       ->check(CLI::Range(1, 64).description(""));
   const auto add_list = [&](const char* name, auto& values, const char* help) {
     command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
@@ -108,10 +101,7 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       ->check(from_zero);
   add_job(command, arguments.job);
   add_json(command, arguments);
-  command.callback([&] {
-    if (command.count("--hops") > 0 && !model.has_hops())
-      throw Error(model.name + " takes no --hops: stack its cells with --layers to reach further");
-  });
+  add_model_options(command, model);
 }
 
 void declare_evaluate(CLI::App& command, Arguments& arguments) {

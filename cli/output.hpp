@@ -14,6 +14,10 @@ void print_json(const Dataset& dataset);
 void print_text(const TrainedModel& model);
 void print_json(const TrainedModel& model);
 
+/// Of a model for another task than forecasting.
+void print_text(const TrainedWeights& trained);
+void print_json(const TrainedWeights& trained);
+
 void print_text(const std::vector<ShardSize>& shards);
 void print_json(const std::vector<ShardSize>& shards);
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <halograph/models/registry.hpp>
+
 #include "output.hpp"
 #include "terminal.hpp"
 
@@ -95,10 +97,10 @@ void print_text(const Dataset& dataset, const DatasetSummary& summary) {
 
 void print_text(const TrainedModel& model) {
   const ModelSettings& settings = model.settings;
-  const std::string hops = settings.has_hops() ? fmt::format("{} hops, ", settings.hops) : "";
-  print_field("model", fmt::format("{}, {} hidden channels, {}{} parameters", settings.name,
-                                   settings.hidden, hops, model.parameter_count()));
-  if (settings.layers > 1) print_field("layers", fmt::to_string(settings.layers));
+  print_field("model",
+              fmt::format("{}, {} parameters{}", settings.name, model.parameter_count(),
+                          is_registered(settings.name) ? "" : ", not registered in this program"));
+  for (const auto& [name, value] : settings.all_options()) print_field(name, format_value(value));
   if (settings.members > 1) print_field("members", fmt::to_string(settings.members));
   if (!settings.quantiles.empty())
     print_field("quantiles", fmt::to_string(fmt::join(settings.quantiles, ", ")));
@@ -112,6 +114,14 @@ void print_text(const TrainedModel& model) {
   if (settings.known > 0) print_field("known", fmt::to_string(fmt::join(model.known(), ", ")));
   print_field("nodes", fmt::to_string(model.data.nodes()));
   print_field("epoch", fmt::format("{} of {}", model.best_epoch, model.history.size()));
+}
+
+void print_text(const TrainedWeights& trained) {
+  print_field("task",
+              fmt::format("{}, {} parameters", trained.task, count_values(trained.weights)));
+  for (const auto& [name, value] : trained.facts)
+    print_field(respell_options(name, std::identity()), value);
+  print_field("epoch", fmt::format("{} of {}", trained.best_epoch, trained.history.size()));
 }
 
 void print_text(const std::vector<ShardSize>& shards) {

@@ -1,33 +1,38 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include <halograph/models/models.hpp>
+#include <halograph/models/registry.hpp>
 #include <halograph/nn/activations.hpp>
-
-#include "network.hpp"
 
 namespace halograph {
 namespace {
 
 /// The mean of one or more networks. Each learns from its own loss.
-class ReadyModel final : public Model {
+class Ensemble final : public Model {
  public:
-  ReadyModel(const Placement& nodes, const ModelSettings& settings, std::int64_t features)
-      : channels_(settings.channels(features)),
+  Ensemble(const Placement& nodes, const ModelSettings& settings, std::int64_t features)
+      : name_(settings.name),
+        channels_(settings.channels(features)),
         levels_(settings.quantiles),
         carries_(settings.carry_state) {
-    require_size(settings.name, "layers", settings.layers);
     require_levels(levels_);
     const std::int64_t gaps =
         std::ssize(levels_) - std::count(levels_.begin(), levels_.end(), median);
-    NetworkPlan plan{nodes, settings, channels_, (1 + gaps) * channels_.outputs()};
-    if (settings.name != "default") members_.push_back(make_cell_network(plan));
-    while (settings.name == "default" && std::ssize(members_) < std::max(settings.members, 1)) {
-      plan.prefix = fmt::format("member_{}.", members_.size() + 1);
-      members_.push_back(make_default_network(plan));
+    outputs_ = (1 + gaps) * channels_.outputs();
+    NetworkPlan plan{nodes, settings, channels_, outputs_};
+    while (std::ssize(members_) < std::max(settings.members, 1)) {
+      if (settings.members > 1) plan.prefix = fmt::format("member_{}.", members_.size() + 1);
+      members_.push_back(find_model(name_).make(plan));
+      if (!members_.back()) throw Error(fmt::format("the `make` of {} gave no network", name_));
+      include(*members_.back());
     }
-    for (const auto& member : members_) include(*member);
+    if (carries_ && members_[0]->state_size() == 0)
+      throw OptionError("carry_state", fmt::format("is on, but {} has no state", name_));
+    const auto by_node = [](const Parameter& parameter) { return parameter.rows != nullptr; };
+    if (std::ranges::any_of(parameters(), by_node) && !traits_of(settings).knows_nodes)
+      throw Error(name_ + " has parameters for each node, so its traits must set `knows_nodes`");
     if (gaps > 0) stretch_ = add_parameter("stretch", Tensor::full(nodes.context(), {2}, 1), false);
   }
 
@@ -78,6 +83,24 @@ class ReadyModel final : public Model {
     mean = mean.defined() ? mean + share : share;
   }
 
+  void require_fitting(const Batch& batch, const Predictions& outputs, const State& state) const {
+    if (outputs.size() != batch.targets.size()) {
+      throw Error(fmt::format("{} gave {} tensor(s), but the batch has {} target(s)", name_,
+                              outputs.size(), batch.targets.size()));
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor& target = batch.targets[i].values;
+      const Shape wanted = {target.dim(0), target.dim(1), outputs_};
+      if (outputs[i].shape() == wanted) continue;
+      throw Error(fmt::format("{} gave shape {}, but must give [nodes, batch, plan.outputs]: {}",
+                              name_, to_string(outputs[i].shape()), to_string(wanted)));
+    }
+    if (carries_ && state.size() != members_[0]->state_size()) {
+      throw Error(fmt::format("{} left {} tensor(s) of state, but its state_size() is {}", name_,
+                              state.size(), members_[0]->state_size()));
+    }
+  }
+
   /// Gives `use` each member's forecasts, and then those of each quantile.
   void each_member(const Batch& batch, State& state,
                    const std::function<void(const std::vector<Predictions>&)>& use) const {
@@ -87,7 +110,9 @@ class ReadyModel final : public Model {
       State own = batch.continues() && !state.empty()
                       ? State(state.begin() + i * size, state.begin() + (i + 1) * size)
                       : State();
-      use(forecasts(batch, (*members_[i])(batch, own)));
+      const Predictions outputs = (*members_[i])(batch, own);
+      require_fitting(batch, outputs, own);
+      use(forecasts(batch, outputs));
       for (std::size_t k = 0; carries_ && k < own.size(); ++k) next.push_back(own[k].detach());
     }
     state = std::move(next);
@@ -129,7 +154,9 @@ class ReadyModel final : public Model {
     return blocks;
   }
 
+  std::string name_;
   Channels channels_;
+  std::int64_t outputs_ = 0;  ///< Of each network.
   std::vector<double> levels_;
   bool carries_;
   Tensor stretch_;
@@ -138,20 +165,9 @@ class ReadyModel final : public Model {
 
 }  // namespace
 
-std::vector<std::string> model_names() {
-  std::vector<std::string> names = cell_names();
-  names.insert(names.begin(), "default");
-  return names;
-}
-
 std::unique_ptr<Model> make_model(const Placement& nodes, const ModelSettings& settings,
                                   std::int64_t features) {
-  const std::vector<std::string> names = model_names();
-  if (std::find(names.begin(), names.end(), settings.name) == names.end()) {
-    throw Error(fmt::format("there is no model '{}': the models are {}", settings.name,
-                            fmt::join(names, ", ")));
-  }
-  return std::make_unique<ReadyModel>(nodes, settings, features);
+  return std::make_unique<Ensemble>(nodes, with_defaults(settings), features);
 }
 
 Predictor predictor_of(const Model& model) {

@@ -15,7 +15,8 @@ set_source_files_properties(support/files.cpp PROPERTIES
   COMPILE_DEFINITIONS HALOGRAPH_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_link_libraries(halograph_test_support PUBLIC GTest::gmock)
 
-# One program for each folder. Tests share the cores, so their idle threads must not spin.
+# One program for each folder, except that models/ shares that of train/.
+# Tests share the cores, so their idle threads must not spin.
 function(halograph_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   halograph_program(test_${folder}
@@ -34,6 +35,9 @@ halograph_tests(parallel)
 halograph_tests(nn Eigen3::Eigen nlohmann_json::nlohmann_json)
 target_compile_definitions(test_nn PRIVATE PGT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/nn/pgt")
 halograph_tests(datasets)
+halograph_tests(train ${RAPIDCHECK_LIBRARY})
+file(GLOB model_tests CONFIGURE_DEPENDS models/*.cpp)
+target_sources(test_train PRIVATE ${model_tests})
 halograph_tests(forecast ${RAPIDCHECK_LIBRARY})
 halograph_tests(cli nlohmann_json::nlohmann_json halograph_workloads)
 add_dependencies(test_cli halograph halograph-bench examples)

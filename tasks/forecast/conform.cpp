@@ -7,6 +7,7 @@
 
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/names.hpp>
+#include <halograph/models/registry.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
 
 namespace halograph {
@@ -97,7 +98,7 @@ void match_edge_types(const Dataset& trained, Dataset& dataset) {
 
 std::vector<Weight> weights_for(const TrainedModel& model, const Dataset& dataset) {
   std::vector<Weight> weights = model.weights;
-  if (!model.settings.knows_nodes()) return weights;
+  if (!traits_of(model.settings).knows_nodes) return weights;
   if (dataset.independent)
     throw Error(
         "the model learned about the nodes of one series, but the data has independent sequences");
@@ -143,10 +144,10 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
   if (std::filesystem::is_regular_file(path) &&
       Hdf5File::format_of(path).starts_with("halograph")) {
     if (spelling == TableLayout()) return load_dataset(path);
-    throw Error(
-        fmt::format("{} is a dataset, so flags for reading a table, such as --start or --step, do "
-                    "not apply: give them to prepare",
-                    path.string()));
+    throw Error(fmt::format(
+        "{} is a dataset, so options for reading a table, such as `start` or `step`, do "
+        "not apply: give them to prepare",
+        path.string()));
   }
   TableLayout layout = model.data.layout;
   layout.respell(spelling);

@@ -5,10 +5,12 @@
 #include <bit>
 #include <map>
 
+#include <halograph/models/registry.hpp>
 #include <halograph/parallel/agreement.hpp>
 #include <halograph/tasks/forecast/job.hpp>
 
 #include "forecast/memory_model.hpp"
+#include "forecast/run_facts.hpp"
 
 namespace halograph {
 namespace {
@@ -41,16 +43,6 @@ int default_batch_size(const Dataset& dataset, std::int64_t samples, Purpose pur
       static_cast<std::uint64_t>(std::min({by_updates, by_rows, std::int64_t{64}}))));
 }
 
-/// From the fewest shards to the most.
-std::vector<Grid> grids_for(int ranks, int shards, int batch_size) {
-  if (shards != 0) return {make_grid(ranks, shards)};
-  std::vector<Grid> grids;
-  for (int count = 1; count <= ranks; ++count) {
-    if (ranks % count == 0 && ranks / count <= batch_size) grids.push_back({count, ranks / count});
-  }
-  return grids;
-}
-
 /// Each process plans alone, so they must start from the same sizes to reach the same plan.
 void require_same_sizes(const Dataset& dataset, const ModelSettings& settings, Purpose purpose,
                         const JobOptions& options) {
@@ -63,80 +55,44 @@ void require_same_sizes(const Dataset& dataset, const ModelSettings& settings, P
   using fmt::to_string;
   constexpr std::array commands = {"train", "evaluate", "forecast"};
   const char* by = options.by == PartitionBy::edges ? "edges" : "nodes";
-  require_same_in_all_processes(
-      {{"the command", commands.at(static_cast<int>(purpose))},
-       {"the data's number of sequences", to_string(dataset.sequences.size())},
-       {"the data's number of nodes", to_string(dataset.nodes())},
-       {"the data's number of steps", to_string(steps)},
-       {"the data's number of features", to_string(dataset.features.size())},
-       {"the data's number of edges", to_string(edges)},
-       {"--model", settings.name},
-       {"--hidden", to_string(settings.hidden)},
-       {"--window", to_string(settings.size.window)},
-       {"--horizon", to_string(settings.size.horizon)},
-       {"--batch-size", options.batch_size == 0 ? "the default" : to_string(options.batch_size)},
-       {"--by", options.by ? by : "the default"}},
-      options.launch.stall_deadline);
-}
-
-/// What counts towards `Resources::memory`.
-std::size_t need_of(const JobPlan& plan, const Resources& resources) {
-  return plan.bytes + (resources.device.is_gpu() ? 0 : plan.host_bytes);
-}
-
-[[noreturn]] void refuse(const JobPlan& least, const JobOptions& options,
-                         const Resources& resources) {
-  const bool on_host = need_of(least, resources) <= resources.memory;
-  const bool limited = !on_host && options.launch.memory_limit == resources.memory;
-  std::string changes = on_host ? "use more machines" : "list more devices";
-  if (least.grid.replicas > 1) changes += ", raise --shards";
-  if (least.batch_size > 1 && !on_host) changes += ", lower --batch-size";
-  if (limited) changes += ", raise --memory-limit";
-  throw Error(fmt::format(
-      "the job needs about {}{} on each rank, with {} shard(s) and a batch of {}, but {} {}. "
-      "To make it fit: {}, or train with a smaller --window or --hidden",
-      format_bytes(on_host ? least.host_bytes : need_of(least, resources)),
-      on_host ? " of host memory" : "", least.grid.shards, least.batch_size,
-      format_bytes(on_host ? resources.host_memory : resources.memory),
-      limited ? "is the limit" : "is free", changes));
+  Facts facts = {
+      {"the command", commands.at(static_cast<int>(purpose))},
+      {"the data's number of sequences", to_string(dataset.sequences.size())},
+      {"the data's number of nodes", to_string(dataset.nodes())},
+      {"the data's number of steps", to_string(steps)},
+      {"the data's number of features", to_string(dataset.features.size())},
+      {"the data's number of edges", to_string(edges)},
+      {"`batch_size`", options.batch_size == 0 ? "the default" : to_string(options.batch_size)},
+      {"`by`", options.by ? by : "the default"}};
+  for (auto& fact : facts_of_settings(settings)) facts.push_back(std::move(fact));
+  require_same_in_all_processes(facts, options.launch.stall_deadline);
 }
 
 }  // namespace
 
-JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose purpose,
+JobPlan plan_job(const Dataset& dataset, const ModelSettings& asked, Purpose purpose,
                  const JobOptions& options, const Resources& resources) {
+  const ModelSettings settings = with_defaults(asked);
   require_same_sizes(dataset, settings, purpose, options);
-  if (options.batch_size < 0) throw Error("the batch size must be positive");
-  const LaunchOptions& launch = options.launch;
-  std::vector<Recompute> ways = {launch.recompute};
-  if (launch.recompute == Recompute::if_needed) ways = {Recompute::never, Recompute::always};
   std::map<std::pair<Recompute, Kernels>, MemoryModel> memory;
-  const auto plan_for = [&](Recompute way, Grid grid, int batch) {
+  const auto estimate = [&](JobPlan& plan) {
+    const Grid grid = plan.grid;
     // A batch that is a union of several sharded graphs is never fused.
-    const bool plain = !dataset.regular() && grid.shards > 1 && batch > grid.replicas;
-    const Kernels kernels = plain ? Kernels::plain : launch.kernels;
-    const MemoryModel::Rank rank{{resources.device, launch.precision, kernels}, way};
+    const bool plain = !dataset.regular() && grid.shards > 1 && plan.batch_size > grid.replicas;
+    const Kernels kernels = plain ? Kernels::plain : options.launch.kernels;
+    const MemoryModel::Rank rank{{resources.device, options.launch.precision, kernels},
+                                 plan.recompute};
     const MemoryModel& model =
-        memory.try_emplace({way, kernels}, dataset, settings, purpose, rank).first->second;
-    return JobPlan{grid, batch, way, model.bytes(grid, batch), model.host_bytes(grid)};
+        memory.try_emplace({plan.recompute, kernels}, dataset, settings, purpose, rank)
+            .first->second;
+    plan.bytes = model.bytes(grid, plan.batch_size);
+    plan.host_bytes = model.host_bytes(grid);
   };
   const std::int64_t samples = sample_count(dataset, settings, purpose);
-  const int wanted =
-      options.batch_size > 0 ? options.batch_size : default_batch_size(dataset, samples, purpose);
-  JobPlan plan;
-  for (auto batch = static_cast<int>(std::min<std::int64_t>(wanted, samples)); batch > 0;
-       batch /= 2) {
-    for (const Recompute way : ways) {
-      for (const Grid grid : grids_for(resources.ranks, launch.shards, batch)) {
-        plan = plan_for(way, grid, batch);
-        if (need_of(plan, resources) <= resources.memory &&
-            plan.host_bytes <= resources.host_memory)
-          return plan;
-      }
-    }
-    if (options.batch_size > 0) break;
-  }
-  refuse(plan, options, resources);
+  const char* smaller = settings.hidden == ModelSettings::unset ? "model" : "`hidden`";
+  return plan_job({samples, default_batch_size(dataset, samples, purpose), estimate,
+                   fmt::format("train with a smaller `window` or {}", smaller)},
+                  options, resources);
 }
 
 }  // namespace halograph

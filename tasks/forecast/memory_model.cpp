@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include <halograph/models/models.hpp>
+#include <halograph/models/registry.hpp>
 #include <halograph/nn/optimisers.hpp>
 #include <halograph/parallel/agreement.hpp>
 #include <halograph/parallel/lone_rank.hpp>
+#include <halograph/train/counting_backend.hpp>
 
-#include "forecast/counting_backend.hpp"
 #include "forecast/windows/track.hpp"
 
 namespace halograph {
@@ -45,11 +47,11 @@ Measurement measure(const ModelSettings& settings, std::int64_t features, bool t
   const std::unique_ptr<Model> model = make_model(graph.placement(), settings, features);
   const Channels channels = settings.channels(features);
   const std::int64_t steps = settings.size.window;
+  const bool looks_ahead = traits_of(settings).looks_ahead;
   Batch batch{{graph, Tensor::zeros(*ctx, {steps, nodes, windows, channels.inputs()})}};
   for (std::int64_t i = 0; i < (settings.carry_state ? steps : 1); ++i) {
     const Shape shape = {nodes, windows, channels.outputs()};
-    if (settings.looks_ahead())
-      batch.ahead.push_back(Tensor::zeros(*ctx, {nodes, windows, channels.ahead()}));
+    if (looks_ahead) batch.ahead.push_back(Tensor::zeros(*ctx, {nodes, windows, channels.ahead()}));
     batch.targets.push_back({Tensor::zeros(*ctx, shape), Tensor::zeros(*ctx, shape)});
     batch.weights.push_back(Tensor::zeros(*ctx, shape));
     batch.sizes.push_back(Tensor::zeros(*ctx, shape));
@@ -75,6 +77,8 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
                          const Rank& rank) {
   const std::int64_t features = std::ssize(dataset.features);
   const bool training = purpose == Purpose::training;
+  const ModelTraits traits = traits_of(settings);
+  const int members = std::max(settings.members, 1);
   const auto probe = [&](std::int64_t nodes, std::int64_t windows) {
     return measure(settings, features, training, rank, nodes, windows);
   };
@@ -83,12 +87,12 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
   constexpr std::int64_t samples = 4;
   const Measurement small = probe(few, samples);
   const Measurement large = probe(few, 2 * samples);
-  const Measurement wide = settings.knows_nodes() ? probe(2 * few, samples) : large;
+  const Measurement wide = traits.knows_nodes ? probe(2 * few, samples) : large;
   const double per_row = (large.peak - small.peak) / (few * samples);
   const double per_node = std::max(wide.peak - large.peak, 0.0) / few;
   const bool has_parts = small.fused && training && rank.backend.device.is_gpu();
   fixed_ = std::max(small.peak - (per_row * samples + per_node) * few, 0.0) +
-           (has_parts ? gradient_parts * settings.layers * std::max(settings.members, 1) : 0);
+           (has_parts ? gradient_parts * std::max(settings.layers, 1) * members : 0);
   const double weights = small.weights + (wide.weights - small.weights) / few *
                                              static_cast<double>(dataset.nodes() - few);
   host_fixed_ = weights * (training ? weight_copies_in_training : weight_copies_otherwise);
@@ -113,9 +117,7 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
     const int joined = sequence.graphs.size() > 1 || dataset.independent ? settings.size.window : 1;
     window_bytes_.push_back(per_row * nodes + (unions ? joined * largest : 0));
     // A learned graph keeps the steps of its softmax, and finds their gradients.
-    const int learned = settings.name == "agcrn"
-                            ? settings.layers
-                            : (settings.links > 0 ? 2 * std::max(settings.members, 1) : 0);
+    const int learned = traits.dense_graphs * members;
     kept_ += nodes * (per_node + (learned > 0 ? (4.0 * learned + 4) * nodes * sizeof(float) : 0));
     add_series(sequence, settings, purpose);
   }

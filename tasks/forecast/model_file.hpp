@@ -2,16 +2,11 @@
 
 #include <halograph/tasks/forecast/trained_model.hpp>
 
-/// The parts of a model file that checkpoints hold too.
+/// A forecasting model is the trainer's `TrainedWeights`, and parts of its own.
 namespace halograph {
 
-void write_model(Hdf5File& file, const TrainedModel& model);
-[[nodiscard]] TrainedModel read_model(const Hdf5File& file);
-
-/// `group` is empty, or ends in a slash.
-void write_stored_weights(Hdf5File& file, const std::string& group,
-                          const std::vector<Weight>& weights);
-[[nodiscard]] std::vector<Weight> read_stored_weights(const Hdf5File& file,
-                                                      const std::string& group);
+/// All but those that `TrainedWeights` holds.
+void write_forecast_parts(Hdf5File& file, const TrainedModel& model);
+[[nodiscard]] TrainedModel with_weights(TrainedModel model, TrainedWeights trained);
 
 }  // namespace halograph

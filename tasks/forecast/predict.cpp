@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include <halograph/tasks/forecast/predict.hpp>
 
@@ -15,19 +16,26 @@
 namespace halograph {
 namespace {
 
-/// Runs `use(windows, predictor)` with the trained weights on every rank.
+/// Runs `use(windows, predictor)` with the trained weights on every rank, where it gives the same.
 template <class Use>
 auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose purpose,
                  const JobOptions& options, const Use& use) {
   const std::vector<Weight> weights = weights_for(trained, dataset);
   const JobPlan plan =
       plan_job(dataset, trained.settings, purpose, options, survey(options.launch));
-  return run_job(dataset, trained.settings, options, plan, trained.scaler,
-                 [&](Context& ctx, const Windows& windows, const Model& model) {
-                   require_same_model(ctx, trained);
-                   write_weights(model, weights);
-                   return use(windows, predictor_of(model));
-                 });
+  std::invoke_result_t<Use, const Windows&, const Predictor&> result;
+  std::once_flag first;
+  launch(plan.applied_to(options.launch), [&](Context& ctx) {
+    const Windows windows =
+        windows_for(ctx, dataset, trained.settings, options, plan, trained.scaler);
+    const std::unique_ptr<Model> model =
+        make_model(windows.placement(), trained.settings, std::ssize(dataset.features));
+    require_same_model(ctx, trained);
+    write_weights(*model, weights);
+    auto mine = use(windows, predictor_of(*model));
+    std::call_once(first, [&] { result = std::move(mine); });
+  });
+  return result;
 }
 
 /// Tells what the forecasts lack, and why. Throws if they have no number at all.

@@ -4,11 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
 
 #include <halograph/parallel/agreement.hpp>
-
-#include "forecast/checksum.hpp"
+#include <halograph/train/checksum.hpp>
 
 namespace halograph {
 namespace {
@@ -38,11 +36,6 @@ void add_graph(Checksum& sum, const Snapshot& graph) {
     sum.add_real(edge.weight);
   }
   for (const std::uint8_t present : graph.present()) sum.add(present);
-}
-
-std::string name_of(Precision precision) {
-  constexpr std::array names = {"the default", "fp64", "fp32", "tf32", "bf16"};
-  return names.at(static_cast<std::size_t>(precision));
 }
 
 template <class T>
@@ -116,57 +109,22 @@ void require_same_model(Context& ctx, const TrainedModel& model) {
   require_same_on_all_ranks(ctx, {{"the checksum of the model", sum.text()}});
 }
 
-Facts facts_of_settings(const ModelSettings& settings, const Recipe& recipe, int batch_size,
-                        const LaunchOptions& launch) {
+Facts facts_of_settings(const ModelSettings& settings) {
   using fmt::to_string;
-  Facts facts = {{"--model", settings.name},
-                 {"--hidden", to_string(settings.hidden)},
-                 {"--hops", to_string(settings.hops)},
-                 {"--layers", to_string(settings.layers)},
-                 {"--members", to_string(std::max(settings.members, 1))},
-                 {"--window", to_string(settings.size.window)},
-                 {"--horizon", to_string(settings.size.horizon)},
-                 {"--carry-state", settings.carry_state ? "on" : "off"},
-                 {"--quantiles", listed(settings.quantiles)},
-                 {"the number of --targets", to_string(settings.targets)},
-                 {"the number of --known", to_string(settings.known)},
-                 {"--batch-size", to_string(batch_size)},
-                 {"--epochs", to_string(recipe.epochs)},
-                 {"--learning-rate", to_string(recipe.learning_rate)},
-                 {"--seed", to_string(launch.seed)},
-                 {"--precision", name_of(launch.precision)}};
+  Facts facts = {{"`model`", settings.name}};
+  for (const auto& [name, value] : settings.all_options())
+    facts.emplace_back(fmt::format("`{}`", name), format_value(value));
+  facts.insert(facts.end(), {{"`members`", to_string(std::max(settings.members, 1))},
+                             {"`window`", to_string(settings.size.window)},
+                             {"`horizon`", to_string(settings.size.horizon)},
+                             {"`carry_state`", settings.carry_state ? "on" : "off"},
+                             {"`quantiles`", listed(settings.quantiles)},
+                             {"the number of `targets`", to_string(settings.targets)},
+                             {"the number of `known`", to_string(settings.known)}});
   if (settings.bounds)
-    facts.emplace_back("--bounds",
+    facts.emplace_back("`bounds`",
                        listed(std::vector{settings.bounds->low, settings.bounds->high}));
   return facts;
-}
-
-void require_same_run(const std::filesystem::path& file, const Facts& then, const Facts& now,
-                      Device device) {
-  const auto meant = [&](const std::string& value) {
-    if (value != name_of(Precision::automatic)) return value;
-    return name_of(device.is_gpu() ? Precision::tf32 : Precision::fp32);
-  };
-  constexpr std::size_t most_shown = 3;
-  std::vector<std::string> differences;
-  const auto value_in = [](const Facts& facts, const std::string& name) {
-    const auto found = std::ranges::find(facts, name, &Facts::value_type::first);
-    return found == facts.end() ? "not given" : found->second;
-  };
-  std::set<std::string> compared;
-  for (const Facts* facts : {&now, &then}) {
-    for (const auto& [name, unused] : *facts) {
-      const std::string before = value_in(then, name);
-      const std::string after = value_in(now, name);
-      if (compared.insert(name).second && meant(before) != meant(after) &&
-          differences.size() < most_shown)
-        differences.push_back(fmt::format("{} was {}, but is now {}", name, before, after));
-    }
-  }
-  if (differences.empty()) return;
-  throw Error(
-      fmt::format("cannot resume from {}: {}. Give the same, or move it away to start again",
-                  file.string(), fmt::join(differences, "; ")));
 }
 
 }  // namespace halograph

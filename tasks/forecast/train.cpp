@@ -1,15 +1,17 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <mutex>
 
-#include <halograph/parallel/agreement.hpp>
 #include <halograph/tasks/forecast/train.hpp>
 
+#include "forecast/model_file.hpp"
 #include "forecast/roles.hpp"
 #include "forecast/run_facts.hpp"
 #include "forecast/run_job.hpp"
 #include "forecast/scores/seen.hpp"
-#include "forecast/trainer.hpp"
+#include "forecast/settings.hpp"
+#include "forecast/task.hpp"
 
 namespace halograph {
 namespace {
@@ -25,26 +27,36 @@ Dataset without_readings(Dataset dataset) {
   return dataset;
 }
 
-SavedRun new_run(const Dataset& dataset, const ModelSettings& settings, const Windows& windows,
-                 RunRecord record) {
-  record_seen(dataset, windows, record);
-  return {{settings,
-           windows.scaler(),
-           without_readings(dataset),
-           {},
-           {},
-           0,
-           std::move(record),
-           windows.timetable(Part::train)}};
+/// All of a new model that is known before it is trained. Collective.
+TrainedModel describe(const Dataset& dataset, const ModelSettings& settings, const Windows& windows,
+                      int batch_size) {
+  RunRecord run{.batch_size = batch_size};
+  record_seen(dataset, windows, run);
+  return {.settings = settings,
+          .scaler = windows.scaler(),
+          .data = without_readings(dataset),
+          .run = std::move(run),
+          .timetable = windows.timetable(Part::train)};
 }
 
-void require_sound(const TrainOptions& options) {
-  if (options.epochs < 0) throw Error("the number of epochs must be positive");
-  if (!(options.learning_rate >= 0)) throw Error("the learning rate must be positive");
-  if (!(options.checkpoint_every.count() >= 0))
-    throw Error("the time between checkpoints must not be negative");
-  if (options.resume && options.output.empty())
-    throw Error("a run can resume only if it has an output");
+/// The same for a run that resumes. The trainer refuses it if the settings or batch size differ.
+TrainedModel describe(TrainedModel saved, const ModelSettings& settings, int batch_size) {
+  saved.settings = settings;
+  saved.run.batch_size = batch_size;
+  return saved;
+}
+
+/// The resumed run's model, without its weights.
+std::optional<TrainedModel> saved_model(const Trainer& trainer) {
+  const std::optional<std::filesystem::path> file = trainer.resumed_file();
+  if (!file) return std::nullopt;
+  try {
+    return with_weights(load_model(*file), {});
+  } catch (const FileUnavailable&) {
+    throw;
+  } catch (const Error& fault) {
+    throw Error(fmt::format("{}. Move it away to start again", fault.what()));
+  }
 }
 
 JobPlan plan_training(const Dataset& dataset, const ModelSettings& settings,
@@ -59,77 +71,49 @@ JobPlan plan_training(const Dataset& dataset, const ModelSettings& settings,
   return plan;
 }
 
-std::vector<RankReport> report_ranks(Context& ctx, const Windows& windows) {
-  const RankReport mine{ctx.device(), ctx.shard(), ctx.replica(), windows.nodes(),
-                        ctx.memory().peak};
-  std::vector<RankReport> ranks;
-  for (const auto& theirs : ctx.all_gather(std::vector{mine})) ranks.push_back(theirs[0]);
-  return ranks;
-}
-
-[[noreturn]] void end_early(TrainerResult result, const std::optional<RunFiles>& files) {
-  const TrainedModel& best = result.run.model;
-  if (result.ending == Ending::diverged && files && is_main_process()) {
-    if (std::filesystem::exists(files->checkpoint()))
-      result.cause +=
-          fmt::format(", and move {} away to start again", files->checkpoint().string());
-    if (best.best_epoch > 0) {
-      result.cause += fmt::format(". The last good model, of epoch {}, is in {}", best.best_epoch,
-                                  files->rescue(best).string());
-    }
-  }
-  throw Stopped(result.cause, best.best_epoch > 0 ? std::make_shared<TrainedModel>(best) : nullptr);
-}
-
 }  // namespace
 
 Training train(const Dataset& given, const TrainOptions& asked) {
   TrainOptions options = asked;
   given.validate();
   require_signals(given);
-  require_sound(options);
-  std::optional<RunFiles> files;
-  if (!options.output.empty()) files.emplace(options.output);
-  if (files && is_main_process()) files->prepare(options.resume);
-  const std::optional<SavedRun> saved = files && options.resume ? files->load() : std::nullopt;
+  Trainer trainer({options.epochs, options.learning_rate, options.output, options.resume,
+                   options.checkpoint_every, options.progress, options.stop, options.job.tell});
+  const std::optional<TrainedModel> saved = saved_model(trainer);
   // A run with a fixed scaler goes on with that, and with all of its targets.
-  options.model.own_units = !saved || saved->model.settings.own_units;
+  options.model.own_units = !saved || saved->settings.own_units;
   if (options.model.own_units) options.targets = choose_targets(given, options);
   const Dataset dataset = with_roles(given, options);
   const ModelSettings settings = settings_for(dataset, options);
-  const bool trains = !saved || saved->state;
   JobOptions job = options.job;
-  if (saved && job.batch_size == 0) job.batch_size = saved->model.run.batch_size;
+  if (saved && job.batch_size == 0) job.batch_size = saved->run.batch_size;
   const JobPlan plan = plan_training(dataset, settings, job);
 
-  const auto on_each_rank = [&](Context& ctx, const Windows& windows, const Model& model) {
-    const Recipe recipe = recipe_for(options, windows.training_batches());
-    Facts facts = facts_of_data(ctx, dataset, windows);
-    for (auto& fact : facts_of_settings(settings, recipe, plan.batch_size, job.launch))
-      facts.push_back(std::move(fact));
-    require_same_on_all_ranks(ctx, facts);
-    if (saved) require_same_run(files->latest(), saved->model.run.facts, facts, ctx.device());
-    if (saved && ctx.is_main()) {
-      tell(job,
-           fmt::format("{} after step {}.", trains ? "Resuming" : "This run has already finished,",
-                       saved->model.run.updates));
-    }
-    TrainerResult result{saved ? *saved
-                               : new_run(dataset, settings, windows, {facts, plan.batch_size})};
-    if (trains) result = run_trainer(windows, model, {options, recipe, files}, result.run);
-    return std::pair(result, report_ranks(ctx, windows));
-  };
   // Other data may not fit the saved scaler, and is refused once its facts are known.
-  const bool same_features = saved && saved->model.data.features == dataset.features;
-  auto [result, ranks] =
-      run_job(dataset, settings, job, plan,
-              same_features ? std::optional(saved->model.scaler) : std::nullopt, on_each_rank);
-  if (result.ending != Ending::finished) end_early(std::move(result), files);
-  if (std::isnan(result.run.model.history.back().validation))
-    tell(job, "The validation part has no window with a reading, so the last epoch is kept.");
-  if (trains && files && is_main_process()) files->finish(result.run.model);
-  return {std::move(result.run.model), std::move(ranks), saved ? saved->model.run.updates : 0,
-          plan.bytes, result.run.seconds};
+  const bool same_features = saved && saved->data.features == dataset.features;
+  const auto scaler = same_features ? std::optional(saved->scaler) : std::nullopt;
+  std::shared_ptr<const TrainedModel> described;
+  std::once_flag first;
+  const auto make_task = [&](Context& ctx) {
+    Windows windows = windows_for(ctx, dataset, settings, job, plan, scaler);
+    Facts facts = facts_of_data(ctx, dataset, windows);
+    TrainedModel mine = saved ? describe(*saved, settings, plan.batch_size)
+                              : describe(dataset, settings, windows, plan.batch_size);
+    // It is the same on every rank.
+    std::call_once(first, [&] { described = std::make_shared<TrainedModel>(std::move(mine)); });
+    return std::make_unique<ForecastTask>(std::move(windows), described, std::move(facts));
+  };
+  try {
+    FitResult fit = trainer.fit(plan.applied_to(job.launch), make_task);
+    if (std::isnan(fit.best.history.back().validation))
+      tell(job, "The validation part has no window with a reading, so the last epoch is kept.");
+    return {with_weights(*described, std::move(fit.best)), std::move(fit.ranks), fit.resumed_from,
+            plan.bytes, fit.seconds};
+  } catch (const FitStopped& stopped) {
+    if (stopped.best() == nullptr) throw Stopped(stopped.what(), nullptr);
+    throw Stopped(stopped.what(),
+                  std::make_shared<TrainedModel>(with_weights(*described, *stopped.best())));
+  }
 }
 
 }  // namespace halograph

@@ -111,10 +111,12 @@ TEST_P(Commands, BadInputGetsOneLineAndLeavesTheOutput) {
   EXPECT_TRUE(fails("halograph train data.h5 --window 90 -o kept", {"too few"}));
   EXPECT_TRUE(fails(train + "--model lstm -o kept", {"lstm", "dcrnn", "gconv-gru"}));
   EXPECT_TRUE(fails(train + "--model tgcn --hops 3 -o kept", {"tgcn", "--hops"}));
+  EXPECT_TRUE(fails(train + "--hops 65 -o kept", {"--hops is 65, but must be at most 64"}));
   EXPECT_TRUE(fails(train + "--learning-rate 0 -o kept", {"--learning-rate", "above 0"}));
   EXPECT_TRUE(fails("halograph train data.h5 --window 090 -o kept", {"too few"}));
   EXPECT_TRUE(fails(train + "--devices cuda:77 -o kept", {"cuda:77"}));
-  EXPECT_TRUE(fails(train + "--memory-limit 1.5KiB -o kept", {"needs about", "1.5 KiB"}));
+  EXPECT_TRUE(fails(train + "--memory-limit 1.5KiB -o kept",
+                    {"needs about", "1.5 KiB", "raise --memory-limit", "--window or --hidden"}));
   EXPECT_TRUE(fails(train + "-o missing/model.h5", {"missing/model.h5"}));
   EXPECT_TRUE(fails("halograph forecast data.h5 data.h5 -o kept", {"not a halograph model"}));
   succeed("mkfifo pipe");

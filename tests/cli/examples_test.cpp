@@ -1,3 +1,7 @@
+#include <sstream>
+
+#include <halograph/train/trained_weights.hpp>
+
 #include "cli/program.hpp"
 
 namespace halograph::test {
@@ -13,7 +17,28 @@ double against_baselines(const std::string& text) {
   return text.find("The model beats") != std::string::npos ? first / second : second / first;
 }
 
-class Examples : public Program {};
+Values weights_in(const std::filesystem::path& file) {
+  Values values;
+  for (const Weight& weight : load_trained_weights(file).weights)
+    values.insert(values.end(), weight.values.begin(), weight.values.end());
+  return values;
+}
+
+/// The number after the last `separator` of each line.
+Values last_column(const std::string& text, char separator) {
+  Values values;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);)
+    values.push_back(std::stod(line.substr(line.rfind(separator) + 1)));
+  return values;
+}
+
+class Examples : public Program {
+ protected:
+  static inline const std::string own_training =
+      "own_model train data.h5 --model gru-gcn --depth 1 --window 4 --horizon 2 --batch-size 4 "
+      "--precision fp32 ";
+};
 HALOGRAPH_TEST_ON(Examples, "cpu", "gpu");
 
 TEST_P(Examples, TrafficHalvesTheLastValuesError) {
@@ -31,6 +56,66 @@ TEST_P(Examples, TheOthersLearn) {
     EXPECT_LT(against_baselines(succeed(name + on({2, 1}).devices)), 1.5) << name;
   EXPECT_LT(last_number(succeed("streaming " + on().devices)), 3);
   EXPECT_LT(last_number(succeed("dcrnn_paper " + on().devices)), 60);
+}
+
+TEST_P(Examples, OwnModelGivesTheSameOnOneRankAndOnFour) {
+  prepare();
+  succeed(own_training + "--epochs 3 -o one.h5" + devices());
+  succeed(own_training + "--epochs 3 -o four.h5" + devices({2, 2}));
+  EXPECT_TRUE(agree(weights_in(folder / "four.h5"), weights_in(folder / "one.h5"), 1e-4));
+  const std::string evaluate = "own_model evaluate one.h5 data.h5 --precision fp32";
+  const double mae = json(evaluate + " --report report.html" + devices())["mae"];
+  EXPECT_NEAR(json(evaluate + devices({2, 2}))["mae"], mae, 1e-5 * mae);
+  EXPECT_TRUE(mentions(read_file(folder / "report.html"), {"gru-gcn", "depth", "dropout"}));
+}
+
+TEST_P(Examples, OwnModelIsKilledResumedSavedAndServed) {
+  prepare();
+  const std::string run = own_training + "--epochs 12" + devices();
+  succeed(run + " -o whole.h5");
+  EXPECT_EQ(shell(folder, run + " -o model.h5 --checkpoint-every 0 & while kill -0 $! && ! test -e "
+                                "model.h5.checkpoint; do sleep 0.005; done; kill -KILL $!; wait $!")
+                .status,
+            137);
+  const Exit other = shell(folder, run + " --dropout 0.2 -o model.h5 --resume");
+  EXPECT_TRUE(mentions(other.err, {"own_model: ", "--dropout was 0.1, but is now 0.2"}));
+  EXPECT_GT(json(run + " -o model.h5 --resume")["resumed_from_step"], 0);
+  EXPECT_TRUE(read_file(folder / "model.h5") == read_file(folder / "whole.h5"));
+
+  // Both run on the same devices, and print six digits or more.
+  const Values served = last_column(succeed("own_model serve model.h5 data.h5"), ' ');
+  const std::string table = succeed("own_model forecast model.h5 data.h5 --steps 1 -o -");
+  EXPECT_EQ(served.size(), 9);
+  EXPECT_TRUE(
+      agree(served, last_column(table.substr(table.find('\n') + 1), ','), fused_tolerance()));
+}
+
+TEST_P(Examples, OwnModelsOptionsAreFlagsAndAnyProgramDescribesItsFile) {
+  prepare();
+  EXPECT_TRUE(mentions(succeed("own_model train --help"), {"--depth", "16 for gru-gcn"}));
+  EXPECT_TRUE(fails(own_training + "--dropout 1 -o model.h5", {"--dropout is 1", "at most 0.9"}));
+  EXPECT_TRUE(fails("own_model train data.h5 --depth 1 -o model.h5", {"default takes no --depth"}));
+  succeed(own_training + "--epochs 1 -o model.h5" + devices());
+  EXPECT_EQ(json("halograph inspect model.h5")["options"].dump(),
+            R"({"depth":1,"dropout":0.1,"hidden":16})");
+  EXPECT_TRUE(
+      mentions(succeed("halograph inspect model.h5"), {"gru-gcn", "not registered", "depth"}));
+  for (const std::string use :
+       {"evaluate model.h5 data.h5", "forecast model.h5 data.h5 -o next.csv"})
+    EXPECT_TRUE(fails("halograph " + use, {"no model 'gru-gcn'", "register_model"}));
+}
+
+TEST_P(Examples, OwnTaskGivesTheSameOnOneRankAndOnFour) {
+  const std::string one = succeed("own_task " + on().devices + " 1 one.h5");
+  const std::string four = succeed("own_task " + on({2, 2}).devices + " 2 four.h5");
+  // Guessing gives about 0.69.
+  EXPECT_LT(last_number(one), 0.1);
+  EXPECT_NEAR(last_number(four), last_number(one), fused_tolerance());
+  EXPECT_TRUE(
+      agree(weights_in(folder / "four.h5"), weights_in(folder / "one.h5"), 10 * fused_tolerance()));
+  EXPECT_EQ(succeed("own_task " + on().devices + " 1 one.h5"), one);
+  EXPECT_EQ(json("halograph inspect one.h5")["task"], "rumours");
+  EXPECT_TRUE(mentions(succeed("halograph inspect one.h5"), {"rumours", "learning_rate 0.03"}));
 }
 
 TEST_P(Examples, TheLargeGraphRunsUnderMpirun) {

@@ -53,7 +53,7 @@ TEST_P(Memory, AJobTooLargeForOneRankRunsOnMoreShardsOrStopsBeforeTraining) {
   options.job.launch.memory_limit = 1 << 18;
   options.progress = [](const Progress& /*progress*/) { FAIL() << "it began to train"; };
   EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); },
-                      {"needs about", "256 KiB", "--batch-size", "--memory-limit"}));
+                      {"needs about", "256 KiB", "`batch_size`", "`memory_limit`"}));
 }
 
 TEST_P(Memory, OnlyFusedCellsAreChargedForTiles) {

@@ -30,6 +30,9 @@ TEST_P(Version1, ARunResumesToTheSameModel) {
                        .job = {.launch = {.devices = "cpu"}, .batch_size = 2},
                        .output = folder / "run-1.h5",
                        .resume = true};
+  TrainOptions other = options;
+  other.learning_rate = 1;
+  EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, other); }, {"`learning_rate` was 0.005"}));
   const Training training = train(dataset, options);
   EXPECT_EQ(training.resumed_from, 4);
   EXPECT_TRUE(agree(

@@ -34,7 +34,7 @@ class Resume : public OnDevices {
     const int ranks = survey(options.job.launch).ranks;
     options.checkpoint_every = {};
     options.stop = [&] { return ++asked >= updates * ranks; };
-    EXPECT_TRUE(refuses([&] { std::ignore = train(data, options); }, {"stopped", "--resume"}));
+    EXPECT_TRUE(refuses([&] { std::ignore = train(data, options); }, {"stopped", "`resume`"}));
   }
 
   static Outcome uninterrupted(const Dataset& data, TrainOptions options) {
@@ -83,11 +83,11 @@ TEST_P(Resume, OtherDataOrSettingsAreRefusedByName) {
   interrupt(dataset, small(), 2);
   const std::string before = read_file(checkpoint);
   const std::map<std::string, std::function<void(Dataset&, TrainOptions&)>> changes = {
-      {"--hidden was 8, but is now 4", [](Dataset&, TrainOptions& o) { o.model.hidden = 4; }},
-      {"--epochs was 3, but is now 9", [](Dataset&, TrainOptions& o) { o.epochs = 9; }},
-      {"--seed was 0", [](Dataset&, TrainOptions& o) { o.job.launch.seed = 1; }},
-      {"--batch-size was 16", [](Dataset&, TrainOptions& o) { o.job.batch_size = 8; }},
-      {"--learning-rate", [](Dataset&, TrainOptions& o) { o.learning_rate = 1; }},
+      {"`hidden` was 8, but is now 4", [](Dataset&, TrainOptions& o) { o.model.hidden = 4; }},
+      {"`epochs` was 3, but is now 9", [](Dataset&, TrainOptions& o) { o.epochs = 9; }},
+      {"`seed` was 0", [](Dataset&, TrainOptions& o) { o.job.launch.seed = 1; }},
+      {"`batch_size` was 16", [](Dataset&, TrainOptions& o) { o.job.batch_size = 8; }},
+      {"`learning_rate`", [](Dataset&, TrainOptions& o) { o.learning_rate = 1; }},
       {"number of nodes was 9",
        [](Dataset& d, TrainOptions&) {
          d = simulate_traffic({2, 1});

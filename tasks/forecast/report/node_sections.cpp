@@ -173,7 +173,7 @@ std::string node_section(const Report& report, std::size_t feature) {
   }
   std::string picture = map_card(report.dataset, detail);
   if (picture.empty()) {
-    picture = card("Nodes by error", "A dataset prepared with --coordinates gets a map here.",
+    picture = card("Nodes by error", "A dataset prepared with coordinates gets a map here.",
                    draw_histogram(errors, "MAE"));
   }
   return section(

@@ -106,15 +106,13 @@ std::string training_section(const TrainedModel& model) {
     chart.lines[1].values.push_back(epoch.training * scale);
   }
   const ModelSettings& settings = model.settings;
-  const std::string facts =
-      table({{"setting", "value"},
-             {"model", settings.name},
-             {"hidden channels", fmt::to_string(settings.hidden)},
-             {"hops", settings.has_hops() ? fmt::to_string(settings.hops) : "does not apply"},
-             {"window", fmt::to_string(settings.size.window)},
-             {"horizon", fmt::to_string(settings.size.horizon)},
-             {"parameters", fmt::to_string(model.parameter_count())},
-             {"features", fmt::to_string(fmt::join(model.data.features, ", "))}});
+  std::vector<std::vector<std::string>> rows = {{"setting", "value"}, {"model", settings.name}};
+  for (const auto& [name, value] : settings.all_options())
+    rows.push_back({name, format_value(value)});
+  rows.insert(rows.end(), {{"window", fmt::to_string(settings.size.window)},
+                           {"horizon", fmt::to_string(settings.size.horizon)},
+                           {"parameters", fmt::to_string(model.parameter_count())},
+                           {"features", fmt::to_string(fmt::join(model.data.features, ", "))}});
   return section(
       "Training",
       fmt::format("The weights are those of epoch {} of {}.", model.best_epoch,
@@ -122,7 +120,7 @@ std::string training_section(const TrainedModel& model) {
       card("Error by epoch",
            one ? "In the data's units." : "In each target's typical change over the horizon.",
            draw(chart)) +
-          card("The model", "", facts));
+          card("The model", "", table(rows)));
 }
 
 std::string render(const Report& report) {

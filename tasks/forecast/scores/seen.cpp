@@ -7,7 +7,7 @@
 
 #include <halograph/datasets/names.hpp>
 
-#include "forecast/checksum.hpp"
+#include <halograph/train/checksum.hpp>
 
 namespace halograph {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <halograph/models/registry.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 
 #include "forecast/windows/device_series.hpp"
@@ -14,6 +15,7 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
                            const Snapshot& graph)
     : settings_(trained.settings),
       channels_(settings_.channels(std::ssize(trained.data.features))),
+      looks_ahead_(traits_of(settings_).looks_ahead),
       shares_signs_(trained.scaler.fixed()),
       timetable_(trained.timetable),
       cadence_(trained.data.cadence),
@@ -76,7 +78,7 @@ std::vector<double> StreamEngine::run(const LocalSeries& series, Range steps,
                        count,
                        settings_.carry_state,
                        offset};
-  const DeviceSeries stored(*ctx_, {&series, 1}, settings_.size.window, settings_.looks_ahead());
+  const DeviceSeries stored(*ctx_, {&series, 1}, settings_.size.window, looks_ahead_);
   const Batch batch = stored.gather(each, {plan, {{}}, std::vector(count, placement_.rows())});
   return unscaled(batch, std::ssize(batch.targets) - 1, model_->predict(batch, state).back(),
                   channels_);

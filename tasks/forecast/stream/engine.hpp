@@ -39,6 +39,7 @@ class StreamEngine {
 
   ModelSettings settings_;
   Channels channels_;
+  bool looks_ahead_;
   bool shares_signs_;
   Timetable timetable_;
   Cadence cadence_;

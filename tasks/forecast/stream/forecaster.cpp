@@ -4,10 +4,11 @@
 #include <cfloat>
 #include <cmath>
 
+#include <halograph/models/registry.hpp>
 #include <halograph/tasks/forecast/forecaster.hpp>
+#include <halograph/train/checksum.hpp>
+#include <halograph/train/model_file.hpp>
 
-#include "forecast/checksum.hpp"
-#include "forecast/model_file.hpp"
 #include "forecast/stream/engine.hpp"
 
 namespace halograph {
@@ -20,7 +21,7 @@ std::vector<std::string> nodes_for(const TrainedModel& model, const ForecasterOp
   if (options.node_ids.empty() && model.data.independent)
     throw Error("the model was trained on independent sequences: give node_ids for this one");
   if (options.node_ids.empty()) return model.data.sequences.at(0).node_ids;
-  if (model.settings.knows_nodes())
+  if (traits_of(model.settings).knows_nodes)
     throw Error("the model learned about each of its nodes, so it takes no other node_ids");
   return options.node_ids;
 }
@@ -63,6 +64,7 @@ void require_values(std::string_view what, const std::vector<double>& values, co
 struct Forecaster::Data {
   Data(const TrainedModel& trained, const ForecasterOptions& options)
       : settings(trained.settings),
+        needs_all_nodes(traits_of(settings).needs_all_nodes),
         features(trained.data.features),
         columns(forecast_columns(trained)),
         cadence(trained.data.cadence),
@@ -100,8 +102,8 @@ struct Forecaster::Data {
                               graph.types(), settings.edge_types));
     }
     const std::span<const std::uint8_t> present = graph.present();
-    if (settings.name == "agcrn" && std::count(present.begin(), present.end(), 0) > 0)
-      throw Error("agcrn links every node to every other, so none may be absent");
+    if (needs_all_nodes && std::count(present.begin(), present.end(), 0) > 0)
+      throw Error(settings.name + " links every node to every other, so none may be absent");
   }
 
   /// A carried state stays a step behind, since a forecast needs the model's output at the last.
@@ -112,6 +114,7 @@ struct Forecaster::Data {
   }
 
   ModelSettings settings;
+  bool needs_all_nodes;
   std::vector<std::string> features;
   std::vector<std::string> columns;
   Cadence cadence;

@@ -2,6 +2,7 @@
 
 /// Everything that a training program needs.
 
+#include <halograph/cli/command_line.hpp>
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/dlpack.hpp>
 #include <halograph/core/ops.hpp>
@@ -9,6 +10,7 @@
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/prepare.hpp>
 #include <halograph/datasets/simulate.hpp>
+#include <halograph/models/registry.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/agcrn.hpp>
 #include <halograph/nn/attention.hpp>
@@ -35,13 +37,14 @@
 #include <halograph/parallel/launch.hpp>
 #include <halograph/parallel/pooling.hpp>
 #include <halograph/parallel/row_index.hpp>
-#include <halograph/tasks/forecast/checkpoint.hpp>
 #include <halograph/tasks/forecast/forecaster.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
 #include <halograph/tasks/forecast/report.hpp>
 #include <halograph/tasks/forecast/train.hpp>
 #include <halograph/tasks/forecast/windows.hpp>
+#include <halograph/train/checkpoint.hpp>
 #include <halograph/train/pgt_weights.hpp>
 #include <halograph/train/safetensors.hpp>
 #include <halograph/train/sequence_loader.hpp>
+#include <halograph/train/trainer.hpp>
 #include <halograph/version.hpp>

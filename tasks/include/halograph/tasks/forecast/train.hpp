@@ -8,18 +8,9 @@
 
 #include <halograph/tasks/forecast/job.hpp>
 #include <halograph/tasks/forecast/trained_model.hpp>
+#include <halograph/train/trainer.hpp>
 
 namespace halograph {
-
-struct Progress {
-  int epoch = 0;  ///< Counted from 1.
-  int epochs = 0;
-  double fraction = 0;      ///< Of this epoch's updates.
-  double seconds_left = 0;  ///< If training does not stop early.
-  /// Set once the epoch is over. For one target it is in the data's units.
-  std::optional<EpochLoss> loss{};
-  bool best = false;
-};
 
 struct TrainOptions {
   ModelSettings model{};
@@ -36,23 +27,12 @@ struct TrainOptions {
   /// Features whose values over the horizon are known in advance, such as a price or a holiday.
   std::vector<std::string> known{};
 
-  /// If set, the model is saved here when training finishes. Until then the run is kept in a
-  /// checkpoint, with `.checkpoint` after this name, which opens as the best model so far.
-  std::filesystem::path output{};
-  /// Goes on from that checkpoint, if there is one. Other data or settings are refused.
-  bool resume = false;
-  /// The longest time between checkpoints. A short run has them more often.
-  std::chrono::duration<double> checkpoint_every = std::chrono::minutes(5);
-  /// Asked on each rank's thread a few times a second. After a true, the run is saved and stops.
-  std::function<bool()> stop{};
-};
+  // These four are as in `TrainerOptions`. A resume with other data or settings is refused.
 
-struct RankReport {
-  Device device;
-  int shard = 0;
-  int replica = 0;
-  std::int64_t nodes = 0;
-  std::size_t peak_bytes = 0;
+  std::filesystem::path output{};
+  bool resume = false;
+  std::chrono::duration<double> checkpoint_every = TrainerOptions().checkpoint_every;
+  std::function<bool()> stop{};
 };
 
 struct Training {
@@ -76,8 +56,7 @@ class Stopped : public Error {
   std::shared_ptr<const TrainedModel> best_;
 };
 
-/// Minimises the masked MAE with AdamW. It stops once a quarter of the epochs, and at least 5, have
-/// passed without a lower validation error, and keeps the weights that had the lowest.
+/// Trains a registered model to forecast, by minimising the masked MAE with a `Trainer`.
 [[nodiscard]] Training train(const Dataset& given, const TrainOptions& asked);
 
 }  // namespace halograph

@@ -5,26 +5,17 @@
 #include <string>
 #include <vector>
 
-#include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/datasets/split.hpp>
 #include <halograph/datasets/timetable.hpp>
 #include <halograph/models/models.hpp>
-#include <halograph/nn/weights.hpp>
+#include <halograph/train/trained_weights.hpp>
 
 namespace halograph {
 
-/// In units of `Scaler::scale`. NaN stands for a part with no observed target.
-struct EpochLoss {
-  double training = 0;    ///< The mean of the batches' losses.
-  double validation = 0;  ///< The masked MAE.
-  double weighted = 0;    ///< The same with `Batch::weights`. It decides which epoch is best.
-};
-
 /// The run that a model comes from.
 struct RunRecord {
-  /// Names and values of all that decides the result: the settings, and checksums of the data.
-  std::vector<std::pair<std::string, std::string>> facts{};
+  Facts facts{};
   int batch_size = 0;
   std::int64_t updates = 0;
   /// The times of the training and validation parts. Empty unless the data is one dated series.
@@ -40,8 +31,8 @@ struct TrainedModel {
   /// The training data without its readings. A sequence whose graph changes has no graph here.
   Dataset data;
   std::vector<Weight> weights;
-  std::vector<EpochLoss> history;
-  int best_epoch = 0;  ///< The one, counted from 1, that the weights are from.
+  std::vector<EpochLoss> history;  ///< In units of `Scaler::scale`.
+  int best_epoch = 0;              ///< The one, counted from 1, that the weights are from.
   RunRecord run{};
   Timetable timetable{};  ///< Of the training part.
 
@@ -53,17 +44,15 @@ struct TrainedModel {
   [[nodiscard]] std::vector<std::string> known() const {
     return {data.features.end() - settings.known, data.features.end()};
   }
-  [[nodiscard]] std::size_t parameter_count() const {
-    std::size_t count = 0;
-    for (const Weight& weight : weights) count += weight.values.size();
-    return count;
-  }
+  [[nodiscard]] std::size_t parameter_count() const { return count_values(weights); }
 };
 
-inline constexpr FileFormat model_format{"halograph model", 2};
+/// The name of the task in its model files.
+inline constexpr const char* forecast_task = "forecast";
 
 /// Writes the HDF5 file of docs/formats.md. A failure leaves an existing file as it was.
 void save_model(const TrainedModel& model, const std::filesystem::path& path);
+/// The model need not be registered until it is used.
 [[nodiscard]] TrainedModel load_model(const std::filesystem::path& path);
 
 }  // namespace halograph

@@ -1,8 +1,7 @@
-#include "forecast/training_state.hpp"
+#include "files/training_state.hpp"
 
 #include <halograph/core/autograd.hpp>
-
-#include "forecast/model_file.hpp"
+#include <halograph/train/model_file.hpp>
 
 namespace halograph {
 namespace {

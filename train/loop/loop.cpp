@@ -1,4 +1,4 @@
-#include "forecast/trainer.hpp"
+#include "loop/loop.hpp"
 
 #include <fmt/format.h>
 
@@ -9,8 +9,6 @@
 
 #include <halograph/core/ops.hpp>
 #include <halograph/nn/schedules.hpp>
-
-#include "forecast/scores/intervals.hpp"
 
 // Updates are queued without waiting for the device. A few times a second the loop takes a *look*:
 // it reads the losses since the last one, and the ranks agree whether to save or to stop.
@@ -32,77 +30,77 @@ struct Decision {
   bool stop = false;
 };
 
-class Trainer {
+class Loop {
  public:
-  Trainer(const Windows& windows, const Model& model, const TrainerJob& job, SavedRun start)
-      : ctx_(windows.placement().context()),
-        windows_(windows),
-        model_(model),
+  Loop(Context& ctx, Task& task, const LoopJob& job, SavedRun start)
+      : ctx_(ctx),
+        task_(task),
+        model_(task.model()),
         job_(job),
+        recipe_(job.info.recipe),
         run_(std::move(start)),
-        adam_({model}, {.weight_decay = job.recipe.weight_decay,
-                        .clip_norm = 5,
-                        .average_decay = job.recipe.average_decay}),
+        adam_({model_}, {.weight_decay = recipe_.weight_decay,
+                         .clip_norm = recipe_.clip_norm,
+                         .average_decay = recipe_.average_decay}),
         losses_(Tensor::empty(ctx_, {most_between_looks})) {
     if (run_.state) run_.state->restore(model_, adam_);
     require_same_start(ctx_, adam_.updates());
     saved_updates_ = adam_.updates();
   }
 
-  TrainerResult run() {
+  LoopResult run() {
     try {
       while (!finished()) run_epoch();
     } catch (const Halt& halt) {
       return {run_, halt.ending, halt.cause};
     }
-    if (!run_.model.settings.quantiles.empty()) {
-      write_weights(model_, run_.model.weights);
-      calibrate_intervals(model_, windows_);
-      run_.model.weights = read_weights(model_);
-    }
+    write_weights(model_, run_.best.weights);
+    task_.finish();
+    run_.best.weights = read_weights(model_);
     run_.seconds = seconds();
     return {run_};
   }
 
  private:
-  [[nodiscard]] int epochs_done() const { return static_cast<int>(run_.model.history.size()); }
+  [[nodiscard]] int epochs_done() const { return static_cast<int>(run_.best.history.size()); }
 
   [[nodiscard]] bool finished() const {
-    const int epochs = job_.recipe.epochs;
+    const int epochs = recipe_.epochs;
     return epochs_done() >= epochs ||
-           epochs_done() - run_.model.best_epoch >= std::max(5, epochs / 4);
+           epochs_done() - run_.best.best_epoch >= std::max(5, epochs / 4);
   }
 
   void run_epoch() {
-    const Recipe& recipe = job_.recipe;
-    Batches batches = windows_.train(epochs_done());
+    Batches batches = task_.training_batches(epochs_done());
+    if (batches.size() == 0) throw Error("the task has no batch to train on");
     const auto count = static_cast<double>(batches.size());
     const auto time = [&] { return epochs_done() + static_cast<double>(run_.batches) / count; };
     if (!first_time_) first_time_ = time();
     batches.skip(run_.batches);
     State state;
     for (const Batch& batch : batches) {
-      adam_.set_learning_rate(recipe.learning_rate * warm_up(time() + 1 / count, recipe.warm_up) *
-                              cosine_decay(time(), recipe.epochs));
-      const Tensor loss = adam_.step([&] { return model_.loss(batch, state); });
+      adam_.set_learning_rate(recipe_.learning_rate * warm_up(time() + 1 / count, recipe_.warm_up) *
+                              cosine_decay(time(), recipe_.epochs));
+      if (!batch.continues()) state.clear();
+      const Tensor loss = adam_.step([&] { return task_.loss(batch, state); });
       ctx_.run(kernels::copy(loss.view(), {slice(losses_, unread_++, 1).view()}));
       if (++run_.batches == batches.size() || unread_ < next_look_) continue;
       read_losses();
       report(time(), std::nullopt);
       // A carried state is laid out for one grid, so such a run is saved between epochs only.
-      decide(!run_.model.settings.carry_state);
+      decide(state.empty());
     }
     adam_.with_averages([&] { validate(); });
     run_.batches = 0;
     run_.loss_sum = 0;
-    report(time(), run_.model.history.back());
+    report(time(), run_.best.history.back());
     if (!finished()) decide(true);
   }
 
   [[noreturn]] void diverge(std::string_view what, std::int64_t update) const {
     throw Halt{
         Ending::diverged,
-        fmt::format("{} became NaN or infinite at step {}, in epoch {}: lower --learning-rate",
+        fmt::format("{} became NaN or infinite at step {}, in epoch {}: lower `learning_rate`",
                     what, update, epochs_done() + 1)};
   }
 
@@ -114,7 +112,7 @@ class Trainer {
       run_.loss_sum += loss;
     }
     seconds_an_update_ = (seconds() - looked_at_) / static_cast<double>(std::exchange(unread_, 0));
-    run_.model.run.updates = update;
+    run_.best.updates = update;
   }
 
   void require_finite(const std::vector<Weight>& weights) const {
@@ -125,20 +123,19 @@ class Trainer {
 
   /// Adds the epoch to the history, and keeps the weights if they are the best so far.
   void validate() {
-    TrainedModel& kept = run_.model;
-    const std::optional<Windows::Loss> validation =
-        windows_.losses(Part::validation, predictor_of(model_));
+    TrainedWeights& kept = run_.best;
+    const std::optional<Validation> validation = task_.validate();
     read_losses();
-    const auto [weighted, plain] = validation.value_or(Windows::Loss{NAN, NAN});
-    if (validation && !std::isfinite(weighted)) diverge("the validation loss", adam_.updates());
-    if (!validation || kept.best_epoch == 0 ||
-        weighted < kept.history[kept.best_epoch - 1].weighted) {
+    const auto [loss, metric] = validation.value_or(Validation{NAN});
+    if (validation && !std::isfinite(loss)) diverge("the validation loss", adam_.updates());
+    if (!validation || kept.best_epoch == 0 || loss < kept.history[kept.best_epoch - 1].weighted) {
       std::vector<Weight> weights = read_weights(model_);
       require_finite(weights);
       kept.weights = std::move(weights);
       kept.best_epoch = epochs_done() + 1;
     }
-    kept.history.push_back({run_.loss_sum / static_cast<double>(run_.batches), plain, weighted});
+    kept.history.push_back(
+        {run_.loss_sum / static_cast<double>(run_.batches), metric.value_or(loss), loss});
   }
 
   /// Checkpoints take at most 2% of the time, and at most a fifth of the work is unsaved, unless
@@ -160,7 +157,7 @@ class Trainer {
     looked_at_ = seconds();
     if (!stop) return;
     std::string cause = fmt::format("training was stopped after step {}", adam_.updates());
-    if (job_.files) cause += fmt::format(". --resume goes on from step {}", saved_updates_);
+    if (job_.files) cause += fmt::format(". `resume` goes on from step {}", saved_updates_);
     throw Halt{Ending::asked_to_stop, cause};
   }
 
@@ -168,8 +165,8 @@ class Trainer {
     run_.seconds = seconds();
     run_.state = TrainingState::of(model_, adam_);
     require_finite(run_.state->weights);
-    if (run_.model.best_epoch == 0) run_.model.weights = read_weights(model_);
-    if (ctx_.is_main()) files.save_checkpoint(run_);
+    if (run_.best.best_epoch == 0) run_.best.weights = read_weights(model_);
+    if (ctx_.is_main()) files.save_checkpoint(run_, job_.info.write);
     saved_updates_ = adam_.updates();
     saved_at_ = seconds();
     seconds_to_save_ = saved_at_ - run_.seconds;
@@ -184,19 +181,19 @@ class Trainer {
   /// `time` is in epochs.
   void report(double time, std::optional<EpochLoss> loss) const {
     if (!ctx_.is_main() || !job_.options.progress) return;
-    const double scale = windows_.channels().targets == 1 ? windows_.scaler().scale[0] : 1;
+    const double scale = job_.info.loss_unit;
     if (loss) loss = {loss->training * scale, loss->validation * scale, loss->weighted * scale};
     const int epoch = static_cast<int>(std::ceil(time));
     const double pace = (seconds() - seconds_before_) / (time - first_time_.value_or(0));
-    job_.options.progress({epoch, job_.recipe.epochs, time - epoch + 1,
-                           pace * (job_.recipe.epochs - time), loss,
-                           run_.model.best_epoch == epoch});
+    job_.options.progress({epoch, recipe_.epochs, time - epoch + 1, pace * (recipe_.epochs - time),
+                           loss, run_.best.best_epoch == epoch});
   }
 
   Context& ctx_;
-  const Windows& windows_;
-  const Model& model_;
-  const TrainerJob& job_;
+  Task& task_;
+  const Module& model_;
+  const LoopJob& job_;
+  const Recipe& recipe_;
   SavedRun run_;
   Adam adam_;
   Tensor losses_;
@@ -214,9 +211,8 @@ class Trainer {
 
 }  // namespace
 
-TrainerResult run_trainer(const Windows& windows, const Model& model, const TrainerJob& job,
-                          SavedRun start) {
-  return Trainer(windows, model, job, std::move(start)).run();
+LoopResult run_loop(Context& ctx, Task& task, const LoopJob& job, SavedRun start) {
+  return Loop(ctx, task, job, std::move(start)).run();
 }
 
 }  // namespace halograph

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include <halograph/models/registry.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/dense_graph.hpp>
 #include <halograph/nn/dropout.hpp>
@@ -9,8 +11,6 @@
 #include <halograph/nn/graph_gru.hpp>
 #include <halograph/nn/linear.hpp>
 #include <halograph/parallel/pooling.hpp>
-
-#include "network.hpp"
 
 // Diffusion GRUs read the window, with an embedding of each node in their gates. The head reads the
 // last state's diffusions, the embedding and what is known of the horizon. In each of its blocks a
@@ -25,6 +25,18 @@ constexpr double embedding_bound = 0.2;
 /// Lets a learned graph become selective within a few epochs.
 constexpr double sharpness = 5;
 
+/// The options that follow from the data.
+struct Sizes {
+  int width;
+  int embedding;
+  int links;
+
+  explicit Sizes(const ModelSettings& settings)
+      : width(settings.get<int>("width")),
+        embedding(settings.get<int>("embedding")),
+        links(settings.get<int>("links")) {}
+};
+
 Tensor activate(const DeviceGraph& graph, const Tensor& x) {
   return dropout(graph.placement(), relu(x), dropout_rate);
 }
@@ -34,10 +46,10 @@ CellStack make_cells(const NetworkPlan& plan) {
   std::vector<std::shared_ptr<const Cell>> cells;
   for (int layer = 1; layer <= settings.layers; ++layer) {
     cells.push_back(std::make_shared<DcrnnCell>(
-        plan.nodes.context(),
+        plan.context(),
         FilterCell::Options{layer == 1 ? plan.channels.inputs() : settings.hidden, settings.hidden,
                             settings.hops, fmt::format("{}cell_{}", plan.prefix, layer),
-                            layer == 1 ? settings.embedding : 0}));
+                            layer == 1 ? Sizes(settings).embedding : 0}));
   }
   return CellStack(cells);
 }
@@ -46,20 +58,17 @@ CellStack make_cells(const NetworkPlan& plan) {
 /// nodes.
 class Block : public Module {
  public:
-  Block(const NetworkPlan& plan, const std::string& name)
+  Block(const NetworkPlan& plan, Sizes sizes, const std::string& name)
       : filter_{Basis::diffusion, plan.settings.hops},
-        send_(plan.nodes.context(), plan.settings.width, message_channels, name + ".send"),
-        receive_(plan.nodes.context(), (filter_.terms() + 1) * message_channels,
-                 plan.settings.width, name + ".receive") {
+        send_(plan.context(), sizes.width, message_channels, name + ".send"),
+        receive_(plan.context(), (filter_.terms() + 1) * message_channels, sizes.width,
+                 name + ".receive") {
     include(Modules{send_, receive_});
-    const ModelSettings& settings = plan.settings;
-    if (settings.links == 0) return;
-    include(targets_.emplace(plan.nodes.context(), settings.embedding, settings.links,
-                             name + ".target"));
+    if (sizes.links == 0) return;
+    include(targets_.emplace(plan.context(), sizes.embedding, sizes.links, name + ".target"));
     // No bias: it would shift all of a softmax's inputs alike.
-    sources_ =
-        add_parameter(plan.nodes.context(), name + ".source.weight",
-                      {settings.embedding, settings.links}, 1 / std::sqrt(settings.embedding));
+    sources_ = add_parameter(plan.context(), name + ".source.weight",
+                             {sizes.embedding, sizes.links}, 1 / std::sqrt(sizes.embedding));
   }
 
   [[nodiscard]] std::optional<DenseGraph> links(const std::optional<NodeEmbedding>& nodes) const {
@@ -88,24 +97,24 @@ class Block : public Module {
 
 class DefaultNetwork final : public Network {
  public:
-  DefaultNetwork(Context& ctx, const NetworkPlan& plan, const ModelSettings& settings)
+  DefaultNetwork(Context& ctx, const NetworkPlan& plan, Sizes sizes)
       : cells_(make_cells(plan)),
-        filter_{Basis::diffusion, settings.hops},
-        first_(ctx, filter_.terms() * settings.hidden + plan.channels.ahead() + settings.embedding,
-               settings.width, plan.prefix + "first"),
-        last_(ctx, settings.width, settings.width, plan.prefix + "last"),
-        head_(make_head(plan, settings.width)) {
+        filter_{Basis::diffusion, plan.settings.hops},
+        first_(ctx,
+               filter_.terms() * plan.settings.hidden + plan.channels.ahead() + sizes.embedding,
+               sizes.width, plan.prefix + "first"),
+        last_(ctx, sizes.width, sizes.width, plan.prefix + "last"),
+        head_(make_head(plan, sizes.width)) {
     include(Modules{cells_, first_, last_, head_});
-    if (settings.embedding > 0)
-      include(
-          nodes_.emplace(plan.nodes, settings.embedding, plan.prefix + "nodes", embedding_bound));
+    if (sizes.embedding > 0)
+      include(nodes_.emplace(plan.nodes, sizes.embedding, plan.prefix + "nodes", embedding_bound));
     for (int i = 1; i <= block_count; ++i)
-      include(blocks_.emplace_back(plan, fmt::format("{}block_{}", plan.prefix, i)));
+      include(blocks_.emplace_back(plan, sizes, fmt::format("{}block_{}", plan.prefix, i)));
   }
 
   [[nodiscard]] std::size_t state_size() const override { return cells_.state_size(); }
 
-  std::vector<Tensor> operator()(const Batch& batch, State& state) const override {
+  Predictions operator()(const Batch& batch, State& state) const override {
     Steps steps = batch.inputs;
     if (nodes_) steps = steps.with_statics((*nodes_)(steps.widest().placement(), steps.batch()));
     const std::vector<Tensor> states = cells_.unroll(steps, state);
@@ -135,10 +144,60 @@ class DefaultNetwork final : public Network {
   std::vector<Block> blocks_;
 };
 
-}  // namespace
-
-std::unique_ptr<Network> make_default_network(const NetworkPlan& plan) {
-  return std::make_unique<DefaultNetwork>(plan.nodes.context(), plan, plan.settings);
+std::unique_ptr<Network> make(NetworkPlan plan) {
+  // Its parameters are named for their member even where there is only one.
+  if (plan.prefix.empty()) plan.prefix = "member_1.";
+  return std::make_unique<DefaultNetwork>(plan.context(), plan, Sizes(plan.settings));
 }
 
+ModelTraits traits(const ModelSettings& settings) {
+  const auto [width, embedding, links] = Sizes(settings);
+  return {
+      .looks_ahead = true,
+      .knows_nodes = embedding > 0,
+      .dense_graphs = links > 0 ? block_count : 0,
+      .longest_axis = std::max({settings.hidden, settings.size.horizon, width, embedding, links}),
+      .least_parameters =
+          1.0 * settings.layers * settings.hidden * settings.hidden * settings.hops};
+}
+
+Recipe recipe(std::int64_t updates) {
+  // The moving average spans about two epochs.
+  return {.learning_rate = 3e-3,
+          .weight_decay = 0.05,
+          .epochs = epochs_for(updates, 10),
+          .warm_up = 0.25,
+          .average_decay = 1 - 1 / std::max(2 * static_cast<double>(updates), 20.0)};
+}
+
+void fit_to_data(ModelSettings& settings, const Dataset& dataset) {
+  std::int64_t cases = 0;
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
+    cases +=
+        origins_in(dataset, i, Part::train, settings.size).size() * dataset.sequences[i].nodes();
+  }
+  const int width = cases >= 500'000 ? 256 : (cases >= 50'000 ? 128 : 64);
+  const int embedding = dataset.regular() ? width / 4 : 0;
+  settings.set("width", width);
+  settings.set("embedding", embedding);
+  settings.set("links", dataset.nodes() <= 2000 ? embedding / 2 : 0);
+  if (settings.members == 0) settings.members = cases <= 20'000'000 ? 3 : 1;
+}
+
+Option from_data(const char* name, int usual, const char* help, int least) {
+  return {.name = name, .value = usual, .help = help, .least = 1.0 * least, .from_data = true};
+}
+
+[[maybe_unused]] const ModelSpec& registered = register_model(
+    {.name = "default",
+     .options = {hidden_option(), hops_option(), layers_option(),
+                 from_data("width", 64, "Channels in the head", 1),
+                 from_data("embedding", 0, "Channels that it learns for each node", 0),
+                 from_data("links", 0, "The rank of its learned graphs, or 0 for none", 0)},
+     .make = make,
+     .traits = traits,
+     .recipe = recipe,
+     .fit_to_data = fit_to_data});
+
+}  // namespace
 }  // namespace halograph

@@ -1,8 +1,8 @@
-#include "forecast/run_files.hpp"
+#include "files/run_files.hpp"
 
 #include <fmt/format.h>
 
-#include "forecast/model_file.hpp"
+#include <halograph/train/model_file.hpp>
 
 namespace halograph {
 namespace {
@@ -14,7 +14,7 @@ constexpr double seconds_worth_keeping = 60;
 
 SavedRun read_run(const fs::path& path) {
   const Hdf5File file = Hdf5File::open(path, model_format);
-  SavedRun run{read_model(file)};
+  SavedRun run{.best = read_trained_weights(file), .version = file.number("format_version")};
   if (!file.has("checkpoint")) return run;
   run.state = TrainingState::read(file);
   run.batches = file.number("checkpoint/batches");
@@ -35,6 +35,15 @@ SavedRun load_run(const fs::path& path) {
   }
 }
 
+void write_model(Hdf5File& file, const TrainedWeights& best, const WriteTask& write) {
+  write_trained_weights(file, best);
+  if (write) write(file);
+}
+
+void save_model(const fs::path& path, const TrainedWeights& best, const WriteTask& write) {
+  Hdf5File::create(path, model_format, [&](Hdf5File& file) { write_model(file, best, write); });
+}
+
 }  // namespace
 
 RunFiles::RunFiles(fs::path output)
@@ -45,7 +54,7 @@ fs::path RunFiles::latest() const { return fs::exists(checkpoint_) ? checkpoint_
 std::optional<SavedRun> RunFiles::load() const {
   if (!fs::exists(latest())) return std::nullopt;
   SavedRun run = load_run(latest());
-  if (run.model.run.facts.empty()) return std::nullopt;
+  if (run.best.facts.empty()) return std::nullopt;
   return run;
 }
 
@@ -55,29 +64,29 @@ void RunFiles::prepare(bool resume) {
   const double seconds = load_run(checkpoint_).seconds;
   if (seconds < seconds_worth_keeping) return;
   throw Error(fmt::format(
-      "{} holds {:.0f} minute(s) of an unfinished run: add --resume to go on with it, or delete it",
+      "{} holds {:.0f} minute(s) of an unfinished run: add `resume` to go on with it, or delete it",
       checkpoint_.string(), seconds / 60));
 }
 
-void RunFiles::save_checkpoint(const SavedRun& run) const {
+void RunFiles::save_checkpoint(const SavedRun& run, const WriteTask& write) const {
   Hdf5File::create(checkpoint_, model_format, [&](Hdf5File& file) {
-    write_model(file, run.model);
+    write_model(file, run.best, write);
     run.state.value().write(file);
     file.set("checkpoint/batches", run.batches);
     file.write("checkpoint/sums", std::vector{run.loss_sum, run.seconds});
   });
 }
 
-void RunFiles::finish(const TrainedModel& model) const {
-  save_model(model, output_);
+void RunFiles::finish(const TrainedWeights& best, const WriteTask& write) const {
+  save_model(output_, best, write);
   fs::remove(checkpoint_);
 }
 
-fs::path RunFiles::rescue(TrainedModel model) const {
+fs::path RunFiles::rescue(TrainedWeights best, const WriteTask& write) const {
   fs::path path = fs::exists(output_) ? fs::path(output_.string() + ".last-good") : output_;
   // Without its record, no resume takes it for the end of the run.
-  model.run.facts.clear();
-  save_model(model, path);
+  best.facts.clear();
+  save_model(path, best, write);
   return path;
 }
 

@@ -5,20 +5,24 @@
 #include <vector>
 
 #include <halograph/datasets/outputs.hpp>
-#include <halograph/tasks/forecast/trained_model.hpp>
+#include <halograph/train/trained_weights.hpp>
 
-#include "forecast/training_state.hpp"
+#include "files/training_state.hpp"
 
 namespace halograph {
 
-/// A run of `train`, at some moment.
+/// A run of `Trainer`, at some moment.
 struct SavedRun {
-  TrainedModel model;                    ///< The best so far, and the epochs that are over.
+  TrainedWeights best;                   ///< The best so far, and the epochs that are over.
   std::optional<TrainingState> state{};  ///< None once the run has finished.
   std::int64_t batches = 0;              ///< Done in the epoch under way.
   double loss_sum = 0;                   ///< Over those.
   double seconds = 0;
+  std::int64_t version = model_format.version;  ///< Of the file that it was read from.
 };
+
+/// Writes a task's own parts of a model file. It may be empty.
+using WriteTask = std::function<void(Hdf5File&)>;
 
 /// A run's model file, and the checkpoint beside it. Only the main process may change them.
 class RunFiles {
@@ -34,11 +38,11 @@ class RunFiles {
   /// Claims them for this run. Throws if they cannot be written, if another run has them, or if a
   /// fresh run would replace much work.
   void prepare(bool resume);
-  void save_checkpoint(const SavedRun& run) const;
+  void save_checkpoint(const SavedRun& run, const WriteTask& write) const;
   /// Saves the model, and removes the checkpoint.
-  void finish(const TrainedModel& model) const;
+  void finish(const TrainedWeights& best, const WriteTask& write) const;
   /// Saves the best model of a run that failed, where it replaces no finished one.
-  [[nodiscard]] std::filesystem::path rescue(TrainedModel model) const;
+  [[nodiscard]] std::filesystem::path rescue(TrainedWeights best, const WriteTask& write) const;
 
  private:
   std::filesystem::path output_;

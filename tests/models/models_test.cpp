@@ -5,6 +5,9 @@
 namespace halograph::test {
 namespace {
 
+/// Taken before any test registers one of its own.
+const std::vector<std::string> ready_models = model_names();
+
 class Models : public OnDevices {
  protected:
   static TrainOptions small(const std::string& name, Grid grid = {}, int epochs = 1) {
@@ -24,7 +27,7 @@ HALOGRAPH_TEST_ON(Models, "cpu", "gpu");
 
 TEST_P(Models, EachTrainsAndReloadsToTheSameResultsOnAnyGrid) {
   const Folder folder;
-  for (const std::string& name : model_names()) {
+  for (const std::string& name : ready_models) {
     for (const Dataset& dataset :
          {series_of(random_floats(150, 1), {with_two_types(random_graph(5, 9, 1))}),
           changing_series(30, 5)}) {
@@ -38,6 +41,14 @@ TEST_P(Models, EachTrainsAndReloadsToTheSameResultsOnAnyGrid) {
       EXPECT_TRUE(agree(use(trained, dataset, {2, 2}), expected)) << name;
     }
   }
+}
+
+TEST_P(Models, ACellCanHaveSeveralMembers) {
+  const Dataset dataset = series_of(random_floats(60, 1), {graph_of(2, {{0, 1, 1}})});
+  TrainOptions options = small("dcrnn");
+  const std::size_t one = train(dataset, options).model.parameter_count();
+  options.model.members = 2;
+  EXPECT_EQ(train(dataset, options).model.parameter_count(), 2 * one);
 }
 
 TEST_P(Models, WhatIsLearnedOfANodeFollowsItsId) {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include <halograph/datasets/outputs.hpp>
-#include <halograph/tasks/forecast/checkpoint.hpp>
+#include <halograph/train/checkpoint.hpp>
 
-#include "forecast/training_state.hpp"
+#include "files/training_state.hpp"
 
 namespace halograph {
 

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <halograph/models/network.hpp>
+#include <halograph/train/task.hpp>
+
+/// The models that `train`, model files and the command line know by name. Any thread may call
+/// these.
+namespace halograph {
+
+/// What the rest of halograph must know about one network.
+struct ModelTraits {
+  /// It reads `Batch::ahead`: the calendar and the known features over the horizon.
+  bool looks_ahead = false;
+  /// It has parameters for each node, such as a `NodeEmbedding`, and so serves those nodes alone.
+  bool knows_nodes = false;
+  bool needs_all_nodes = false;  ///< No node may be absent from a snapshot.
+  /// How many learned `[nodes, nodes]` matrices it holds. The memory plan measures all else.
+  int dense_graphs = 0;
+
+  // A model file whose weights fall short of these two is refused as damaged, before a network of
+  // the size that it claims is built.
+
+  std::int64_t longest_axis = 0;  ///< Some weight has an axis at least this long.
+  double least_parameters = 0;
+};
+
+/// All that makes a model. Only `name` and `make` must be given.
+struct ModelSpec {
+  std::string name;
+  /// The one list that the command line, the model file, the resume check and `inspect` follow.
+  std::vector<Option> options{};
+  /// Builds one member on one rank. `make_network<YourNetwork>` serves.
+  std::function<std::unique_ptr<Network>(const NetworkPlan&)> make{};
+  std::function<ModelTraits(const ModelSettings&)> traits{};
+  /// How to train it when an epoch has this many updates. By default it is `Recipe`'s defaults with
+  /// `epochs_for(updates, 30)`.
+  std::function<Recipe(std::int64_t updates)> recipe{};
+  /// Lets `train` choose options and `members` to suit the data. It is called before the options
+  /// that were not given get their defaults.
+  std::function<void(ModelSettings&, const Dataset&)> fit_to_data{};
+};
+
+template <class Kind>
+[[nodiscard]] std::unique_ptr<Network> make_network(const NetworkPlan& plan) {
+  return std::make_unique<Kind>(plan);
+}
+
+/// The three options that are fields of `ModelSettings`, with these defaults.
+[[nodiscard]] Option hidden_option(int usual = 64);
+[[nodiscard]] Option hops_option(int usual = 2);
+[[nodiscard]] Option layers_option(int usual = 1);
+
+/// `least` epochs, or more, up to 200, where that is needed for 1,500 updates.
+[[nodiscard]] int epochs_for(std::int64_t updates, int least);
+
+/// Adds a model for the rest of the process. Each program that trains or loads it must do so first.
+/// Throws if the name is taken, or if the spec is unsound.
+const ModelSpec& register_model(ModelSpec spec);
+
+/// In alphabetical order.
+[[nodiscard]] std::vector<std::string> model_names();
+[[nodiscard]] bool is_registered(const std::string& name);
+/// Throws, listing the names there are, for an unknown one. So do the three calls below.
+[[nodiscard]] const ModelSpec& find_model(const std::string& name);
+
+/// `settings` with a checked value for each of the model's options, and for no other. Throws
+/// `OptionError` for a bad value, and for an entry of `options` that the model does not list.
+[[nodiscard]] ModelSettings with_defaults(const ModelSettings& settings);
+[[nodiscard]] ModelTraits traits_of(const ModelSettings& settings);
+[[nodiscard]] Recipe recipe_of(const ModelSettings& settings, std::int64_t updates);
+
+}  // namespace halograph

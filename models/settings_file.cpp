@@ -1,0 +1,97 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include <halograph/models/registry.hpp>
+#include <halograph/models/settings_file.hpp>
+#include <halograph/train/model_file.hpp>
+
+namespace halograph {
+namespace {
+
+/// These and the quantiles are all there, or all have their defaults.
+constexpr std::array<std::pair<const char*, int ModelSettings::*>, 4> counts = {
+    {{"settings/members", &ModelSettings::members},
+     {"settings/targets", &ModelSettings::targets},
+     {"settings/known", &ModelSettings::known},
+     {"settings/edge_types", &ModelSettings::edge_types}}};
+
+/// The lists of the options' names, in the order of `OptionValue`'s types.
+constexpr std::array lists = {"options/integers", "options/reals", "options/words"};
+
+void write_options(Hdf5File& file, const OptionValues& options) {
+  std::array<std::vector<std::string>, lists.size()> names;
+  for (const auto& [name, value] : options) {
+    names.at(value.index()).push_back(name);
+    if (const int* whole = std::get_if<int>(&value)) {
+      file.set("options/" + name, *whole);
+    } else {
+      file.set("options/" + name, format_value(value));
+    }
+  }
+  for (std::size_t type = 0; type < lists.size(); ++type)
+    file.write_strings(lists.at(type), names.at(type));
+}
+
+void read_options(const Hdf5File& file, ModelSettings& settings) {
+  for (const std::string& name : file.read_strings(lists[0]))
+    settings.set(name, read_size(file, "options/" + name, std::numeric_limits<int>::min()));
+  for (const std::string& name : file.read_strings(lists[1]))
+    settings.set(name, Option{name, 0.0}.parse(file.text("options/" + name)));
+  for (const std::string& name : file.read_strings(lists[2]))
+    settings.set(name, file.text("options/" + name));
+}
+
+/// Version 1 stores these whatever the model, and all but the first two only beside `quantiles`.
+void read_version_1_options(const Hdf5File& file, ModelSettings& settings) {
+  constexpr std::array names = {"hidden", "hops", "layers", "width", "embedding", "links"};
+  if (!is_registered(settings.name)) file.reject("its model is not one of version 1");
+  const std::vector<Option>& listed = find_model(settings.name).options;
+  for (const std::string name : std::span(names).first(file.has("quantiles") ? names.size() : 2)) {
+    if (std::ranges::find(listed, name, &Option::name) != listed.end())
+      settings.set(name, read_size(file, "settings/" + name, 0));
+  }
+}
+
+}  // namespace
+
+void write_settings(Hdf5File& file, const ModelSettings& settings) {
+  file.set("settings/model", settings.name);
+  file.set("settings/window", settings.size.window);
+  file.set("settings/horizon", settings.size.horizon);
+  file.set("settings/carry_state", settings.carry_state ? 1 : 0);
+  for (const auto& [name, field] : counts) file.set(name, settings.*field);
+  file.write("quantiles", settings.quantiles);
+  if (settings.bounds)
+    file.write("bounds", std::vector{settings.bounds->low, settings.bounds->high});
+  write_options(file, settings.all_options());
+}
+
+ModelSettings read_settings(const Hdf5File& file) {
+  ModelSettings settings{
+      .name = file.text("settings/model"),
+      .size = {read_size(file, "settings/window", 1), read_size(file, "settings/horizon", 1)},
+      .carry_state = file.number("settings/carry_state") != 0};
+  if (file.has("quantiles")) {
+    settings.quantiles = read_finite<double>(file, "quantiles");
+    for (const auto& [name, field] : counts) settings.*field = read_size(file, name, 0);
+  }
+  if (file.has("bounds")) {
+    const std::vector<double> bounds = file.read<double>("bounds");
+    if (bounds.size() != 2 || !(bounds[0] <= bounds[1])) file.reject("its bounds are not a range");
+    settings.bounds = {bounds[0], bounds[1]};
+  }
+  try {
+    file.has("options") ? read_options(file, settings) : read_version_1_options(file, settings);
+    return is_registered(settings.name) ? with_defaults(settings) : settings;
+  } catch (const OptionError& fault) {
+    // Without the backticks, since this is a value in the file and not one that the user gave.
+    std::string why = fault.what();
+    std::erase(why, '`');
+    file.reject("its option " + why);
+  }
+}
+
+}  // namespace halograph

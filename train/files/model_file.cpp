@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <limits>
+
+#include <halograph/train/model_file.hpp>
+
+namespace halograph {
+namespace {
+
+void write_history(Hdf5File& file, const std::vector<EpochLoss>& history) {
+  std::vector<double> losses;
+  std::vector<double> weighted;
+  for (const EpochLoss& epoch : history) {
+    losses.insert(losses.end(), {epoch.training, epoch.validation});
+    weighted.push_back(epoch.weighted);
+  }
+  file.write("training/losses", losses, {std::ssize(history), 2});
+  file.write("training/weighted", weighted);
+}
+
+std::vector<EpochLoss> read_history(const Hdf5File& file) {
+  const auto losses = file.read<double>("training/losses");
+  const auto weighted = file.has("training/weighted") ? file.read<double>("training/weighted")
+                                                      : std::vector<double>();
+  std::vector<EpochLoss> history;
+  for (std::size_t i = 0; 2 * i + 1 < losses.size(); ++i)
+    history.push_back(
+        {losses[2 * i], losses[2 * i + 1], i < weighted.size() ? weighted[i] : losses[2 * i + 1]});
+  return history;
+}
+
+/// Version 1 names an option by its flag, which ends the fact's name: "the number of --targets".
+std::string without_flag(const std::string& name) {
+  const std::size_t flag = name.find("--");
+  if (flag == std::string::npos) return name;
+  std::string option = name.substr(flag + 2);
+  std::ranges::replace(option, '-', '_');
+  return fmt::format("{}`{}`", name.substr(0, flag), option);
+}
+
+Facts read_facts(const Hdf5File& file) {
+  const bool flags = file.number("format_version") == 1;
+  const std::vector<std::string> words = file.read_strings("training/run/facts");
+  Facts facts;
+  for (std::size_t i = 0; i + 1 < words.size(); i += 2)
+    facts.emplace_back(flags ? without_flag(words[i]) : words[i], words[i + 1]);
+  return facts;
+}
+
+}  // namespace
+
+int read_size(const Hdf5File& file, const std::string& name, int least) {
+  const std::int64_t value = file.number(name);
+  if (value < least || value > std::numeric_limits<int>::max()) {
+    file.reject(fmt::format("{} is {}", name, value));
+  }
+  return static_cast<int>(value);
+}
+
+void write_stored_weights(Hdf5File& file, const std::string& group,
+                          const std::vector<Weight>& weights) {
+  std::vector<std::string> names;
+  for (const Weight& weight : weights) {
+    if (!weight.finite())
+      throw Error(fmt::format("{} holds NaN or infinity, so it is not saved", weight.name));
+    names.push_back(weight.name);
+    file.write(fmt::format("{}weights/{}", group, weight.name), weight.values, weight.shape);
+  }
+  file.write_strings(group + "weight_names", names);
+}
+
+std::vector<Weight> read_stored_weights(const Hdf5File& file, const std::string& group) {
+  std::vector<Weight> weights;
+  for (const std::string& name : file.read_strings(group + "weight_names")) {
+    const std::string array = fmt::format("{}weights/{}", group, name);
+    weights.push_back({name, file.extents(array), read_finite<float>(file, array)});
+  }
+  return weights;
+}
+
+void write_trained_weights(Hdf5File& file, const TrainedWeights& trained) {
+  file.set("task/name", trained.task);
+  write_stored_weights(file, "", trained.weights);
+  write_history(file, trained.history);
+  file.set("training/best_epoch", trained.best_epoch);
+  std::vector<std::string> words;
+  for (const auto& [name, value] : trained.facts) words.insert(words.end(), {name, value});
+  file.write_strings("training/run/facts", words);
+  file.set("training/run/updates", trained.updates);
+}
+
+TrainedWeights read_trained_weights(const Hdf5File& file) {
+  // Version 1 has one task, and does not name it.
+  TrainedWeights trained{file.has("task") ? file.text("task/name") : "forecast",
+                         read_stored_weights(file, ""), read_history(file),
+                         read_size(file, "training/best_epoch", 0)};
+  if (trained.best_epoch > std::ssize(trained.history))
+    file.reject("its best epoch is not among its epochs");
+  if (!file.has("training/run")) return trained;
+  trained.facts = read_facts(file);
+  trained.updates = file.number("training/run/updates");
+  return trained;
+}
+
+TrainedWeights load_trained_weights(const std::filesystem::path& path) {
+  return read_trained_weights(Hdf5File::open(path, model_format));
+}
+
+}  // namespace halograph

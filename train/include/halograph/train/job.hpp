@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include <halograph/graph/partition.hpp>
+#include <halograph/parallel/launch.hpp>
+
+namespace halograph {
+
+/// Where a job runs. All of its processes give the same.
+struct JobOptions {
+  /// Here `shards = 0` means the fewest that fit in memory and leave no replica idle.
+  LaunchOptions launch{};
+  std::optional<PartitionBy> by{};
+  /// Over all replicas. 0 means one that suits the data, halved until it fits in memory.
+  int batch_size = 0;
+  /// Takes sentences about what was chosen, in the main process only.
+  std::function<void(const std::string&)> tell{};
+};
+
+struct JobPlan {
+  Grid grid;
+  int batch_size = 0;
+  Recompute recompute = Recompute::never;
+  std::size_t bytes = 0;  ///< An estimate of the most that a rank holds on its device.
+  /// And of its copies on the host. For a CPU rank, both count towards the one limit.
+  std::size_t host_bytes = 0;
+
+  /// `launch` with this plan's grid and recomputation.
+  [[nodiscard]] LaunchOptions applied_to(LaunchOptions launch) const;
+};
+
+/// What a task tells the planner.
+struct JobSize {
+  std::int64_t samples = 1;  ///< The most that one batch could hold.
+  int batch_size = 64;       ///< The one to start from, unless the options give one.
+  /// Sets `bytes` and `host_bytes` for a plan that is being tried.
+  std::function<void(JobPlan&)> estimate;
+  std::string ways_to_shrink = "use a smaller model";  ///< Ends the error if nothing fits.
+};
+
+/// To make a job fit it tries more shards, then recomputation, then half of a default batch.
+/// Throws, with the bytes needed, the bytes free and what to change, if the job cannot fit.
+[[nodiscard]] JobPlan plan_job(const JobSize& size, const JobOptions& options,
+                               const Resources& resources);
+
+}  // namespace halograph

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include <halograph/train/trained_weights.hpp>
+
+/// The parts of a model file that belong to no task.
+namespace halograph {
+
+void write_trained_weights(Hdf5File& file, const TrainedWeights& trained);
+[[nodiscard]] TrainedWeights read_trained_weights(const Hdf5File& file);
+
+/// `group` is empty, or ends in a slash.
+void write_stored_weights(Hdf5File& file, const std::string& group,
+                          const std::vector<Weight>& weights);
+[[nodiscard]] std::vector<Weight> read_stored_weights(const Hdf5File& file,
+                                                      const std::string& group);
+
+/// An attribute from `least` up that fits an `int`. Otherwise the file is rejected.
+[[nodiscard]] int read_size(const Hdf5File& file, const std::string& name, int least);
+
+template <class T>
+[[nodiscard]] std::vector<T> read_finite(const Hdf5File& file, const std::string& name) {
+  std::vector<T> values = file.read<T>(name);
+  if (!std::all_of(values.begin(), values.end(), [](T value) { return std::isfinite(value); })) {
+    file.reject(name + " holds NaN or infinity");
+  }
+  return values;
+}
+
+}  // namespace halograph

@@ -1,0 +1,18 @@
+#include <halograph/train/task.hpp>
+
+namespace halograph {
+
+std::optional<Validation> Task::mean_loss(Batches batches) const {
+  if (batches.size() == 0) return std::nullopt;
+  double sum = 0;
+  State state;
+  for (const Batch& batch : batches) {
+    if (!batch.continues()) state.clear();
+    Tensor value;
+    batch.inputs.graph(0).context().step([&] { value = loss(batch, state); });
+    sum += value.item();
+  }
+  return Validation{sum / static_cast<double>(batches.size())};
+}
+
+}  // namespace halograph
