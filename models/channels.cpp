@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include <halograph/kernels/error.hpp>
 #include <halograph/models/channels.hpp>
+#include <halograph/train/options.hpp>
 
 namespace halograph {
 
@@ -20,8 +20,9 @@ Channels channels_of(std::int64_t features, std::int64_t targets, std::int64_t k
 void require_levels(const std::vector<double>& levels) {
   for (std::size_t i = 0; i < levels.size(); ++i) {
     if (levels[i] > (i == 0 ? 0 : levels[i - 1]) && levels[i] < 1) continue;
-    throw Error(
-        fmt::format("quantiles must differ and lie between 0 and 1, as 0.1,0.5,0.9 do, but are {}",
+    throw OptionError(
+        "quantiles",
+        fmt::format("must differ and lie between 0 and 1, as 0.1,0.5,0.9 do, but are {}",
                     fmt::join(levels, ",")));
   }
 }

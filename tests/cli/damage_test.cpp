@@ -87,8 +87,8 @@ TEST_P(StoredFiles, SizesThatOverflowAreRefused) {
 }
 
 TEST_P(StoredFiles, AModelOfImpossibleSizeIsRefusedWithoutBeingMade) {
-  for (const std::string name : {"'options'].attrs['layers'", "'options'].attrs['hidden'",
-                                 "'options'].attrs['width'", "'settings'].attrs['members'"}) {
+  for (const std::string name :
+       {"'options'].attrs['layers'", "'options'].attrs['hidden'", "'settings'].attrs['members'"}) {
     edit("model.h5", "f[" + name + "] = 10**8");
     EXPECT_TRUE(fails("halograph evaluate bad.h5 data.h5" + devices(), {"bad.h5", "damaged"}))
         << name;

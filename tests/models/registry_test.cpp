@@ -108,6 +108,15 @@ TEST_P(OwnModel, MistakesAreNamed) {
   EXPECT_TRUE(fails(options, {"no model 'absent'", "dcrnn", "identities", "register_model"}));
 }
 
+TEST_P(OwnModel, AFileOpensWithoutItsModelButCannotBeServed) {
+  TrainedModel model = train(dataset, with({{"gain", 2}})).model;
+  model.settings.name = "absent";
+  save_model(model, folder / "model.h5");
+  const TrainedModel loaded = load_model(folder / "model.h5");
+  EXPECT_EQ(loaded.settings.get<double>("gain"), 2);
+  EXPECT_TRUE(refuses([&] { const Forecaster stream(loaded); }, {"no model 'absent'"}));
+}
+
 TEST(Registry, RefusesATakenNameAndAnUnsoundSpec) {
   const auto fails = [](const std::string& name, const std::vector<Option>& options,
                         const std::string& part) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <halograph/train/options.hpp>
 #include <halograph/train/plans.hpp>
 #include "forecast/run_facts.hpp"
 #include "forecast/windows/windows_data.hpp"
@@ -72,7 +73,8 @@ Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
                                 options.horizon, !options.scaler || !options.scaler->fixed());
   require_levels(options.quantiles);
   if (options.bounds && !(options.bounds->low <= options.bounds->high))
-    throw Error("the lower bound must not be above the upper one");
+    throw OptionError("bounds",
+                      "are out of order: the lower bound must not be above the upper one");
   require_same_data(ctx, dataset);
   std::vector<Placement> placements;
   std::vector<Reals> readings;
