@@ -70,10 +70,10 @@ void require_same_sizes(const Dataset& dataset, const ModelSettings& settings, P
 
 }  // namespace
 
-JobPlan plan_job(const Dataset& dataset, const ModelSettings& asked, Purpose purpose,
+JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose purpose,
                  const JobOptions& options, const Resources& resources) {
-  const ModelSettings settings = with_defaults(asked);
-  require_same_sizes(dataset, settings, purpose, options);
+  const ModelSettings full = with_defaults(settings);
+  require_same_sizes(dataset, full, purpose, options);
   std::map<std::pair<Recompute, Kernels>, MemoryModel> memory;
   const auto estimate = [&](JobPlan& plan) {
     const Grid grid = plan.grid;
@@ -83,13 +83,12 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& asked, Purpose pur
     const MemoryModel::Rank rank{{resources.device, options.launch.precision, kernels},
                                  plan.recompute};
     const MemoryModel& model =
-        memory.try_emplace({plan.recompute, kernels}, dataset, settings, purpose, rank)
-            .first->second;
+        memory.try_emplace({plan.recompute, kernels}, dataset, full, purpose, rank).first->second;
     plan.bytes = model.bytes(grid, plan.batch_size);
     plan.host_bytes = model.host_bytes(grid);
   };
-  const std::int64_t samples = sample_count(dataset, settings, purpose);
-  const char* smaller = settings.hidden == ModelSettings::unset ? "model" : "`hidden`";
+  const std::int64_t samples = sample_count(dataset, full, purpose);
+  const char* smaller = full.hidden == ModelSettings::unset ? "model" : "`hidden`";
   return plan_job({samples, default_batch_size(dataset, samples, purpose), estimate,
                    fmt::format("train with a smaller `window` or {}", smaller)},
                   options, resources);
