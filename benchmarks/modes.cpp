@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 
 namespace halograph::bench {

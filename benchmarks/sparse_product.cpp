@@ -8,7 +8,9 @@
 #include <cusparse.h>
 #include <fmt/format.h>
 
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/lone_rank.hpp>
+#include <halograph/parallel/sparse_block.hpp>
 
 #include "workloads.hpp"
 

@@ -12,4 +12,4 @@ target_include_directories(halograph_cli PRIVATE ${PROJECT_BINARY_DIR}/include)
 # Nothing here is hot, and its libraries are slow to optimise.
 target_compile_options(halograph_cli PRIVATE -O0)
 
-halograph_program(halograph SOURCES main.cpp)
+halograph_program(halograph SOURCES main.cpp PRIVATE halograph::halograph)

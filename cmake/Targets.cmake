@@ -22,7 +22,8 @@ function(halograph_library name)
   list(TRANSFORM arg_USES PREPEND halograph_)
   target_link_libraries(halograph_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_PRIVATE})
   halograph_warnings(halograph_${name})
-  set_target_properties(halograph_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(halograph_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(halograph_${name} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 endfunction()
@@ -41,23 +42,32 @@ function(halograph_join)
   target_include_directories(halograph_shared INTERFACE
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   target_compile_features(halograph_shared INTERFACE cxx_std_20)
-  target_link_options(halograph_shared PRIVATE LINKER:-Bsymbolic-functions)
+  target_link_options(halograph_shared PRIVATE LINKER:-Bsymbolic-functions
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   set_target_properties(halograph_shared PROPERTIES
     OUTPUT_NAME halograph EXPORT_NAME halograph LINKER_LANGUAGE CXX CUDA_RUNTIME_LIBRARY Shared
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+  # The same code with its internals in view, for tests and benchmarks. Ready models register
+  # themselves, so nothing would pull their objects out of an archive.
+  add_library(halograph_whole INTERFACE)
+  list(GET ARGN -1 last)
+  target_link_libraries(halograph_whole INTERFACE halograph_${last})
+  target_sources(halograph_whole INTERFACE $<TARGET_OBJECTS:halograph_models>)
+  target_include_directories(halograph_whole INTERFACE ${PROJECT_BINARY_DIR}/include)
 endfunction()
 
 # Code that several programs share.
 function(halograph_helper name)
   add_library(halograph_${name} STATIC ${ARGN})
   target_include_directories(halograph_${name} PUBLIC .)
-  target_link_libraries(halograph_${name} PUBLIC halograph::halograph fmt::fmt)
+  target_link_libraries(halograph_${name} PUBLIC halograph_whole fmt::fmt)
   halograph_warnings(halograph_${name})
 endfunction()
 
 function(halograph_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRIVATE")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE halograph::halograph ${arg_PRIVATE})
+  target_link_libraries(${name} PRIVATE ${arg_PRIVATE})
   halograph_warnings(${name})
 endfunction()

@@ -3,6 +3,8 @@
 
 #include <halograph/core/dlpack.hpp>
 
+#include "layout.hpp"
+
 namespace halograph {
 namespace {
 
@@ -12,6 +14,7 @@ constexpr std::uintptr_t alignment = 16;
 struct Lent {
   Tensor tensor;
   Shape shape;
+  Shape strides;
   DLManagedTensor managed{};
 };
 
@@ -19,8 +22,20 @@ DLDevice device_of(const Context& ctx) {
   return ctx.device().is_gpu() ? DLDevice{kDLCUDA, ctx.device().gpu} : DLDevice{kDLCPU, 0};
 }
 
-DLDataType type_of(const Context& ctx) {
-  return {kDLFloat, static_cast<std::uint8_t>(8 * ctx.element_bytes()), 1};
+DLDataType type_of(const Context& ctx, Dtype dtype) {
+  // The last is DLPack's code for booleans, which older headers lack.
+  constexpr std::array<std::uint8_t, 4> codes = {kDLFloat, kDLBfloat, kDLInt, 6};
+  return {codes.at(static_cast<int>(dtype)), static_cast<std::uint8_t>(8 * bytes_of(ctx, dtype)),
+          1};
+}
+
+Dtype dtype_of(const Context& ctx, DLDataType given) {
+  for (const Dtype dtype : {Dtype::real, Dtype::bf16, Dtype::int64, Dtype::flag}) {
+    const DLDataType type = type_of(ctx, dtype);
+    if (given.code == type.code && given.bits == type.bits && given.lanes == 1) return dtype;
+  }
+  throw Error(fmt::format("from_dlpack: the tensor must hold float{}, bfloat16, int64 or booleans",
+                          8 * ctx.element_bytes()));
 }
 
 std::string name_of(DLDevice device) {
@@ -51,9 +66,9 @@ Tensor whole(const char* op, Tensor tensor) {
 DLManagedTensor* rows_to_dlpack(const Tensor& tensor) {
   Context& ctx = tensor.context();
   ctx.synchronize();
-  auto* lent = new Lent{tensor.detach(), tensor.shape()};
-  lent->managed = {{tensor.view().data, device_of(ctx), static_cast<int>(lent->shape.size()),
-                    type_of(ctx), lent->shape.data(), nullptr, 0},
+  auto* lent = new Lent{tensor.detach(), tensor.shape(), tensor.strides()};
+  lent->managed = {{RawTensor::data(tensor), device_of(ctx), static_cast<int>(lent->shape.size()),
+                    type_of(ctx, tensor.dtype()), lent->shape.data(), lent->strides.data(), 0},
                    lent,
                    [](DLManagedTensor* self) { delete static_cast<Lent*>(self->manager_ctx); }};
   return &lent->managed;
@@ -71,10 +86,8 @@ Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
     throw Error(fmt::format("from_dlpack: the tensor is on {}, but the context is {}",
                             name_of(given.device), ctx.name()));
   }
-  const DLDataType type = type_of(ctx);
-  if (given.dtype.code != type.code || given.dtype.bits != type.bits || given.dtype.lanes != 1)
-    throw Error(fmt::format("from_dlpack: the tensor must hold float{}", type.bits));
-  if (element_count(shape) == 0) return Tensor::empty(ctx, shape);
+  const Dtype dtype = dtype_of(ctx, given.dtype);
+  if (element_count(shape) == 0) return Tensor::empty(ctx, shape, {}, dtype);
   std::byte* data = static_cast<std::byte*>(given.data) + given.byte_offset;
   if (!is_contiguous(given) || reinterpret_cast<std::uintptr_t>(data) % alignment != 0) {
     throw Error(fmt::format(
@@ -82,7 +95,8 @@ Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
         "bytes: give a copy of it",
         to_string(shape), alignment));
   }
-  return Tensor::on(Buffer(ctx, data, loan), shape);
+  return RawTensor::on(Buffer(ctx, data, loan), shape,
+                       shape.size() >= 3 ? Sharding::features() : Sharding::whole(), dtype);
 }
 
 DLManagedTensor* to_dlpack(const Tensor& tensor) {
@@ -90,7 +104,7 @@ DLManagedTensor* to_dlpack(const Tensor& tensor) {
 }
 
 Tensor from_dlpack(Context& ctx, DLManagedTensor* tensor) {
-  return whole("from_dlpack", rows_from_dlpack(ctx, tensor));
+  return local(rows_from_dlpack(ctx, tensor));
 }
 
 }  // namespace halograph

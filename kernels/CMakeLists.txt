@@ -1,8 +1,8 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-set(cpu_arithmetic cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp cpu/training.cpp
-  fused/cpu_tiles.cpp)
+set(cpu_arithmetic cpu/arrays.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
+  cpu/training.cpp fused/cpu_tiles.cpp)
 halograph_library(kernels
   SOURCES backend.cpp cpu/backend.cpp ${cpu_arithmetic}
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
@@ -19,9 +19,9 @@ endif()
 if(HALOGRAPH_WITH_CUDA)
   target_sources(halograph_kernels PRIVATE
     cuda/backend.cpp cuda/blas.cpp cuda/cusparse_product.cpp cuda/gpus.cpp
-    cuda/device_checks.cpp cuda/device_scope.cpp cuda/staging.cpp
-    cuda/build_csr.cu cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/sparse.cu
-    cuda/training.cu fused/tile_backward.cu fused/tile_forward.cu)
+    cuda/device_checks.cpp cuda/device_scope.cpp cuda/host_kernels.cpp cuda/staging.cpp
+    cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/row_norms.cu cuda/sorting.cu
+    cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_forward.cu)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
   target_link_libraries(halograph_kernels PRIVATE CUDA::cudart CUDA::cublasLt CUDA::cusparse

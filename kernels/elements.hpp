@@ -1,9 +1,10 @@
 #pragma once
 
+#include "elements/arrays.hpp"
 #include "elements/graphs.hpp"
-#include "elements/layout.hpp"
 #include "elements/training.hpp"
 #include "elements/windows.hpp"
+#include "fused/stack_terms.hpp"
 
 namespace halograph::kernels {
 

@@ -21,22 +21,22 @@ struct Formulas {
   struct Constant {
     static constexpr int operands = 0;
     HALOGRAPH_ANYWHERE static V value(const V*, S a, S) { return Math::splat(a); }
-    HALOGRAPH_ANYWHERE static void gradient(const V*, const V&, S, V*) {}
+    HALOGRAPH_ANYWHERE static void gradient(const V*, const V&, S, S, V*) {}
   };
   struct Copy {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S, V* d) { d[0] = g; }
+    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S, S, V* d) { d[0] = g; }
   };
   struct Affine {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S a, S b) { return a * x[0] + b; }
-    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S a, V* d) { d[0] = a * g; }
+    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S a, S, V* d) { d[0] = a * g; }
   };
   struct Relu {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::if_positive(x[0], x[0]); }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = Math::if_positive(x[0], g);
     }
   };
@@ -45,7 +45,7 @@ struct Formulas {
     HALOGRAPH_ANYWHERE static V value(const V* x, S a, S) {
       return a * x[0] + (S(1) - a) * Math::if_positive(x[0], x[0]);
     }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, S, V* d) {
       d[0] = a * g + (S(1) - a) * Math::if_positive(x[0], g);
     }
   };
@@ -55,14 +55,14 @@ struct Formulas {
       const V above = Math::if_positive(x[0], x[0]);
       return above + Math::log1p(Math::exp(x[0] - S(2) * above));
     }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = g * logistic(x[0]);
     }
   };
   struct Sigmoid {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return logistic(x[0]); }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       const V y = logistic(x[0]);
       d[0] = g * y * (S(1) - y);
     }
@@ -70,7 +70,7 @@ struct Formulas {
   struct Tanh {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::tanh(x[0]); }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       const V y = Math::tanh(x[0]);
       d[0] = g * (S(1) - y * y);
     }
@@ -78,31 +78,122 @@ struct Formulas {
   struct Exp {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::exp(x[0]); }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = g * Math::exp(x[0]);
     }
   };
   struct Log {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::log(x[0]); }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) { d[0] = g / x[0]; }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) { d[0] = g / x[0]; }
   };
-  struct InverseRoot {
+  struct Rsqrt {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S a, S) { return S(1) / Math::sqrt(x[0] + a); }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, S, V* d) {
       d[0] = S(-0.5) * g * value(x, a, 0) / (x[0] + a);
+    }
+  };
+  struct Abs {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::abs(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = Math::if_positive(x[0], g) - Math::if_positive(-x[0], g);
+    }
+  };
+  struct Sqrt {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::sqrt(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = S(0.5) * g / Math::sqrt(x[0]);
+    }
+  };
+  struct Power {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S a, S) { return Math::pow(x[0], a); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, S, V* d) {
+      d[0] = a == 0 ? Math::splat(0) : V(a * g * Math::pow(x[0], a - 1));
+    }
+  };
+  struct Sin {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::sin(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = g * Math::cos(x[0]);
+    }
+  };
+  struct Cos {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return Math::cos(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = -g * Math::sin(x[0]);
+    }
+  };
+  struct Clamp {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S a, S b) {
+      const V high = Math::splat(b);
+      const V raised = Math::select(x[0] < a, Math::splat(a), x[0]);
+      return Math::select(raised > b, high, raised);
+    }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S a, S b, V* d) {
+      d[0] = Math::select(x[0] < a || x[0] > b, Math::splat(0), g);
+    }
+  };
+  /// The normal distribution's share below x.
+  HALOGRAPH_ANYWHERE static V normal_below(const V& x) {
+    return S(0.5) * (S(1) + Math::erf(x * S(0.7071067811865476)));
+  }
+  struct Gelu {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0] * normal_below(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = g *
+             (normal_below(x[0]) + S(0.3989422804014327) * x[0] * Math::exp(S(-0.5) * x[0] * x[0]));
+    }
+  };
+  struct Silu {
+    static constexpr int operands = 1;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0] * logistic(x[0]); }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      const V y = logistic(x[0]);
+      d[0] = g * y * (S(1) + x[0] * (S(1) - y));
+    }
+  };
+  /// A NaN wins, and equals share the gradient.
+  struct Maximum {
+    static constexpr int operands = 2;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
+      return Math::select(x[0] < x[1] || Math::isnan(x[1]), x[1], x[0]);
+    }
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = Math::select(x[0] == x[1], S(0.5) * g, Math::select(x[0] < x[1], Math::splat(0), g));
+      d[1] = g - d[0];
+    }
+  };
+  struct Compare {
+    static constexpr int operands = 2;
+    HALOGRAPH_ANYWHERE static V value(const V* x, S a, S) {
+      const auto allows = [bits = static_cast<int>(a)](int bit) {
+        return Math::splat((bits & bit) != 0 ? 1 : 0);
+      };
+      return Math::select(
+          x[0] < x[1], allows(1),
+          Math::select(x[0] == x[1], allows(2), Math::select(x[0] > x[1], allows(4), allows(8))));
+    }
+    HALOGRAPH_ANYWHERE static void gradient(const V*, const V&, S, S, V* d) {
+      d[0] = d[1] = Math::splat(0);
     }
   };
   struct Add {
     static constexpr int operands = 2;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0] + x[1]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S, V* d) { d[0] = d[1] = g; }
+    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S, S, V* d) { d[0] = d[1] = g; }
   };
   struct Subtract {
     static constexpr int operands = 2;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0] - x[1]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V*, const V& g, S, S, V* d) {
       d[0] = g;
       d[1] = -g;
     }
@@ -110,7 +201,7 @@ struct Formulas {
   struct Multiply {
     static constexpr int operands = 2;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0] * x[1]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = g * x[1];
       d[1] = g * x[0];
     }
@@ -118,7 +209,7 @@ struct Formulas {
   struct Divide {
     static constexpr int operands = 2;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return x[0] / x[1]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = g / x[1];
       d[1] = -d[0] * x[0] / x[1];
     }
@@ -128,7 +219,7 @@ struct Formulas {
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
       return Math::if_positive(x[1], x[0] / x[1]);
     }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = Math::if_positive(x[1], g / x[1]);
       d[1] = Math::splat(0);
     }
@@ -136,7 +227,7 @@ struct Formulas {
   struct Gated {
     static constexpr int operands = 2;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return logistic(x[0]) * x[1]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       const V reset = logistic(x[0]);
       d[0] = g * x[1] * reset * (S(1) - reset);
       d[1] = g * reset;
@@ -148,7 +239,7 @@ struct Formulas {
       const V update = logistic(x[0]);
       return update * x[2] + (S(1) - update) * Math::tanh(x[1]);
     }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       const V update = logistic(x[0]);
       const V candidate = Math::tanh(x[1]);
       d[0] = g * (x[2] - candidate) * update * (S(1) - update);
@@ -156,19 +247,14 @@ struct Formulas {
       d[2] = g * update;
     }
   };
-  struct Choose {
+  struct Where {
     static constexpr int operands = 3;
-    /// 0 for a flag of 0, and otherwise at least 1.
-    HALOGRAPH_ANYWHERE static V is_set(const V& flag) {
-      return Math::if_positive(flag, Math::splat(1)) + Math::if_positive(-flag, Math::splat(1));
-    }
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
-      const V set = is_set(x[2]);
-      return Math::if_positive(set, x[0]) + Math::if_positive(S(1) - set, x[1]);
+      return Math::select(x[2] == S(0), x[1], x[0]);
     }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, V* d) {
-      d[0] = Math::if_positive(is_set(x[2]), g);
-      d[1] = g - d[0];
+    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
+      d[0] = Math::select(x[2] == S(0), Math::splat(0), g);
+      d[1] = Math::select(x[2] == S(0), g, Math::splat(0));
       d[2] = Math::splat(0);
     }
   };
@@ -188,7 +274,17 @@ struct Formulas {
       case Formula::tanh:         return visit(Tanh{});
       case Formula::exp:          return visit(Exp{});
       case Formula::log:          return visit(Log{});
-      case Formula::inverse_root: return visit(InverseRoot{});
+      case Formula::abs:          return visit(Abs{});
+      case Formula::sqrt:         return visit(Sqrt{});
+      case Formula::rsqrt:        return visit(Rsqrt{});
+      case Formula::power:        return visit(Power{});
+      case Formula::sin:          return visit(Sin{});
+      case Formula::cos:          return visit(Cos{});
+      case Formula::clamp:        return visit(Clamp{});
+      case Formula::gelu:         return visit(Gelu{});
+      case Formula::silu:         return visit(Silu{});
+      case Formula::maximum:      return visit(Maximum{});
+      case Formula::compare:      return visit(Compare{});
       case Formula::add:          return visit(Add{});
       case Formula::subtract:     return visit(Subtract{});
       case Formula::multiply:     return visit(Multiply{});
@@ -196,7 +292,7 @@ struct Formulas {
       case Formula::mean:         return visit(Mean{});
       case Formula::gated:        return visit(Gated{});
       case Formula::gru_blend:    return visit(GruBlend{});
-      case Formula::choose:       return visit(Choose{});
+      case Formula::where:        return visit(Where{});
     }
     // clang-format on
   }

@@ -122,9 +122,7 @@ class Ensemble final : public Model {
   [[nodiscard]] Tensor last_values(const Batch& batch, std::int64_t target) const {
     const Tensor last =
         slice_channels(batch.inputs.x(batch.step_of_target(target)), 0, channels_.targets);
-    const Tensor rows = last.reshape({last.dim(0), last.dim(1), 1, channels_.targets});
-    return broadcast(rows, {last.dim(0), last.dim(1), channels_.horizon, channels_.targets})
-        .reshape({last.dim(0), last.dim(1), channels_.outputs()});
+    return concat_channels(std::vector(channels_.horizon, last));
   }
 
   /// Each quantile lies a positive gap beyond its neighbour on the side of the median.

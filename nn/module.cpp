@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/random.hpp>
 #include <halograph/nn/module.hpp>
 
@@ -32,7 +33,7 @@ const Tensor& Module::parameter(std::string_view name) const {
 
 Tensor Module::add_parameter(Context& ctx, const std::string& name, Shape shape, double bound) {
   // The tensor comes first, so that one beyond the memory limit gets no copy on the host.
-  const Tensor start = Tensor::empty(ctx, std::move(shape));
+  const Tensor start = Tensor::empty(ctx, std::move(shape), Sharding::whole());
   if (ctx.settings().sizes_only) return add_parameter(name, start);
   const auto draw = draws(ctx, name, bound);
   std::vector<float> values(start.size());
@@ -48,19 +49,20 @@ Tensor Module::add_parameter(Context& ctx, const std::string& name, OwnRows rows
   for (const std::int32_t row : rows.numbers) {
     for (std::int64_t i = 0; i < channels; ++i) values.push_back(draw(row * channels + i));
   }
-  Tensor value = Tensor::from_rows(ctx, {std::ssize(rows.numbers), 1, channels}, values)
-                     .as(Spread::by_shard)
-                     .with_gradient();
+  Tensor value =
+      Tensor::from_rows(ctx, {std::ssize(rows.numbers), 1, channels}, values, Sharding::nodes())
+          .with_gradient();
   add({name, value, true, std::make_shared<OwnRows>(std::move(rows))});
   return value;
 }
 
 Tensor Module::add_parameter(const std::string& name, const Tensor& start, bool trained) {
   if (start.is_split()) {
-    throw Error(fmt::format("parameter {} has shape {}, but may have two axes at most", name,
-                            to_string(start.shape())));
+    throw Error(fmt::format(
+        "parameter {} of shape {} is split over the ranks: make it with Sharding::whole()", name,
+        to_string(start.shape())));
   }
-  Tensor value = trained ? start.with_gradient() : start;
+  Tensor value = trained ? dense(start).with_gradient() : dense(start);
   add({name, value, trained});
   return value;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <halograph/nn/weights.hpp>
+#include <halograph/parallel/user_order.hpp>
 
 namespace halograph {
 
@@ -16,18 +17,10 @@ Shape whole_shape(const Parameter& parameter) {
 
 std::vector<float> whole_values(const Parameter& parameter) {
   if (!parameter.rows) return parameter.value.to_vector();
-  Context& ctx = parameter.value.context();
-  const std::int64_t channels = parameter.value.dim(2);
-  const auto rows = ctx.all_gather(parameter.rows->numbers);
-  const auto parts = ctx.all_gather(parameter.value.rows_to_vector());
-  std::vector<float> values(parameter.rows->total * channels);
-  for (int shard = 0; shard < ctx.grid().shards; ++shard) {
-    for (std::int64_t i = 0; i < std::ssize(rows[shard]); ++i) {
-      std::copy_n(parts[shard].begin() + i * channels, channels,
-                  values.begin() + rows[shard][i] * channels);
-    }
-  }
-  return values;
+  const Tensor& own = parameter.value;
+  const std::vector<std::int32_t>& rows = parameter.rows->numbers;
+  return RowCollector<float>(own.dim(2), {rows.begin(), rows.end()}, own.rows_to_vector())
+      .collect(own.context(), parameter.rows->total);
 }
 
 void assign_whole(const Parameter& parameter, const std::vector<float>& values) {
@@ -75,6 +68,28 @@ void write_weights(const std::vector<Parameter>& parameters, const std::vector<W
     matched.push_back(&*found);
   }
   for (std::size_t i = 0; i < matched.size(); ++i) assign_whole(parameters[i], matched[i]->values);
+}
+
+Unmatched write_matching_weights(const Module& module, const std::vector<Weight>& weights) {
+  Unmatched left;
+  std::vector<Parameter> parameters;
+  std::vector<Weight> matched;
+  for (const Parameter& parameter : module.parameters()) {
+    const auto found = std::ranges::find(weights, parameter.name, &Weight::name);
+    if (found == weights.end() || found->shape != whole_shape(parameter)) {
+      left.parameters.push_back(parameter.name);
+      continue;
+    }
+    parameters.push_back(parameter);
+    matched.push_back(*found);
+  }
+  if (matched.empty()) throw Error("no weight has the name and the shape of a parameter");
+  for (const Weight& weight : weights) {
+    if (std::ranges::find(matched, weight.name, &Weight::name) == matched.end())
+      left.weights.push_back(weight.name);
+  }
+  write_weights(parameters, matched);
+  return left;
 }
 
 }  // namespace halograph

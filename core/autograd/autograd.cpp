@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <halograph/core/autograd.hpp>
-
 #include "autograd/gradient_slot.hpp"
+#include "layout.hpp"
 
 namespace halograph {
 namespace {
@@ -15,53 +14,7 @@ bool takes_part(const std::shared_ptr<GradientSlot>& slot) {
   return tape.recording && (slot->leaf || slot->pass == tape.pass);
 }
 
-class Pass {
- public:
-  explicit Pass(Tape& tape) : tape_(tape) {
-    if (tape.recording) throw Error("backward: a training pass is already running on this rank");
-    tape.recording = true;
-    tape.random_draws = 0;
-    tape.planned_bytes = 0;
-    ++tape.pass;
-  }
-  Pass(const Pass&) = delete;
-  Pass& operator=(const Pass&) = delete;
-  ~Pass() {
-    tape_.recording = false;
-    tape_.entries.clear();
-    tape_.shared.clear();
-  }
-
- private:
-  Tape& tape_;
-};
-
 }  // namespace
-
-Tensor backward(Context& ctx, const std::function<Tensor()>& compute_loss) {
-  Tape& tape = ctx.tape();
-  const Pass pass(tape);
-  const Tensor loss = compute_loss();
-  require_context("backward", ctx, loss);
-  if (loss.size() != 1 || loss.is_split()) {
-    throw Error(fmt::format(
-        "backward: the loss must be one number from a loss function or sum(), not a tensor of "
-        "shape {}",
-        to_string(loss.shape())));
-  }
-  const Gradient seed(loss);
-  if (!seed.wanted()) {
-    throw Error("backward: the loss depends on no parameter. Compute it inside the function");
-  }
-  // Every rank holds the same loss, and ranks' gradients add up: so one rank seeds it.
-  ctx.run(kernels::fill(seed.destination().view, ctx.is_main() ? 1 : 0));
-  while (!tape.entries.empty()) {
-    tape.entries.back()();
-    tape.entries.pop_back();
-  }
-  ctx.run(kernels::Increment{tape.passes_done.as<std::int64_t>()});
-  return loss.detach();
-}
 
 bool should_recompute(Context& ctx, std::int64_t needed, std::int64_t optional) {
   const Context::Settings& settings = ctx.settings();
@@ -74,8 +27,13 @@ bool should_recompute(Context& ctx, std::int64_t needed, std::int64_t optional) 
   return !fits;
 }
 
-Gradient::Gradient(const Tensor& input)
-    : slot_(takes_part(input.slot_) ? input.slot_ : nullptr), layout_(input.view()) {}
+Gradient::Gradient(const Tensor& input) : slot_(takes_part(input.slot_) ? input.slot_ : nullptr) {
+  if (!wanted()) return;
+  layout_ = {nullptr, 1, 1, 1, slot_->ctx->element_bytes()};
+  for (const std::int64_t extent : input.shape())
+    layout_.rows *= std::exchange(layout_.cols, extent);
+  layout_.stride = layout_.cols;
+}
 
 kernels::Destination Gradient::destination() const {
   if (!wanted()) return {};
@@ -98,37 +56,41 @@ kernels::View Gradient::accumulator() const {
   return to.view;
 }
 
+void Gradient::add(const Tensor& values) const {
+  if (!wanted()) return;
+  const bool adds = destination().accumulate;
+  copy_into(values.to(Dtype::real), storage().reshape(values.shape()), adds);
+}
+
+const Tensor& Gradient::storage() const { return slot_->values; }
+
 void Gradient::bind(const Tensor& storage) const {
   slot_->values = storage;
   slot_->pass = slot_->ctx->tape().pass;
 }
 
-Result::Result(std::string_view op, const std::vector<Tensor>& inputs, Shape shape) {
-  if (inputs.empty() || !inputs[0].defined()) {
-    throw Error(fmt::format("{}: its input is an undefined tensor", op));
-  }
-  tensor_ = Tensor::empty(inputs[0].context(), std::move(shape));
-  tensor_.spread_ = Spread::whole;
+Result::Result(std::string_view op, const std::vector<Tensor>& inputs, Shape shape)
+    : tensor_(
+          Tensor::empty(context_of(op, inputs.at(0)), std::move(shape), sharding_of_any(inputs))) {
+  inherit(op, inputs);
+}
+
+Result Result::of(std::string_view op, const std::vector<Tensor>& inputs, const Tensor& values) {
+  Result result;
+  result.tensor_ = values.detach();
+  result.inherit(op, inputs);
+  return result;
+}
+
+void Result::inherit(std::string_view op, const std::vector<Tensor>& inputs) {
   for (const Tensor& input : inputs) {
     if (!input.defined()) continue;
     require_context(op, context(), input);
-    inherit(input);
+    if (input.slot_) pass_on_watches(*input.slot_);
+    if (tensor_.slot_ || !takes_part(input.slot_)) continue;
+    tensor_.slot_ = std::make_shared<GradientSlot>(
+        GradientSlot{.ctx = &context(), .pass = context().tape().pass});
   }
-}
-
-Result::Result(const Tensor& input, std::int64_t first_element, Shape shape)
-    : tensor_(input.detach()) {
-  tensor_.offset_ += first_element;
-  tensor_.shape_ = std::move(shape);
-  inherit(input);
-}
-
-void Result::inherit(const Tensor& input) {
-  tensor_.spread_ = std::max(tensor_.spread_, input.spread_);
-  if (input.slot_) pass_on_watches(*input.slot_);
-  if (tensor_.slot_ || !takes_part(input.slot_)) return;
-  tensor_.slot_ = std::make_shared<GradientSlot>(
-      GradientSlot{.ctx = &context(), .pass = context().tape().pass});
 }
 
 void Result::pass_on_watches(const GradientSlot& input) {
@@ -145,17 +107,22 @@ void Result::pass_on_watches(const GradientSlot& input) {
   }
 }
 
-void Result::record(std::function<void(kernels::View)> rule) {
+void Result::record(std::function<void(const Gradient&)> rule) {
   if (!takes_part(tensor_.slot_)) return;
   context().tape().entries.emplace_back([output = Gradient(tensor_), rule = std::move(rule)] {
     if (!output.slot_->values.defined()) return;
-    rule(output.destination().view);
+    rule(output);
     output.slot_->values = {};
   });
 }
 
+Context& context_of(std::string_view op, const Tensor& tensor) {
+  if (!tensor.defined()) throw Error(fmt::format("{}: its input is an undefined tensor", op));
+  return tensor.context();
+}
+
 void require_context(std::string_view op, const Context& ctx, const Tensor& tensor) {
-  if (&tensor.context() == &ctx) return;
+  if (&context_of(op, tensor) == &ctx) return;
   throw Error(fmt::format("{}: its operands belong to different contexts, {} and {}", op,
                           ctx.name(), tensor.context().name()));
 }

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include <halograph/core/autograd.hpp>
 #include <halograph/core/gradient_watch.hpp>
+#include <halograph/core/op.hpp>
 
 #include "autograd/gradient_slot.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <halograph/core/autograd.hpp>
 #include <halograph/core/context.hpp>
+#include <halograph/core/op.hpp>
 
 #include "runtime/memory_pool.hpp"
 #include "runtime/step_recorder.hpp"
@@ -24,6 +24,12 @@ Context::~Context() { pool_->disown(); }
 
 std::string Context::name() const { return fmt::format("rank {} ({})", rank(), device().name()); }
 
+Device Context::device() const { return backend_->device(); }
+Precision Context::precision() const { return backend_->precision(); }
+int Context::threads() const { return backend_->threads(); }
+int Context::fused_parts(const kernels::GateShape& shape) const {
+  return backend_->fused_parts(shape);
+}
 MemoryUse Context::memory() const { return pool_->use(); }
 
 void Context::step(const std::function<void()>& body) { recorder_->step(body); }

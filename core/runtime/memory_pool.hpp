@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <halograph/core/memory.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/backend.hpp>
 
 namespace halograph {

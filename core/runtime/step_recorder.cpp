@@ -36,7 +36,8 @@ void StepRecorder::step(const std::function<void()>& body) {
     if (!listing_ && !for_this_step_.empty()) agree(0);
     body();
   } catch (...) {
-    in_step_ = listing_ = false;
+    in_step_ = false;
+    if (std::exchange(listing_, false)) abandon();
     throw;
   }
   in_step_ = false;
@@ -44,6 +45,21 @@ void StepRecorder::step(const std::function<void()>& body) {
     finish();
   } else {
     ++counts_.eager;
+  }
+}
+
+/// What a failed step has made may outlive it, as a graph's tables do, so its work is still done.
+/// Peers may not have failed, so nothing is exchanged, and from there on only tables are built.
+void StepRecorder::abandon() {
+  using std::holds_alternative;
+  bool exact = true;
+  for (const Command& command : listed_) {
+    const auto* op = std::get_if<kernels::Op>(&command);
+    exact = exact && op != nullptr;
+    if (op == nullptr || holds_alternative<kernels::Update>(*op)) continue;
+    if (exact || holds_alternative<kernels::ConcatCsr>(*op) ||
+        holds_alternative<kernels::JoinTiles>(*op))
+      backend_.run(*op);
   }
 }
 
@@ -130,9 +146,29 @@ void StepRecorder::execute(const Command& command) {
     begin_exchange(*exchange);
   } else if (const auto* sum = std::get_if<AllReduce>(&command)) {
     if (settings_.grid.ranks() > 1) communicator_.all_reduce(sum->values);
+  } else if (const auto* gather = std::get_if<AllGather>(&command)) {
+    all_gather(*gather);
   } else {
     communicator_.finish_exchange();
   }
+}
+
+void StepRecorder::all_gather(const AllGather& gather) {
+  const int shards = settings_.grid.shards;
+  const int apart = gather.over_replicas ? shards : 1;
+  const int own = gather.over_replicas ? settings_.rank / shards : settings_.rank % shards;
+  const std::size_t bytes = gather.all.cols * gather.all.element_bytes;
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+  for (int member = 0; member < gather.all.rows; ++member) {
+    if (member == own) continue;
+    const int peer = settings_.rank + (member - own) * apart;
+    sends.push_back({peer, gather.all.data + own * bytes, bytes});
+    receives.push_back({peer, gather.all.data + member * bytes, bytes});
+  }
+  communicator_.begin_exchange(gather.over_replicas ? Group::world : Group::replica,
+                               std::move(sends), std::move(receives));
+  communicator_.finish_exchange();
 }
 
 void StepRecorder::begin_exchange(const BeginExchange& exchange) {
@@ -155,7 +191,7 @@ void StepRecorder::begin_exchange(const BeginExchange& exchange) {
     list(transfer.send, true, sends);
     list(transfer.receive, false, receives);
   }
-  communicator_.begin_exchange(std::move(sends), std::move(receives));
+  communicator_.begin_exchange(Group::replica, std::move(sends), std::move(receives));
 }
 
 }  // namespace halograph

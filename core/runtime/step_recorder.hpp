@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include <halograph/core/context.hpp>
+#include <halograph/core/command.hpp>
 
 namespace halograph {
 
@@ -49,10 +49,12 @@ class StepRecorder {
   static constexpr int replays_to_pay = 8;
 
   void finish();
+  void abandon();
   void remember();
   Matches agree(Matches mine);
   void execute(const std::vector<Command>& commands);
   void execute(const Command& command);
+  void all_gather(const AllGather& gather);
   void begin_exchange(const BeginExchange& exchange);
 
   kernels::Backend& backend_;

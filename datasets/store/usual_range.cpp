@@ -73,8 +73,9 @@ UsualRange usual_range(std::span<double> values) {
   for (int i = 0; i < most_codes; ++i) {
     const std::optional<double> code = lone_end(values, usual.whole);
     if (!code) break;
-    const auto codes = std::ranges::partition(values, [&](double value) { return value != *code; });
-    values = values.first(values.size() - codes.size());
+    const auto codes =
+        std::partition(values.begin(), values.end(), [&](double value) { return value != *code; });
+    values = values.first(codes - values.begin());
     usual = without_strays(values);
   }
   return usual;

@@ -15,6 +15,10 @@ struct Arithmetic {
 
   void operator()(const Map& op) const;
   void operator()(const MapGradient& op) const;
+  void operator()(const NormaliseRows& op) const;
+  void operator()(const NormaliseRowsGradient& op) const;
+  void operator()(const SortKeys& op) const;
+  void operator()(const UserKernel& op) const;
   void operator()(const Gemm& op) const;
   void operator()(const ManyGemms& op) const;
   void operator()(const ColumnSum& op) const;

@@ -19,6 +19,19 @@ struct VectorMath {
   static Value log1p(const Value& x) { return x.log1p(); }
   static Value sqrt(const Value& x) { return x.sqrt(); }
   static Value tanh(const Value& x) { return x.tanh(); }
+  static Value abs(const Value& x) { return x.abs(); }
+  static Value sin(const Value& x) { return x.sin(); }
+  static Value cos(const Value& x) { return x.cos(); }
+  static Value erf(const Value& x) {
+    return x.unaryExpr([](T one) { return std::erf(one); });
+  }
+  static Value pow(const Value& x, T y) {
+    return x.unaryExpr([y](T one) { return std::pow(one, y); });
+  }
+  static auto isnan(const Value& x) { return x.isNaN(); }
+  static Value select(const auto& flags, const Value& x, const Value& y) {
+    return flags.select(x, y);
+  }
   static Value if_positive(const Value& x, const Value& y) { return (x <= 0).select(T(0), y); }
 };
 
@@ -94,7 +107,8 @@ void Arithmetic<T>::operator()(const MapGradient& op) const {
       std::array<Vector<T>, max_operands> x;
       std::array<Vector<T>, max_operands> gradients;
       for (int i = 0; i < F::operands; ++i) x[i] = load<T>(op.in[i], run);
-      F::gradient(x.data(), load<T>(op.upstream, run), static_cast<T>(op.a), gradients.data());
+      F::gradient(x.data(), load<T>(op.upstream, run), static_cast<T>(op.a), static_cast<T>(op.b),
+                  gradients.data());
       for (int i = 0; i < F::operands; ++i) store<T>(op.out[i], run, gradients[i]);
     });
   });

@@ -18,11 +18,11 @@ void Arithmetic<T>::operator()(const MaskedLoss& op) const {
 
 template <class T>
 void Arithmetic<T>::operator()(const Update& op) const {
-  const UpdateStep<T> step(op);
   for (std::int64_t index = 0; index < op.slot_count; ++index) {
     const ParameterSlot slot = op.slots[index];
+    const UpdateStep<T> step(op, slot);
     in_parallel(threads, slot.size, grain_for(1), [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t i = first; i < last; ++i) step.update(slot, i);
+      for (std::int64_t i = first; i < last; ++i) step.update(i);
     });
   }
 }

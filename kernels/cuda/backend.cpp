@@ -6,6 +6,7 @@
 #include "cuda/cusparse_product.hpp"
 #include "cuda/device_checks.hpp"
 #include "cuda/device_scope.hpp"
+#include "cuda/host_kernels.hpp"
 #include "cuda/launchers.hpp"
 #include "cuda/staging.hpp"
 #include "elements.hpp"
@@ -23,23 +24,13 @@ OwnedStream make_stream(int priority) {
 
 /// For profilers.
 const char* name_of(const Op& op) {
-  static constexpr auto ops = std::to_array({"map",           "map gradient",   "swap axes",
-                                             "dense product", "dense products", "repeat",
-                                             "fold",          "column sum",     "loss",
-                                             "loss gradient", "sparse product", "sampled product",
-                                             "row maximum",   "top rows",       "pack halo",
-                                             "unpack halo",   "build CSR",      "join CSR",
-                                             "frame windows", "gather windows", "dropout",
-                                             "coin",          "increment",      "update",
-                                             "stack terms",   "join tiles",     "hop",
-                                             "pack gates",    "stage",          "cell map",
-                                             "sum gate parts"});
-  static_assert(ops.size() == std::variant_size_v<Op>);
+  if (const auto* own = std::get_if<UserKernel>(&op)) return own->kernel.name;
   static constexpr auto stages = std::to_array(
       {"GRU start", "GRU gates", "GRU blend", "LSTM input", "LSTM output", "GRU candidate backward",
        "gate backward", "last gate backward", "inputs backward"});
   const auto* stage = std::get_if<GateStage>(&op);
-  return stage != nullptr ? stages.at(static_cast<int>(stage->stage)) : ops.at(op.index());
+  return stage != nullptr ? stages.at(static_cast<int>(stage->stage))
+                          : std::visit([](const auto& chosen) { return chosen.name; }, op);
 }
 
 class CudaEvent final : public Event {
@@ -82,7 +73,10 @@ class CudaBackend final : public Backend {
     scratch_.at_least(Blas::workspace_bytes);
     if (options.kernels == Kernels::cusparse) cusparse_.emplace(compute_.get());
   }
-  ~CudaBackend() override { while_ending_.emplace(context_, std::nothrow); }
+  ~CudaBackend() override {
+    while_ending_.emplace(context_, std::nothrow);
+    host_kernels_.await(compute_.get());
+  }
 
   Device device() const override { return {gpu_}; }
   Precision precision() const override { return precision_; }
@@ -145,11 +139,13 @@ class CudaBackend final : public Backend {
     const cudaError_t status = cudaStreamQuery(compute_.get());
     if (status == cudaErrorNotReady) return false;
     check(status, "running queued work");
+    host_kernels_.rethrow();
     return true;
   }
   void synchronize() override {
     const DeviceScope scope(context_);
     check(cudaStreamSynchronize(compute_.get()), "running queued work");
+    host_kernels_.rethrow();
   }
   void* native(Stream stream) override { return get(stream); }
 
@@ -206,6 +202,12 @@ class CudaBackend final : public Backend {
   void compute(const SampledProduct& op) {
     cusparse_ ? cusparse_->multiply(op, queue()) : launch(op, queue());
   }
+  void compute(const UserKernel& op) {
+    if (op.kernel.cuda == nullptr) return host_kernels_.queue(op, compute_.get());
+    KernelCall call = op.call;
+    call.stream = compute_.get();
+    if (call.output.bytes > 0) op.kernel.cuda(call);
+  }
   void compute(const Gemm& op) { blas_.multiply(op, queue()); }
   void compute(const SparseProduct& op) {
     cusparse_ ? cusparse_->multiply(op, queue()) : launch(op, queue());
@@ -224,6 +226,7 @@ class CudaBackend final : public Backend {
   Scratch scratch_;
   Staging staging_;
   Blas blas_;
+  HostKernels host_kernels_;
   std::optional<CusparseProduct> cusparse_;
 };
 

@@ -13,60 +13,9 @@ class DeviceCheck {
                 (found < 0 ? "the host" : "cuda:" + std::to_string(found)));
   }
 
-  void operator()(const Map& op) const { all(op.in[0], op.in[1], op.in[2], op.out); }
-  void operator()(const MapGradient& op) const {
-    all(op.in[0], op.in[1], op.in[2], op.upstream, op.out[0], op.out[1], op.out[2]);
-  }
-  void operator()(const SwapAxes& op) const { all(op.in, op.out); }
-  void operator()(const Gemm& op) const { all(op.a, op.b, op.out, op.bias); }
-  void operator()(const ManyGemms& op) const {
-    if (op.count > 0) (*this)(op.first);
-  }
-  void operator()(const Repeat& op) const { all(op.in, op.out); }
-  void operator()(const Fold& op) const { all(op.in, op.out); }
-  void operator()(const SampledProduct& op) const {
-    all(op.pattern, op.row_of, op.left, op.right, op.out);
-  }
-  void operator()(const RowMaximum& op) const { all(op.slots, op.in, op.out); }
-  void operator()(const TopRows& op) const { all(op.in, op.starts, op.top, op.d_in); }
-  void operator()(const Coin& op) const { all(op.out, op.step); }
-  void operator()(const JoinTiles& op) const { all(op.segments[0].tiles, op.out); }
-  void operator()(const ColumnSum& op) const { all(op.in, op.out); }
-  void operator()(const MaskedLoss& op) const { all(op.residuals, op.totals); }
-  void operator()(const MaskedLossGradient& op) const { all(op.residuals, op.upstream, op.out); }
-  void operator()(const SparseProduct& op) const { all(op.matrix, op.in, op.out, op.addend); }
-  void operator()(const PackHalo& op) const { all(op.nodes, op.in, op.out); }
-  void operator()(const UnpackHalo& op) const { all(op.slots, op.in, op.out); }
-  void operator()(const BuildCsr& op) const { all(op.row_of, op.columns, op.weights, op.offsets); }
-  void operator()(const ConcatCsr& op) const {
-    all(op.segments, op.offsets, op.columns, op.weights, op.row_ids, op.row_map, op.column_map);
-  }
-  void operator()(const FrameWindows& op) const {
-    if (op.rows > 0) all(op.batch, op.frames, op.values, op.mask, op.weights, op.sizes, op.ahead);
-  }
-  void operator()(const GatherWindows& op) const {
-    if (op.rows > 0) all(op.batch, op.frames, op.out);
-  }
-  void operator()(const Dropout& op) const { all(op.in, op.out, op.step, op.node_keys); }
-  void operator()(const Increment& op) const { all(op.counter); }
-  void operator()(const Update& op) const {
-    all(op.slots, op.gradients, op.first_moments, op.second_moments, op.averages, op.learning_rate,
-        op.squared_norm, op.step);
-  }
-  void operator()(const StackTerms& op) const { all(op.terms, op.stacked); }
-  void operator()(const TileHop& op) const {
-    all(op.rows, op.terms[0], op.terms[1], op.out[0], op.out[1]);
-  }
-  void operator()(const PackGates& op) const {
-    all(op.input_weight, op.state_weight, op.bias, op.packed);
-  }
-  void operator()(const GateStage& op) const {
-    all(op.rows, op.inputs, op.addend, op.packed, op.arrays, op.parts);
-    for (const TileTerm& term : op.terms) one(term);
-  }
-  void operator()(const CellMap& op) const { all(op.arrays, op.d_addend); }
-  void operator()(const SumGateParts& op) const {
-    all(op.parts, op.input_weight, op.state_weight, op.bias);
+  template <class... Operands>
+  void operator()(const Operands&... operands) const {
+    all(operands...);
   }
 
  private:
@@ -122,7 +71,7 @@ void require_on_device(int gpu, const Op& op,
     checker.require(device, "a stream");
   }
 #endif
-  std::visit(checker, op);
+  std::visit([&](const auto& chosen) { chosen.memory(checker); }, op);
 }
 
 }  // namespace halograph::kernels::cuda

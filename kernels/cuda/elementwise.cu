@@ -15,6 +15,13 @@ struct FloatMath {
   HALOGRAPH_ANYWHERE static float log1p(float x) { return log1pf(x); }
   HALOGRAPH_ANYWHERE static float sqrt(float x) { return sqrtf(x); }
   HALOGRAPH_ANYWHERE static float tanh(float x) { return tanhf(x); }
+  HALOGRAPH_ANYWHERE static float abs(float x) { return fabsf(x); }
+  HALOGRAPH_ANYWHERE static float sin(float x) { return sinf(x); }
+  HALOGRAPH_ANYWHERE static float cos(float x) { return cosf(x); }
+  HALOGRAPH_ANYWHERE static float erf(float x) { return erff(x); }
+  HALOGRAPH_ANYWHERE static float pow(float x, float y) { return powf(x, y); }
+  HALOGRAPH_ANYWHERE static bool isnan(float x) { return ::isnan(x); }
+  HALOGRAPH_ANYWHERE static float select(bool flag, float x, float y) { return flag ? x : y; }
   HALOGRAPH_ANYWHERE static float if_positive(float x, float y) { return x <= 0 ? 0 : y; }
 };
 
@@ -56,7 +63,7 @@ __global__ void map_gradient_kernel(const __grid_constant__ MapGradient op) {
   const Floats<Width> upstream = floats<Width>(op.upstream, row, run * Width);
   float d[Width][max_operands];
 #pragma unroll
-  for (int i = 0; i < Width; ++i) F::gradient(x[i], upstream.at[i], op.a, d[i]);
+  for (int i = 0; i < Width; ++i) F::gradient(x[i], upstream.at[i], op.a, op.b, d[i]);
 #pragma unroll
   for (int operand = 0; operand < F::operands; ++operand) {
     Floats<Width> gradient;

@@ -10,6 +10,10 @@ namespace halograph::kernels::cuda {
 void launch(const Map& op, Queue queue);
 void launch(const MapGradient& op, Queue queue);
 
+void launch(const NormaliseRows& op, Queue queue);
+void launch(const NormaliseRowsGradient& op, Queue queue);
+void launch(const SortKeys& op, Queue queue);
+
 void launch(const ColumnSum& op, Queue queue);
 void launch(const MaskedLoss& op, Queue queue);
 

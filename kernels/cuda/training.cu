@@ -18,9 +18,9 @@ __global__ void update_kernel(const __grid_constant__ Update op) {
   await_previous_kernel();
   const ParameterSlot slot = op.slots[blockIdx.y];
   if (thread_index() >= slot.size) return;
-  const UpdateStep<float> step(op);
+  const UpdateStep<float> step(op, slot);
   for (std::int64_t i = thread_index(); i < slot.size; i += gridDim.x * block_threads) {
-    step.update(slot, i);
+    step.update(i);
   }
 }
 

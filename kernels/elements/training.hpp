@@ -58,6 +58,30 @@ HALOGRAPH_ANYWHERE void compute_element(const MaskedLossGradient& op, std::int64
   put(op.out, 0, i, observed<T>(r, i) ? *op.upstream.row<T>(0) * penalty<T>(r, i).slope : T(0));
 }
 
+/// For draw `index` of the `count` that each row takes.
+HALOGRAPH_ANYWHERE std::uint64_t random_bits(const RandomKeys& keys, std::int64_t row,
+                                             std::int64_t index, std::int64_t count) {
+  const auto [block, sample] = split(row, keys.batch);
+  const auto [outer, node] = split(block, keys.nodes);
+  const std::uint64_t bits =
+      mix(mix(keys.seed, *keys.step), keys.node_keys != nullptr ? keys.node_keys[node] : node);
+  return mix(mix(bits, keys.first_sample + sample * keys.sample_stride), outer * count + index);
+}
+
+HALOGRAPH_ANYWHERE std::int64_t element_count(const Random& op) { return op.out.size(); }
+
+/// A normal number comes from Box and Muller's transform.
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const Random& op, std::int64_t i) {
+  constexpr T turn = 6.283185307179586;
+  const auto [row, col] = split(i, op.out.cols);
+  const std::uint64_t bits = random_bits(op.keys, row, col, op.out.cols);
+  const T first = uniform(bits);
+  op.out.row<T>(0)[i] =
+      op.normal ? std::sqrt(-2 * std::log(1 - first)) * std::cos(turn * uniform(bits << 24U))
+                : first;
+}
+
 /// An element is three columns of a row, which share one draw.
 HALOGRAPH_ANYWHERE std::int64_t element_count(const Dropout& op) {
   return op.in.rows * ((op.in.cols + 2) / 3);
@@ -68,10 +92,7 @@ HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
   constexpr unsigned bits_each = 21;
   const std::int64_t runs = (op.in.cols + 2) / 3;
   const auto [row, run] = split(i, runs);
-  const auto [block, sample] = split(row, op.batch);
-  const auto [outer, node] = split(block, op.nodes);
-  std::uint64_t bits = mix(mix(op.seed, *op.step), op.node_keys[node]);
-  bits = mix(mix(bits, op.first_sample + sample * op.sample_stride), outer * runs + run);
+  std::uint64_t bits = random_bits(op.keys, row, run, runs);
   const auto least = static_cast<unsigned>(static_cast<float>(op.rate) * (1U << bits_each));
   const T scale = 1 / static_cast<T>(1 - op.rate);
   for (std::int64_t col = run; col < op.in.cols; col += runs, bits >>= bits_each) {
@@ -80,10 +101,10 @@ HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
   }
 }
 
-HALOGRAPH_ANYWHERE std::int64_t element_count(const Coin&) { return 1; }
+HALOGRAPH_ANYWHERE std::int64_t element_count(const SamplingDraw&) { return 1; }
 
 template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const Coin& op, std::int64_t) {
+HALOGRAPH_ANYWHERE void compute_element(const SamplingDraw& op, std::int64_t) {
   const double chance = op.decay / (op.decay + std::exp(static_cast<double>(*op.step) / op.decay));
   *op.out.row<T>(0) = uniform(mix(op.seed, *op.step)) < chance ? 1 : 0;
 }
@@ -92,33 +113,35 @@ HALOGRAPH_ANYWHERE std::int64_t element_count(const Increment&) { return 1; }
 
 template <class T>
 HALOGRAPH_ANYWHERE void compute_element(const Increment& op, std::int64_t) {
+  if (op.before != nullptr) *op.before = *op.counter;
   ++*op.counter;
 }
 
-/// The factors that one update shares between its elements.
+/// The factors that one update shares between the elements of a parameter.
 template <class T>
 class UpdateStep {
  public:
-  HALOGRAPH_ANYWHERE explicit UpdateStep(const Update& op) : op_(op) {
+  HALOGRAPH_ANYWHERE UpdateStep(const Update& op, const ParameterSlot& slot)
+      : op_(op), slot_(slot) {
     const auto step = static_cast<double>(*op.step);
-    const double rate = *op.learning_rate.row<T>(0);
+    const double rate = *op.learning_rate.row<T>(0) * slot.rate_factor;
     if (op.clip_norm > 0) {
       const double norm = std::sqrt(static_cast<double>(*op.squared_norm.row<T>(0)));
       if (norm > op.clip_norm) clip_ = static_cast<T>(op.clip_norm / norm);
     }
-    decay_ = static_cast<T>(1 - rate * op.weight_decay);
+    decay_ = static_cast<T>(1 - rate * slot.weight_decay);
     rate_ = static_cast<T>(op.rule == Rule::adam ? rate / (1 - std::pow(op.beta1, step)) : rate);
     if (op.averages.data != nullptr)
       share_ = static_cast<T>((1 - op.average_decay) / (1 - std::pow(op.average_decay, step)));
     unbias_ = static_cast<T>(1 / (1 - std::pow(op.beta2, step)));
   }
 
-  HALOGRAPH_ANYWHERE void update(const ParameterSlot& slot, std::int64_t i) const {
-    const T gradient = clip_ * op_.gradients.row<T>(0)[slot.offset + i];
-    T& first = op_.first_moments.row<T>(0)[slot.offset + i];
-    T& value = reinterpret_cast<T*>(slot.values)[i];
+  HALOGRAPH_ANYWHERE void update(std::int64_t i) const {
+    const T gradient = clip_ * op_.gradients.row<T>(0)[slot_.offset + i];
+    T& first = op_.first_moments.row<T>(0)[slot_.offset + i];
+    T& value = reinterpret_cast<T*>(slot_.values)[i];
     if (op_.rule == Rule::adam) {
-      T& second = op_.second_moments.row<T>(0)[slot.offset + i];
+      T& second = op_.second_moments.row<T>(0)[slot_.offset + i];
       first += static_cast<T>(1 - op_.beta1) * (gradient - first);
       second += static_cast<T>(1 - op_.beta2) * (gradient * gradient - second);
       value = decay_ * value -
@@ -128,12 +151,13 @@ class UpdateStep {
       value = decay_ * value - rate_ * first;
     }
     if (op_.averages.data == nullptr) return;
-    T& average = op_.averages.row<T>(0)[slot.offset + i];
+    T& average = op_.averages.row<T>(0)[slot_.offset + i];
     average += share_ * (value - average);
   }
 
  private:
   const Update& op_;
+  ParameterSlot slot_;
   T clip_ = 1;
   T decay_ = 1;
   T rate_ = 0;

@@ -103,7 +103,7 @@ ModelTraits cell_traits(const ModelSettings& settings) {
 ModelTraits agcrn_traits(const ModelSettings& settings) {
   ModelTraits traits = cell_traits(settings);
   traits.knows_nodes = traits.needs_all_nodes = true;
-  traits.dense_graphs = settings.layers;
+  traits.dense_graphs = 2 * settings.layers;
   return traits;
 }
 

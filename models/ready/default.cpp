@@ -74,7 +74,8 @@ class Block : public Module {
   [[nodiscard]] std::optional<DenseGraph> links(const std::optional<NodeEmbedding>& nodes) const {
     if (!nodes || !targets_) return std::nullopt;
     return DenseGraph(nodes->placement(), sharpness * (*targets_)(nodes->weight()),
-                      matmul(nodes->weight(), sources_), softmax);
+                      matmul(nodes->weight(), sources_),
+                      [](const Tensor& x) { return softmax(x); });
   }
 
   Tensor operator()(const DeviceGraph& graph, const std::optional<DenseGraph>& links,
@@ -126,7 +127,7 @@ class DefaultNetwork final : public Network {
       const DeviceGraph& graph = steps.graph(batch.step_of_target(i));
       const Tensor& h = states[batch.step_of_target(i)];
       std::vector<Tensor> parts = {expand(graph, filter_, h), batch.ahead.at(i)};
-      if (nodes_) parts.push_back(slice(steps.statics(), 0, h.dim(0)));
+      if (nodes_) parts.push_back(steps.statics(batch.step_of_target(i)));
       Tensor y = activate(graph, first_(concat_channels(parts)));
       for (std::size_t k = 0; k < blocks_.size(); ++k) y = blocks_[k](graph, links[k], y);
       outputs.push_back(head_(activate(graph, last_(y))));

@@ -35,13 +35,13 @@ Tensor Agcrn::terms(const DenseGraph& links, const Tensor& x) const {
 
 std::vector<Tensor> Agcrn::run(const Steps& steps, State& state) const {
   const Tensor& own = embedding_.weight();
-  const std::int64_t nodes = own.dim(0);
   const DenseGraph links(embedding_.placement(), own, own,
                          [](const Tensor& products) { return softmax(relu(products)); });
   const auto for_each_node = [&](const Pool& pool) {
     const std::int64_t columns = pool.bias.dim(1);
-    return Pool{matmul(own, pool.weight).reshape({nodes, pool.weight.dim(1) / columns, columns}),
-                matmul(own, pool.bias)};
+    return Pool{
+        unflatten(squeeze(matmul(own, pool.weight), 1), 1, {pool.weight.dim(1) / columns, columns}),
+        matmul(own, pool.bias)};
   };
   const Pool gates = for_each_node(gates_);
   const Pool candidate = for_each_node(candidate_);
@@ -56,8 +56,7 @@ std::vector<Tensor> Agcrn::run(const Steps& steps, State& state) const {
     const auto transform = [&](const Pool& pool) {
       return [&](const Tensor& both) {
         return links.as_one_graph(graph.placement(), both, [&](const Tensor& samples) {
-          const Tensor y = matmul_each(terms(links, samples), pool.weight);
-          return y + broadcast(pool.bias, y.shape());
+          return matmul(terms(links, samples), pool.weight) + pool.bias;
         });
       };
     };

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <halograph/core/autograd.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/cell.hpp>
 
 namespace halograph {
@@ -24,6 +24,7 @@ std::vector<Tensor> Cell::unroll(const Steps& steps, State& state) const {
     throw Error(fmt::format("{}: its state has {} tensor(s), but {} were given", name_,
                             state_size(), state.size()));
   }
+  for (Tensor& part : state) part = dense(part);
   return run(steps, state);
 }
 

@@ -1,4 +1,5 @@
 #include <halograph/core/gradient_watch.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/dygr_encoder.hpp>
 
@@ -31,8 +32,7 @@ Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {
   const auto part = [&](const Tensor& all, int index) {
     return slice_channels(all, index * width_, width_);
   };
-  Tensor z =
-      concat_channels({x, Tensor::zeros(graph.context(), {x.dim(0), x.dim(1), width_ - inputs()})});
+  Tensor z = pad(x, -1, 0, width_ - inputs());
   for (std::int64_t row = 0; rounds_.defined() && row < rounds_.dim(0); row += width_) {
     const Tensor weight = slice(rounds_, row, width_);
     const Tensor heard = from_messages_(propagate(graph, messages_, matmul(z, weight)));

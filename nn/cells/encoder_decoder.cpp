@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
-#include <halograph/core/autograd.hpp>
-#include <halograph/core/ops.hpp>
-#include <halograph/kernels/random.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/encoder_decoder.hpp>
 
 namespace halograph {
@@ -21,16 +19,15 @@ EncoderDecoder::EncoderDecoder(Context& ctx, std::shared_ptr<const Cell> encoder
 /// The draw is made on the device, so that the step can be replayed.
 Tensor EncoderDecoder::sample(const Target& truth, int step, const Tensor& forecast) const {
   Context& ctx = forecast.context();
-  Tape& tape = ctx.tape();
   const Tensor coin = Tensor::empty(ctx, {});
-  ctx.run(kernels::Coin{coin.view(), decay_, kernels::mix(ctx.seed(), tape.random_draws++),
-                        tape.passes_done.as<std::int64_t>()});
+  const RandomDraw draw = next_draw(ctx);
+  ctx.run(kernels::SamplingDraw{coin.view(), decay_, draw.keys.seed, draw.keys.step});
   const auto at_step = [&](const Tensor& all) {
     return slice_channels(all, step * forecast.dim(-1), forecast.dim(-1));
   };
   const Tensor values = at_step(truth.values);
-  return choose(coin, truth.mask.defined() ? choose(at_step(truth.mask), values, forecast) : values,
-                forecast);
+  return where(coin, truth.mask.defined() ? where(at_step(truth.mask), values, forecast) : values,
+               forecast);
 }
 
 Tensor EncoderDecoder::operator()(const Steps& window, int horizon, const Target& truth) const {
@@ -44,12 +41,13 @@ Tensor EncoderDecoder::operator()(const Steps& window, int horizon, const Target
     throw Error(fmt::format("EncoderDecoder: the truth must have {} channels, but has shape {}",
                             horizon * channels, to_string(truth.values.shape())));
   }
-  Tensor x = Tensor::zeros(ctx, {graph.placement().rows(), window.batch(), channels});
+  Tensor x = Tensor::zeros(ctx, {graph.placement().rows(), window.batch(), channels},
+                           graph.placement().sharding());
   std::vector<Tensor> forecasts;
   for (int step = 0; step < horizon; ++step) {
-    if (step > 0 && truth.values.defined() && ctx.tape().recording) x = sample(truth, step - 1, x);
+    if (step > 0 && truth.values.defined() && is_training(ctx)) x = sample(truth, step - 1, x);
     Steps next(std::vector{graph}, std::vector{x});
-    if (window.statics().defined()) next = next.with_statics(slice(window.statics(), 0, x.dim(0)));
+    if (window.statics().defined()) next = next.with_statics(window.statics(window.size() - 1));
     x = forecasts.emplace_back(head_(decoder_->unroll(next, state)[0]));
   }
   return concat_channels(forecasts);

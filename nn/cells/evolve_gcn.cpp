@@ -2,6 +2,7 @@
 #include <halograph/nn/evolve_gcn.hpp>
 #include <halograph/nn/gates.hpp>
 #include <halograph/parallel/pooling.hpp>
+#include <halograph/parallel/rows.hpp>
 
 namespace halograph {
 
@@ -24,14 +25,14 @@ Tensor EvolveGcn::weights_before(const DeviceGraph& graph, const Tensor& known,
   const std::int64_t graphs = graph.placement().pooled().rows();
   const std::int64_t kept = known.defined() ? std::min(graphs, known.dim(0)) : 0;
   const Tensor fresh =
-      broadcast(start_.reshape({start_.size()}), {graphs - kept, batch, start_.size()});
-  return known.defined() ? concat({slice(known, 0, kept), fresh}) : fresh;
+      broadcast(flatten(start_), {graphs - kept, batch, start_.size()}, Sharding::whole());
+  const Tensor all = known.defined() ? concat({local(first_rows(known, kept)), fresh}) : fresh;
+  return all.with_sharding(graph.placement().sharding());
 }
 
 Tensor EvolveGcn::summary(const DeviceGraph& graph, const Tensor& x) const {
-  const Tensor shrink = inverse_root(sum(direction_ * direction_), 0);
-  const Tensor scores = matmul(x, direction_ * broadcast(shrink, direction_.shape()));
-  return pool_top(graph, x * broadcast(tanh(scores), x.shape()), scores, outputs());
+  const Tensor scores = matmul(x, direction_ * rsqrt(sum(direction_ * direction_)));
+  return pool_top(graph, x * tanh(scores), scores, outputs());
 }
 
 std::vector<Tensor> EvolveGcn::run(const Steps& steps, State& state) const {
@@ -41,16 +42,12 @@ std::vector<Tensor> EvolveGcn::run(const Steps& steps, State& state) const {
     const DeviceGraph& graph = steps.graph(step);
     const Tensor x = steps.x(step);
     const Tensor before = weights_before(graph, state[0], batch);
-    const Shape by_row = {before.dim(0), batch * outputs(), inputs()};
+    const auto by_row = [&](const Tensor& all) { return unflatten(all, -1, start_.shape()); };
     const Tensor input = direction_.defined() ? summary(graph, x) : before;
-    state[0] = gru_step(input.reshape(by_row), before.reshape(by_row), std::cref(gates_),
-                        std::cref(candidate_))
-                   .reshape(before.shape());
-
-    const std::int64_t rows = x.dim(0) * batch;
-    const Tensor weights = unpool(graph, state[0]).reshape({rows, outputs(), inputs()});
-    const Tensor heard = propagate(graph, Normalisation::gcn, x).reshape({rows, inputs(), 1});
-    shown.push_back(relu(matmul_each(weights, heard)).reshape({x.dim(0), batch, outputs()}));
+    state[0] = flatten(
+        gru_step(by_row(input), by_row(before), std::cref(gates_), std::cref(candidate_)), -2);
+    const Tensor heard = unsqueeze(propagate(graph, Normalisation::gcn, x), -1);
+    shown.push_back(relu(squeeze(matmul(by_row(unpool(graph, state[0])), heard), -1)));
   }
   return shown;
 }

@@ -3,6 +3,7 @@
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/ops.hpp>
 #include <halograph/nn/filter_cell.hpp>
+#include <halograph/parallel/rows.hpp>
 
 #include "cells/fused_cell.hpp"
 #include "cells/input_terms.hpp"
@@ -20,18 +21,14 @@ std::vector<Tensor> terms_of(const Steps& steps, Filter filter) {
       each.push_back(select(all, step));
       continue;
     }
-    const Tensor x = steps.x(step);
-    const Tensor terms =
-        input_terms(steps.graph(step), filter, x.reshape({1, x.dim(0), x.dim(1), x.dim(2)}));
-    each.push_back(terms.reshape({x.dim(0), x.dim(1), terms.dim(3)}));
+    each.push_back(squeeze(input_terms(steps.graph(step), filter, unsqueeze(steps.x(step), 0)), 0));
   }
   return each;
 }
 
 /// The first rows of `all`, as many as the graph has.
 Tensor rows_for(const DeviceGraph& graph, const Tensor& all) {
-  const std::int64_t rows = graph.placement().rows();
-  return rows == all.dim(0) ? all : slice(all, 0, rows);
+  return first_rows(all, graph.placement().rows());
 }
 
 bool inputs_want_gradient(const Steps& steps) {
@@ -70,18 +67,33 @@ FilterCell::Prepared FilterCell::prepare(const Steps& steps, std::int64_t plain_
     throw Error(fmt::format("{}: needs {} channels from Steps::with_statics", name(),
                             static_weight_.dim(0)));
   }
-  // The stages multiply narrow inputs themselves. Others come as products, beside a column of ones.
-  const std::int64_t width = padded_width(input_weight_.dim(0));
-  const bool projected = width > outputs() || inputs_want_gradient(steps);
-  const kernels::GateShape shape{gates_, static_cast<int>(outputs()),
-                                 static_cast<int>(filter_.terms()),
-                                 static_cast<int>(projected ? padded_width(0) : width)};
-  // Each of these is the same on all shards, which must take the same path.
-  // PGT's Laplacian has no bound on a directed graph, so a tile's halves might not hold it.
-  bool fuses = filter_.basis != Basis::pgt_chebyshev && bias_.context().fused_parts(shape) > 0;
-  for (std::int64_t step = 0; step < steps.size(); ++step)
-    fuses = fuses && steps.graph(step).has_tiles();
-  return fuses ? prepare_fused(steps, shape, projected) : prepare_plain(steps, plain_keeps);
+  if (!why_not_fused(steps).empty()) return prepare_plain(steps, plain_keeps);
+  return prepare_fused(steps, gate_shape(steps), projects(steps));
+}
+
+/// The stages multiply narrow inputs themselves. Others come as products, beside a column of ones.
+bool FilterCell::projects(const Steps& steps) const {
+  return padded_width(input_weight_.dim(0)) > outputs() || inputs_want_gradient(steps);
+}
+
+kernels::GateShape FilterCell::gate_shape(const Steps& steps) const {
+  return {gates_, static_cast<int>(outputs()), static_cast<int>(filter_.terms()),
+          static_cast<int>(padded_width(projects(steps) ? 0 : input_weight_.dim(0)))};
+}
+
+/// Each reason is the same on all shards, which must take the same path.
+std::string_view FilterCell::why_not_fused(const Steps& steps) const {
+  if (filter_.basis == Basis::pgt_chebyshev)
+    return "PGT's Laplacian has no bound on a directed graph, so a tile might not hold it";
+  const kernels::GateShape shape = gate_shape(steps);
+  if (!shape.fits_tiles()) return "it needs 32 or 64 hidden channels, and a filter of 2 to 5 terms";
+  if (bias_.context().fused_parts(shape) == 0)
+    return "it needs tf32 or bf16, on a GPU of compute capability 8.0 or more with enough shared "
+           "memory";
+  for (std::int64_t step = 0; step < steps.size(); ++step) {
+    if (!steps.graph(step).has_tiles()) return "the batch is a union of several sharded graphs";
+  }
+  return "";
 }
 
 bool FilterCell::recomputes(const Steps& steps, std::int64_t inputs,

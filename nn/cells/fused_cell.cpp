@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <halograph/core/op.hpp>
+
 namespace halograph {
 
 FusedCell::FusedCell(const kernels::GateShape& shape, Filter filter, const Weights& weights,

@@ -2,8 +2,9 @@
 
 #include <memory>
 
-#include <halograph/core/autograd.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/filter.hpp>
+#include <halograph/parallel/tiled_filter.hpp>
 
 namespace halograph {
 

@@ -1,3 +1,5 @@
+#include <halograph/core/op.hpp>
+
 #include "cells/fused_steps.hpp"
 
 namespace halograph {

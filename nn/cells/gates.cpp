@@ -1,3 +1,4 @@
+#include <halograph/core/op.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/gates.hpp>
 
@@ -20,8 +21,7 @@ State lstm_step(const Tensor& products, const Tensor& c, const Tensor& peepholes
   const auto product = [&](int gate) { return slice_channels(products, gate * hidden, hidden); };
   const auto gated = [&](int gate, int peephole, const Tensor& seen, const Tensor& value) {
     Tensor total = product(gate);
-    if (peepholes.defined())
-      total = total + broadcast(select(peepholes, peephole), c.shape()) * seen;
+    if (peepholes.defined()) total = total + select(peepholes, peephole) * seen;
     return elementwise("lstm_step", Formula::gated, {total, value});
   };
   namespace lstm = kernels::lstm;

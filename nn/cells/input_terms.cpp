@@ -1,7 +1,6 @@
 #include "cells/input_terms.hpp"
 
-#include <halograph/core/autograd.hpp>
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 
 namespace halograph {
 
@@ -10,8 +9,8 @@ Tensor input_terms(const DeviceGraph& graph, Filter filter, const Tensor& x) {
   const std::int64_t nodes = x.dim(1);
   const std::int64_t batch = x.dim(2);
   const std::int64_t channels = x.dim(3);
-  const Tensor terms = expand(
-      graph, filter, (steps > 1 ? swap_axes(x) : x).reshape({nodes, 1, steps * batch * channels}));
+  const Tensor by_node = transpose(local(x), 0, 1).reshape({nodes, 1, steps * batch * channels});
+  const Tensor terms = expand(graph, filter, by_node.with_sharding(x.sharding()));
 
   Result result("input_terms", {terms},
                 {steps, nodes, batch, padded_width(filter.terms() * channels)});

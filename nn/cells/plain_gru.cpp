@@ -1,6 +1,8 @@
 #include "cells/plain_gru.hpp"
 
-#include <halograph/core/autograd.hpp>
+#include <halograph/core/op.hpp>
+
+#include "layers/filter_terms.hpp"
 
 namespace halograph {
 namespace {

@@ -5,11 +5,13 @@
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/ops.hpp>
 #include <halograph/nn/steps.hpp>
+#include <halograph/parallel/rows.hpp>
 
 namespace halograph {
 
 Steps::Steps(DeviceGraph graph, Tensor x) : graphs_{std::move(graph)}, stacked_(std::move(x)) {
   graphs_[0].placement().require_features("Steps", stacked_, 4);
+  stacked_ = stacked_.with_sharding(confirmed(stacked_.sharding()));
   if (size() == 0) throw Error("Steps: needs at least one step");
 }
 
@@ -22,6 +24,7 @@ Steps::Steps(std::vector<DeviceGraph> graphs, std::vector<Tensor> x)
   for (std::size_t step = 0; step < x_.size(); ++step) {
     const Placement& placement = graphs_[step].placement();
     placement.require_features("Steps", x_[step], 3);
+    x_[step] = x_[step].with_sharding(confirmed(x_[step].sharding()));
     if (!placement.same_rows(graphs_[0].placement())) {
       throw Error(fmt::format(
           "Steps: steps 0 and {} place their nodes differently, so state cannot pass between them. "
@@ -62,6 +65,20 @@ Steps Steps::with_statics(Tensor statics) const {
   return other;
 }
 
+Tensor Steps::statics(std::int64_t step) const {
+  return first_rows(statics_, graph(step).placement().rows());
+}
+
+Tensor Steps::all() const {
+  if (stacked_.defined()) return stacked_;
+  const auto parts = [](const DeviceGraph& graph) { return graph.placement().parts().size(); };
+  if (std::ranges::any_of(
+          graphs_, [&](const DeviceGraph& graph) { return parts(graph) != parts(graphs_[0]); }))
+    throw Error(
+        "Steps::all: sequences of different lengths have other rows at each step: use x(step)");
+  return stack(x_);
+}
+
 const DeviceGraph& Steps::widest() const {
   return *std::max_element(graphs_.begin(), graphs_.end(), [](const auto& a, const auto& b) {
     return a.placement().parts().size() < b.placement().parts().size();
@@ -73,14 +90,14 @@ Tensor state_before(std::string_view cell, const DeviceGraph& graph, const Tenso
   Context& ctx = graph.context();
   const std::int64_t rows = graph.placement().rows();
   const Shape shape = {rows, batch, channels};
-  if (!state.defined()) return Tensor::zeros(ctx, shape);
+  if (!state.defined()) return Tensor::zeros(ctx, shape, graph.placement().sharding());
   if (state.shape() == shape) return state;
   if (!graph.placement().joined() || state.shape() != Shape{state.dim(0), batch, channels}) {
     throw Error(fmt::format("{}: the state must have shape {}, but has {}", cell, to_string(shape),
                             to_string(state.shape())));
   }
-  if (state.dim(0) > rows) return slice(state, 0, rows);
-  return concat({state, Tensor::zeros(ctx, {rows - state.dim(0), batch, channels})});
+  if (state.dim(0) > rows) return first_rows(state, rows);
+  return pad(local(state), 0, 0, rows - state.dim(0)).with_sharding(state.sharding());
 }
 
 Tensor hold_absent(const DeviceGraph& graph, const Tensor& after, const Tensor& before) {

@@ -37,7 +37,7 @@ std::vector<Tensor> A3Tgcn::run(const Steps& steps, State& state) const {
     const Tensor h = cell_.step(graph, x, inner);
     const Tensor weight = exp(matmul(tanh(attention_(h)), score_));
     const Tensor total = now[2] + weight;
-    now = {h, now[1] + broadcast(weight / total, h.shape()) * (h - now[1]), total};
+    now = {h, now[1] + weight / total * (h - now[1]), total};
     return now[1];
   });
 }

@@ -19,22 +19,14 @@ GraphAttention::GraphAttention(Context& ctx, const Options& options)
 }
 
 Tensor GraphAttention::operator()(const DeviceGraph& graph, const Tensor& x) const {
-  graph.placement().require_features(name_, x, 3);
-  const std::int64_t heads = source_.dim(0);
-  const Tensor z = matmul(x, weight_).reshape({x.dim(0), x.dim(1), heads, source_.dim(1)});
-  // From here on, each head is a sample.
-  const auto by_head = [&](const Tensor& y) {
-    return y.reshape({x.dim(0), x.dim(1) * heads, y.dim(3)});
-  };
-  const auto score = [&](const Tensor& direction) {
-    return by_head(sum_along(z * broadcast(direction, z.shape()), -1));
-  };
+  graph.placement().require_features(name_, x);
+  const Tensor z = unflatten(matmul(x, weight_), -1, source_.shape());
+  const auto score = [&](const Tensor& direction) { return sum(z * direction, -1); };
   const Tensor from = at_sources(graph, score(source_));
   const Tensor shares =
       edge_softmax(graph, leaky_relu(from + at_targets(graph, score(target_)), 0.2));
-  const Tensor messages = at_sources(graph, by_head(z));
-  const Tensor heard = sum_at_targets(graph, messages * broadcast(shares, messages.shape()));
-  return heard.reshape({x.dim(0), x.dim(1), weight_.dim(1)}) + root_(x);
+  const Tensor messages = unflatten(at_sources(graph, flatten(z, -2)), -1, source_.shape());
+  return sum_at_targets(graph, flatten(messages * unsqueeze(shares, -1), -2)) + root_(x);
 }
 
 }  // namespace halograph

@@ -1,4 +1,4 @@
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/dense_graph.hpp>
 #include <halograph/parallel/pooling.hpp>
 
@@ -7,24 +7,25 @@ namespace halograph {
 DenseGraph::DenseGraph(Placement nodes, const Tensor& a, const Tensor& b,
                        const std::function<Tensor(const Tensor&)>& weigh)
     : nodes_(std::move(nodes)) {
-  const Tensor all = all_nodes(nodes_, b);
-  weights_ = weigh(matmul(a, swap_axes(all.reshape({all.dim(0), all.dim(2)}))));
+  // Each shard has all nodes in an order of its own, which only its own weights meet.
+  const Tensor all = squeeze(local(all_nodes(nodes_, b)), 1);
+  weights_ = weigh(matmul(a, transpose(all)));
 }
 
 Tensor DenseGraph::propagate(const Tensor& x) const {
-  const Tensor all = all_nodes(nodes_, x);
-  return matmul(weights_, all.reshape({all.dim(0), x.dim(1) * x.dim(2)})).reshape(x.shape());
+  const Tensor all = flatten(local(all_nodes(nodes_, x)), 1, 2);
+  return matmul(local(weights_), all).reshape(x.shape()).with_sharding(x.sharding());
 }
 
 Tensor DenseGraph::as_one_graph(const Placement& rows, const Tensor& x,
                                 const std::function<Tensor(const Tensor&)>& transform) const {
+  if (!rows.joined()) return transform(x);
   const std::int64_t parts = std::ssize(rows.parts());
-  if (parts == 1) return transform(x);
-  const std::int64_t nodes = nodes_.rows();
-  const std::int64_t batch = x.dim(1);
-  const Tensor y = transform(swap_axes(x.reshape({parts, nodes, batch, x.dim(2)}))
-                                 .reshape({nodes, parts * batch, x.dim(2)}));
-  return swap_axes(y.reshape({nodes, parts, batch, y.dim(2)})).reshape({x.dim(0), batch, y.dim(2)});
+  const Tensor samples =
+      flatten(transpose(unflatten(local(x), 0, {parts, nodes_.rows()}), 0, 1), 1, 2);
+  const Tensor y = local(transform(samples.with_sharding(Sharding::features())));
+  return flatten(transpose(unflatten(y, 1, {parts, x.dim(1)}), 0, 1), 0, 1)
+      .with_sharding(x.sharding());
 }
 
 }  // namespace halograph

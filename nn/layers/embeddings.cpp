@@ -26,8 +26,8 @@ void NodeEmbedding::require_nodes(const Placement& rows) const {
 Tensor NodeEmbedding::operator()(const Placement& rows, std::int64_t batch) const {
   require_nodes(rows);
   const std::int64_t channels = weight_.dim(2);
-  return broadcast(weight_, {std::ssize(rows.parts()), weight_.dim(0), batch, channels})
-      .reshape({rows.rows(), batch, channels});
+  const Shape each = {std::ssize(rows.parts()), weight_.dim(0), batch, channels};
+  return flatten(broadcast(weight_, each, Sharding::whole()), 0, 1).with_sharding(rows.sharding());
 }
 
 LearnedEdges::LearnedEdges(DeviceGraph graph, const std::string& name) : graph_(std::move(graph)) {

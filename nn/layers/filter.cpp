@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
-#include <halograph/core/autograd.hpp>
-#include <halograph/nn/filter.hpp>
+#include <halograph/parallel/propagator.hpp>
+#include <halograph/parallel/rows.hpp>
+
+#include "layers/filter_terms.hpp"
 
 namespace halograph {
 namespace {
@@ -46,16 +48,19 @@ void contract_in_place(const DeviceGraph& graph, Filter filter, View terms, std:
 }
 
 Tensor expand(const DeviceGraph& graph, Filter filter, const Tensor& x) {
-  graph.placement().require_features("expand", x, 3);
+  graph.placement().require_features("expand", x);
   if (filter.hops < 0) throw Error(fmt::format("expand: cannot take {} hops", filter.hops));
-  const std::int64_t batch = x.dim(1);
-  const std::int64_t channels = x.dim(2);
-  Result result("expand", {x}, {x.dim(0), batch, filter.terms() * channels});
-  graph.context().run(kernels::copy(x.view(), {result.view().columns(0, channels)}));
-  expand_in_place(graph, filter, result.view(), batch);
-  return result.with_backward([graph, filter, batch, channels, d_x = Gradient(x)](View upstream) {
-    contract_in_place(graph, filter, upstream, batch);
-    graph.context().run(kernels::copy(upstream.columns(0, channels), d_x.destination()));
+  return on_rows(x, [&](const Tensor& own) {
+    const std::int64_t batch = own.dim(1);
+    const std::int64_t channels = own.dim(2);
+    Result result("expand", {own}, {own.dim(0), batch, filter.terms() * channels});
+    graph.context().run(kernels::copy(own.view(), {result.view().columns(0, channels)}));
+    expand_in_place(graph, filter, result.view(), batch);
+    return result.with_backward(
+        [graph, filter, batch, channels, d_x = Gradient(own)](View upstream) {
+          contract_in_place(graph, filter, upstream, batch);
+          graph.context().run(kernels::copy(upstream.columns(0, channels), d_x.destination()));
+        });
   });
 }
 

@@ -1,5 +1,4 @@
-#include <halograph/core/autograd.hpp>
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/norms.hpp>
 
 namespace halograph {
@@ -17,13 +16,7 @@ LayerNorm::LayerNorm(Context& ctx, std::int64_t channels, const std::string& nam
 }
 
 Tensor LayerNorm::operator()(const Tensor& x) const {
-  const auto like_x = [&](const Tensor& y) { return broadcast_like(y, x); };
-  const auto mean = [&](const Tensor& y) {
-    return sum_along(y, -1) / static_cast<double>(x.dim(-1));
-  };
-  const Tensor centred = x - like_x(mean(x));
-  return centred * like_x(inverse_root(mean(centred * centred), epsilon)) * like_x(scale_) +
-         like_x(shift_);
+  return layer_norm(x, scale_, shift_, epsilon);
 }
 
 BatchNorm::BatchNorm(Context& ctx, std::int64_t channels, const std::string& name) {
@@ -36,30 +29,27 @@ BatchNorm::BatchNorm(Context& ctx, std::int64_t channels, const std::string& nam
 }
 
 Tensor BatchNorm::operator()(const DeviceGraph& graph, const Tensor& x) const {
-  graph.placement().require_features("BatchNorm", x, 3);
-  Context& ctx = graph.context();
+  graph.placement().require_features("BatchNorm", x);
   const auto finish = [&](const Tensor& centred, const Tensor& variance) {
-    return centred * broadcast(scale_ * inverse_root(variance, epsilon), x.shape()) +
-           broadcast(shift_, x.shape());
+    return centred * (scale_ * rsqrt(variance, epsilon)) + shift_;
   };
-  if (!ctx.tape().recording) return finish(x - broadcast(mean_, x.shape()), variance_);
+  if (!is_training(graph.context())) return finish(x - mean_, variance_);
 
   const auto total = [&](const Tensor& y) {
     const Tensor present =
-        graph.presence().defined() ? choose(graph.presence(), y, Tensor::zeros(ctx, y.shape())) : y;
-    return sum_over_ranks(
-        sum_along(present.reshape({y.view().rows, y.dim(2)}), 0).reshape({y.dim(2)}));
+        graph.presence().defined()
+            ? where(unsqueeze(graph.presence(), -1).with_sharding(Sharding::nodes()), y, 0)
+            : y;
+    return sum(flatten(present, 0, -2), 0);
   };
-  const Tensor count =
-      broadcast(total(Tensor::full(ctx, {x.dim(0), x.dim(1), 1}, 1)), mean_.shape());
+  const Tensor count = total(full_like(slice_channels(x, 0, 1), 1));
   const Tensor mean = mean_of(total(x), count);
-  const Tensor centred = x - broadcast(mean, x.shape());
+  const Tensor centred = x - mean;
   const Tensor variance = mean_of(total(centred * centred), count);
   // With no node present, the running moments stay.
   const Tensor pace = 0.1 * mean_of(count, count);
-  for (const auto& [running, seen] : {std::pair(mean_, mean), std::pair(variance_, variance)}) {
-    ctx.run(kernels::copy((pace * (seen.detach() - running)).view(), {running.view(), true}));
-  }
+  for (const auto& [running, seen] : {std::pair(mean_, mean), std::pair(variance_, variance)})
+    copy_into(pace * (seen.detach() - running), running, true);
   return finish(centred, variance);
 }
 

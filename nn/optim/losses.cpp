@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include <halograph/core/autograd.hpp>
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/losses.hpp>
 
 namespace halograph {
@@ -16,10 +15,12 @@ struct Loss {
 };
 
 /// This rank's sum of penalties and count of observed targets.
-Tensor local_totals(const Loss& loss, const Tensor& prediction, const Target& target) {
+Tensor local_totals(const Loss& loss, const Tensor& predicted, const Target& given) {
   const std::string_view op = loss.name;
-  require_same_shape(op, prediction, target.values);
-  if (target.mask.defined()) require_same_shape(op, target.values, target.mask);
+  require_same_shape(op, predicted, given.values);
+  if (given.mask.defined()) require_same_shape(op, given.values, given.mask);
+  const Tensor prediction = dense(local(predicted));
+  const Target target{dense(local(given.values)), dense(local(given.mask))};
   Result result(op, {prediction, target.values, target.mask}, {2});
   Context& ctx = result.context();
   const kernels::Residuals residuals{loss.penalty, prediction.view(), target.values.view(),
@@ -63,17 +64,22 @@ Tensor masked_mean(const Loss& loss, const Predictions& predictions, const Targe
                             targets.size(), predictions.size()));
   }
   Tensor totals;
+  Sharding parts;
   for (std::size_t i = 0; i < predictions.size(); ++i) {
     const Tensor part = local_totals(loss, predictions[i], targets[i]);
-    if (i > 0 && part.spread() != totals.spread()) {
-      throw Error(fmt::format(
-          "{}: predictions 0 and {} are spread differently over the ranks, as features and weights "
-          "are. Take a loss of each, and add those",
-          loss.name, i));
+    const Sharding own =
+        joint_sharding(loss.name, {predictions[i], targets[i].values, targets[i].mask});
+    if (i > 0 && ((own.shard_axes == 0) != (parts.shard_axes == 0) ||
+                  (own.replica_axes == 0) != (parts.replica_axes == 0))) {
+      throw Error(
+          fmt::format("{}: predictions 0 and {} are split differently over the ranks, as features "
+                      "and weights are. Take a loss of each, and add those",
+                      loss.name, i));
     }
+    parts = own;
     totals = i == 0 ? part : totals + part;
   }
-  return quotient(totals.is_split() ? sum_over_ranks(totals) : totals);
+  return quotient(sum_over_parts(totals, parts));
 }
 
 }  // namespace

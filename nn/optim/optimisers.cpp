@@ -1,10 +1,12 @@
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include <halograph/core/ops.hpp>
+#include <halograph/core/gradient_watch.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/optimisers.hpp>
 #include <halograph/parallel/agreement.hpp>
 
@@ -19,7 +21,8 @@ void require_within(std::string_view option, double value,
 }
 
 void require_same_settings(Context& ctx, double learning_rate, const kernels::Update& rule,
-                           const std::vector<Parameter>& trained) {
+                           const std::vector<Parameter>& trained,
+                           const std::vector<kernels::ParameterSlot>& slots) {
   using fmt::to_string;
   const bool adam = rule.rule == kernels::Rule::adam;
   std::vector<std::pair<std::string, std::string>> facts = {
@@ -28,28 +31,50 @@ void require_same_settings(Context& ctx, double learning_rate, const kernels::Up
       {adam ? "the optimiser's beta1" : "the optimiser's momentum", to_string(rule.beta1)},
       {"the optimiser's beta2", to_string(rule.beta2)},
       {"the optimiser's epsilon", to_string(rule.epsilon)},
-      {"the optimiser's weight_decay", to_string(rule.weight_decay)},
       {"the optimiser's clip_norm", to_string(rule.clip_norm)},
       {"the optimiser's average_decay", to_string(rule.average_decay)}};
-  for (std::size_t i = 0; i < trained.size(); ++i)
+  for (std::size_t i = 0; i < trained.size(); ++i) {
     facts.emplace_back(fmt::format("the optimiser's parameter {}", i + 1), trained[i].name);
+    facts.emplace_back(fmt::format("the optimiser's weight_decay for parameter {}", i + 1),
+                       to_string(slots[i].weight_decay));
+    facts.emplace_back(fmt::format("the learning_rate_factor for parameter {}", i + 1),
+                       to_string(slots[i].rate_factor));
+  }
   require_same_on_all_ranks(ctx, facts);
+}
+
+void apply_group(const ParameterGroup& group, double weight_decay,
+                 const std::vector<Parameter>& trained,
+                 std::vector<kernels::ParameterSlot>& slots) {
+  require_within("learning_rate_factor", group.learning_rate_factor);
+  require_within("weight_decay", group.weight_decay.value_or(0));
+  bool any = false;
+  for (std::size_t i = 0; i < trained.size(); ++i) {
+    if (fnmatch(group.names.c_str(), trained[i].name.c_str(), 0) != 0) continue;
+    slots[i].rate_factor = group.learning_rate_factor;
+    slots[i].weight_decay = group.weight_decay.value_or(weight_decay);
+    any = true;
+  }
+  if (!any)
+    throw Error(
+        fmt::format("the optimiser's group '{}' matches no parameter. They have names such as {}",
+                    group.names, trained[0].name));
 }
 
 }  // namespace
 
-Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels::Update& rule)
-    : gradients_(modules.weights()), update_(rule) {
+Optimiser::Optimiser(const Modules& modules, double learning_rate, double weight_decay,
+                     const std::vector<ParameterGroup>& groups, const kernels::Update& rule)
+    : gradients_(modules.weights()), update_(std::make_shared<kernels::Update>(rule)) {
   std::copy_if(modules.parameters().begin(), modules.parameters().end(),
                std::back_inserter(trained_),
                [](const Parameter& parameter) { return parameter.trained; });
-  require_within("weight_decay", rule.weight_decay);
+  require_within("weight_decay", weight_decay);
   require_within("clip_norm", rule.clip_norm);
   require_within("average_decay", rule.average_decay, 1);
 
   const Tensor& flat = gradients_.flat();
   Context& ctx = flat.context();
-  require_same_settings(ctx, learning_rate, rule, trained_);
   first_moments_ = Tensor::zeros(ctx, flat.shape());
   if (rule.rule == kernels::Rule::adam) second_moments_ = Tensor::zeros(ctx, flat.shape());
   if (rule.average_decay > 0) averages_ = Tensor::zeros(ctx, flat.shape());
@@ -62,19 +87,22 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, const kernels
   for (const Parameter& parameter : trained_) {
     const Tensor& weight = parameter.value;
     watches_.push_back(GradientWatch::on(weight, parameter.name));
-    slots.push_back({weight.view().data, gradients_.offset(slots.size()), weight.size()});
-    update_.largest_slot = std::max(update_.largest_slot, weight.size());
+    slots.push_back(
+        {weight.view().data, gradients_.offset(slots.size()), weight.size(), 1, weight_decay});
+    update_->largest_slot = std::max(update_->largest_slot, weight.size());
   }
+  for (const ParameterGroup& group : groups) apply_group(group, weight_decay, trained_, slots);
+  require_same_settings(ctx, learning_rate, rule, trained_, slots);
   slots_ = ctx.upload(slots);
-  update_.slots = slots_.as<kernels::ParameterSlot>();
-  update_.slot_count = std::ssize(slots);
-  update_.gradients = flat.view();
-  update_.first_moments = first_moments_.view();
-  update_.second_moments = second_moments_.view();
-  update_.averages = averages_.view();
-  update_.learning_rate = learning_rate_.view();
-  update_.squared_norm = norm_.view();
-  update_.step = steps_.as<std::int64_t>();
+  update_->slots = slots_.as<kernels::ParameterSlot>();
+  update_->slot_count = std::ssize(slots);
+  update_->gradients = flat.view();
+  update_->first_moments = first_moments_.view();
+  update_->second_moments = second_moments_.view();
+  update_->averages = averages_.view();
+  update_->learning_rate = learning_rate_.view();
+  update_->squared_norm = norm_.view();
+  update_->step = steps_.as<std::int64_t>();
 }
 
 Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
@@ -85,9 +113,9 @@ Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
   ctx.step([&] {
     loss = gradients_.compute(compute_loss);
     for (const auto& watch : watches_) watch->require_not_bypassed();
-    if (update_.clip_norm > 0) gradients_.find_squared_norm(norm_);
+    if (update_->clip_norm > 0) gradients_.find_squared_norm(norm_);
     ctx.run(kernels::Increment{steps_.as<std::int64_t>()});
-    ctx.run(update_);
+    ctx.run(*update_);
   });
   // A resumed run may have had its gradients before.
   for (const auto& watch : watches_) watch->due = watch->due || updates_ == 0;
@@ -109,7 +137,8 @@ std::vector<Parameter> Optimiser::state() const {
     for (std::size_t i = 0; flat.defined() && i < trained_.size(); ++i) {
       const Tensor& weight = trained_[i].value;
       const Tensor own = slice(flat, gradients_.offset(i), weight.size()).reshape(weight.shape());
-      state.push_back({kind + trained_[i].name, own.as(weight.spread()), false, trained_[i].rows});
+      state.push_back(
+          {kind + trained_[i].name, own.with_sharding(weight.sharding()), false, trained_[i].rows});
     }
   }
   return state;
@@ -146,11 +175,10 @@ void Optimiser::with_averages(const std::function<void()>& use) {
 }
 
 Adam::Adam(const Modules& modules, const AdamOptions& options)
-    : Optimiser(modules, options.learning_rate,
+    : Optimiser(modules, options.learning_rate, options.weight_decay, options.groups,
                 {.beta1 = options.beta1,
                  .beta2 = options.beta2,
                  .epsilon = options.epsilon,
-                 .weight_decay = options.weight_decay,
                  .clip_norm = options.clip_norm,
                  .average_decay = options.average_decay}) {
   require_within("beta1", options.beta1, 1);
@@ -159,10 +187,9 @@ Adam::Adam(const Modules& modules, const AdamOptions& options)
 }
 
 Sgd::Sgd(const Modules& modules, const SgdOptions& options)
-    : Optimiser(modules, options.learning_rate,
+    : Optimiser(modules, options.learning_rate, options.weight_decay, options.groups,
                 {.rule = kernels::Rule::momentum,
                  .beta1 = options.momentum,
-                 .weight_decay = options.weight_decay,
                  .clip_norm = options.clip_norm,
                  .average_decay = options.average_decay}) {
   require_within("momentum", options.momentum, 1);

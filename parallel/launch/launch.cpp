@@ -7,6 +7,7 @@
 #include <thread>
 
 #include <halograph/core/gradient_watch.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/agreement.hpp>
 #include <halograph/parallel/launch.hpp>
 

@@ -1,3 +1,4 @@
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 
 #include "launch/devices.hpp"
@@ -10,7 +11,8 @@ class NoPeers final : public Communicator {
   NoPeers(kernels::Backend& backend, int ranks, Traffic* traffic)
       : backend_(backend), ranks_(ranks), traffic_(traffic != nullptr ? *traffic : unread_) {}
 
-  void begin_exchange(std::vector<Message> /*sends*/, std::vector<Message> receives) override {
+  void begin_exchange(Group /*group*/, std::vector<Message> /*sends*/,
+                      std::vector<Message> receives) override {
     ++traffic_.rounds;
     for (const Message& message : receives) traffic_.halo_bytes += message.bytes;
   }

@@ -6,6 +6,8 @@
 #include <halograph/core/autograd.hpp>
 #include <halograph/graph/batching.hpp>
 #include <halograph/parallel/device_graph.hpp>
+#include <halograph/parallel/rows.hpp>
+#include <halograph/parallel/tiled_filter.hpp>
 
 #include "sharded/edge_lists.hpp"
 
@@ -99,7 +101,9 @@ struct DeviceGraph::Data {
   }
 
   void upload_presence() {
-    if (flags) presence = Tensor::from(placement.context(), {placement.rows(), 1}, *flags);
+    if (flags)
+      presence = Tensor::from_rows(placement.context(), {placement.rows(), 1}, *flags,
+                                   Sharding{2, placement.joined() ? 2U : 0U});
   }
 };
 
@@ -215,12 +219,15 @@ const EdgeLists& DeviceGraph::edge_lists() const {
 }
 
 Tensor propagate(const DeviceGraph& graph, Normalisation normalisation, const Tensor& x) {
-  graph.placement().require_features("propagate", x, 3);
-  Result result("propagate", {x}, x.shape());
-  const std::int64_t batch = x.dim(1);
-  graph.propagator(normalisation).multiply({batch, x.view(), {result.view()}});
-  return result.with_backward([graph, normalisation, batch, d_x = Gradient(x)](kernels::View up) {
-    graph.propagator(normalisation, true).multiply({batch, up, d_x.destination()});
+  graph.placement().require_features("propagate", x);
+  return on_rows(x, [&](const Tensor& own) {
+    Result result("propagate", {own}, own.shape());
+    const std::int64_t batch = own.dim(1);
+    graph.propagator(normalisation).multiply({batch, own.view(), {result.view()}});
+    return result.with_backward(
+        [graph, normalisation, batch, d_x = Gradient(own)](kernels::View up) {
+          graph.propagator(normalisation, true).multiply({batch, up, d_x.destination()});
+        });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <halograph/graph/shard.hpp>
 #include <halograph/parallel/row_index.hpp>
+#include <halograph/parallel/sparse_block.hpp>
 
 namespace halograph {
 

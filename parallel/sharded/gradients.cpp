@@ -1,5 +1,4 @@
-#include <halograph/core/autograd.hpp>
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/gradients.hpp>
 
 namespace halograph {
@@ -17,7 +16,9 @@ Gradients::Gradients(std::vector<Tensor> weights) : weights_(std::move(weights))
     for (std::size_t i = 0; i < weights_.size(); ++i) {
       const Tensor& weight = weights_[i];
       require_context("Gradients", ctx, weight);
-      if (weight.spread() == Spread::by_rank) {
+      if (!weight.is_contiguous() || weight.dtype() != Dtype::real)
+        throw Error("Gradients: a weight must be contiguous reals");
+      if (weight.sharding().replica_axes != 0) {
         throw Error("Gradients: a tensor of shape " + to_string(weight.shape()) +
                     " is split over the ranks, but a weight must be the same on each replica");
       }
@@ -57,10 +58,22 @@ void Gradients::find_squared_norm(const Tensor& totals) const {
 }
 
 Tensor Gradients::compute(const std::function<Tensor()>& compute_loss) {
+  Tensor loss;
+  flat_.context().step([&] {
+    loss = accumulate(compute_loss);
+    pending_ = false;
+    if (whole_size_ > 0)
+      flat_.context().run(AllReduce{flat_.view().columns(0, whole_size_).flat()});
+    sum_over_replicas();
+  });
+  return loss;
+}
+
+Tensor Gradients::accumulate(const std::function<Tensor()>& compute_loss) {
   Context& ctx = flat_.context();
   Tensor loss;
   ctx.step([&] {
-    ctx.run(kernels::fill(flat_.view(), 0));
+    if (!pending_) ctx.run(kernels::fill(flat_.view(), 0));
     loss = backward(ctx, [&] {
       for (std::size_t i = 0; i < weights_.size(); ++i) {
         const Gradient gradient(weights_[i]);
@@ -69,9 +82,8 @@ Tensor Gradients::compute(const std::function<Tensor()>& compute_loss) {
       }
       return compute_loss();
     });
-    if (whole_size_ > 0) ctx.run(AllReduce{flat_.view().columns(0, whole_size_).flat()});
-    sum_over_replicas();
   });
+  pending_ = true;
   return loss;
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include <halograph/core/autograd.hpp>
-#include <halograph/parallel/placement.hpp>
+#include <halograph/parallel/rows.hpp>
+#include <halograph/parallel/user_order.hpp>
 
 namespace halograph {
 namespace {
@@ -32,16 +32,16 @@ struct Extents {
   std::int64_t channels;
 };
 
-/// Calls `visit` with where each of a rank's runs of channels starts in the whole, in local order.
+/// Calls `visit` with the place of each of a rank's rows among all rows, in local order.
 template <class Visit>
-void for_each_run(const Extents& whole, const Partition& partition, Grid grid, int rank,
+void for_each_row(const Extents& whole, const Partition& partition, Grid grid, int rank,
                   const Visit& visit) {
   for (std::int64_t outer = 0; outer < whole.outer; ++outer) {
     for (const NodeId node : partition.owned(rank % grid.shards)) {
       const std::int64_t first = (outer * whole.nodes + number(node)) * whole.batch;
       for (std::int64_t sample = rank / grid.shards; sample < whole.batch;
            sample += grid.replicas) {
-        visit((first + sample) * whole.channels);
+        visit(first + sample);
       }
     }
   }
@@ -125,15 +125,28 @@ const Partition& Placement::partition() const {
   throw Error("a batch of several graphs has no single node order: its loader gathers its results");
 }
 
+void require_rows(std::string_view op, const Context& ctx, const Tensor& x, std::int64_t rows,
+                  std::string_view what) {
+  require_context(op, ctx, x);
+  if (x.ndim() < 3 || x.dim(-3) != rows) {
+    throw Error(
+        fmt::format("{}: needs [..., {}, batch, channels] with the {} {} of {}, but got {}. "
+                    "Placement::scatter gives each rank its nodes",
+                    op, what, rows, what, ctx.name(), to_string(x.shape())));
+  }
+  if ((x.sharding().shard_axes & Sharding::nodes().shard_axes) != 0) return;
+  throw Error(
+      fmt::format("{}: the third last axis of shape {} does not hold the {} of {}, which lie in an "
+                  "order of their own. Placement::scatter gives each rank its nodes",
+                  op, to_string(x.shape()), what, ctx.name()));
+}
+
 void Placement::require_features(std::string_view op, const Tensor& features,
                                  std::size_t axes) const {
-  require_context(op, context(), features);
-  const std::size_t found = features.shape().size();
-  if (found >= 3 && (axes == 0 || found == axes) && features.dim(-3) == rows()) return;
-  throw Error(fmt::format(
-      "{}: needs [{}nodes, batch, channels] with the {} nodes of {}, but got {}. "
-      "Placement::scatter gives each rank its nodes",
-      op, axes == 4 ? "steps, " : "", rows(), context().name(), to_string(features.shape())));
+  require_rows(op, context(), features, rows(), "nodes");
+  if (axes == 0 || features.shape().size() == axes) return;
+  throw Error(fmt::format("{}: needs [{}nodes, batch, channels], but got {}", op,
+                          axes == 4 ? "steps, " : "", to_string(features.shape())));
 }
 
 template <class T>
@@ -152,8 +165,8 @@ Tensor Placement::scatter(const std::vector<T>& values, const Shape& shape) cons
   local.end()[-2] = samples_of(ctx.replica(), ctx.grid().replicas, whole.batch);
   std::vector<T> mine(element_count(local));
   auto next = mine.begin();
-  for_each_run(whole, partition(), ctx.grid(), ctx.rank(), [&](std::int64_t start) {
-    next = std::copy_n(values.begin() + start, whole.channels, next);
+  for_each_row(whole, partition(), ctx.grid(), ctx.rank(), [&](std::int64_t row) {
+    next = std::copy_n(values.begin() + row * whole.channels, whole.channels, next);
   });
   return Tensor::from_rows(ctx, local, mine);
 }
@@ -161,17 +174,20 @@ Tensor Placement::scatter(const std::vector<T>& values, const Shape& shape) cons
 template <class T>
 std::vector<T> Placement::gather(const Tensor& features) const {
   require_features("gather", features);
+  if (const std::uint32_t samples = features.sharding().replica_axes;
+      samples != 0 && (samples & 2U) == 0)
+    throw Error("gather: the samples must be on the second last axis");
   Context& ctx = context();
-  const Grid grid = ctx.grid();
+  // Replicas that hold the same have nothing to add to the first.
+  const Grid grid{ctx.grid().shards,
+                  features.sharding().replica_axes != 0 ? ctx.grid().replicas : 1};
   const std::vector<Shape> shapes = ctx.all_gather(features.shape());
-  const std::vector<std::vector<T>> parts = ctx.all_gather(features.rows_to_vector<T>());
 
   Extents whole(features.shape());
   whole.nodes = partition().nodes();
   whole.batch = 0;
   for (int rank = 0; rank < grid.ranks(); rank += grid.shards)
     whole.batch += shapes[rank].end()[-2];
-  std::vector<T> values(whole.outer * whole.nodes * whole.batch * whole.channels);
   for (int rank = 0; rank < grid.ranks(); ++rank) {
     Shape expected = features.shape();
     expected.end()[-3] = std::ssize(partition().owned(rank % grid.shards));
@@ -180,13 +196,13 @@ std::vector<T> Placement::gather(const Tensor& features) const {
       throw Error(fmt::format("gather: rank {} holds shape {}, but its part would be {}", rank,
                               to_string(shapes[rank]), to_string(expected)));
     }
-    auto next = parts[rank].begin();
-    for_each_run(whole, partition(), grid, rank, [&](std::int64_t start) {
-      std::copy_n(next, whole.channels, values.begin() + start);
-      next += whole.channels;
-    });
   }
-  return values;
+  std::vector<std::int64_t> places;
+  if (ctx.rank() < grid.ranks())
+    for_each_row(whole, partition(), grid, ctx.rank(),
+                 [&](std::int64_t row) { places.push_back(row); });
+  return RowCollector<T>(whole.channels, std::move(places), features.rows_to_vector<T>())
+      .collect(ctx, whole.outer * whole.nodes * whole.batch);
 }
 
 template Tensor Placement::scatter(const std::vector<float>&, const Shape&) const;

@@ -3,15 +3,15 @@
 #include <limits>
 #include <map>
 
-#include <halograph/core/autograd.hpp>
-#include <halograph/core/ops.hpp>
 #include <halograph/parallel/pooling.hpp>
+#include <halograph/parallel/rows.hpp>
 
 #include "sharded/exchange_rows.hpp"
 
 namespace halograph {
 
-/// The plans behind one placement's pooling, each made at first use.
+/// The plans behind one placement's pooling, each made at first use. Its tensors are this
+/// rank's parts, with no sharding.
 class Pooling {
  public:
   /// Groups of rows, whose best go on to the next round.
@@ -50,16 +50,25 @@ class Pooling {
     to_all_ = std::make_shared<Routes>(to_all);
   }
 
-  [[nodiscard]] Tensor sum(const Tensor& x) const {
-    Tensor own = graph_of_ ? graph_of_->sum_into_rows(x) : sum_along(x, 0);
-    if (shards_ == 1) return own;
-    return sum_along(collect(own), 0).reshape({pooled_rows(), x.dim(1), x.dim(2)});
+  [[nodiscard]] Tensor total(const Tensor& x) const {
+    const Tensor own = graph_of_ ? graph_of_->sum_into_rows(x) : sum(x, 0, true);
+    return shards_ == 1 ? own : sum(collect(own), 0);
+  }
+
+  /// A constant.
+  [[nodiscard]] Tensor highest(const Tensor& x) const {
+    const Tensor own =
+        graph_of_ ? Tensor::full(ctx_, {graphs(), x.dim(1), x.dim(2)}, lowest, Sharding::whole())
+                  : max(x, 0, true);
+    if (graph_of_) graph_of_->raise(x, own);
+    return shards_ == 1 ? own : max(collect(own), 0);
   }
 
   [[nodiscard]] Tensor spread(const Tensor& pooled) const {
     const Tensor all =
         shards_ == 1 ? pooled : concat({pooled, exchange_rows(to_first_, true, copies(pooled))});
-    return graph_of_ ? graph_of_->gather(all) : broadcast(all, {sizes_[0], all.dim(1), all.dim(2)});
+    return graph_of_ ? graph_of_->gather(all)
+                     : broadcast(all, {sizes_[0], all.dim(1), all.dim(2)}, Sharding::whole());
   }
 
   [[nodiscard]] Tensor all_nodes(const Tensor& x) const {
@@ -74,7 +83,7 @@ class Pooling {
       for (const NodeId node : part.nodes())
         values.push_back(part.partition().nodes() - number(node));
     }
-    return precedence_ = Tensor::from_rows(ctx_, {placement.rows(), 1, 1}, values);
+    return precedence_ = Tensor::from(ctx_, {placement.rows(), 1, 1}, values);
   }
 
   /// By the first channel and then the second: `[pooled rows * count, batch, channels]`.
@@ -84,8 +93,9 @@ class Pooling {
     for (const Round& round : std::span(rounds).first(rounds.size() - 1))
       x = best_of(x, round, count);
     if (shards_ == 1) return x;
-    const Tensor finalists = swap_axes(collect(x.reshape({graphs(), count * x.dim(1), x.dim(2)})));
-    return best_of(finalists.reshape({pooled_rows() * shards_ * count, x.dim(1), x.dim(2)}),
+    const Tensor finalists =
+        transpose(collect(x.reshape({graphs(), count * x.dim(1), x.dim(2)})), 0, 1);
+    return best_of(dense(finalists.reshape({pooled_rows() * shards_ * count, x.dim(1), x.dim(2)})),
                    rounds.back(), count);
   }
 
@@ -98,8 +108,8 @@ class Pooling {
 
   /// One for each peer.
   [[nodiscard]] Tensor copies(const Tensor& x) const {
-    return broadcast(x, {shards_ - 1, x.dim(0), x.dim(1), x.dim(2)})
-        .reshape({(shards_ - 1) * x.dim(0), x.dim(1), x.dim(2)});
+    return flatten(broadcast(x, {shards_ - 1, x.dim(0), x.dim(1), x.dim(2)}, Sharding::whole()), 0,
+                   1);
   }
 
   /// Each shard's `[graphs, batch, channels]`, as `[shards, pooled rows, batch, channels]`.
@@ -156,54 +166,69 @@ class Pooling {
 
 namespace {
 
-Tensor if_present(std::string_view op, const DeviceGraph& graph, const Tensor& x,
-                  double otherwise) {
-  graph.placement().require_features(op, x, 3);
+/// Of this rank's part, which has three axes.
+Tensor if_present(const DeviceGraph& graph, const Tensor& x, double otherwise) {
   if (!graph.presence().defined()) return x;
-  return choose(graph.presence(), x, Tensor::full(graph.context(), x.shape(), otherwise));
+  return where(unsqueeze(local(graph.presence()), -1), x, otherwise);
 }
 
 }  // namespace
 
 Tensor pool_sum(const DeviceGraph& graph, const Tensor& x) {
-  return Pooling::of(graph.placement()).sum(if_present("pool_sum", graph, x, 0));
+  graph.placement().require_features("pool_sum", x);
+  return on_rows(x, [&](const Tensor& own) {
+    return Pooling::of(graph.placement()).total(if_present(graph, own, 0));
+  });
 }
 
 Tensor pool_mean(const DeviceGraph& graph, const Tensor& x) {
   const Tensor sums = pool_sum(graph, x);
-  const Tensor counts = pool_sum(graph, Tensor::full(graph.context(), {x.dim(0), 1, 1}, 1));
-  return mean_of(sums, broadcast(counts, sums.shape()));
+  return mean_of(sums, pool_sum(graph, Tensor::full(graph.context(), {x.dim(-3), 1, 1}, 1,
+                                                    Sharding::nodes())));
+}
+
+Tensor pool_max(const DeviceGraph& graph, const Tensor& x) {
+  graph.placement().require_features("pool_max", x);
+  const Tensor highest = on_rows(x.detach(), [&](const Tensor& own) {
+    return Pooling::of(graph.placement()).highest(if_present(graph, own, Pooling::lowest));
+  });
+  return mean_of_highest(x, highest, unpool(graph, highest),
+                         [&](const Tensor& y) { return pool_sum(graph, y); });
 }
 
 Tensor pool_top(const DeviceGraph& graph, const Tensor& x, const Tensor& scores,
                 std::int64_t count) {
+  graph.placement().require_features("pool_top", x);
+  graph.placement().require_features("pool_top", scores);
   if (count < 1 || scores.dim(-1) != 1) {
     throw Error(
         fmt::format("pool_top: needs a positive count and one score a row, but got {} and {}",
                     count, to_string(scores.shape())));
   }
   Pooling& pooling = Pooling::of(graph.placement());
-  const Tensor score = if_present("pool_top", graph, scores.detach(), Pooling::lowest);
-  const Tensor precedence = broadcast_like(pooling.precedence(graph.placement()), score);
-  const Tensor scored =
-      concat_channels({score, if_present("pool_top", graph, concat_channels({precedence, x}), 0)});
-  const Tensor top = slice_channels(pooling.top(scored, count), 2, x.dim(2));
-  // From [graphs, count, batch] to [graphs, batch, count].
-  const std::int64_t graphs = top.dim(0) / count;
-  const Tensor by_place = swap_axes(top.reshape({graphs, count, x.dim(1), x.dim(2)}));
-  return swap_axes(by_place.reshape({count, graphs * x.dim(1), x.dim(2)}))
-      .reshape({graphs, x.dim(1), count * x.dim(2)});
+  const std::int64_t channels = x.dim(-1);
+  return on_rows(concat_channels({scores.detach(), x}), [&](const Tensor& own) {
+    const Tensor score = if_present(graph, slice_channels(own, 0, 1), Pooling::lowest);
+    const Tensor precedence = broadcast_like(pooling.precedence(graph.placement()), score);
+    const Tensor rest =
+        if_present(graph, concat_channels({precedence, slice_channels(own, 1, channels)}), 0);
+    const Tensor top =
+        slice_channels(pooling.top(concat_channels({score, rest}), count), 2, channels);
+    // From [graphs, count, batch] to [graphs, batch, count].
+    return flatten(transpose(unflatten(top, 0, {top.dim(0) / count, count}), 1, 2), 2, 3);
+  });
 }
 
 Tensor unpool(const DeviceGraph& graph, const Tensor& pooled) {
-  graph.placement().pooled().require_features("unpool", pooled, 3);
-  return Pooling::of(graph.placement()).spread(pooled);
+  graph.placement().pooled().require_features("unpool", pooled);
+  return on_rows(pooled,
+                 [&](const Tensor& own) { return Pooling::of(graph.placement()).spread(own); });
 }
 
 Tensor all_nodes(const Placement& placement, const Tensor& x) {
   if (placement.joined()) throw Error("all_nodes: needs one graph, not a union of several");
-  placement.require_features("all_nodes", x, 3);
-  return Pooling::of(placement).all_nodes(x);
+  placement.require_features("all_nodes", x);
+  return on_rows(x, [&](const Tensor& own) { return Pooling::of(placement).all_nodes(own); });
 }
 
 }  // namespace halograph

@@ -1,4 +1,4 @@
-#include <halograph/parallel/propagator.hpp>
+#include "sharded/halo_round.hpp"
 
 namespace halograph {
 
@@ -36,36 +36,20 @@ void Propagator::multiply(const Product& product) const {
   const kernels::SparseProduct local{local_.csr(),  batch,          product.in,  product.out,
                                      product.alpha, product.addend, product.beta};
   if (!halos_.used()) return ctx_.run(local);
-  const DeviceHalo& gathered = halos_.gathered;
-  const DeviceHalo& returned = halos_.returned;
 
-  const auto buffer = [&](std::int64_t nodes) {
-    return Tensor::empty(ctx_, {nodes, batch, product.in.cols});
-  };
-  const Tensor packed = buffer(gathered.shared.size());
-  const Tensor halo = buffer(gathered.halo_rows());
-  const Tensor sums_out = buffer(returned.halo_rows());
-  const Tensor sums_in = buffer(returned.shared.size());
-  const std::int64_t node_bytes = batch * product.in.cols * ctx_.element_bytes();
-
-  BeginExchange exchange;
-  if (gathered.used) {
-    gathered.shared.pack(product.in, packed.view(), batch);
-    exchange.transfers[0] = {gathered.routes, false, packed.view().data, halo.view().data,
-                             node_bytes};
-  }
-  if (returned.used) {
-    ctx_.run(kernels::SparseProduct{
-        outgoing_.csr(), batch, product.in, {sums_out.view()}, product.alpha});
-    exchange.transfers[1] = {returned.routes, true, sums_out.view().data, sums_in.view().data,
-                             node_bytes};
-  }
-  ctx_.run(exchange);
+  const Tensor halo = Tensor::empty(ctx_, {halos_.gathered.halo_rows(), batch, product.in.cols});
+  const Tensor sums = Tensor::empty(ctx_, {halos_.returned.halo_rows(), batch, product.in.cols});
+  HaloRound round(ctx_, batch);
+  round.fetch(halos_.gathered, product.in, halo.view().data);
+  if (halos_.returned.used)
+    ctx_.run(
+        kernels::SparseProduct{outgoing_.csr(), batch, product.in, {sums.view()}, product.alpha});
+  round.add_at_owners(halos_.returned, sums.view(), product.out.view);
+  round.begin();
   ctx_.run(local);
-  ctx_.run(FinishExchange{});
+  round.finish();
   ctx_.run(kernels::SparseProduct{
       incoming_.csr(), batch, halo.view(), {product.out.view, true}, product.alpha});
-  returned.shared.unpack(sums_in.view(), product.out.view, batch);
 }
 
 }  // namespace halograph

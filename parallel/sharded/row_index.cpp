@@ -1,22 +1,12 @@
 #include <fmt/format.h>
 
-#include <halograph/core/autograd.hpp>
 #include <halograph/parallel/row_index.hpp>
+#include <halograph/parallel/rows.hpp>
+#include <halograph/parallel/sparse_block.hpp>
 
 namespace halograph {
-namespace {
 
 using kernels::View;
-
-Shape with_rows(std::string_view op, const Tensor& x, std::int64_t before, std::int64_t after) {
-  if (x.shape().size() != 3 || x.dim(0) != before) {
-    throw Error(fmt::format("{}: needs [{}, batch, channels], but got {}", op, before,
-                            to_string(x.shape())));
-  }
-  return {after, x.dim(1), x.dim(2)};
-}
-
-}  // namespace
 
 RowIndex::RowIndex(Context& ctx, const std::vector<LocalId>& entries, std::int64_t rows)
     : size_(std::ssize(entries)), rows_(rows), entries_(ctx.upload(entries)) {
@@ -29,7 +19,7 @@ RowIndex::RowIndex(Context& ctx, const std::vector<LocalId>& entries, std::int64
     slots.rows.push_back(row);
     slots.columns.push_back(i);
   }
-  slots_ = SparseBlock::with_used_rows(ctx, std::move(slots));
+  slots_ = std::make_shared<SparseBlock>(SparseBlock::with_used_rows(ctx, std::move(slots)));
 }
 
 void RowIndex::pack(View rows, View entries, std::int64_t batch) const {
@@ -39,35 +29,47 @@ void RowIndex::pack(View rows, View entries, std::int64_t batch) const {
 
 void RowIndex::unpack(View entries, View rows, std::int64_t batch) const {
   if (size_ == 0) return;
-  entries_.context().run(kernels::UnpackHalo{slots_.csr(), batch, entries, rows});
+  entries_.context().run(kernels::UnpackHalo{slots_->csr(), batch, entries, rows});
 }
 
 void RowIndex::raise(const Tensor& x, const Tensor& rows) const {
   if (size_ == 0) return;
-  entries_.context().run(kernels::RowMaximum{slots_.csr(), x.dim(1), x.view(), rows.view()});
+  entries_.context().run(kernels::RowMaximum{slots_->csr(), x.dim(1), x.view(), rows.view()});
+}
+
+void RowIndex::require_rows(const char* op, const Tensor& x, std::int64_t rows) const {
+  require_context(op, entries_.context(), x);
+  if (x.ndim() >= 3 && x.dim(-3) == rows) return;
+  throw Error(fmt::format("{}: needs [..., {}, batch, channels], but got {}", op, rows,
+                          to_string(x.shape())));
 }
 
 Tensor RowIndex::gather(const Tensor& x) const {
-  require_context("gather", entries_.context(), x);
-  Result result("gather", {x}, with_rows("gather", x, rows_, size_));
-  pack(x.view(), result.view(), x.dim(1));
-  return result.with_backward([index = *this, d_x = Gradient(x), batch = x.dim(1)](View upstream) {
-    index.unpack(upstream, d_x.accumulator(), batch);
+  require_rows("gather", x, rows_);
+  return on_rows(x, [&](const Tensor& own) {
+    Result result("gather", {own}, {size_, own.dim(1), own.dim(2)});
+    pack(own.view(), result.view(), own.dim(1));
+    return result.with_backward(
+        [index = *this, d_x = Gradient(own), batch = own.dim(1)](View upstream) {
+          index.unpack(upstream, d_x.accumulator(), batch);
+        });
   });
 }
 
 Tensor RowIndex::sum_into_rows(const Tensor& x) const {
-  Context& ctx = entries_.context();
-  require_context("sum_into_rows", ctx, x);
-  Result result("sum_into_rows", {x}, with_rows("sum_into_rows", x, size_, rows_));
-  ctx.run(kernels::fill(result.view(), 0));
-  unpack(x.view(), result.view(), x.dim(1));
-  return result.with_backward(
-      [&ctx, index = *this, d_x = Gradient(x), shape = x.shape()](View upstream) {
-        const Tensor packed = Tensor::empty(ctx, shape);
-        index.pack(upstream, packed.view(), shape[1]);
-        ctx.run(kernels::copy(packed.view(), d_x.destination()));
-      });
+  require_rows("sum_into_rows", x, size_);
+  return on_rows(x, [&](const Tensor& own) {
+    Context& ctx = own.context();
+    Result result("sum_into_rows", {own}, {rows_, own.dim(1), own.dim(2)});
+    ctx.run(kernels::fill(result.view(), 0));
+    unpack(own.view(), result.view(), own.dim(1));
+    return result.with_backward(
+        [&ctx, index = *this, d_x = Gradient(own), shape = own.shape()](View upstream) {
+          const Tensor packed = Tensor::empty(ctx, shape);
+          index.pack(upstream, packed.view(), shape[1]);
+          d_x.add(packed);
+        });
+  });
 }
 
 }  // namespace halograph

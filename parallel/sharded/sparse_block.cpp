@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/sparse_block.hpp>
 
 namespace halograph {

@@ -1,4 +1,7 @@
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/tiled_filter.hpp>
+
+#include "sharded/halo_round.hpp"
 
 namespace halograph {
 
@@ -67,7 +70,7 @@ class TiledFilter::Pass {
     rows.chosen = of_.order_.as<std::int32_t>();
     rows.count = of_.interior_count_;
     if (interior) work(rows);
-    ctx_.run(FinishExchange{});
+    rounds_.back().finish();
     rows.chosen += rows.count;
     rows.count = all_.count - rows.count;
     work(rows);
@@ -75,7 +78,7 @@ class TiledFilter::Pass {
 
   void begin_exchange(int hop) {
     const std::int64_t node_bytes = all_.batch * row_bytes_;
-    BeginExchange exchange;
+    HaloRound& round = rounds_.emplace_back(ctx_, all_.batch);
     for (std::size_t index = 0; index < of_.chains_.size(); ++index) {
       const Chain& chain = of_.chains_[index];
       const Halos& halos = chain.halos.value();
@@ -83,14 +86,7 @@ class TiledFilter::Pass {
         received_[index] = hold(halos.received() * (of_.composed_ ? 2 : 1));
       std::byte* arriving =
           received_[index] + (of_.composed_ ? hop - 1 : 0) * halos.received() * node_bytes;
-      if (halos.gathered.used) {
-        const RowIndex& shared = halos.gathered.shared;
-        std::byte* packed = hold(shared.size());
-        shared.pack(as_floats(latest_[index], all_.owned), as_floats(packed, shared.size()),
-                    all_.batch);
-        exchange.transfers[2 * index] = {halos.gathered.routes, false, packed, arriving,
-                                         node_bytes};
-      }
+      round.fetch(halos.gathered, as_floats(latest_[index], all_.owned), arriving);
       if (halos.returned.used) {
         const TileMatrix& outgoing = chain.outgoing;
         std::byte* sums = hold(outgoing.rows());
@@ -100,12 +96,11 @@ class TiledFilter::Pass {
                              1,
                              {{{latest_[index], outgoing.tiles()}}},
                              {sums}});
-        exchange.transfers[2 * index + 1] = {halos.returned.routes, true, sums,
-                                             arriving + halos.gathered.halo_rows() * node_bytes,
-                                             node_bytes};
+        round.send_back(halos.returned, as_floats(sums, outgoing.rows()),
+                        arriving + halos.gathered.halo_rows() * node_bytes);
       }
     }
-    ctx_.run(exchange);
+    round.begin();
   }
 
   /// For copying whole rows, whatever their storage.
@@ -124,6 +119,7 @@ class TiledFilter::Pass {
   std::array<const std::byte*, 2> latest_;  ///< Each chain's last term that was written out.
   std::array<std::byte*, 2> received_{};
   std::vector<Buffer> held_;
+  std::vector<HaloRound> rounds_;
 };
 
 void TiledFilter::apply(const std::byte* x, std::int64_t batch, std::int32_t hidden,

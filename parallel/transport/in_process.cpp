@@ -1,3 +1,4 @@
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/error.hpp>
 
 #include "transport/transport.hpp"
@@ -16,20 +17,22 @@ class InProcess final : public Transport {
       : Transport(team, backend), ready_(backend.make_event()), done_(backend.make_event()) {}
   ~InProcess() override { backend().release(operands_); }
 
-  void begin_exchange(std::vector<Message> sends, std::vector<Message> receives) override {
+  void begin_exchange(Group group, std::vector<Message> sends,
+                      std::vector<Message> receives) override {
     ready_->record(Stream::compute);
+    group_ = group;
     sends_ = std::move(sends);
     receives_ = std::move(receives);
   }
 
   void finish_exchange() override {
-    const std::vector<Offer> offers = meet_for_exchange(sends_, receives_, ready_.get());
+    const std::vector<Offer> offers = meet_for_exchange(group_, sends_, receives_, ready_.get());
     // Earlier work may still use the memory that the rows land in.
     backend().wait(Stream::transfer, *ready_);
     for (std::size_t i = 0; i < receives_.size(); ++i) {
       pull(receives_[i].data, offers[i], receives_[i].bytes, Stream::transfer);
     }
-    await_readers(Group::replica, Stream::transfer);
+    await_readers(group_, Stream::transfer);
   }
 
   /// Every rank adds all operands in rank order, so all get the same bits.
@@ -74,6 +77,7 @@ class InProcess final : public Transport {
 
   std::unique_ptr<kernels::Event> ready_;
   std::unique_ptr<kernels::Event> done_;
+  Group group_ = Group::replica;
   std::vector<Message> sends_;
   std::vector<Message> receives_;
   std::byte* operands_ = nullptr;

@@ -1,3 +1,5 @@
+#include <halograph/core/op.hpp>
+
 #include "transport/mpi_team.hpp"
 #include "transport/transport.hpp"
 
@@ -17,8 +19,9 @@ class MpiTransport final : public Transport {
  public:
   MpiTransport(MpiTeam& team, kernels::Backend& backend) : Transport(team, backend), mpi_(team) {}
 
-  void begin_exchange(std::vector<Message> sends, std::vector<Message> receives) override {
-    meet_for_exchange(sends, receives);
+  void begin_exchange(Group group, std::vector<Message> sends,
+                      std::vector<Message> receives) override {
+    meet_for_exchange(group, sends, receives);
     post(receives, MPI_Irecv);
     post(sends, MPI_Isend);
   }

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/error.hpp>
 
 #include "transport/transport.hpp"
@@ -35,8 +36,9 @@ class Nccl final : public Transport {
 
   ~Nccl() override { team().failed() ? ncclCommAbort(comm_) : ncclCommDestroy(comm_); }
 
-  void begin_exchange(std::vector<Message> sends, std::vector<Message> receives) override {
-    meet_for_exchange(sends, receives);
+  void begin_exchange(Group group, std::vector<Message> sends,
+                      std::vector<Message> receives) override {
+    meet_for_exchange(group, sends, receives);
     fork_->record(Stream::compute);
     backend().wait(Stream::transfer, *fork_);
     check(ncclGroupStart(), "exchanging halos");
@@ -45,7 +47,7 @@ class Nccl final : public Transport {
     const ncclResult_t ended = ncclGroupEnd();
     for (const ncclResult_t status : {sent, received, ended}) check(status, "exchanging halos");
     join_->record(Stream::transfer);
-    await_launches(Group::replica);
+    await_launches(group);
   }
 
   void finish_exchange() override { backend().wait(Stream::compute, *join_); }

@@ -1,3 +1,4 @@
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/error.hpp>
 
 #include "transport/transport.hpp"

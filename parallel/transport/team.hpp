@@ -10,8 +10,6 @@
 
 namespace halograph {
 
-enum class Group { world, replica };
-
 /// One rank's link to the others on the host: threads of one process, or MPI processes.
 /// It carries small messages and news of failure. Device memory travels by a Transport.
 class Team {

@@ -5,14 +5,16 @@
 #include <array>
 #include <cstring>
 
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/error.hpp>
 
 namespace halograph {
 
 std::vector<Bytes> Transport::meet(Group group, Call call, std::span<const std::byte> mine) {
-  static constexpr std::array doing = {"is exchanging halos", "is summing over the ranks",
-                                       "is ending a transfer", "is at a gather or a step's end",
-                                       "has returned from the launch"};
+  static constexpr std::array doing = {
+      "is exchanging halos",          "is summing over the ranks",
+      "is ending a transfer",         "is at a gather or a step's end",
+      "has returned from the launch", "is reducing over the replicas"};
   // Shards first, where a peer that is exchanging halos instead would wait.
   if (group == Group::world && team_.grid().shards > 1 && team_.grid().replicas > 1)
     meet(Group::replica, call, Bytes());
@@ -49,18 +51,19 @@ std::vector<Bytes> Transport::all_gather(std::span<const std::byte> mine) {
 
 void Transport::leave() { meet(Group::world, Call::leave, Bytes()); }
 
-std::vector<Transport::Offer> Transport::meet_for_exchange(const std::vector<Message>& sends,
+std::vector<Transport::Offer> Transport::meet_for_exchange(Group group,
+                                                           const std::vector<Message>& sends,
                                                            const std::vector<Message>& receives,
                                                            const kernels::Event* ready) {
   std::vector<Entry> mine;
   mine.reserve(sends.size());
   for (const Message& send : sends) mine.push_back({send.peer, send.bytes, {send.data, ready}});
-  const auto all = meet(Group::replica, Call::exchange, mine);
+  const auto all = meet(group, group == Group::replica ? Call::exchange : Call::reduce, mine);
 
   std::vector<Offer> offers;
   std::vector<std::size_t> cursors(all.size());
   for (const Message& receive : receives) {
-    const int member = receive.peer - team_.first(Group::replica);
+    const int member = receive.peer - team_.first(group);
     const std::vector<Entry>& theirs = all[member];
     std::size_t& next = cursors[member];
     while (next < theirs.size() && theirs[next].peer != team_.rank()) ++next;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <halograph/core/communicator.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/backend.hpp>
 
 #include "transport/team.hpp"
@@ -23,7 +24,7 @@ class Transport : public Communicator {
   void leave();
 
  protected:
-  enum class Call : std::uint8_t { exchange, sum, acknowledge, gather, leave };
+  enum class Call : std::uint8_t { exchange, sum, acknowledge, gather, leave, reduce };
 
   /// A peer's side of a message to this rank. The addresses hold within its process only.
   struct Offer {
@@ -32,7 +33,7 @@ class Transport : public Communicator {
   };
 
   /// Returns the matching send for each of `receives`.
-  std::vector<Offer> meet_for_exchange(const std::vector<Message>& sends,
+  std::vector<Offer> meet_for_exchange(Group group, const std::vector<Message>& sends,
                                        const std::vector<Message>& receives,
                                        const kernels::Event* ready = nullptr);
   /// Returns every rank's operand.

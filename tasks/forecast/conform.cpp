@@ -105,9 +105,10 @@ std::vector<Weight> weights_for(const TrainedModel& model, const Dataset& datase
   const std::vector<std::int32_t> position =
       match(model.data.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
   for (Weight& weight : weights) {
-    if (weight.shape.size() != 3 || weight.shape[0] != std::ssize(position)) continue;
+    if (weight.shape.size() != 3 || weight.shape[0] != std::ssize(position) || weight.shape[1] != 1)
+      continue;
     const std::vector<float> trained = weight.values;
-    const std::int64_t channels = weight.shape[1] * weight.shape[2];
+    const std::int64_t channels = weight.shape[2];
     for (std::int64_t node = 0; node < std::ssize(position); ++node) {
       std::copy_n(trained.begin() + node * channels, channels,
                   weight.values.begin() + position[node] * channels);

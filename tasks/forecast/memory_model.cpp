@@ -116,9 +116,9 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
     }
     const int joined = sequence.graphs.size() > 1 || dataset.independent ? settings.size.window : 1;
     window_bytes_.push_back(per_row * nodes + (unions ? joined * largest : 0));
-    // A learned graph keeps the steps of its softmax, and finds their gradients.
+    // A learned graph keeps its weights, and a few more such matrices are at work.
     const int learned = traits.dense_graphs * members;
-    kept_ += nodes * (per_node + (learned > 0 ? (4.0 * learned + 4) * nodes * sizeof(float) : 0));
+    kept_ += nodes * (per_node + (learned > 0 ? (learned + 4.0) * nodes * sizeof(float) : 0));
     add_series(sequence, settings, purpose);
   }
   std::sort(window_bytes_.rbegin(), window_bytes_.rend());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/backend.hpp>
 #include <halograph/tasks/forecast/job.hpp>
 

@@ -58,6 +58,20 @@ TEST_P(Examples, TheOthersLearn) {
   EXPECT_LT(last_number(succeed("dcrnn_paper " + on().devices)), 60);
 }
 
+TEST_P(Examples, OwnOpIsReplayedAndGivesTheSameOnOneRankAndOnFour) {
+  const auto figures = [&](Grid grid) {
+    Values found(2, NAN);
+    const std::string text =
+        succeed("own_op " + on(grid).devices + " " + std::to_string(grid.shards));
+    std::sscanf(text.c_str(), "test MAE %lf %lf steps", &found[0], &found[1]);
+    return found;
+  };
+  const Values one = figures({1, 1});
+  EXPECT_LT(one[0], 4);
+  EXPECT_GT(one[1], 30);
+  EXPECT_NEAR(figures({2, 2})[0], one[0], 1e-4 * one[0]);
+}
+
 TEST_P(Examples, OwnModelGivesTheSameOnOneRankAndOnFour) {
   prepare();
   succeed(own_training + "--epochs 3 -o one.h5" + devices());

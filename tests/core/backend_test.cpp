@@ -3,6 +3,8 @@
 #include <cmath>
 #include <future>
 
+#include <halograph/core/op.hpp>
+
 #include "forecast/series.hpp"
 
 namespace halograph::test {

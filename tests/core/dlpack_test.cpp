@@ -3,7 +3,7 @@
 #include <utility>
 
 #include <halograph/core/dlpack.hpp>
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 
 #include "support/devices.hpp"
 
@@ -84,8 +84,8 @@ TEST_P(Dlpack, WhatWouldBeMisreadIsRefusedAndReturned) {
     }
     const Tensor features = Tensor::zeros(ctx, {4, 1, 2});
     EXPECT_TRUE(refuses([&] { std::ignore = to_dlpack(features); }, {"rows_to_dlpack"}));
-    EXPECT_TRUE(refuses([&] { std::ignore = from_dlpack(ctx, rows_to_dlpack(features)); },
-                        {"rows_from_dlpack"}));
+    EXPECT_FALSE(from_dlpack(ctx, rows_to_dlpack(features)).is_split());
+    EXPECT_EQ(from_dlpack(ctx, to_dlpack(arange(ctx, 2))).to_vector<std::int64_t>()[1], 1);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "support/scenarios.hpp"
 
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 
 namespace halograph::test {
@@ -29,7 +30,7 @@ TEST_P(Tensors, OpsGiveTheirValues) {
     EXPECT_TRUE(holds(matmul(a, w, Tensor::full(ctx, {1}, 0.5)), {281.5, -545.5}));
     EXPECT_TRUE(holds(a * a / (a + a) - 1, {-0.5, -2, 0.5, 1, 1.5, -4}));
     EXPECT_TRUE(holds(relu(a), {1, 0, 3, 4, 5, 0}));
-    EXPECT_TRUE(holds(swap_axes(a), {1, 4, -2, 5, 3, -6}));
+    EXPECT_TRUE(holds(transpose(a), {1, 4, -2, 5, 3, -6}));
     EXPECT_TRUE(holds(concat_channels({slice_channels(a, 2, 1), a}), {3, 1, -2, 3, -6, 4, 5, -6}));
     EXPECT_TRUE(holds(stack({select(a, 1), select(a, 0)}), {4, 5, -6, 1, -2, 3}));
     EXPECT_TRUE(holds(sum(a), {5}));
@@ -40,13 +41,14 @@ TEST_P(Tensors, OpsGiveTheirValues) {
   });
 }
 
-TEST_P(Tensors, ShapesNeverBroadcast) {
+TEST_P(Tensors, ShapesBroadcastButNeverInALoss) {
   launch(on(), [](Context& ctx) {
     const Tensor column = Tensor::from(ctx, {3, 1}, {1, 2, 3});
     const Tensor row = Tensor::from(ctx, {3}, {1, 2, 3});
     EXPECT_TRUE(refuses([&] { std::ignore = masked_mse(column, {row}); }, {"[3, 1]", "[3]"}));
     EXPECT_TRUE(refuses([&] { std::ignore = masked_mae(row, {row, column}); }, {"[3, 1]", "[3]"}));
-    EXPECT_TRUE(refuses([&] { std::ignore = column + row; }, {"+", "[3, 1]", "[3]"}));
+    EXPECT_TRUE(agree((column + row).to_vector<double>(), {2, 3, 4, 3, 4, 5, 4, 5, 6}));
+    EXPECT_TRUE(refuses([&] { std::ignore = slice(row, 0, 2) + row; }, {"+", "[2]", "[3]"}));
     EXPECT_TRUE(refuses([&] { std::ignore = matmul(column, column); }, {"matmul", "[3, 1]"}));
     EXPECT_EQ(masked_mse(column.reshape({3}), {row}).item(), 0);
   });
@@ -67,7 +69,12 @@ TEST_P(Tensors, WhatLiesUnderAMaskChangesNothing) {
 
 TEST_P(Tensors, FeaturesPassOnlyThroughAPlacement) {
   launch(on(), [](Context& ctx) {
-    EXPECT_TRUE(refuses([&] { std::ignore = Tensor::from(ctx, {2, 1, 1}, {1, 2}); }, {"scatter"}));
+    const Placement nodes(ctx, {Snapshot(2, {})});
+    EXPECT_TRUE(refuses(
+        [&] {
+          std::ignore = nodes.gather(Tensor::from(ctx, {2, 1, 1}, {1, 2}));
+        },
+        {"scatter"}));
     EXPECT_TRUE(refuses(
         [&] {
           std::ignore = Tensor::zeros(ctx, {2, 1, 1}).to_vector();

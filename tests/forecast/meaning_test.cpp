@@ -24,7 +24,7 @@ class Meaning : public OnDevices {
 
   /// Also checks that a stream gives the same, and leaves the same values blank.
   Values next(const TrainedModel& model, const Dataset& dataset, int steps) {
-    const Values all = values_of(forecast(model, dataset, {steps}, job({2, 1})));
+    Values all = values_of(forecast(model, dataset, {steps}, job({2, 1})));
     Forecaster stream(model, {on().devices, Precision::fp32});
     push_all(stream, dataset);
     const auto marked = [](Values values) {

@@ -165,6 +165,7 @@ TEST_P(Units, ScalingOrShiftingOneNodeLeavesAllAboutAsGood) {
   const Dataset plain = waves({unchanged}, 120);
   std::vector<TrainedModel> before;
   std::vector<Values> usual;
+  usual.reserve(models.size());
   for (const std::string& name : models)
     usual.push_back(skill(before.emplace_back(trained(name, plain)), plain));
   EXPECT_TRUE(rc::check([&] {

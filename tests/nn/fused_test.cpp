@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <halograph/kernels/tile_ops.hpp>
+
 #include "support/cells.hpp"
 
 // Fused cells against their plain twins.

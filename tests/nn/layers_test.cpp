@@ -134,7 +134,7 @@ TEST_P(Layer, AdamFollowsItsEquations) {
 TEST_P(Layer, DropoutKeepsTheMeanAndIsOffOutsideTraining) {
   launch(on(), [](Context& ctx) {
     const Placement placement(ctx, {Snapshot(1000, {})});
-    const Tensor x = Tensor::full(ctx, {1000, 4, 25}, 1).with_gradient();
+    const Tensor x = Tensor::full(ctx, {1000, 4, 25}, 1, Sharding::features()).with_gradient();
     const auto total = [&] { return sum(dropout(placement, x, 0.2)); };
     EXPECT_EQ(total().item(), 100'000);
     const double first = backward(ctx, total).item();

@@ -1,4 +1,6 @@
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/lone_rank.hpp>
+#include <halograph/parallel/propagator.hpp>
 
 #include "support/scenarios.hpp"
 
@@ -38,16 +40,56 @@ const std::map<std::string, Op> ops = {
     {"tanh", [](const Operands& in) { return tanh(3 * in.x[0]); }},
     {"matmul", [](const Operands& in) { return matmul(in.x[0], in.weight, in.bias); }},
     {"sum", [](const Operands& in) { return sum(in.x[0] + 1) * sum(in.weight + 1); }},
-    {"slice", [](const Operands& in) { return slice(in.x[0], 1, 3) * slice(in.x[0], 2, 3); }},
-    {"select", [](const Operands& in) { return select(in.x[0], 2); }},
+    {"slice",
+     [](const Operands& in) { return slice(in.x[0], 2, 0, 2, 2) * slice(in.x[0], 2, 1, 2); }},
+    {"select", [](const Operands& in) { return select(in.x[0], -1, -2); }},
     {"slice_channels", [](const Operands& in) { return slice_channels(in.x[0], 1, 2); }},
     {"concat",
      [](const Operands& in) {
-       return concat({in.x[0], in.x[1], in.x[0]});
+       return concat({in.weight, transpose(in.weight), in.weight});
      }},
     {"concat_channels", [](const Operands& in) { return concat_channels(in.x); }},
     {"stack", [](const Operands& in) { return stack(in.x); }},
-    {"swap_axes", [](const Operands& in) { return swap_axes(in.x[0]); }},
+    {"permute",
+     [](const Operands& in) {
+       return permute(in.x[0], {2, 0, 1});
+     }},
+    {"pad", [](const Operands& in) { return pad(in.x[0], -1, 2, 1, 0.5); }},
+    {"take",
+     [](const Operands& in) {
+       return take(in.x[0], Tensor::from<std::int64_t>(in.graph.context(), {2, 2}, {2, 0, -1, 2}),
+                   -1);
+     }},
+    {"lookup", [](const Operands& in) { return take(in.weight, argmax(in.x[0], -1)); }},
+    {"where", [](const Operands& in) { return where(in.x[0] > in.x[1], in.x[2], in.bias); }},
+    {"abs", [](const Operands& in) { return abs(in.x[0]); }},
+    {"sqrt", [](const Operands& in) { return sqrt(in.x[0] + 2); }},
+    {"pow", [](const Operands& in) { return pow(in.x[0], 3) + 2 / (in.x[1] + 2); }},
+    {"sin", [](const Operands& in) { return sin(3 * in.x[0]) * cos(3 * in.x[1]); }},
+    {"clamp", [](const Operands& in) { return clamp(in.x[0], -0.5, 0.25); }},
+    {"maximum",
+     [](const Operands& in) { return maximum(in.x[0], in.bias) * minimum(in.x[1], in.x[2]); }},
+    {"gelu", [](const Operands& in) { return gelu(3 * in.x[0]); }},
+    {"silu", [](const Operands& in) { return silu(3 * in.x[0]); }},
+    {"max",
+     [](const Operands& in) {
+       return max(in.x[0], {0, 2}, true) * min(in.x[1], 1, true);
+     }},
+    {"mean",
+     [](const Operands& in) {
+       return mean(in.x[0] + 1, {0, 1});
+     }},
+    {"scaled_layer_norm",
+     [](const Operands& in) { return layer_norm(in.x[0], in.bias, select(in.weight, 1, 0)); }},
+    {"mean_at_targets",
+     [](const Operands& in) {
+       return mean_at_targets(in.graph, at_sources(in.graph, stack(in.x)));
+     }},
+    {"max_at_targets",
+     [](const Operands& in) {
+       return max_at_targets(in.graph, at_sources(in.graph, stack(in.x)));
+     }},
+    {"pool_max", [](const Operands& in) { return pool_max(in.graph, stack(in.x)); }},
     {"masked_mae",
      [](const Operands& in) {
        return masked_mae(in.x[0], {in.x[1], relu(in.x[2]).detach()});
@@ -81,22 +123,20 @@ const std::map<std::string, Op> ops = {
     {"leaky_relu", [](const Operands& in) { return leaky_relu(in.x[0], 0.2); }},
     {"softplus", [](const Operands& in) { return softplus(30 * in.x[0]); }},
     {"log", [](const Operands& in) { return log(in.x[0] + 2); }},
-    {"inverse_root", [](const Operands& in) { return inverse_root(in.x[0], 1.5); }},
-    {"matmul_each",
+    {"rsqrt", [](const Operands& in) { return rsqrt(in.x[0], 1.5); }},
+    {"batched_matmul",
+     [](const Operands& in) { return matmul(unsqueeze(in.x[0], -1), unsqueeze(in.x[1], -2)); }},
+    {"matmul_over_nodes",
      [](const Operands& in) {
-       return matmul_each(
-           in.x[0], swap_axes(in.x[1]).reshape({in.x[0].dim(0), in.x[0].dim(2), in.x[0].dim(1)}));
+       return matmul(transpose(flatten(in.x[0] + 1, 0, 1)), flatten(in.x[1] + 1, 0, 1));
      }},
     {"broadcast",
      [](const Operands& in) {
        return broadcast(in.bias, in.x[0].shape()) *
-              broadcast(slice_channels(slice(in.x[0], 0, 1), 0, 1), in.x[0].shape());
+              broadcast(slice_channels(in.x[0], 0, 1), in.x[0].shape());
      }},
     {"sum_along",
-     [](const Operands& in) {
-       return broadcast(sum_along(in.x[0] + 1, 0), in.x[0].shape()) *
-              broadcast(sum_along(in.x[1], 1), in.x[0].shape());
-     }},
+     [](const Operands& in) { return sum(in.x[0] + 1, 0, true) * sum(in.x[1], 1, true); }},
     {"softmax", [](const Operands& in) { return softmax(3 * in.x[0]); }},
     {"log_softmax", [](const Operands& in) { return log_softmax(3 * in.x[0]); }},
     {"layer_norm",
@@ -120,7 +160,7 @@ const std::map<std::string, Op> ops = {
      }},
     {"learned_weights",
      [](const Operands& in) {
-       return propagate(in.graph, sum_along(slice_channels(at_targets(in.graph, in.x[1]), 0, 1), 1),
+       return propagate(in.graph, sum(slice_channels(at_targets(in.graph, in.x[1]), 0, 1), 1, true),
                         in.x[0]);
      }},
     {"pool", [](const Operands& in) { return unpool(in.graph, pool_mean(in.graph, in.x[0] + 1)); }},
@@ -163,7 +203,7 @@ Scenario differentiate(const Op& op, const Shape& shape, const Outcome& values) 
     Tensor y;
     const Tensor total = backward(ctx, [&] {
       y = op({graph, {in["x0"], in["x1"], in["x2"]}, in["weight"], in["bias"]});
-      return sum(y * Tensor::from_rows(ctx, y.shape(), random_values(y.size(), 6)));
+      return sum(y * Tensor::from_rows(ctx, y.shape(), random_values(y.size(), 6), y.sharding()));
     });
     Outcome outcome = {{"y", y.rows_to_vector<double>()}, {"total", {total.item()}}};
     for (const auto& [name, tensor] : in) outcome[name] = tensor.grad().rows_to_vector<double>();

@@ -1,3 +1,5 @@
+#include <halograph/core/op.hpp>
+
 #include "nn/dense_reference.hpp"
 #include "support/cells.hpp"
 

@@ -30,7 +30,7 @@ class Disagreement : public OnDevices {
                     const std::function<void(Optimiser&)>& change) {
     launch(on({1, 2}), [&](Context& ctx) {
       const Linear layer(ctx, 2, 1);
-      const Tensor x = Tensor::full(ctx, {1, 1, 2}, 1);
+      const Tensor x = Tensor::full(ctx, {1, 1, 2}, 1, Sharding::features());
       Adam adam({layer}, options(ctx));
       while (adam.updates() < 6) {
         change(adam);
@@ -44,7 +44,7 @@ HALOGRAPH_TEST_ON(Disagreement, "cpu", "gpu");
 TEST_P(Disagreement, OnAnOptimisersSettingsIsAnError) {
   const auto options = [](Context& ctx) { return AdamOptions{.weight_decay = 0.5 * ctx.rank()}; };
   EXPECT_TRUE(refuses([&] { train(options, [](Optimiser& /*adam*/) {}); },
-                      {"weight_decay is 0 on rank 0, but 0.5 on rank 1"}));
+                      {"weight_decay for parameter 1 is 0 on rank 0, but 0.5 on rank 1"}));
 }
 
 TEST_P(Disagreement, OnALaterLearningRateIsAnError) {

@@ -87,7 +87,8 @@ TEST(Launch, TellsTheCauseWhileARankIsStuck) {
 
 TEST_P(Failure, ARankThatLeavesEarlyIsNamed) {
   const auto body = [](Context& ctx) {
-    if (ctx.rank() == 0) std::ignore = sum(Tensor::zeros(ctx, {1, 1, 1})).item();
+    if (ctx.rank() == 0)
+      std::ignore = sum(Tensor::zeros(ctx, {1, 1, 1}, Sharding::features())).item();
   };
   EXPECT_TRUE(refuses([&] { launch(on({1, 2}), body); }, {"rank 1", "the same calls"}));
 }

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <halograph/core/op.hpp>
+
 namespace halograph::test {
 namespace {
 

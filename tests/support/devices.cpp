@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include <halograph/core/op.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 
 namespace halograph::test {

@@ -1,6 +1,6 @@
 #include "files/training_state.hpp"
 
-#include <halograph/core/autograd.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/train/model_file.hpp>
 
 namespace halograph {

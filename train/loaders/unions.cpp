@@ -12,11 +12,11 @@ namespace {
 /// One upload for all steps, then each step's rows of it.
 std::vector<Tensor> upload_steps(Context& ctx, const std::vector<float>& values,
                                  std::span<const std::int64_t> rows, std::int64_t channels) {
-  const Tensor all = Tensor::from_rows(ctx, {std::ssize(values) / channels, 1, channels}, values);
+  const Tensor all = Tensor::from(ctx, {std::ssize(values) / channels, 1, channels}, values);
   std::vector<Tensor> steps;
   std::int64_t first = 0;
   for (const std::int64_t count : rows) {
-    steps.push_back(slice(all, first, count));
+    steps.push_back(slice(all, first, count).with_sharding(Sharding::union_features()));
     first += count;
   }
   return steps;

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 #include <halograph/nn/schedules.hpp>
 
 // Updates are queued without waiting for the device. A few times a second the loop takes a *look*:
@@ -83,7 +83,7 @@ class Loop {
                               cosine_decay(time(), recipe_.epochs));
       if (!batch.continues()) state.clear();
       const Tensor loss = adam_.step([&] { return task_.loss(batch, state); });
-      ctx_.run(kernels::copy(loss.view(), {slice(losses_, unread_++, 1).view()}));
+      copy_into(loss.reshape({1}), slice(losses_, unread_++, 1));
       if (++run_.batches == batches.size() || unread_ < next_look_) continue;
       read_losses();
       report(time(), std::nullopt);

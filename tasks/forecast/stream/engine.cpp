@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <halograph/core/op.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/parallel/lone_rank.hpp>
+#include <halograph/parallel/user_order.hpp>
 
 #include "forecast/windows/device_series.hpp"
 
@@ -109,15 +111,15 @@ Forecast StreamEngine::forecast(const Recent& recent, State state, int steps,
 
   const std::span<const NodeId> nodes = placement_.nodes();
   const std::int64_t columns = (1 + std::ssize(settings_.quantiles)) * channels_.targets;
-  Forecast forecast{.nodes = std::ssize(nodes),
-                    .values = std::vector<double>(rollout.values().size())};
+  Forecast forecast{.nodes = std::ssize(nodes)};
+  RowCollector<double> rows(columns);
   for (std::int64_t step = 0; step < rollout.steps(); ++step) {
     forecast.times.push_back(past.time_of(past.steps() + step));
-    for (std::int64_t row = 0; row < forecast.nodes; ++row) {
-      std::copy_n(rollout.values().begin() + (step * forecast.nodes + row) * columns, columns,
-                  forecast.values.begin() + (step * forecast.nodes + number(nodes[row])) * columns);
-    }
+    for (std::int64_t row = 0; row < forecast.nodes; ++row)
+      rows.add(step * forecast.nodes + number(nodes[row]),
+               &rollout.values()[(step * forecast.nodes + row) * columns]);
   }
+  forecast.values = rows.collect(*ctx_, rollout.steps() * forecast.nodes);
   for (const auto& [row, lack] : rollout.lacks()) forecast.remarks.add(nodes[row], lack);
   forecast.remarks.sort();
   return forecast;

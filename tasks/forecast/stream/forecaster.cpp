@@ -43,6 +43,7 @@ std::string checksum_of(const TrainedModel& model, const std::vector<std::string
 Cells cells_for(const TrainedModel& model, const std::vector<std::string>& node_ids) {
   require_scaler(model.scaler, model.data.features.size());
   std::vector<NodeId> all;
+  all.reserve(node_ids.size());
   for (std::int32_t node = 0; node < std::ssize(node_ids); ++node) all.push_back(NodeId{node});
   return cells_of(model.scaler, node_ids, all);
 }

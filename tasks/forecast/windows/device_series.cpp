@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <complex>
 
-#include <halograph/core/ops.hpp>
+#include <halograph/core/op.hpp>
 
 namespace halograph {
 namespace {
@@ -103,7 +103,8 @@ void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
   const std::int64_t nodes = batch.inputs.graph(step).placement().rows();
   const std::int64_t rows = nodes * batch.inputs.batch();
   const auto blank = [&](std::int64_t channels) {
-    return Tensor::empty(ctx_, {nodes, batch.inputs.batch(), channels});
+    return Tensor::empty(ctx_, {nodes, batch.inputs.batch(), channels},
+                         batch.inputs.graph(step).placement().sharding());
   };
   const auto added = [&](std::vector<Tensor>& tensors, std::int64_t channels) {
     return tensors.emplace_back(blank(channels)).view().data;
@@ -173,7 +174,8 @@ Batch DeviceSeries::gather(std::vector<DeviceGraph> graphs, const Unions::Layout
     const auto first = layout.rows.begin() + std::ssize(x);
     const std::int64_t steps =
         std::find_if(first, layout.rows.end(), [&](auto rows) { return rows != *first; }) - first;
-    runs.push_back(Tensor::empty(ctx_, {steps, *first, 1, channels_.inputs()}));
+    runs.push_back(Tensor::empty(ctx_, {steps, *first, 1, channels_.inputs()},
+                                 graphs[0].placement().sharding()));
     for (std::int64_t step = 0; step < steps; ++step) x.push_back(select(runs.back(), step));
   }
   Batch batch{{std::move(graphs), std::move(x)}, {}, layout.plan, layout.samples};

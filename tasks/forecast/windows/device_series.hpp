@@ -1,5 +1,6 @@
 #pragma once
 
+#include <halograph/core/op.hpp>
 #include <halograph/train/batch.hpp>
 
 #include <halograph/train/unions.hpp>

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <halograph/core/op.hpp>
 #include <halograph/datasets/calendar.hpp>
 #include <halograph/models/channels.hpp>
 

@@ -2,6 +2,7 @@
 
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/datasets/split.hpp>
+#include <halograph/kernels/window_ops.hpp>
 #include <halograph/parallel/placement.hpp>
 
 #include "forecast/windows/track.hpp"

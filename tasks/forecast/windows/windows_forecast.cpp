@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <halograph/parallel/user_order.hpp>
 #include <halograph/train/plans.hpp>
 #include "forecast/windows/rollout.hpp"
 #include "forecast/windows/windows_data.hpp"
@@ -103,27 +104,23 @@ void add_predictions(const Batch& batch, const Predictions& predictions,
 void gather_values(const Unions& unions, const std::vector<Rollout>& rollouts, std::int64_t columns,
                    std::vector<Windows::Forecast>& forecasts) {
   Context& ctx = unions.placement(0).context();
-  std::vector<double> mine;
-  for (const Rollout& rollout : rollouts) {
-    if (ctx.replica() == 0)
-      mine.insert(mine.end(), rollout.values().begin(), rollout.values().end());
-  }
-  const auto all = ctx.all_gather(mine);
-  for (int shard = 0; shard < ctx.grid().shards; ++shard) {
-    auto next = all[shard].begin();
-    for (std::size_t i = 0; i < forecasts.size(); ++i) {
-      const Partition& partition = unions.placement(i).partition();
-      forecasts[i].values.resize(forecasts[i].steps * partition.nodes() * columns);
-      for (std::int64_t step = 0; step < forecasts[i].steps; ++step) {
-        for (const NodeId node : partition.owned(shard)) {
-          std::copy_n(
-              next, columns,
-              forecasts[i].values.begin() + (step * partition.nodes() + number(node)) * columns);
-          next += columns;
-        }
-      }
+  RowCollector<double> rows(columns);
+  std::vector<std::int64_t> starts = {0};
+  for (std::size_t i = 0; i < rollouts.size(); ++i) {
+    const Placement& placement = unions.placement(i);
+    const std::int64_t nodes = placement.partition().nodes();
+    for (std::int64_t row = 0; ctx.replica() == 0 && row < forecasts[i].steps * placement.rows();
+         ++row) {
+      const std::int64_t node = number(placement.nodes()[row % placement.rows()]);
+      rows.add(starts.back() + row / placement.rows() * nodes + node,
+               &rollouts[i].values()[row * columns]);
     }
+    starts.push_back(starts.back() + forecasts[i].steps * nodes);
   }
+  const std::vector<double> all = rows.collect(ctx, starts.back());
+  for (std::size_t i = 0; i < forecasts.size(); ++i)
+    forecasts[i].values.assign(all.begin() + starts[i] * columns,
+                               all.begin() + starts[i + 1] * columns);
 }
 
 void gather_lacks(const Unions& unions, const std::vector<Rollout>& rollouts,

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <halograph/core/ops.hpp>
-
+#include <halograph/core/op.hpp>
 #include <halograph/train/plans.hpp>
 #include "forecast/scores/baselines.hpp"
 #include "forecast/scores/node_tally.hpp"
@@ -124,7 +123,8 @@ std::optional<Windows::Loss> Windows::losses(Part part, const Predictor& model) 
       for (const int kind : {0, 1}) {
         const Tensor scaled = errors * (kind == 0 ? batch.weights : batch.sizes)[i];
         ctx.run(kernels::MaskedLoss{
-            {kernels::Penalty::absolute, scaled.view(), {}, target.mask.view()}, latest.view()});
+            {kernels::Penalty::absolute, scaled.view(), {}, dense(target.mask).view()},
+            latest.view()});
         ctx.run(kernels::copy(latest.view(), {select(totals, kind).view(), true}));
       }
     }

@@ -6,6 +6,7 @@
 #include <halograph/core/autograd.hpp>
 #include <halograph/core/dlpack.hpp>
 #include <halograph/core/ops.hpp>
+#include <halograph/core/user_ops.hpp>
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/prepare.hpp>

@@ -1,6 +1,8 @@
 #pragma once
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Does all that the `halograph` program does, with the models that have been registered. Pass it
 /// the arguments of `main`, and return its result: 0, or 1 after it has printed an error.

@@ -7,21 +7,16 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include <halograph/core/communicator.hpp>
+#include <halograph/core/grid.hpp>
 #include <halograph/core/memory.hpp>
-#include <halograph/kernels/backend.hpp>
-#include <halograph/kernels/error.hpp>
+#include <halograph/kernels/device.hpp>
+#include <halograph/kernels/precision.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
-class StepRecorder;
-struct Tape;
-
-/// One piece of queued work.
-using Command = std::variant<kernels::Op, BeginExchange, FinishExchange, AllReduce>;
+using Bytes = std::vector<std::byte>;
 
 /// Whether GRUs on graph filters and fused LSTMs find their gates again in the backward pass,
 /// instead of keeping them. That takes about a third longer and far less memory, and gives the same
@@ -62,10 +57,10 @@ class Context {
   [[nodiscard]] int replica() const { return rank() / grid().shards; }
   /// True on the one rank that should print and write files.
   [[nodiscard]] bool is_main() const { return rank() == 0; }
-  [[nodiscard]] Device device() const { return backend_->device(); }
-  [[nodiscard]] Precision precision() const { return backend_->precision(); }
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] Precision precision() const;
   /// Host threads that its arithmetic uses.
-  [[nodiscard]] int threads() const { return backend_->threads(); }
+  [[nodiscard]] int threads() const;
   [[nodiscard]] std::int64_t element_bytes() const { return element_bytes_; }
   [[nodiscard]] std::uint64_t seed() const { return settings_.seed; }
   /// Such as "rank 1 (cuda:1)".
@@ -93,16 +88,14 @@ class Context {
     return all;
   }
 
-  // The rest is for writers of ops and layers.
+  // The rest is for the library's own ops.
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   /// The size of an element in the tile ops' stored arrays.
   [[nodiscard]] std::int64_t stored_bytes() const {
     return precision() == Precision::bf16 ? 2 : element_bytes_;
   }
-  [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const {
-    return backend_->fused_parts(shape);
-  }
+  [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const;
 
   /// Makes the next step throw unless every rank has given this value. Ranks that replay steps
   /// compare it in the meeting that they hold anyway. `name` is a literal. Collective.

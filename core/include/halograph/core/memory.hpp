@@ -5,10 +5,12 @@
 #include <memory>
 #include <string>
 
-namespace halograph {
+#include <halograph/core/internals.hpp>
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 class Context;
-class MemoryPool;
 
 struct MemoryUse {
   std::size_t live = 0;       ///< In buffers and workspaces now.

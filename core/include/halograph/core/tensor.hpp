@@ -1,14 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <halograph/core/context.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 using Shape = std::vector<std::int64_t>;
 
@@ -16,44 +18,43 @@ using Shape = std::vector<std::int64_t>;
 /// Such as "[207, 64, 2]".
 [[nodiscard]] std::string to_string(const Shape& shape);
 
-struct GradientSlot;
-
-/// What a tensor's elements differ with.
-enum class Spread {
-  whole,     ///< Every rank holds the same.
-  by_shard,  ///< Replicas hold the same, as with a parameter for each node.
-  by_rank,
-};
-
-/// A contiguous array of reals on one rank, in the context's precision. Copies share the elements.
+/// An array on one rank's device. Copies, slices and transposes share the elements.
 ///
-/// Features are `[nodes, batch, channels]`, or `[steps, nodes, batch, channels]`, and each rank
-/// holds its own nodes and samples. So a tensor made with three or more axes is *split* over the
-/// ranks, as is everything computed from it. Any other, such as a weight, is the same on all.
+/// A tensor is whole, like a weight, or *split* over the ranks along the axes that `sharding()`
+/// names. Features are `[..., nodes, batch, channels]`, and each rank holds its own nodes and
+/// samples. `shape()` is that of this rank's part.
 class Tensor {
  public:
   /// An undefined tensor.
   Tensor() = default;
 
+  // Without a sharding, these make a whole tensor of up to two axes. One of more is guessed to be
+  // features, until it meets a tensor that knows.
+
   /// The elements are not set.
-  [[nodiscard]] static Tensor empty(Context& ctx, Shape shape);
-  /// On the elements that `buffer` holds.
-  [[nodiscard]] static Tensor on(Buffer buffer, Shape shape);
-  [[nodiscard]] static Tensor full(Context& ctx, Shape shape, double value);
-  [[nodiscard]] static Tensor zeros(Context& ctx, Shape shape);
-  /// Row-major. It refuses three or more axes: features come from `Placement::scatter`.
-  template <class T = float>
-  [[nodiscard]] static Tensor from(Context& ctx, Shape shape, const std::vector<T>& values) {
-    Tensor tensor = from_rows(ctx, std::move(shape), values);
-    tensor.require_whole("Tensor::from");
-    return tensor;
-  }
+  [[nodiscard]] static Tensor empty(Context& ctx, Shape shape,
+                                    std::optional<Sharding> sharding = {},
+                                    Dtype dtype = Dtype::real);
+  [[nodiscard]] static Tensor full(Context& ctx, Shape shape, double value,
+                                   std::optional<Sharding> sharding = {});
+  [[nodiscard]] static Tensor zeros(Context& ctx, Shape shape,
+                                    std::optional<Sharding> sharding = {});
   /// This rank's part of some features, with rows in the order of `Placement::nodes()`.
   template <class T = float>
-  [[nodiscard]] static Tensor from_rows(Context& ctx, Shape shape, const std::vector<T>& values) {
-    Tensor tensor = empty(ctx, std::move(shape));
+  [[nodiscard]] static Tensor from_rows(Context& ctx, const Shape& shape,
+                                        const std::vector<T>& values,
+                                        std::optional<Sharding> sharding = {}) {
+    if (!sharding && shape.size() >= 3) sharding = Sharding::features();
+    Tensor tensor =
+        empty(ctx, shape, sharding, std::is_same_v<T, std::int64_t> ? Dtype::int64 : Dtype::real);
     tensor.assign_rows(std::span(values));
     return tensor;
+  }
+  /// A whole tensor, from floats, doubles or `std::int64_t` in row-major order. Features come from
+  /// `Placement::scatter`.
+  template <class T = float>
+  [[nodiscard]] static Tensor from(Context& ctx, const Shape& shape, const std::vector<T>& values) {
+    return from_rows(ctx, shape, values, Sharding::whole());
   }
 
   [[nodiscard]] bool defined() const { return buffer_.defined(); }
@@ -61,11 +62,16 @@ class Tensor {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   /// A negative axis counts from the end.
   [[nodiscard]] std::int64_t dim(int axis) const;
+  [[nodiscard]] int ndim() const { return static_cast<int>(shape_.size()); }
   [[nodiscard]] std::int64_t size() const { return element_count(shape_); }
-  [[nodiscard]] Spread spread() const { return spread_; }
-  [[nodiscard]] bool is_split() const { return spread_ != Spread::whole; }
-  /// The same elements, said to be spread so.
-  [[nodiscard]] Tensor as(Spread spread) const;
+  [[nodiscard]] Dtype dtype() const { return dtype_; }
+  /// For each axis, the elements from one index to the next.
+  [[nodiscard]] Shape strides() const;
+  [[nodiscard]] bool is_contiguous() const { return strides_.empty(); }
+  [[nodiscard]] Sharding sharding() const { return sharding_; }
+  [[nodiscard]] bool is_split() const {
+    return (sharding_.shard_axes | sharding_.replica_axes) != 0;
+  }
 
   /// Overwrites the elements, in every copy of this tensor. It refuses a split tensor.
   template <class T>
@@ -73,7 +79,8 @@ class Tensor {
     require_whole("assign");
     assign_rows(std::span(values));
   }
-  /// As float or double. Waits for the device. It refuses a split tensor: see `Placement::gather`.
+  /// As float, double or `std::int64_t`. Waits for the device. It refuses a split tensor: see
+  /// `Placement::gather`.
   template <class T = float>
   [[nodiscard]] std::vector<T> to_vector() const {
     require_whole("to_vector");
@@ -82,13 +89,26 @@ class Tensor {
   /// The same for this rank's part of any tensor, with rows in the order of `Placement::nodes()`.
   void assign_rows(std::span<const float> values) const;
   void assign_rows(std::span<const double> values) const;
+  void assign_rows(std::span<const std::int64_t> values) const;
   template <class T = float>
   [[nodiscard]] std::vector<T> rows_to_vector() const;
-  /// The only element of a tensor that is not split, such as a loss.
+  /// The only element of a whole tensor, such as a loss.
   [[nodiscard]] double item() const;
 
-  /// The same elements and gradient under another shape.
+  // These keep the gradient, and copy only if they must.
+
+  /// The same elements under another shape, of which one extent may be -1. Where this rank's
+  /// extents do not show which new axis a split one became, it marks all that it could be, and ops
+  /// along only some of those throw. `flatten`, `unflatten` and `unsqueeze` leave no doubt about
+  /// other axes.
   [[nodiscard]] Tensor reshape(Shape shape) const;
+  /// In row-major order without gaps.
+  [[nodiscard]] Tensor contiguous() const;
+  /// Integers and flags have no gradient.
+  [[nodiscard]] Tensor to(Dtype dtype) const;
+  /// The same elements, said to be split so. Nothing moves, and nothing checks that it is true.
+  [[nodiscard]] Tensor with_sharding(Sharding sharding) const;
+
   /// The same elements, as a tensor that `backward` finds the gradient of.
   [[nodiscard]] Tensor with_gradient() const;
   /// The same elements, as a constant.
@@ -96,12 +116,13 @@ class Tensor {
   /// The gradient that the latest backward pass left: zeros if it did not reach this tensor.
   [[nodiscard]] Tensor grad() const;
 
-  /// The elements as a matrix whose columns are the last axis. Empty if undefined.
+  /// For the library's own ops: contiguous reals as a matrix whose columns are the last axis.
   [[nodiscard]] kernels::View view() const;
 
  private:
   friend class Gradient;
   friend struct GradientWatch;
+  friend struct RawTensor;
   friend class Result;
 
   void require_whole(const char* op) const;
@@ -109,8 +130,14 @@ class Tensor {
   Buffer buffer_;
   std::int64_t offset_ = 0;
   Shape shape_;
-  Spread spread_ = Spread::whole;
+  Shape strides_;  ///< Empty if it is contiguous.
+  Dtype dtype_ = Dtype::real;
+  Sharding sharding_;
   std::shared_ptr<GradientSlot> slot_;
 };
+
+/// Prints the shape and this rank's elements, with the middle of long axes left out. Waits for the
+/// device.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace halograph

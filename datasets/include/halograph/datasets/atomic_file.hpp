@@ -4,7 +4,9 @@
 #include <functional>
 #include <iosfwd>
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Calls `write` on a temporary file beside `path`, flushes that to disk and renames it. So `path`
 /// holds either what it held before or the whole new content. Throws if any could not be written.

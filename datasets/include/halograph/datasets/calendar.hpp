@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <string>
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What a time is.
 enum class Clock {

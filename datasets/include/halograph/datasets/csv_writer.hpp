@@ -7,7 +7,7 @@
 
 #include <halograph/datasets/dataset.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 using WriteRow = std::function<void(const std::vector<std::string>&)>;
 

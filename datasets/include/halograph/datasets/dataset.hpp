@@ -10,7 +10,7 @@
 #include <halograph/datasets/readings.hpp>
 #include <halograph/graph/shard.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Where the nodes lie.
 struct Locations {

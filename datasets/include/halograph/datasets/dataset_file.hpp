@@ -5,7 +5,7 @@
 #include <halograph/datasets/dataset.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 inline constexpr FileFormat dataset_format{"halograph dataset", 2};
 

@@ -2,7 +2,7 @@
 
 #include <halograph/datasets/prepare.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A dataset of PyTorch Geometric Temporal, as its repository held it at one commit.
 struct PublicSet {

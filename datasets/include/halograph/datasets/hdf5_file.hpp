@@ -10,7 +10,7 @@
 
 #include <halograph/kernels/error.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Which of halograph's files this is, and the newest version of it that this build knows.
 struct FileFormat {

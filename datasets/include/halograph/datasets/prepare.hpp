@@ -6,7 +6,7 @@
 
 #include <halograph/datasets/dataset.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What a table's two coordinates are, in the order of its columns.
 enum class Axes { automatic, latitude_longitude, longitude_latitude, planar };

@@ -7,7 +7,7 @@
 
 #include <halograph/datasets/usual_range.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What is usual for one feature of one node, or of all nodes. A few wild readings do not move it.
 struct Profile {

@@ -10,7 +10,7 @@
 
 #include <halograph/graph/ids.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Numbers that are stored as floats, or as doubles where floats would lose digits that matter.
 using Reals = std::variant<std::vector<float>, std::vector<double>>;

@@ -7,7 +7,7 @@
 
 #include <halograph/datasets/profile.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct Dataset;
 

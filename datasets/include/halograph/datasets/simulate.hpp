@@ -5,7 +5,7 @@
 
 #include <halograph/datasets/dataset.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct TrafficOptions {
   int side = 5;  ///< The junctions form a square grid.

@@ -5,7 +5,7 @@
 
 #include <halograph/datasets/dataset.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 enum class Part { train, validation, test };
 

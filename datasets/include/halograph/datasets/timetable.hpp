@@ -7,7 +7,7 @@
 #include <halograph/datasets/calendar.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Counts which times of the day and of the week, or which months, have had readings. That shows
 /// those which never have any, such as nights and weekends.

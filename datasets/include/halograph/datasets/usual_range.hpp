@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <span>
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The numbers from `low` to `high`.
 struct Extent {

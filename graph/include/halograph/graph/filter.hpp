@@ -5,7 +5,7 @@
 
 #include <halograph/graph/normalise.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 enum class Basis {
   /// x, L x, then 2 L T(k-1) - T(k-2), with L from `Normalisation::scaled_laplacian`.

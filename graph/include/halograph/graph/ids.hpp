@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <halograph/kernels/public.hpp>
+
 /// The three ways in which a node is numbered. They are distinct types, so they cannot be mixed up.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// As in the user's `edge_index`. The only numbering that reaches a user or a file.
 enum class NodeId : std::int32_t {};

@@ -6,7 +6,7 @@
 
 #include <halograph/graph/snapshot.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 using Point = std::array<double, 3>;
 

@@ -4,7 +4,7 @@
 
 #include <halograph/graph/snapshot.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// How edge weights become a propagation matrix. For an edge (s, t, w), with weighted degrees, and
 /// a factor of 0 wherever a degree is 0:

@@ -7,7 +7,7 @@
 
 #include <halograph/graph/snapshot.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 enum class PartitionBy {
   nodes,  ///< An edge goes to its target's owner.

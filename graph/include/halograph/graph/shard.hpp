@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <vector>
 
-#include <halograph/core/communicator.hpp>
+#include <halograph/core/grid.hpp>
 #include <halograph/graph/partition.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The remote nodes that one shard's edges touch at one of their ends, and the mirror of that: its
 /// own nodes that other shards' edges touch. On a directed graph the two are unrelated.

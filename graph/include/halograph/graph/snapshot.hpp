@@ -8,7 +8,7 @@
 
 #include <halograph/graph/ids.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Carries a message from `source` to `target`.
 struct Edge {

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <string>
 
+#include <halograph/kernels/public.hpp>
+
 /// What this machine has. None of these calls changes the thread's current CUDA device.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The CPU, or one of the visible GPUs.
 struct Device {

@@ -4,7 +4,9 @@
 #include <stdexcept>
 #include <string>
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Every failure that halograph reports. The message is written for the person running the job.
 class Error : public std::runtime_error {

@@ -2,7 +2,7 @@
 
 #include <halograph/datasets/dataset.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What the channels of a batch of `Windows` hold.
 ///

@@ -6,7 +6,7 @@
 #include <halograph/nn/cell.hpp>
 #include <halograph/train/batch.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A registered model on the batches of `Windows`. A call starts from `state` if the batch
 /// continues another, and leaves its last state there.

@@ -5,7 +5,7 @@
 #include <halograph/nn/linear.hpp>
 #include <halograph/train/batch.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The part of a forecasting model that is its own: the layers from a batch of `Windows` to each
 /// target's change from its last reading. The loss, the quantiles and the mean over members are the

@@ -10,7 +10,7 @@
 
 /// The models that `train`, model files and the command line know by name. Any thread may call
 /// these.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What the rest of halograph must know about one network.
 struct ModelTraits {

@@ -9,7 +9,7 @@
 #include <halograph/models/channels.hpp>
 #include <halograph/train/options.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Which model to make. `hidden`, `hops`, `layers` and `options` hold the options that its
 /// `ModelSpec` lists. The other settings mean the same for every model.

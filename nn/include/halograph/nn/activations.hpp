@@ -2,26 +2,15 @@
 
 #include <halograph/core/ops.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
-[[nodiscard]] inline Tensor relu(const Tensor& x) {
-  return elementwise("relu", kernels::Formula::relu, {x});
-}
-
-[[nodiscard]] inline Tensor leaky_relu(const Tensor& x, double slope) {
-  return elementwise("leaky_relu", kernels::Formula::leaky_relu, {x}, slope);
-}
-
-[[nodiscard]] inline Tensor softplus(const Tensor& x) {
-  return elementwise("softplus", kernels::Formula::softplus, {x});
-}
-
-[[nodiscard]] inline Tensor sigmoid(const Tensor& x) {
-  return elementwise("sigmoid", kernels::Formula::sigmoid, {x});
-}
-
-[[nodiscard]] inline Tensor tanh(const Tensor& x) {
-  return elementwise("tanh", kernels::Formula::tanh, {x});
-}
+[[nodiscard]] Tensor relu(const Tensor& x);
+[[nodiscard]] Tensor leaky_relu(const Tensor& x, double slope);
+[[nodiscard]] Tensor softplus(const Tensor& x);
+[[nodiscard]] Tensor sigmoid(const Tensor& x);
+[[nodiscard]] Tensor tanh(const Tensor& x);
+/// The exact one: x times the normal distribution's share below x.
+[[nodiscard]] Tensor gelu(const Tensor& x);
+[[nodiscard]] Tensor silu(const Tensor& x);
 
 }  // namespace halograph

@@ -4,7 +4,7 @@
 #include <halograph/nn/dense_graph.hpp>
 #include <halograph/nn/embeddings.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Bai et al.'s AGCRN, which learns its own graph and ignores the given edges. It is `gru_step`,
 /// and with E for the nodes' embeddings, each of its two transforms gives node n

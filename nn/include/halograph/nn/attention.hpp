@@ -3,7 +3,7 @@
 #include <halograph/nn/linear.hpp>
 #include <halograph/parallel/device_graph.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Veličković et al.'s graph attention, with a weight of its own for a node itself. For each head,
 /// with z = x W,

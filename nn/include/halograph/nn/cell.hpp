@@ -7,7 +7,7 @@
 #include <halograph/nn/module.hpp>
 #include <halograph/nn/steps.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What a cell carries from step to step. An empty one is the start.
 using State = std::vector<Tensor>;

@@ -4,7 +4,7 @@
 #include <halograph/nn/linear.hpp>
 
 /// Graph convolutions on `[nodes, batch, inputs]`. Calls are collective over a replica's shards.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// y = A x W + b, with A from `normalisation`.
 class GcnConv : public Module {

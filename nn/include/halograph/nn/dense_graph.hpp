@@ -4,7 +4,7 @@
 
 #include <halograph/parallel/placement.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A graph that links every node to every other, with weights that may be learned. A shard holds
 /// its own nodes' rows and hears from all nodes, so memory grows with the square of their number.

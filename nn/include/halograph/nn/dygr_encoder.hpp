@@ -3,7 +3,7 @@
 #include <halograph/nn/graph_lstm.hpp>
 #include <halograph/nn/linear.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Taheri et al.'s DyGrEncoder: gated message passing on each step's inputs, and then an LSTM.
 /// z starts as x with zeros added, up to `hidden` channels, and each round k does

@@ -3,7 +3,7 @@
 #include <halograph/nn/module.hpp>
 #include <halograph/parallel/device_graph.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A learned vector for each node, which lies on that node's shard. Parameter: `weight`.
 class NodeEmbedding : public Module {

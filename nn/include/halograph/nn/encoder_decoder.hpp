@@ -4,7 +4,7 @@
 #include <halograph/nn/linear.hpp>
 #include <halograph/nn/losses.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// One cell reads a window. A second goes on from its state, on the last graph, and reads its own
 /// forecast of the step before: zeros at first. A linear head turns its outputs into forecasts.

@@ -3,7 +3,7 @@
 #include <halograph/nn/cell.hpp>
 #include <halograph/nn/linear.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Pareja et al.'s EvolveGCN: y = relu(A x W'), with A from `Normalisation::gcn`. Each sample has
 /// its own `[hidden, inputs]` weights W, which start as the parameter `start`. Before each step,

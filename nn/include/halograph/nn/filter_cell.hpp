@@ -3,9 +3,7 @@
 #include <halograph/nn/cell.hpp>
 #include <halograph/nn/filter.hpp>
 
-namespace halograph {
-
-class FusedCell;
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What the GRU and the LSTM on graph filters share. With E for `expand` and s for the statics,
 /// each gate's product is `E(x) W + s V + E(h) U + b`.
@@ -23,6 +21,8 @@ class FilterCell : public Cell {
   };
 
   [[nodiscard]] Filter filter() const { return filter_; }
+  /// Why it would take the slower, plain path on these steps. Empty if it would be fused.
+  [[nodiscard]] std::string_view why_not_fused(const Steps& steps) const;
 
  protected:
   struct Kind {
@@ -49,6 +49,8 @@ class FilterCell : public Cell {
   [[nodiscard]] Prepared prepare(const Steps& steps, std::int64_t plain_keeps) const;
 
  private:
+  [[nodiscard]] bool projects(const Steps& steps) const;
+  [[nodiscard]] kernels::GateShape gate_shape(const Steps& steps) const;
   [[nodiscard]] Prepared prepare_fused(const Steps& steps, const kernels::GateShape& shape,
                                        bool projected) const;
   [[nodiscard]] Prepared prepare_plain(const Steps& steps, std::int64_t keeps) const;

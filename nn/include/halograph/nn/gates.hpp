@@ -4,7 +4,7 @@
 
 #include <halograph/nn/cell.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 // The arithmetic of recurrent gates, for writers of cells.
 

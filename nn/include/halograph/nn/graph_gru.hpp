@@ -2,7 +2,7 @@
 
 #include <halograph/nn/filter_cell.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A GRU whose products are graph filters. With E for `expand`:
 ///

@@ -2,7 +2,7 @@
 
 #include <halograph/nn/filter_cell.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// An LSTM whose products are graph filters: `lstm_step` on `E(x) W + E(h) U + b`.
 /// The parameters' columns are in the order i, g, f, o, and the state is {h, c}.

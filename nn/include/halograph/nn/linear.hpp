@@ -2,7 +2,7 @@
 
 #include <halograph/nn/module.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// y = x W + b on the last axis. Parameters: `weight` `[inputs, outputs]` and `bias` `[outputs]`.
 class Linear : public Module {

@@ -6,7 +6,7 @@
 
 /// A loss is the sum over every rank's observed targets, divided by their count; with none it is 0.
 /// Calls are collective. A prediction's shape must equal its target's.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct Target {
   Tensor values;

@@ -2,7 +2,7 @@
 
 #include <halograph/nn/cell.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Li et al.'s LRGCN: `lstm_step` on R(x) + R(h) + b, where each gate has for each of x and h its
 /// own

@@ -7,7 +7,7 @@
 
 #include <halograph/core/tensor.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The rows that this shard holds of a parameter that has one for each node, or for each edge.
 struct OwnRows {
@@ -33,7 +33,7 @@ class Module {
  protected:
   Module() = default;
 
-  /// A weight of one or two axes, uniform in [-bound, bound]. Its values come from the launch's
+  /// A whole weight of any shape, uniform in [-bound, bound]. Its values come from the launch's
   /// seed and `name` alone, so they are the same on every rank and every grid.
   Tensor add_parameter(Context& ctx, const std::string& name, Shape shape, double bound);
   /// The same with a row for each node or edge, which lies on that one's shard.

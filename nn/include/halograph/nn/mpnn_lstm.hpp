@@ -4,7 +4,7 @@
 #include <halograph/nn/graph_lstm.hpp>
 #include <halograph/nn/norms.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Panagopoulos et al.'s MPNN-LSTM. With G(x) = dropout(BatchNorm(relu(GcnConv(x)))), one LSTM
 /// reads [G1(x), G2(G1(x))] and a second reads the first. The output is [h1, h2, x], and the state

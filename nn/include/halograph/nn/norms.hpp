@@ -3,7 +3,7 @@
 #include <halograph/nn/module.hpp>
 #include <halograph/parallel/device_graph.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// (x - mean) / sqrt(variance + 1e-5) times `scale` plus `shift`, with each row's own moments.
 class LayerNorm : public Module {
@@ -17,7 +17,7 @@ class LayerNorm : public Module {
   Tensor shift_;
 };
 
-/// The same with each channel's moments. In a training pass they are those of the present nodes of
+/// The same with each channel's moments. In training mode they are those of the present nodes of
 /// all samples on all ranks, and the call is collective. `mean` and `variance` then move a tenth of
 /// the way to them, and are used outside training.
 class BatchNorm : public Module {

@@ -1,12 +1,19 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
-#include <halograph/core/gradient_watch.hpp>
 #include <halograph/nn/module.hpp>
 #include <halograph/parallel/gradients.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
+
+/// Settings of their own for some parameters. Where groups overlap, the last holds.
+struct ParameterGroup {
+  std::string names;  ///< A shell's pattern, such as `encoder.*` or `*.bias`. It must match some.
+  double learning_rate_factor = 1;
+  std::optional<double> weight_decay{};
+};
 
 /// Updates the trained parameters of some modules. Every call is collective, and ranks that give
 /// different settings get an error.
@@ -18,6 +25,11 @@ class Optimiser {
   /// It throws if the loss reads a layer that ran outside `compute_loss` and has never had a
   /// gradient. `launch` throws at its end for any other parameter that no step has reached.
   Tensor step(const std::function<Tensor()>& compute_loss);
+  /// Finds a loss's gradients and makes no update. The next `step` adds its own to them, so divide
+  /// each loss by their number for a mean.
+  Tensor accumulate(const std::function<Tensor()>& compute_loss) {
+    return gradients_.accumulate(compute_loss);
+  }
 
   void set_learning_rate(double rate);
   [[nodiscard]] Context& context() const { return norm_.context(); }
@@ -33,7 +45,8 @@ class Optimiser {
   void set_updates(std::int64_t updates);
 
  protected:
-  Optimiser(const Modules& modules, double learning_rate, const kernels::Update& rule);
+  Optimiser(const Modules& modules, double learning_rate, double weight_decay,
+            const std::vector<ParameterGroup>& groups, const kernels::Update& rule);
 
  private:
   void swap_averages();
@@ -48,7 +61,7 @@ class Optimiser {
   Tensor norm_;
   Buffer steps_;
   Buffer slots_;
-  kernels::Update update_;
+  std::shared_ptr<kernels::Update> update_;
   std::int64_t updates_ = 0;
   double rate_ = 0;  ///< The host's copy of `learning_rate_`.
 };
@@ -61,6 +74,7 @@ struct AdamOptions {
   double weight_decay = 0;   ///< Decoupled, as in AdamW.
   double clip_norm = 0;      ///< The most that the gradients' joint norm may be; 0 for no limit.
   double average_decay = 0;  ///< What a step keeps of the moving average; 0 for no average.
+  std::vector<ParameterGroup> groups{};
 };
 
 class Adam : public Optimiser {
@@ -75,6 +89,7 @@ struct SgdOptions {
   double weight_decay = 0;
   double clip_norm = 0;
   double average_decay = 0;
+  std::vector<ParameterGroup> groups{};
 };
 
 class Sgd : public Optimiser {

@@ -5,7 +5,9 @@
 #include <numbers>
 #include <vector>
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 // Factors for a learning rate, which may be multiplied together. They all take time in one unit of
 // your choice, such as epochs or updates.

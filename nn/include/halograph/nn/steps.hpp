@@ -4,7 +4,7 @@
 
 #include <halograph/parallel/device_graph.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What a recurrent layer runs over: a graph and `[nodes, batch, channels]` for each step.
 class Steps {
@@ -22,6 +22,8 @@ class Steps {
   [[nodiscard]] Tensor x(std::int64_t step) const;
   /// All steps as one tensor, if they were given so. Otherwise undefined.
   [[nodiscard]] const Tensor& stacked() const { return stacked_; }
+  /// All steps as one tensor, however they were given. Throws if their rows differ.
+  [[nodiscard]] Tensor all() const;
 
   /// The same graphs with other features, such as a lower cell's states.
   [[nodiscard]] Steps with(std::vector<Tensor> x) const;
@@ -30,6 +32,8 @@ class Steps {
   /// step that has most. They reach the gates of a cell that has `statics`, without a filter.
   [[nodiscard]] Steps with_statics(Tensor statics) const;
   [[nodiscard]] const Tensor& statics() const { return statics_; }
+  /// Those of the rows that a step has.
+  [[nodiscard]] Tensor statics(std::int64_t step) const;
   /// The graph of the step with the most parts, which has the most rows.
   [[nodiscard]] const DeviceGraph& widest() const;
 

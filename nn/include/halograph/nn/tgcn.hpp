@@ -3,7 +3,7 @@
 #include <halograph/nn/cell.hpp>
 #include <halograph/nn/convolutions.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Zhao et al.'s T-GCN: `gru_step`, with a `GcnConv` for the gates and one for the candidate.
 class Tgcn : public Cell {

@@ -5,10 +5,10 @@
 
 #include <halograph/nn/module.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
-/// A parameter's values on the host. One with a row for each node or edge has three axes, and all
-/// shards' rows in the graph's own order.
+/// A parameter's values on the host. One with a row for each node or edge has all shards' rows, in
+/// the graph's own order.
 struct Weight {
   std::string name;
   Shape shape;
@@ -29,5 +29,15 @@ void write_weights(const std::vector<Parameter>& parameters, const std::vector<W
 inline void write_weights(const Module& module, const std::vector<Weight>& weights) {
   write_weights(module.parameters(), weights);
 }
+
+/// What `write_matching_weights` left out, by name.
+struct Unmatched {
+  std::vector<std::string> parameters;  ///< They keep their values.
+  std::vector<std::string> weights;
+};
+
+/// For fine-tuning: writes those weights that have a parameter's name and shape. Throws if none
+/// has.
+Unmatched write_matching_weights(const Module& module, const std::vector<Weight>& weights);
 
 }  // namespace halograph

@@ -9,7 +9,7 @@
 
 /// Checks that all ranks were given the same job. A *fact* is a name, such as "the seed", and a
 /// value.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Throws on every rank unless all give the same facts. The error names the first few that differ,
 /// with two ranks and their values. Collective.

@@ -2,14 +2,12 @@
 
 #include <memory>
 
+#include <halograph/graph/filter.hpp>
 #include <halograph/graph/normalise.hpp>
 #include <halograph/graph/shard.hpp>
 #include <halograph/parallel/placement.hpp>
-#include <halograph/parallel/tiled_filter.hpp>
 
-namespace halograph {
-
-struct EdgeLists;
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// This rank's shard of one snapshot, ready for layers. Every rank passes the same snapshot.
 /// Each normalisation is built on the device when it is first used. Copies share all of it.
@@ -34,6 +32,7 @@ class DeviceGraph {
   /// The edges of one type alone, each with a weight of 1.
   [[nodiscard]] const DeviceGraph& relation(int type) const;
 
+  // These are for the library's own ops.
   [[nodiscard]] const EdgeLists& edge_lists() const;
   [[nodiscard]] const DeviceHalo& source_halo() const;
   [[nodiscard]] const DeviceHalo& target_halo() const;
@@ -53,8 +52,8 @@ class DeviceGraph {
   std::shared_ptr<Data> data_;
 };
 
-/// One hop of message passing on `[nodes, batch, channels]`. Differentiable, and collective over
-/// the shards of a replica.
+/// One hop of message passing on `[..., nodes, batch, channels]`. Differentiable, and collective
+/// over the shards of a replica.
 [[nodiscard]] Tensor propagate(const DeviceGraph& graph, Normalisation normalisation,
                                const Tensor& x);
 

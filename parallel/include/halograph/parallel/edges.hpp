@@ -6,16 +6,18 @@
 ///
 ///     Tensor y = sum_at_targets(graph, f(at_sources(graph, x), at_targets(graph, x)));
 ///
-/// Edge features are `[edges, batch, channels]`, for this shard's edges in the order of
+/// Edge features are `[..., edges, batch, channels]`, for this shard's edges in the order of
 /// `Shard::edges`. Calls are differentiable, and collective over the shards of a replica.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// For each edge, the features of the node at one of its ends.
 [[nodiscard]] Tensor at_sources(const DeviceGraph& graph, const Tensor& x);
 [[nodiscard]] Tensor at_targets(const DeviceGraph& graph, const Tensor& x);
 
-/// For each node, the sum over the edges into it.
+/// For each node, the sum, mean or maximum over the edges into it, and 0 if there is none.
 [[nodiscard]] Tensor sum_at_targets(const DeviceGraph& graph, const Tensor& messages);
+[[nodiscard]] Tensor mean_at_targets(const DeviceGraph& graph, const Tensor& messages);
+[[nodiscard]] Tensor max_at_targets(const DeviceGraph& graph, const Tensor& messages);
 
 /// For each sample and channel, a softmax over the edges into each node.
 [[nodiscard]] Tensor edge_softmax(const DeviceGraph& graph, const Tensor& scores);

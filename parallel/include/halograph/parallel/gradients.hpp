@@ -5,7 +5,7 @@
 
 #include <halograph/core/tensor.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The gradients of some weights, in one flat buffer. Those of weights that every rank holds whole
 /// are summed in one call, and those of a shard's own weights over its replicas.
@@ -17,6 +17,8 @@ class Gradients {
   /// Runs a training pass as one step, and returns its loss. Collective.
   /// Afterwards each weight's `grad()` is the gradient of the global loss, on every rank.
   Tensor compute(const std::function<Tensor()>& compute_loss);
+  /// Runs such a pass, and keeps its gradients for the next `compute` to add to.
+  Tensor accumulate(const std::function<Tensor()>& compute_loss);
 
   /// Writes the sum of the squares of all shards' gradients to the first of two numbers.
   /// Collective.
@@ -31,6 +33,7 @@ class Gradients {
   std::vector<Tensor> weights_;
   std::vector<std::int64_t> offsets_;
   Tensor flat_;
+  bool pending_ = false;  ///< Whether that holds gradients which are not summed over the ranks yet.
   std::int64_t whole_size_ = 0;
   std::vector<std::int64_t> shard_sizes_;  ///< What follows the whole weights, if anything.
 };

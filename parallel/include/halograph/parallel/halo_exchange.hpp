@@ -4,7 +4,7 @@
 
 /// The halo exchange as differentiable layers, on the rows that `Shard::source` and `Shard::target`
 /// index. edges.hpp is built on it. Both calls are collective over the shards of a replica.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// `[owned, batch, channels]`, followed by the rows of this shard's remote sources.
 [[nodiscard]] Tensor halo_exchange(const DeviceGraph& graph, const Tensor& x);

@@ -7,7 +7,7 @@
 
 #include <halograph/core/context.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct LaunchOptions {
   /// `auto` (every visible GPU, else the CPU), or one entry a rank: `cuda:0,cuda:1`,

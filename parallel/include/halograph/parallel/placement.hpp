@@ -7,9 +7,7 @@
 #include <halograph/core/tensor.hpp>
 #include <halograph/graph/partition.hpp>
 
-namespace halograph {
-
-class Pooling;
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Which part of the features lives on this rank: its shard's nodes, and of a batch every
 /// `replicas`-th sample. Snapshots that pass state to each other share one placement.
@@ -40,6 +38,10 @@ class Placement {
     return partition().owned(context().shard());
   }
   [[nodiscard]] std::int64_t rows() const { return rows_; }
+  /// That of features on it.
+  [[nodiscard]] Sharding sharding() const {
+    return joined() ? Sharding::union_features() : Sharding::features();
+  }
   /// The mean over the shards, so the same on all of them.
   [[nodiscard]] std::int64_t mean_rows() const { return mean_rows_; }
   /// Whether a row means the same node in both.

@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include <halograph/core/tensor.hpp>
 #include <halograph/graph/ids.hpp>
-#include <halograph/parallel/sparse_block.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A list of rows on the device, such as one row of a shard's `edge_index`. It may repeat rows.
 class RowIndex {
@@ -16,10 +16,12 @@ class RowIndex {
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] std::int64_t rows() const { return rows_; }
 
-  /// `[rows, batch, channels]` to `[size(), batch, channels]`. Differentiable.
+  /// `[..., rows, batch, channels]` to `[..., size(), batch, channels]`. Differentiable.
   [[nodiscard]] Tensor gather(const Tensor& x) const;
   /// The adjoint of `gather`: adds each entry of `x` to its row, in a fixed order. Differentiable.
   [[nodiscard]] Tensor sum_into_rows(const Tensor& x) const;
+
+  // The rest is for the library's own ops.
 
   /// Raises each of `rows`, in place, to the highest of its entries of `x`.
   void raise(const Tensor& x, const Tensor& rows) const;
@@ -29,10 +31,12 @@ class RowIndex {
   void unpack(kernels::View entries, kernels::View rows, std::int64_t batch) const;
 
  private:
+  void require_rows(const char* op, const Tensor& x, std::int64_t rows) const;
+
   std::int64_t size_;
   std::int64_t rows_;
   Buffer entries_;
-  SparseBlock slots_;
+  std::shared_ptr<const SparseBlock> slots_;
 };
 
 }  // namespace halograph

@@ -10,7 +10,7 @@
 #include <halograph/nn/losses.hpp>
 #include <halograph/nn/steps.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What one global batch holds. It is the same on every rank.
 struct BatchPlan {

@@ -6,7 +6,7 @@
 #include <halograph/nn/optimisers.hpp>
 
 /// Checkpoints for a training loop of your own. Both calls are collective.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 inline constexpr FileFormat checkpoint_format{"halograph checkpoint", 2};
 

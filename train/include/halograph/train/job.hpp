@@ -7,7 +7,7 @@
 #include <halograph/graph/partition.hpp>
 #include <halograph/parallel/launch.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Where a job runs. All of its processes give the same.
 struct JobOptions {

@@ -15,7 +15,7 @@
 /// A message from the library gives an option's C++ name between backticks: "lower
 /// `learning_rate`". That is plain text, so it survives being wrapped in another message or sent to
 /// another process. A front end rewrites such names with `respell_options`.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// `message` with each word between backticks replaced by `spell(word)`. A word for which that
 /// gives "" is left as it is.

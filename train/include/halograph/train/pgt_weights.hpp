@@ -9,7 +9,7 @@
 #include <halograph/nn/weights.hpp>
 
 /// Weights to and from PyTorch, under the names of PyTorch Geometric Temporal (PGT).
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A layer, and the attribute that holds its twin in the PyTorch model: "" if that is the whole
 /// model. It throws for a layer that would compute something else there, and says how to make one

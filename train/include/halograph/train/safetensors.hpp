@@ -4,7 +4,7 @@
 
 #include <halograph/nn/weights.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Reads tensors of F32, F64, F16, BF16 or I64 as floats, in the order of their names.
 [[nodiscard]] std::vector<Weight> load_safetensors(const std::filesystem::path& path);

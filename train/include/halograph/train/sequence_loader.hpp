@@ -6,7 +6,7 @@
 
 #include <halograph/train/batch.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// One snapshot, from your own arrays.
 struct Frame {

@@ -8,7 +8,7 @@
 #include <halograph/train/batch.hpp>
 #include <halograph/train/trained_weights.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// How AdamW trains a model. The learning rate rises during the warm-up, and falls to 0 along a
 /// cosine.

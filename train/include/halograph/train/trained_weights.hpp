@@ -8,7 +8,7 @@
 #include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/nn/weights.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Names and values of all that decides a run's result, such as its settings and a checksum of its
 /// data. All ranks must have the same, and so must a run that resumes it.

@@ -10,7 +10,7 @@
 #include <halograph/parallel/launch.hpp>
 #include <halograph/train/task.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct Progress {
   int epoch = 0;  ///< Counted from 1.

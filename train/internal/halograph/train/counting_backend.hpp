@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include <halograph/core/op.hpp>
 #include <halograph/kernels/backend.hpp>
 
 namespace halograph {

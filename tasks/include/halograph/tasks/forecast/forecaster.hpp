@@ -10,7 +10,7 @@
 #include <halograph/tasks/forecast/remarks.hpp>
 #include <halograph/tasks/forecast/trained_model.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct Forecast {
   std::vector<std::int64_t> times{};  ///< Of its steps.

@@ -3,7 +3,7 @@
 #include <halograph/models/settings.hpp>
 #include <halograph/train/job.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 enum class Purpose { training, evaluation, forecast };
 

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace halograph {
+#include <halograph/kernels/public.hpp>
+
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Sums over observed targets, in the data's units. Parts of the data add up, so the means do not
 /// depend on batches or ranks. A mean over no target is undefined.

@@ -11,7 +11,7 @@
 
 /// Using a trained model. The data must have the model's features and step. If the model was
 /// trained on one fixed graph, it must have the same nodes too. Their order does not matter.
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// Scores the test part. Throws if the dates or the readings show that the model has trained or
 /// validated on it.

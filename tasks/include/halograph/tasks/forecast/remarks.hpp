@@ -6,7 +6,7 @@
 
 #include <halograph/graph/ids.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// What a node's forecast had to do without.
 enum class Lack {

@@ -6,7 +6,7 @@
 #include <halograph/tasks/forecast/metrics.hpp>
 #include <halograph/tasks/forecast/trained_model.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct Report {
   const TrainedModel& model;

@@ -10,7 +10,7 @@
 #include <halograph/tasks/forecast/trained_model.hpp>
 #include <halograph/train/trainer.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 struct TrainOptions {
   ModelSettings model{};

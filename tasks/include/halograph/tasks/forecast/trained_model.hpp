@@ -11,7 +11,7 @@
 #include <halograph/models/models.hpp>
 #include <halograph/train/trained_weights.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// The run that a model comes from.
 struct RunRecord {

@@ -11,7 +11,7 @@
 #include <halograph/tasks/forecast/remarks.hpp>
 #include <halograph/train/batch.hpp>
 
-namespace halograph {
+namespace HALOGRAPH_PUBLIC halograph {
 
 /// A dataset as batches of forecasting windows. Each rank reads and holds its own nodes alone.
 ///

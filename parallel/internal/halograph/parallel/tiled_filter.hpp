@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <halograph/core/op.hpp>
 #include <halograph/graph/filter_tiles.hpp>
 #include <halograph/parallel/propagator.hpp>
 #include <halograph/parallel/tile_matrix.hpp>

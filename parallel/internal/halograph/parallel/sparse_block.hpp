@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <halograph/core/op.hpp>
 #include <halograph/core/tensor.hpp>
 #include <halograph/graph/shard_matrix.hpp>
 

@@ -2,9 +2,11 @@
 
 #include <memory>
 
+#include <halograph/core/op.hpp>
 #include <halograph/graph/normalise.hpp>
 #include <halograph/graph/shard.hpp>
 #include <halograph/parallel/row_index.hpp>
+#include <halograph/parallel/sparse_block.hpp>
 
 namespace halograph {
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <halograph/core/context.hpp>
+#include <halograph/core/op.hpp>
 
 namespace halograph {
 

@@ -2,23 +2,12 @@
 
 #include "elements/access.hpp"
 
-/// The ops that move, repeat and fold dense elements.
 namespace halograph::kernels {
 
 template <class T>
 struct alignas(16) Eight {
   std::array<T, 8> at;
 };
-
-HALOGRAPH_ANYWHERE std::int64_t element_count(const SwapAxes& op) { return op.in.size(); }
-
-template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const SwapAxes& op, std::int64_t i) {
-  const std::int64_t inner = split(op.in.size(), op.first * op.second).quotient;
-  const auto [block, within] = split(i, inner);
-  const auto [second, first] = split(block, op.first);
-  put(op.out, 0, i, op.in.row<T>(0)[(first * op.second + second) * inner + within]);
-}
 
 /// An element is eight columns of a row, taken node by node so that `terms` is read in order.
 HALOGRAPH_ANYWHERE std::int64_t element_count(const StackTerms& op) {
@@ -47,28 +36,6 @@ HALOGRAPH_ANYWHERE void compute_element(const StackTerms& op, std::int64_t i) {
     ++term;
   }
   if (!op.reversed) slot = values;
-}
-
-HALOGRAPH_ANYWHERE std::int64_t element_count(const Repeat& op) { return op.out.view.size(); }
-
-template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const Repeat& op, std::int64_t i) {
-  const auto [run, within] = split(i, op.inner);
-  put(op.out, 0, i, op.in.row<T>(0)[split(run, op.count).quotient * op.inner + within]);
-}
-
-HALOGRAPH_ANYWHERE std::int64_t element_count(const Fold& op) { return op.out.view.size(); }
-
-template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const Fold& op, std::int64_t i) {
-  const auto [outer, within] = split(i, op.inner);
-  const T* from = op.in.row<T>(0) + outer * op.count * op.inner + within;
-  T result = op.count > 0 ? *from : 0;
-  for (std::int64_t k = 1; k < op.count; ++k) {
-    const T value = from[k * op.inner];
-    result = op.maximum ? (value > result ? value : result) : result + value;
-  }
-  put(op.out, 0, i, result);
 }
 
 }  // namespace halograph::kernels

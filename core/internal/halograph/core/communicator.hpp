@@ -7,26 +7,13 @@
 #include <span>
 #include <vector>
 
-#include <halograph/kernels/error.hpp>
+#include <halograph/core/context.hpp>
 #include <halograph/kernels/view.hpp>
 
 namespace halograph {
 
-using Bytes = std::vector<std::byte>;
-
-/// Shards split the graph and replicas split the batch. Rank = replica * shards + shard.
-struct Grid {
-  int shards = 1;
-  int replicas = 1;
-
-  [[nodiscard]] int ranks() const { return shards * replicas; }
-};
-
-/// What `launch` throws in the other processes when one has failed. The message holds the cause.
-class PeerFailure : public Error {
- public:
-  using Error::Error;
-};
+/// The shards of one replica, or all ranks.
+enum class Group { replica, world };
 
 /// A run of device memory going to, or coming from, one rank. It may be empty.
 struct Message {
@@ -41,9 +28,10 @@ class Communicator {
  public:
   virtual ~Communicator() = default;
 
-  /// Starts one round among the shards of a replica, after the work queued so far. The k-th message
-  /// to a peer is the k-th that it receives from this rank.
-  virtual void begin_exchange(std::vector<Message> sends, std::vector<Message> receives) = 0;
+  /// Starts one round among the ranks of a group, after the work queued so far. The k-th message to
+  /// a peer is the k-th that it receives from this rank.
+  virtual void begin_exchange(Group group, std::vector<Message> sends,
+                              std::vector<Message> receives) = 0;
   /// Work queued after this sees the received rows, and may overwrite the sent ones.
   virtual void finish_exchange() = 0;
   /// Sums contiguous device memory over all ranks, in place.
@@ -55,12 +43,6 @@ class Communicator {
   virtual void synchronize() = 0;
   /// Whether exchanges and sums may be part of a captured step.
   [[nodiscard]] virtual bool capturable() const = 0;
-};
-
-/// Where each shard's nodes start in a send and a receive buffer; `shards + 1` entries each.
-struct Routes {
-  std::vector<std::int64_t> send;
-  std::vector<std::int64_t> receive;
 };
 
 /// One pair of buffers in an exchange. A transfer without routes is left out.
@@ -82,6 +64,15 @@ struct BeginExchange {
 
 struct FinishExchange {
   bool operator==(const FinishExchange&) const = default;
+};
+
+/// Fills the other rows of `all` from the other shards of this replica, or from the other replicas
+/// of this shard. Each has written its own row.
+struct AllGather {
+  kernels::View all;
+  bool over_replicas = false;
+
+  bool operator==(const AllGather&) const = default;
 };
 
 struct AllReduce {

@@ -4,13 +4,15 @@
 #include <cstdint>
 #include <variant>
 
+#include <halograph/kernels/array_ops.hpp>
 #include <halograph/kernels/tile_ops.hpp>
 #include <halograph/kernels/view.hpp>
 #include <halograph/kernels/window_ops.hpp>
 
 /// Everything that a back end computes. An op is a plain value that holds all of its arguments, so
 /// two equal lists of ops do the same work: step replay rests on that. No op adds floating-point
-/// numbers in an order that varies between runs.
+/// numbers in an order that varies between runs. Each has a `name`, for profilers, and lists the
+/// `memory` that it reads and writes.
 namespace halograph::kernels {
 
 enum class Formula {
@@ -24,7 +26,17 @@ enum class Formula {
   tanh,
   exp,
   log,
-  inverse_root,  ///< 1 / sqrt(x + a)
+  abs,
+  sqrt,
+  rsqrt,  ///< 1 / sqrt(x + a)
+  power,  ///< x to the power of a
+  sin,
+  cos,
+  clamp,  ///< x, held from a to b
+  gelu,
+  silu,
+  maximum,
+  compare,  ///< 1 if the bits of a allow x < y (1), x = y (2), x > y (4) or a NaN (8), or else 0
   add,
   subtract,
   multiply,
@@ -32,47 +44,45 @@ enum class Formula {
   mean,       ///< x / y for a count y, and 0 when that is 0
   gated,      ///< sigmoid(x) y
   gru_blend,  ///< u z + (1 - u) tanh(y), with u = sigmoid(x)
-  choose,     ///< y where the flag z is 0, and x elsewhere
+  where,      ///< y where the flag z is 0, and x elsewhere
 };
 
 inline constexpr int max_operands = 3;
 
 /// Applies a formula to each element. An input with one column is repeated across the row.
 struct Map {
+  static constexpr const char* name = "map";
   Formula formula = Formula::copy;
   std::array<View, max_operands> in{};
   Destination out;
   double a = 0;
   double b = 0;
 
+  void memory(const auto& list) const { list(in[0], in[1], in[2], out); }
   bool operator==(const Map&) const = default;
 };
 
 /// The gradient of a Map for each input. Inputs that the derivative ignores may be left out.
 struct MapGradient {
+  static constexpr const char* name = "map gradient";
   Formula formula = Formula::copy;
   std::array<View, max_operands> in{};
   View upstream;
   std::array<Destination, max_operands> out{};
   double a = 0;
+  double b = 0;
 
+  void memory(const auto& list) const {
+    list(in[0], in[1], in[2], upstream, out[0], out[1], out[2]);
+  }
   bool operator==(const MapGradient&) const = default;
-};
-
-/// Contiguous `[first, second, inner]` to `[second, first, inner]`.
-struct SwapAxes {
-  View in;
-  Destination out;
-  std::int64_t first = 0;
-  std::int64_t second = 0;
-
-  bool operator==(const SwapAxes&) const = default;
 };
 
 /// From contiguous `[nodes, count, steps, batch, channels]` to `[steps, nodes, batch, width]`: each
 /// row gets its `count * channels` terms, then ones. With `reversed`, `terms` gets `stacked`'s
 /// elements.
 struct StackTerms {
+  static constexpr const char* name = "stack terms";
   Destination terms;
   View stacked;
   std::int32_t steps = 0;
@@ -81,55 +91,43 @@ struct StackTerms {
   std::int32_t channels = 0;
   bool reversed = false;
 
+  void memory(const auto& list) const { list(terms, stacked); }
   bool operator==(const StackTerms&) const = default;
 };
 
 enum class Transposed { neither, a, b };
 
 struct Gemm {
+  static constexpr const char* name = "dense product";
   View a;
   View b;
   Destination out;
   Transposed transposed = Transposed::neither;
   View bias{};  ///< Optional: one row, added to each.
 
+  void memory(const auto& list) const { list(a, b, out, bias); }
   bool operator==(const Gemm&) const = default;
 };
 
 /// `count` products, whose operands lie one after another. They share the bias.
 struct ManyGemms {
+  static constexpr const char* name = "dense products";
   Gemm first;
   std::int64_t count = 0;
 
+  void memory(const auto& list) const {
+    if (count > 0) first.memory(list);
+  }
   bool operator==(const ManyGemms&) const = default;
-};
-
-/// Contiguous `[outer, inner]` to `[outer, count, inner]`.
-struct Repeat {
-  View in;
-  Destination out;
-  std::int64_t count = 0;
-  std::int64_t inner = 0;
-
-  bool operator==(const Repeat&) const = default;
-};
-
-/// The sum, or the maximum, over the middle axis of contiguous `[outer, count, inner]`.
-struct Fold {
-  View in;
-  Destination out;
-  std::int64_t count = 0;
-  std::int64_t inner = 0;
-  bool maximum = false;
-
-  bool operator==(const Fold&) const = default;
 };
 
 /// Sums the rows into one.
 struct ColumnSum {
+  static constexpr const char* name = "column sum";
   View in;
   Destination out;
 
+  void memory(const auto& list) const { list(in, out); }
   bool operator==(const ColumnSum&) const = default;
 };
 
@@ -156,23 +154,28 @@ struct Residuals {
 
 /// Writes two numbers: the sum of the observed elements' penalties, and their count.
 struct MaskedLoss {
+  static constexpr const char* name = "loss";
   Residuals residuals;
   View totals;
 
+  void memory(const auto& list) const { list(residuals, totals); }
   bool operator==(const MaskedLoss&) const = default;
 };
 
 /// The gradient of MaskedLoss's sum for the prediction, times the number in `upstream`.
 struct MaskedLossGradient {
+  static constexpr const char* name = "loss gradient";
   Residuals residuals;
   View upstream;
   Destination out;
 
+  void memory(const auto& list) const { list(residuals, upstream, out); }
   bool operator==(const MaskedLossGradient&) const = default;
 };
 
 /// out = alpha A in + beta addend, on features of `batch` rows a node. `addend` is optional.
 struct SparseProduct {
+  static constexpr const char* name = "sparse product";
   Csr matrix;
   std::int64_t batch = 1;
   View in;
@@ -181,12 +184,14 @@ struct SparseProduct {
   View addend;
   double beta = 0;
 
+  void memory(const auto& list) const { list(matrix, in, out, addend); }
   bool operator==(const SparseProduct&) const = default;
 };
 
 /// For each entry (r, c) of `pattern`, the dot product of node r of `left` and node c of `right`.
 /// The operands are contiguous.
 struct SampledProduct {
+  static constexpr const char* name = "sampled product";
   Csr pattern;
   const std::int32_t* row_of = nullptr;  ///< For each entry.
   std::int64_t batch = 1;
@@ -194,16 +199,19 @@ struct SampledProduct {
   View right;
   View out;
 
+  void memory(const auto& list) const { list(pattern, row_of, left, right, out); }
   bool operator==(const SampledProduct&) const = default;
 };
 
 /// Raises each node of `out` to the maximum of the nodes of `in` that `slots` lists for it.
 struct RowMaximum {
+  static constexpr const char* name = "row maximum";
   Csr slots;
   std::int64_t batch = 1;
   View in;
   View out;
 
+  void memory(const auto& list) const { list(slots, in, out); }
   bool operator==(const RowMaximum&) const = default;
 };
 
@@ -212,6 +220,7 @@ struct RowMaximum {
 /// settles a tie. With `d_in`, it copies the other way instead, and writes 0 to the rows that were
 /// not chosen.
 struct TopRows {
+  static constexpr const char* name = "top rows";
   View in;
   const std::int32_t* starts = nullptr;  ///< Each group's first node, and one past the last.
   std::int64_t groups = 0;
@@ -220,32 +229,38 @@ struct TopRows {
   View top;
   Destination d_in{};
 
+  void memory(const auto& list) const { list(in, starts, top, d_in); }
   bool operator==(const TopRows&) const = default;
 };
 
 /// Copies node `nodes[i]` of `in` to node i of `out`.
 struct PackHalo {
+  static constexpr const char* name = "pack halo";
   const std::int32_t* nodes = nullptr;
   std::int64_t batch = 1;
   View in;
   View out;
 
+  void memory(const auto& list) const { list(nodes, in, out); }
   bool operator==(const PackHalo&) const = default;
 };
 
 /// The adjoint of PackHalo: adds to each node of `out` the nodes of `in` that `slots` lists for it.
 struct UnpackHalo {
+  static constexpr const char* name = "unpack halo";
   Csr slots;  ///< Has no weights.
   std::int64_t batch = 1;
   View in;
   View out;
 
+  void memory(const auto& list) const { list(slots, in, out); }
   bool operator==(const UnpackHalo&) const = default;
 };
 
 /// Sorts coordinate entries by row, stably and in place, and writes the `rows + 1` offsets.
 /// It may wait for the device, so it cannot be captured.
 struct BuildCsr {
+  static constexpr const char* name = "build CSR";
   std::int32_t rows = 0;
   std::int32_t entries = 0;
   std::int32_t* row_of = nullptr;
@@ -253,6 +268,7 @@ struct BuildCsr {
   std::byte* weights = nullptr;  ///< Optional on the CPU.
   std::int32_t* offsets = nullptr;
 
+  void memory(const auto& list) const { list(row_of, columns, weights, offsets); }
   bool operator==(const BuildCsr&) const = default;
 };
 
@@ -268,6 +284,7 @@ struct CsrSegment {
 /// Joins sorted matrices into one, in a single pass. After their shift, row ids and columns go
 /// through the maps, where these are given.
 struct ConcatCsr {
+  static constexpr const char* name = "join CSR";
   const CsrSegment* segments = nullptr;
   std::int32_t count = 0;
   std::int32_t rows = 0;
@@ -279,38 +296,42 @@ struct ConcatCsr {
   const std::int32_t* row_map = nullptr;
   const std::int32_t* column_map = nullptr;
 
+  void memory(const auto& list) const {
+    list(segments, offsets, columns, weights, row_ids, row_map, column_map);
+  }
   bool operator==(const ConcatCsr&) const = default;
 };
 
 /// Zeroes elements at `rate` and scales up the rest. It is its own adjoint.
 struct Dropout {
+  static constexpr const char* name = "dropout";
   View in;
   Destination out;
   double rate = 0;
-  std::uint64_t seed = 0;
-  const std::int64_t* step = nullptr;
-  const std::int64_t* node_keys = nullptr;  ///< The same for a node on any grid.
-  std::int64_t nodes = 0;
-  std::int64_t batch = 0;
-  std::int64_t first_sample = 0;  ///< Local sample b is `first_sample + b * sample_stride`.
-  std::int64_t sample_stride = 1;
+  RandomKeys keys;
 
+  void memory(const auto& list) const { list(in, out, keys.step, keys.node_keys); }
   bool operator==(const Dropout&) const = default;
 };
 
 /// Writes 1 with probability decay / (decay + exp(step / decay)), and otherwise 0.
-struct Coin {
+struct SamplingDraw {
+  static constexpr const char* name = "sampling draw";
   View out;
   double decay = 0;
   std::uint64_t seed = 0;
   const std::int64_t* step = nullptr;
 
-  bool operator==(const Coin&) const = default;
+  void memory(const auto& list) const { list(out, step); }
+  bool operator==(const SamplingDraw&) const = default;
 };
 
 struct Increment {
+  static constexpr const char* name = "increment";
   std::int64_t* counter = nullptr;
+  std::int64_t* before = nullptr;  ///< Optional: gets the count as it was.
 
+  void memory(const auto& list) const { list(counter, before); }
   bool operator==(const Increment&) const = default;
 };
 
@@ -319,6 +340,8 @@ struct ParameterSlot {
   std::byte* values = nullptr;
   std::int64_t offset = 0;
   std::int64_t size = 0;
+  double rate_factor = 1;
+  double weight_decay = 0;
 };
 
 enum class Rule {
@@ -329,6 +352,7 @@ enum class Rule {
 /// An optimiser's step, with decoupled weight decay, on gradients clipped to a norm. What changes
 /// between steps is read from device memory.
 struct Update {
+  static constexpr const char* name = "update";
   Rule rule = Rule::adam;
   const ParameterSlot* slots = nullptr;
   std::int64_t slot_count = 0;
@@ -343,18 +367,23 @@ struct Update {
   double beta1 = 0;
   double beta2 = 0;
   double epsilon = 0;
-  double weight_decay = 0;
   double clip_norm = 0;
   double average_decay = 0;
 
+  void memory(const auto& list) const {
+    list(slots, gradients, first_moments, second_moments, averages, learning_rate, squared_norm,
+         step);
+  }
   bool operator==(const Update&) const = default;
 };
 
-using Op = std::variant<Map, MapGradient, SwapAxes, Gemm, ManyGemms, Repeat, Fold, ColumnSum,
-                        MaskedLoss, MaskedLossGradient, SparseProduct, SampledProduct, RowMaximum,
-                        TopRows, PackHalo, UnpackHalo, BuildCsr, ConcatCsr, FrameWindows,
-                        GatherWindows, Dropout, Coin, Increment, Update, StackTerms, JoinTiles,
-                        TileHop, PackGates, GateStage, CellMap, SumGateParts>;
+using Op =
+    std::variant<Map, MapGradient, StridedCopy, Reduce, Take, TakeKeys, SortKeys, TakeGradient,
+                 NormaliseRows, NormaliseRowsGradient, Random, Arange, UserKernel, Gemm, ManyGemms,
+                 ColumnSum, MaskedLoss, MaskedLossGradient, SparseProduct, SampledProduct,
+                 RowMaximum, TopRows, PackHalo, UnpackHalo, BuildCsr, ConcatCsr, FrameWindows,
+                 GatherWindows, Dropout, SamplingDraw, Increment, Update, StackTerms, JoinTiles,
+                 TileHop, PackGates, GateStage, CellMap, SumGateParts>;
 
 [[nodiscard]] inline Map copy(View from, Destination to) { return {.in = {from}, .out = to}; }
 

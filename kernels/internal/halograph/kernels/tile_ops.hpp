@@ -48,11 +48,13 @@ struct TileSegment {
 
 /// Lists the tiles of some matrices along the diagonal. It holds its segments, to need no upload.
 struct JoinTiles {
+  static constexpr const char* name = "join tiles";
   std::array<TileSegment, 24> segments{};
   std::int32_t count = 0;
   std::int32_t tiles = 0;
   Tile* out = nullptr;
 
+  void memory(const auto& list) const { list(segments[0].tiles, out); }
   bool operator==(const JoinTiles&) const = default;
 };
 
@@ -79,12 +81,14 @@ struct TileTerm {
 
 /// Writes out one or two terms.
 struct TileHop {
+  static constexpr const char* name = "hop";
   TileRows rows;
   std::int32_t hidden = 0;
   std::int32_t count = 0;
   std::array<TileTerm, 2> terms{};
   std::array<std::byte*, 2> out{};
 
+  void memory(const auto& list) const { list(rows, terms[0], terms[1], out[0], out[1]); }
   bool operator==(const TileHop&) const = default;
 };
 
@@ -112,17 +116,20 @@ struct GateShape {
 
 /// Lays a cell's parameters out as its stages read them.
 struct PackGates {
+  static constexpr const char* name = "pack gates";
   GateShape shape;
   View input_weight;
   View state_weight;
   View bias;
   std::byte* packed = nullptr;
 
+  void memory(const auto& list) const { list(input_weight, state_weight, bias, packed); }
   bool operator==(const PackGates&) const = default;
 };
 
 /// Adds up the parts of the gradient that backward stages left, in a fixed order.
 struct SumGateParts {
+  static constexpr const char* name = "sum gate parts";
   GateShape shape;
   const float* parts = nullptr;
   std::int32_t part_count = 0;
@@ -130,6 +137,7 @@ struct SumGateParts {
   Destination state_weight;
   Destination bias;
 
+  void memory(const auto& list) const { list(parts, input_weight, state_weight, bias); }
   bool operator==(const SumGateParts&) const = default;
 };
 
@@ -197,6 +205,7 @@ constexpr bool runs_backward(Stage stage) { return stage >= Stage::gru_candidate
 /// A backward stage filters the *gradient* of the gate's product over the transposed graph. The
 /// same terms then give the state's gradient and the weights', so no forward term is kept.
 struct GateStage {
+  static constexpr const char* name = "stage";
   Stage stage = Stage::gru_gates;
   std::int32_t gate = 0;  ///< The first that it takes.
   GateShape shape;
@@ -210,6 +219,10 @@ struct GateStage {
   float* parts = nullptr;  ///< A backward stage adds the weights' gradient here.
   std::int32_t part_count = 0;
 
+  void memory(const auto& list) const {
+    list(rows, inputs, addend, packed, arrays, parts);
+    for (const TileTerm& term : terms) list(term);
+  }
   bool operator==(const GateStage&) const = default;
 };
 
@@ -222,6 +235,7 @@ enum class CellEdge {
 
 /// The elementwise ends of a step.
 struct CellMap {
+  static constexpr const char* name = "cell map";
   CellEdge edge = CellEdge::store_state;
   GateShape shape;
   std::int64_t nodes = 0;
@@ -231,6 +245,7 @@ struct CellMap {
 
   [[nodiscard]] constexpr std::int64_t size() const { return nodes * batch * shape.hidden; }
 
+  void memory(const auto& list) const { list(arrays, d_addend); }
   bool operator==(const CellMap&) const = default;
 };
 

@@ -78,6 +78,7 @@ struct WindowBatch {
 
 /// Finds the units of the windows that end at `step`, and writes what lies after that step in them.
 struct FrameWindows {
+  static constexpr const char* name = "frame windows";
   WindowBatch batch;
   std::int64_t rows = 0;
   std::int64_t step = 0;
@@ -89,11 +90,15 @@ struct FrameWindows {
   std::byte* sizes = nullptr;
   std::byte* ahead = nullptr;  ///< Optional.
 
+  void memory(const auto& list) const {
+    if (rows > 0) list(batch, frames, values, mask, weights, sizes, ahead);
+  }
   bool operator==(const FrameWindows&) const = default;
 };
 
 /// Writes the inputs of some steps, `[steps, rows, channels]`, in the units of `frames`.
 struct GatherWindows {
+  static constexpr const char* name = "gather windows";
   WindowBatch batch;
   std::int64_t rows = 0;
   std::int64_t first_step = 0;
@@ -103,6 +108,9 @@ struct GatherWindows {
       false;  ///< A reading is measured from the one before it, and not from the anchor.
   std::byte* out = nullptr;
 
+  void memory(const auto& list) const {
+    if (rows > 0) list(batch, frames, out);
+  }
   bool operator==(const GatherWindows&) const = default;
 };
 

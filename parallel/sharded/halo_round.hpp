@@ -1,0 +1,64 @@
+#pragma once
+
+#include <halograph/core/op.hpp>
+#include <halograph/parallel/propagator.hpp>
+
+namespace halograph {
+
+/// One round of halo traffic. Work that is queued between `begin` and `finish` overlaps it.
+class HaloRound {
+ public:
+  HaloRound(Context& ctx, std::int64_t batch) : ctx_(ctx), batch_(batch) {}
+
+  /// Sends peers the rows of `owned` that they read. Those of the halo arrive at `into`.
+  void fetch(const DeviceHalo& halo, kernels::View owned, std::byte* into) {
+    if (!halo.used) return;
+    const kernels::View packed = room_for(halo, owned);
+    halo.shared.pack(owned, packed, batch_);
+    exchange_.transfers.at(count_++) = {halo.routes, false, packed.data, into, node_bytes(owned)};
+  }
+
+  /// Sends the halo's contiguous `sums` to their owners. Peers' sums arrive at `into`.
+  void send_back(const DeviceHalo& halo, kernels::View sums, std::byte* into) {
+    if (halo.used)
+      exchange_.transfers.at(count_++) = {halo.routes, true, sums.data, into, node_bytes(sums)};
+  }
+  /// The same, but `finish` adds peers' sums to `owned`.
+  void add_at_owners(const DeviceHalo& halo, kernels::View sums, kernels::View owned) {
+    if (!halo.used) return;
+    additions_.push_back({&halo.shared, room_for(halo, sums), owned});
+    send_back(halo, sums, additions_.back().arrived.data);
+  }
+
+  void begin() const { ctx_.run(exchange_); }
+  void finish() const {
+    ctx_.run(FinishExchange{});
+    for (const auto& [rows, arrived, owned] : additions_) rows->unpack(arrived, owned, batch_);
+  }
+
+ private:
+  struct Addition {
+    const RowIndex* rows;
+    kernels::View arrived;
+    kernels::View owned;
+  };
+
+  [[nodiscard]] std::int64_t node_bytes(const kernels::View& rows) const {
+    return batch_ * rows.cols * rows.element_bytes;
+  }
+
+  /// For the rows that this shard shares, as wide as `like`.
+  kernels::View room_for(const DeviceHalo& halo, const kernels::View& like) {
+    std::byte* data = held_.emplace_back(ctx_, halo.shared.size() * node_bytes(like)).data();
+    return {data, halo.shared.size() * batch_, like.cols, like.cols, like.element_bytes};
+  }
+
+  Context& ctx_;
+  std::int64_t batch_;
+  BeginExchange exchange_;
+  std::size_t count_ = 0;
+  std::vector<Buffer> held_;
+  std::vector<Addition> additions_;
+};
+
+}  // namespace halograph
