@@ -3,7 +3,8 @@
 
 A block marked `sh` is run, beside two small tables. One marked `cpp` is compiled and run: unless it
 is a whole program it is the body of main, or of a rank's function if it uses `ctx`. They are built by
-the `cmake` block of the chosen way. Blocks marked `console` or `python` are only parsed.
+the `cmake` block of the chosen way. Blocks marked `console` or `python` are only parsed, and those
+marked `text` are diagrams or output.
 """
 
 import argparse
@@ -75,7 +76,7 @@ def check(block: Block, program: Path | None, folder: Path) -> None:
         subprocess.run(["bash", flags, block.text], cwd=folder, check=True)
     elif block.language == "python":
         ast.parse(block.text)
-    elif block.language != "cmake":
+    elif block.language not in ("cmake", "text"):
         raise SystemExit(f"no check is known for a block marked '{block.language}'")
 
 
