@@ -20,13 +20,6 @@ Placement place(Context& ctx, const Sequence& sequence, std::optional<PartitionB
   return {ctx, sequence.graphs, by.value_or(PartitionBy::nodes)};
 }
 
-/// Whether any rank has a 1, for each place.
-std::vector<std::uint8_t> on_any_rank(Context& ctx, std::vector<std::uint8_t> flags) {
-  for (const auto& theirs : ctx.all_gather(flags))
-    std::transform(flags.begin(), flags.end(), theirs.begin(), flags.begin(), std::bit_or());
-  return flags;
-}
-
 /// A fixed scaler does not say which nodes have been below 0, so there one speaks for all.
 void share_signs(Context& ctx, std::vector<LocalSeries>& all) {
   std::vector<std::uint8_t> signs(all[0].features());
@@ -59,6 +52,12 @@ std::vector<Window> lanes_of(const Window& run, std::int64_t count) {
 }
 
 }  // namespace
+
+std::vector<std::uint8_t> on_any_rank(Context& ctx, std::vector<std::uint8_t> flags) {
+  for (const auto& theirs : ctx.all_gather(flags))
+    std::transform(flags.begin(), flags.end(), theirs.begin(), flags.begin(), std::bit_or());
+  return flags;
+}
 
 Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
     : data_(std::make_shared<Data>(Data{ctx, dataset, options, Unions(ctx)})) {

@@ -7,6 +7,9 @@
 
 namespace halograph {
 
+/// Whether any rank has a 1, for each place. Collective.
+[[nodiscard]] std::vector<std::uint8_t> on_any_rank(Context& ctx, std::vector<std::uint8_t> flags);
+
 struct Windows::Data {
   Context& ctx;
   Dataset dataset;

@@ -30,8 +30,7 @@ std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int6
         given[i] = 1;
     }
   }
-  for (const auto& theirs : ctx.all_gather(given))
-    std::transform(given.begin(), given.end(), theirs.begin(), given.begin(), std::bit_or());
+  given = on_any_rank(ctx, std::move(given));
   return (std::find(given.begin(), given.end(), 0) - given.begin()) / known;
 }
 
