@@ -30,7 +30,7 @@ class WindowCell {
       at.quotient = row - batch.places[at.remainder].first_row;
     }
     place_ = batch.places[at.remainder];
-    cell_ = at.quotient * batch.features + feature;
+    cell_ = at.quotient * batch.channels.features + feature;
   }
 
   [[nodiscard]] HALOGRAPH_ANYWHERE const CellScale& scale() const {
@@ -50,8 +50,8 @@ class WindowCell {
                           : reals<float>(series.values)[index(step)];
   }
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* time(std::int64_t step) const {
-    return batch_.series.times +
-           (place_.first_time + place_.first_step + step) * (batch_.calendar + batch_.harmonics);
+    return batch_.series.times + (place_.first_time + place_.first_step + step) *
+                                     (Channels::calendar + Channels::harmonics);
   }
 
   [[nodiscard]] HALOGRAPH_ANYWHERE float flag(std::int64_t step) const {
@@ -61,13 +61,13 @@ class WindowCell {
     if (frame.spread == 0) return scale().fixed_level;
     const double spreads = (value(step) - frame.centre) / frame.spread;
     if (std::isnan(spreads)) return 0;
-    return batch_.own_units ? squashed(spreads, 3) : static_cast<float>(spreads);
+    return batch_.channels.own_units ? squashed(spreads, 3) : static_cast<float>(spreads);
   }
 
   /// The units of the window that ends at `last`.
   [[nodiscard]] HALOGRAPH_ANYWHERE CellFrame frame(std::int64_t last) const {
     const CellScale& usual = scale();
-    if (!batch_.own_units) return {usual.centre, usual.spread, usual.centre, usual.spread};
+    if (!batch_.channels.own_units) return {usual.centre, usual.spread, usual.centre, usual.spread};
     const double anchor = value(last);
     if (std::isnan(anchor)) return {usual.centre, 0, usual.centre, usual.spread};
     if (usual.gain == 0) return {anchor, 0, usual.centre, usual.spread};
@@ -181,12 +181,13 @@ HALOGRAPH_ANYWHERE void write_targets(const FrameWindows& op, const WindowCell& 
   const CellScale& usual = cell.scale();
   double weight = frame.unit > 0 ? usual.weight : 0;
   if (usual.own && weight > 0) weight *= within(frame.unit / (usual.gain * usual.change), 0, 10);
-  for (std::int64_t ahead = 0; ahead < op.batch.horizon; ++ahead) {
-    const std::int64_t at = first + ahead * op.batch.targets;
+  for (std::int64_t ahead = 0; ahead < op.batch.channels.horizon; ++ahead) {
+    const std::int64_t at = first + op.batch.channels.output(ahead, 0);
     const bool observed = cell.observed(op.step + 1 + ahead);
     const double change = cell.value(op.step + 1 + ahead) - frame.anchor;
     const double value = observed && frame.unit > 0 ? change / frame.unit : 0;
-    reinterpret_cast<T*>(op.values)[at] = op.batch.own_units ? within(value, -1e3, 1e3) : value;
+    reinterpret_cast<T*>(op.values)[at] =
+        op.batch.channels.own_units ? within(value, -1e3, 1e3) : value;
     reinterpret_cast<T*>(op.mask)[at] = observed ? 1 : 0;
     reinterpret_cast<T*>(op.weights)[at] = weight;
     reinterpret_cast<T*>(op.sizes)[at] = within(frame.unit / usual.size, 0, 1e24);
@@ -197,58 +198,57 @@ HALOGRAPH_ANYWHERE void write_targets(const FrameWindows& op, const WindowCell& 
 template <class T>
 HALOGRAPH_ANYWHERE void write_ahead(const FrameWindows& op, const WindowCell& cell,
                                     const CellFrame& frame, Split at) {
-  const WindowBatch& batch = op.batch;
-  const std::int64_t each = batch.calendar + 2 * batch.known;
-  const std::int64_t known = at.remainder - (batch.features - batch.known);
-  T* out = reinterpret_cast<T*>(op.ahead) + at.quotient * (batch.harmonics + batch.horizon * each);
-  for (int i = 0; at.remainder == 0 && i < batch.harmonics; ++i)
-    out[i] = cell.time(op.step + 1)[batch.calendar + i];
-  out += batch.harmonics;
-  for (std::int64_t step = op.step + 1; step <= op.step + batch.horizon; ++step, out += each) {
-    for (int i = 0; at.remainder == 0 && i < batch.calendar; ++i) out[i] = cell.time(step)[i];
-    if (known < 0) continue;
-    out[batch.calendar + known] = cell.level(step, frame);
-    out[batch.calendar + batch.known + known] = cell.flag(step);
+  const Channels& channels = op.batch.channels;
+  const auto [row, feature] = at;
+  T* out = reinterpret_cast<T*>(op.ahead) + row * channels.ahead();
+  for (int i = 0; feature == 0 && i < Channels::harmonics; ++i)
+    out[i] = cell.time(op.step + 1)[Channels::calendar + i];
+  for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
+    const std::int64_t step = op.step + 1 + ahead;
+    for (int i = 0; feature == 0 && i < Channels::calendar; ++i)
+      out[channels.ahead_calendar(ahead) + i] = cell.time(step)[i];
+    if (!channels.is_known(feature)) continue;
+    out[channels.ahead_level(ahead, feature)] = cell.level(step, frame);
+    out[channels.ahead_flag(ahead, feature)] = cell.flag(step);
   }
 }
 
 HALOGRAPH_ANYWHERE std::int64_t element_count(const FrameWindows& op) {
-  return op.rows * op.batch.features;
+  return op.rows * op.batch.channels.features;
 }
 
 template <class T>
 HALOGRAPH_ANYWHERE void compute_element(const FrameWindows& op, std::int64_t i) {
-  const Split at = split(i, op.batch.features);
+  const Split at = split(i, op.batch.channels.features);
   const auto [row, feature] = at;
   const WindowCell cell(op.batch, row, feature);
   const CellFrame frame = op.frames[i] = cell.frame(op.step);
-  if (feature < op.batch.targets)
-    write_targets<T>(op, cell, frame, row * op.batch.horizon * op.batch.targets + feature);
+  if (feature < op.batch.channels.targets)
+    write_targets<T>(op, cell, frame, row * op.batch.channels.outputs() + feature);
   if (op.ahead != nullptr) write_ahead<T>(op, cell, frame, at);
 }
 
 /// Here an element is one step of a cell.
 HALOGRAPH_ANYWHERE std::int64_t element_count(const GatherWindows& op) {
-  return op.steps * op.rows * op.batch.features;
+  return op.steps * op.rows * op.batch.channels.features;
 }
 
 template <class T>
 HALOGRAPH_ANYWHERE void compute_element(const GatherWindows& op, std::int64_t i) {
   const WindowBatch& batch = op.batch;
-  const std::int64_t features = batch.features;
+  const Channels& channels = batch.channels;
+  const std::int64_t features = channels.features;
   const auto [line, feature] = split(i, features);
   const auto [steps_in, row] = split(line, op.rows);
   const std::int64_t step = op.first_step + steps_in;
   const WindowCell cell(batch, row, feature);
   const CellFrame& frame = op.frames[row * features + feature];
-  T* out =
-      reinterpret_cast<T*>(op.out) + line * ((batch.own_units ? 3 : 2) * features + batch.calendar);
-  out[features + feature] = cell.flag(step);
-  for (int k = 0; feature == 0 && k < batch.calendar; ++k)
-    out[2 * features + k] = cell.time(step)[k];
-  out[batch.own_units ? 2 * features + batch.calendar + feature : feature] =
-      cell.level(step, frame);
-  if (!batch.own_units) return;
+  T* out = reinterpret_cast<T*>(op.out) + line * channels.inputs();
+  out[channels.first_flag() + feature] = cell.flag(step);
+  for (int k = 0; feature == 0 && k < Channels::calendar; ++k)
+    out[channels.first_calendar() + k] = cell.time(step)[k];
+  out[channels.first_level() + feature] = cell.level(step, frame);
+  if (!channels.own_units) return;
   const double change = cell.value(step) - (op.stepwise ? cell.value(step - 1) : frame.anchor);
   out[feature] = frame.unit > 0 && !std::isnan(change) ? squashed(change / frame.unit, 1) : 0;
 }

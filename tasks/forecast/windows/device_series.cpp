@@ -123,21 +123,14 @@ void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
 void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs, bool side_by_side) const {
   const BatchPlan& plan = batch.plan;
   const Buffer places = upload_places(plan, batch.samples);
-  const auto narrow = [](std::int64_t count) { return static_cast<std::int32_t>(count); };
   kernels::WindowBatch windows{
       .series = {values_.data(), doubles_, marks_.as<std::uint8_t>(), changes_.as<float>(),
                  scales_.as<kernels::CellScale>(), times_.as<float>()},
       .places = places.as<kernels::WindowPlace>(),
-      .count = narrow(std::ssize(batch.samples)),
+      .count = static_cast<std::int32_t>(batch.samples.size()),
       .side_by_side = side_by_side,
       .window = window_,
-      .features = narrow(channels_.features),
-      .targets = narrow(channels_.targets),
-      .known = narrow(channels_.known),
-      .horizon = narrow(channels_.horizon),
-      .own_units = channels_.own_units,
-      .calendar = Channels::calendar,
-      .harmonics = Channels::harmonics};
+      .channels = channels_};
   for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
     add_target(batch, windows, step);
 

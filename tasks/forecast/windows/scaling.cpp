@@ -6,6 +6,7 @@
 
 #include <halograph/datasets/names.hpp>
 #include <halograph/kernels/first_failure.hpp>
+#include <halograph/parallel/user_order.hpp>
 
 namespace halograph {
 namespace {
@@ -112,21 +113,25 @@ Scaler fit_scaler(const Dataset& dataset, const std::vector<Placement>& placemen
   Context& ctx = placements.at(0).context();
   const std::int64_t features = std::ssize(dataset.features);
   std::vector<Profile> mine;
-  for (std::size_t i = 0; ctx.replica() == 0 && i < readings.size(); ++i) {
+  std::vector<std::int64_t> places;
+  std::int64_t nodes = 0;
+  for (std::size_t i = 0; i < readings.size(); nodes += dataset.sequences[i++].nodes()) {
     const std::int64_t steps = steps_in(dataset, i, Part::train).size();
     const auto add = [&](const auto& values) {
       add_profiles(values, steps, placements[i].rows() * features, size, mine);
     };
-    if (steps > 0) std::visit(add, readings[i]);
+    if (steps == 0 || ctx.replica() != 0) continue;
+    std::visit(add, readings[i]);
+    for (const NodeId node : placements[i].nodes()) places.push_back(nodes + number(node));
   }
-  const std::vector<std::vector<Profile>> shards = ctx.all_gather(mine);
+  std::vector<Profile> profiles =
+      RowCollector<Profile>(features, std::move(places), std::move(mine)).collect(ctx, nodes);
 
   Scaler scaler;
   for (std::int64_t feature = 0; feature < features; ++feature) {
-    std::vector<Profile> each;
-    for (const std::vector<Profile>& shard : shards) {
-      for (std::size_t i = feature; i < shard.size(); i += features) each.push_back(shard[i]);
-    }
+    std::vector<Profile> each(nodes);
+    for (std::int64_t node = 0; node < nodes; ++node)
+      each[node] = profiles[node * features + feature];
     const Profile& all = scaler.features.emplace_back(pooled(std::move(each)));
     scaler.mean.push_back(all.mean);
     scaler.scale.push_back(all.stride > 0 ? all.stride : 1);
@@ -136,14 +141,7 @@ Scaler fit_scaler(const Dataset& dataset, const std::vector<Placement>& placemen
   if (dataset.independent) return scaler;
 
   scaler.node_ids = dataset.sequences[0].node_ids;
-  scaler.nodes.resize(scaler.node_ids.size() * features);
-  for (int shard = 0; shard < ctx.grid().shards; ++shard) {
-    auto next = shards[shard].begin();
-    for (const NodeId node : placements[0].partition().owned(shard)) {
-      std::copy_n(next, features, scaler.nodes.begin() + number(node) * features);
-      next += features;
-    }
-  }
+  scaler.nodes = std::move(profiles);
   return scaler;
 }
 

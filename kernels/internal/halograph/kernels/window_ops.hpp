@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <halograph/kernels/channels.hpp>
+
 /// The ops that cut windows out of stored series, and put them in units that suit a network.
 /// A *cell* is one feature of one node.
 namespace halograph::kernels {
@@ -58,20 +60,13 @@ struct WindowPlace {
   std::int64_t first_row = 0;   ///< In a union.
 };
 
-/// A batch of windows. The fields from `features` on are those of `Channels`.
 struct WindowBatch {
   StoredSeries series;
   const WindowPlace* places = nullptr;
   std::int32_t count = 0;
   bool side_by_side = false;  ///< Rows are `[nodes, count]`, and not one window after another.
   std::int32_t window = 0;    ///< The steps that units are measured over.
-  std::int32_t features = 0;
-  std::int32_t targets = 0;
-  std::int32_t known = 0;
-  std::int32_t horizon = 0;
-  bool own_units = false;
-  std::int32_t calendar = 0;
-  std::int32_t harmonics = 0;
+  Channels channels;
 
   bool operator==(const WindowBatch&) const = default;
 };
