@@ -61,7 +61,7 @@ Readings SplitDoubles::into_readings(std::int64_t steps, std::int64_t nodes,
     std::vector<double> values(nodes * features);
     for (std::size_t first = 0; first < own.size(); first += values.size()) {
       own.copy(first, values);
-      tally.add_step(values);
+      tally.add(values);
     }
     if (tally.needs_doubles()) {
       values.resize(own.size());

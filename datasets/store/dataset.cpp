@@ -88,21 +88,8 @@ Dataset with_features(Dataset dataset, const std::vector<std::string>& names) {
     throw Error(
         fmt::format("there is no feature '{}': the features are {}", name, fmt::join(given, ", ")));
   }
-  for (Sequence& sequence : dataset.sequences) {
-    const Readings all = sequence.readings;
-    const auto pick = [features = all.features(), order]<class T>(const std::vector<T>& whole) {
-      std::vector<T> values;
-      values.reserve(whole.size() / features * order.size());
-      for (std::size_t first = 0; first < whole.size(); first += features) {
-        for (const std::size_t feature : order) values.push_back(whole[first + feature]);
-      }
-      return Reals(std::move(values));
-    };
-    const auto read = [all, pick](std::span<const NodeId> nodes) {
-      return std::visit(pick, all.read_stored(nodes));
-    };
-    sequence.readings = {all.steps(), all.nodes(), std::ssize(order), read};
-  }
+  for (Sequence& sequence : dataset.sequences)
+    sequence.readings = sequence.readings.with_features(order);
   return dataset;
 }
 
@@ -125,10 +112,7 @@ void Dataset::validate() const {
   }
 }
 
-bool Dataset::regular() const {
-  return !independent && sequences.at(0).graphs.size() == 1 &&
-         sequences[0].graphs[0].present().empty();
-}
+bool Dataset::regular() const { return !independent && sequences.at(0).graphs.fixed(); }
 
 std::vector<ShardSize> partition_dataset(Dataset& dataset, int shards, PartitionBy by) {
   std::vector<ShardSize> totals;

@@ -83,7 +83,7 @@ Temporary::Temporary(const Destination& destination)
       path_(destination.hidden_file(fmt::format("-{:08x}.tmp", std::random_device()()))) {
   const bool replaces = fs::exists(destination.file);
   if (replaces) destination.check(::access(destination.file.c_str(), W_OK));
-  descriptor_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  descriptor_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   destination.check(descriptor_.get());
   if (replaces) fs::permissions(path_, fs::status(destination.file).permissions());
 }

@@ -9,27 +9,15 @@
 #include <system_error>
 
 #include <halograph/core/tensor.hpp>
-#include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/datasets/outputs.hpp>
 
-#include "store/hdf5_image.hpp"
-#include "store/hdf5_lock.hpp"
-#include "store/hdf5_reading.hpp"
+#include "store/hdf5_handle.hpp"
 
 namespace halograph {
 namespace {
 
 namespace fs = std::filesystem;
-
-template <class T>
-const H5::PredType& type_of() {
-  if constexpr (std::is_same_v<T, float>) return H5::PredType::NATIVE_FLOAT;
-  if constexpr (std::is_same_v<T, double>) return H5::PredType::NATIVE_DOUBLE;
-  if constexpr (std::is_same_v<T, std::uint8_t>) return H5::PredType::NATIVE_UINT8;
-  if constexpr (std::is_same_v<T, std::int32_t>) return H5::PredType::NATIVE_INT32;
-  return H5::PredType::NATIVE_INT64;
-}
 
 /// Of fixed length, because HDF5 keeps variable-length strings where no checksum covers them.
 H5::StrType string_type(std::size_t bytes) {
@@ -39,22 +27,14 @@ H5::StrType string_type(std::size_t bytes) {
   return type;
 }
 
-std::vector<hsize_t> sizes(const Hdf5File::Extents& extents) {
-  return {extents.begin(), extents.end()};
-}
-
-H5::DataSpace space_of(const Hdf5File::Extents& extents) {
-  return {static_cast<int>(extents.size()), sizes(extents).data()};
-}
-
 /// Halves the longest axis until a chunk is at most 256 KiB.
-std::vector<hsize_t> chunk_for(const Hdf5File::Extents& extents, std::size_t element_bytes) {
+Hdf5File::Extents chunk_for(const Hdf5File::Extents& extents, std::size_t element_bytes) {
   Hdf5File::Extents chunk = extents;
   while (element_count(chunk) > 1 && element_count(chunk) * element_bytes > (1U << 18U)) {
     std::int64_t& longest = *std::max_element(chunk.begin(), chunk.end());
     longest = (longest + 1) / 2;
   }
-  return sizes(chunk);
+  return chunk;
 }
 
 std::vector<hsize_t> extents_of(const H5::DataSet& array) {
@@ -93,116 +73,97 @@ std::pair<std::string, std::string> split_name(const std::string& name) {
 
 }  // namespace
 
-struct Hdf5File::Handle {
-  fs::path path;
-  Hdf5Image image;
-  std::optional<H5::H5File> file;
-  bool writing = false;
+void Hdf5File::Handle::require_written() const {
+  if (destination && output && output->fault() != 0)
+    destination->refuse(std::generic_category().message(output->fault()));
+}
 
-  ~Handle() {
-    const Hdf5Lock lock;
-    file.reset();
-  }
+bool Hdf5File::Handle::has(const std::string& name) const {
+  const std::string parent = split_name(name).first;
+  return name == "/" || (has(parent) && file->nameExists(name));
+}
 
-  /// Runs `work` alone in the library, and turns its exceptions into ours.
-  template <class Work>
-  auto guarded(const std::string& name, const Work& work) const {
-    const Hdf5Lock lock;
-    try {
-      return work();
-    } catch (const H5::Exception&) {
-      if (writing)
-        throw Error(fmt::format("cannot write {}: HDF5 failed at {}", path.string(), name));
-      require_unlocked(path);
-      throw Error(fmt::format("{} is damaged or cut short: cannot read {}", path.string(), name));
-    } catch (const std::bad_alloc&) {
-      throw FileUnavailable(
-          fmt::format("this machine has run out of memory for {} of {}", name, path.string()));
-    }
-  }
+H5::Group Hdf5File::Handle::group(const std::string& name) const {
+  if (!output || has(name)) return file->openGroup(name);
+  const auto [parent, last] = split_name(name);
+  const H5::PropList properties(H5P_GROUP_CREATE);
+  leave_out_times(properties);
+  const hid_t made =
+      H5Gcreate2(group(parent).getId(), last.c_str(), H5P_DEFAULT, properties.getId(), H5P_DEFAULT);
+  if (made < 0 || H5Gclose(made) < 0) throw H5::Exception();
+  return file->openGroup(name);
+}
 
-  bool has(const std::string& name) const {
-    const std::string parent = split_name(name).first;
-    return name == "/" || (has(parent) && file->nameExists(name));
+H5::DataSet Hdf5File::Handle::new_array(const std::string& name, const H5::DataType& type,
+                                        const H5::DataSpace& space, const Extents& chunk) const {
+  const H5::DSetCreatPropList properties;
+  leave_out_times(properties);
+  if (!chunk.empty()) {
+    properties.setChunk(static_cast<int>(chunk.size()), sizes(chunk).data());
+    properties.setFletcher32();
   }
+  const auto [parent, last] = split_name(name);
+  return group(parent).createDataSet(last, type, space, properties);
+}
 
-  H5::Group group(const std::string& name) const {
-    if (!writing || has(name)) return file->openGroup(name);
-    const auto [parent, last] = split_name(name);
-    const H5::PropList properties(H5P_GROUP_CREATE);
-    leave_out_times(properties);
-    const hid_t made = H5Gcreate2(group(parent).getId(), last.c_str(), H5P_DEFAULT,
-                                  properties.getId(), H5P_DEFAULT);
-    if (made < 0 || H5Gclose(made) < 0) throw H5::Exception();
-    return file->openGroup(name);
-  }
+void Hdf5File::Handle::write(const std::string& name, const H5::DataType& type,
+                             const Extents& extents, const void* data) const {
+  const bool empty = element_count(extents) == 0;
+  const H5::DataSet array = new_array(name, type, space_of(extents),
+                                      empty ? Extents() : chunk_for(extents, type.getSize()));
+  if (!empty) array.write(data, type);
+}
 
-  void write(const std::string& name, const H5::DataType& type, const Extents& extents,
-             const void* data) const {
-    H5::DSetCreatPropList properties;
-    leave_out_times(properties);
-    if (element_count(extents) > 0) {
-      properties.setChunk(static_cast<int>(extents.size()),
-                          chunk_for(extents, type.getSize()).data());
-      properties.setFletcher32();
-    }
-    const auto [parent, last] = split_name(name);
-    const H5::DataSet array =
-        group(parent).createDataSet(last, type, space_of(extents), properties);
-    if (element_count(extents) > 0) array.write(data, type);
-  }
+void Hdf5File::Handle::refuse_other_files(const std::string& name) const {
+  throw Error(fmt::format("{} is refused: its {} lies in another file", path.string(), name));
+}
 
-  [[noreturn]] void refuse_other_files(const std::string& name) const {
-    throw Error(fmt::format("{} is refused: its {} lies in another file", path.string(), name));
-  }
+void Hdf5File::Handle::require_no_external_link() const {
+  std::string found;
+  const auto visit = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) {
+    if (link->type == H5L_TYPE_HARD || link->type == H5L_TYPE_SOFT) return 0;
+    *static_cast<std::string*>(out) = name;
+    return 1;
+  };
+  const herr_t status = H5Lvisit(file->getId(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &found);
+  if (status < 0) throw H5::Exception();
+  if (status > 0) refuse_other_files(found);
+}
 
-  void require_no_external_link() const {
-    std::string found;
-    const auto visit = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) {
-      if (link->type == H5L_TYPE_HARD || link->type == H5L_TYPE_SOFT) return 0;
-      *static_cast<std::string*>(out) = name;
-      return 1;
-    };
-    const herr_t status = H5Lvisit(file->getId(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &found);
-    if (status < 0) throw H5::Exception();
-    if (status > 0) refuse_other_files(found);
-  }
+H5::DataSet Hdf5File::Handle::array(const std::string& name) const {
+  H5::DataSet found = file->openDataSet(name);
+  if (lies_in_other_files(found)) refuse_other_files(name);
+  if (!could_lie_in(found, file->getFileSize())) throw H5::Exception();
+  return found;
+}
 
-  H5::DataSet array(const std::string& name) const {
-    H5::DataSet found = file->openDataSet(name);
-    if (lies_in_other_files(found)) refuse_other_files(name);
-    if (!could_lie_in(found, file->getFileSize())) throw H5::Exception();
-    return found;
-  }
+H5::Attribute Hdf5File::Handle::attribute(const std::string& name) const {
+  const auto [parent, last] = split_name(name);
+  H5::Attribute found = group(parent).openAttribute(last);
+  if (found.getSpace().getSimpleExtentNpoints() != 1) throw H5::Exception();
+  return found;
+}
 
-  H5::Attribute attribute(const std::string& name) const {
-    const auto [parent, last] = split_name(name);
-    H5::Attribute found = group(parent).openAttribute(last);
-    if (found.getSpace().getSimpleExtentNpoints() != 1) throw H5::Exception();
-    return found;
-  }
+H5::Attribute Hdf5File::Handle::new_attribute(const std::string& name,
+                                              const H5::DataType& type) const {
+  const auto [parent, last] = split_name(name);
+  return group(parent).createAttribute(last, type, H5::DataSpace());
+}
 
-  H5::Attribute new_attribute(const std::string& name, const H5::DataType& type) const {
-    const auto [parent, last] = split_name(name);
-    return group(parent).createAttribute(last, type, H5::DataSpace());
+std::shared_ptr<Hdf5File::Handle> Hdf5File::Handle::open(const fs::path& path) {
+  if (fs::is_directory(path))
+    throw Error(fmt::format("cannot read {}: it is a folder", path.string()));
+  if (!std::ifstream(path)) {
+    throw FileUnavailable(
+        fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
   }
-
-  /// Null if it is not an HDF5 file.
-  static std::shared_ptr<Handle> open(const fs::path& path) {
-    if (fs::is_directory(path))
-      throw Error(fmt::format("cannot read {}: it is a folder", path.string()));
-    if (!std::ifstream(path)) {
-      throw FileUnavailable(
-          fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
-    }
-    auto handle = std::make_shared<Handle>();
-    handle->path = path;
-    handle->guarded("its header", [&] {
-      if (H5::H5File::isHdf5(path.c_str())) handle->file.emplace(open_without_locking(path));
-    });
-    return handle->file ? handle : nullptr;
-  }
-};
+  auto handle = std::make_shared<Handle>();
+  handle->path = path;
+  handle->guarded("its header", [&] {
+    if (H5::H5File::isHdf5(path.c_str())) handle->file.emplace(open_without_locking(path));
+  });
+  return handle->file ? handle : nullptr;
+}
 
 void Hdf5File::require_replaceable(const fs::path& path, const FileFormat& format) {
   std::string found;
@@ -225,21 +186,21 @@ void Hdf5File::create(const fs::path& path, const FileFormat& format,
   Hdf5File out(std::make_shared<Handle>());
   Handle& handle = *out.handle_;
   handle.path = path;
-  handle.writing = true;
+  const Temporary& temporary = handle.temporary.emplace(handle.destination.emplace(path));
+  Hdf5Output& output = handle.output.emplace(temporary.descriptor());
   handle.guarded("its header", [&] {
     const H5::FileAccPropList access;
-    handle.image.serve(access);
+    output.serve(access);
     const H5::FileCreatPropList properties;
     leave_out_times(properties);
-    // HDF5 tells open files apart by name, and would first read one that has this name.
-    const std::string name = fmt::format("/dev/null/{}", fmt::ptr(&handle));
-    handle.file.emplace(name, H5F_ACC_TRUNC, properties, access);
+    handle.file.emplace(path.string(), H5F_ACC_TRUNC, properties, access);
   });
   out.set("format", format.name);
   out.set("format_version", format.version);
   write(out);
-  const auto bytes = handle.guarded("its end", [&] { return handle.image.close(*handle.file); });
-  write_atomically(path, [&](std::ostream& stream) { stream << bytes; });
+  handle.guarded("its end", [&] { handle.file->close(); });
+  handle.require_written();
+  temporary.commit();
 }
 
 std::string Hdf5File::format_of(const fs::path& path) {

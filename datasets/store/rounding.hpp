@@ -14,8 +14,8 @@ class RoundingTally {
  public:
   explicit RoundingTally(std::int64_t series);
 
-  /// Takes one value for each series.
-  void add_step(std::span<const double> values);
+  /// Takes the next value of each of a run of series, from series `first` on.
+  void add(std::span<const double> values, std::size_t first = 0);
   [[nodiscard]] bool needs_doubles() const;
 
  private:

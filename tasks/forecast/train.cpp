@@ -18,10 +18,9 @@ namespace {
 
 Dataset without_readings(Dataset dataset) {
   for (Sequence& sequence : dataset.sequences) {
-    const bool fixed = sequence.graphs.size() == 1 && sequence.graphs[0].present().empty();
     sequence = {.name = sequence.name,
                 .node_ids = sequence.node_ids,
-                .graphs = fixed ? sequence.graphs : std::vector<Snapshot>(),
+                .graphs = sequence.graphs.fixed() ? sequence.graphs : Snapshots(),
                 .locations = sequence.locations};
   }
   return dataset;

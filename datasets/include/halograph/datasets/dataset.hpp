@@ -8,6 +8,7 @@
 
 #include <halograph/datasets/calendar.hpp>
 #include <halograph/datasets/readings.hpp>
+#include <halograph/datasets/snapshots.hpp>
 #include <halograph/graph/shard.hpp>
 
 namespace HALOGRAPH_PUBLIC halograph {
@@ -25,7 +26,7 @@ struct Sequence {
   std::vector<std::string> node_ids;
   std::int64_t start = 0;  ///< The time of step 0.
   Readings readings;
-  std::vector<Snapshot> graphs;  ///< One for all steps, or one for each.
+  Snapshots graphs;  ///< One for all steps, or one for each.
   std::optional<Partition> partition{};
   Locations locations{};
 
@@ -89,6 +90,8 @@ struct Dataset {
   /// The names of `Edge::type` 0, 1 and so on. None if the edges are all of one unnamed type.
   std::vector<std::string> edge_types{};
   Notes notes{};
+  /// A name for each feature that the edges carry. None if they have no names, or no features.
+  std::vector<std::string> edge_features{};
 
   /// Summed over the sequences.
   [[nodiscard]] std::int64_t nodes() const;

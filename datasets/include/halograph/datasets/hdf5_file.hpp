@@ -66,6 +66,10 @@ class Hdf5File {
   [[noreturn]] void reject(const std::string& why) const;
 
  private:
+  template <class T>
+  friend class ArrayReader;
+  template <class T>
+  friend class ArrayWriter;
   struct Handle;
   explicit Hdf5File(std::shared_ptr<Handle> handle) : handle_(std::move(handle)) {}
 

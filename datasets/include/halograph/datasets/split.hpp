@@ -11,13 +11,6 @@ enum class Part { train, validation, test };
 
 [[nodiscard]] const char* name_of(Part part);
 
-struct Range {
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-
-  [[nodiscard]] std::int64_t size() const { return end - begin; }
-};
-
 /// The steps of one sequence that belong to a part. One series is cut in time order at 70% and 80%,
 /// rounded down. Independent sequences are dealt whole, in file order, at the same marks.
 [[nodiscard]] Range steps_in(const Dataset& dataset, std::size_t sequence, Part part);
