@@ -70,7 +70,7 @@ Snapshot random_graph(int nodes, int degree, std::mt19937_64& random) {
   double mean = 0;
   for (const Edge& edge : edges) mean += edge.weight / static_cast<double>(edges.size());
   for (Edge& edge : edges) edge.weight = std::exp(-0.5 * std::pow(edge.weight / mean, 2));
-  return {nodes, std::move(edges)};
+  return {nodes, edges};
 }
 
 Inputs::Inputs(Workload chosen) : workload(std::move(chosen)) {

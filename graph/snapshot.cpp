@@ -1,119 +1,155 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <tuple>
 
-#include <halograph/graph/snapshot.hpp>
+#include <halograph/graph/snapshot_builder.hpp>
 #include <halograph/kernels/error.hpp>
 
 namespace halograph {
 namespace {
 
-// Leaves room for one added loop a node in 32-bit sparse offsets.
-constexpr std::int64_t most_items = std::numeric_limits<std::int32_t>::max() / 2;
+/// Finds nodes in an ascending list: by a table where the `searches` repay one, else by bisection.
+class NodeFinder {
+ public:
+  NodeFinder(std::span<const NodeId> listed, std::int32_t nodes, std::int64_t searches)
+      : listed_(listed) {
+    for (std::int32_t before = -1; const NodeId node : listed) {
+      if (number(node) <= before || number(node) >= nodes) {
+        throw Error(
+            fmt::format("a list of a snapshot's nodes must ascend from 0 and stay below {}, but "
+                        "has {}{}",
+                        nodes, number(node), before < 0 ? "" : fmt::format(" after {}", before)));
+      }
+      before = number(node);
+    }
+    if (nodes > 16 * searches) return;
+    table_ = HostArray<std::int32_t>(nodes);
+    std::ranges::fill(table_, -1);
+    for (std::int32_t i = 0; i < std::ssize(listed); ++i) table_[number(listed[i])] = i;
+  }
 
-void check_size(std::int64_t nodes, std::int64_t edges, std::string_view name) {
-  if (nodes >= 0 && nodes <= most_items && edges <= most_items) return;
-  throw Error(fmt::format("{} has {} nodes and {} edges, but each must be from 0 to {}", name,
-                          nodes, edges, most_items));
-}
+  /// Its place in the list, or -1.
+  [[nodiscard]] std::int32_t operator()(NodeId node) const {
+    if (!table_.empty()) return table_[number(node)];
+    const auto at = std::ranges::lower_bound(listed_, node);
+    return at != listed_.end() && *at == node ? static_cast<int>(at - listed_.begin()) : -1;
+  }
 
-void check_ends(std::int64_t nodes, std::size_t index, std::int64_t source, std::int64_t target,
-                std::string_view name) {
-  if (std::min(source, target) >= 0 && std::max(source, target) < nodes) return;
-  throw Error(fmt::format("edge {} of {} is ({}, {}), but there are {} nodes, numbered from 0",
-                          index, name, source, target, nodes));
+ private:
+  std::span<const NodeId> listed_;
+  HostArray<std::int32_t> table_;
+};
+
+/// The snapshot with only the listed nodes. With `renumber` the others are gone, else absent.
+Snapshot part_of(const Snapshot& whole, std::span<const NodeId> listed, bool renumber) {
+  const NodeFinder place_of(listed, whole.nodes(), std::ssize(whole.edges()));
+  if (std::ssize(listed) == whole.nodes()) return whole;
+  const auto moved = [&](NodeId node) { return renumber ? NodeId{place_of(node)} : node; };
+
+  std::vector<NodeId> present;
+  const bool all_listed = whole.all_present();
+  for (const NodeId node : all_listed ? listed : whole.present_nodes()) {
+    if (all_listed || place_of(node) >= 0) present.push_back(moved(node));
+  }
+  std::vector<Edge> edges = whole.given_edges();
+  std::vector<float> features = whole.given_features().values;
+  const std::size_t channels = whole.edge_channels();
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    const auto [source, target, weight, type] = edges[i];
+    if (place_of(source) < 0 || place_of(target) < 0) continue;
+    for (std::size_t k = 0; k < channels; ++k)
+      features[kept * channels + k] = features[i * channels + k];
+    edges[kept++] = {moved(source), moved(target), weight, type};
+  }
+  return SnapshotBuilder{.nodes = renumber ? std::ssize(listed) : whole.nodes(),
+                         .channels = whole.edge_channels(),
+                         .features = std::span(features).first(kept * channels),
+                         .present = present,
+                         .keep_repeats = true,
+                         .types = whole.types(),
+                         .merged = static_cast<std::int32_t>(whole.merged_edges())}
+      .build(std::span(edges).first(kept));
 }
 
 }  // namespace
 
-Snapshot::Snapshot(std::int64_t nodes, std::vector<Edge> edges, std::string_view name)
-    : nodes_(static_cast<std::int32_t>(nodes)) {
-  check_size(nodes, std::ssize(edges), name);
-  double total = 0;
-  for (std::size_t i = 0; i < edges.size(); ++i) {
-    const auto& [source, target, weight, type] = edges[i];
-    check_ends(nodes, i, number(source), number(target), name);
-    if (!std::isfinite(weight) || weight < 0) {
-      throw Error(fmt::format(
-          "edge {} of {}, ({}, {}), has weight {}: weights must be finite and not negative", i,
-          name, number(source), number(target), weight));
-    }
-    if (type < 0 || type >= most_items) {
-      throw Error(fmt::format("edge {} of {} has type {}, but types count from 0", i, name, type));
-    }
-    types_ = std::max(types_, type + 1);
-    total += weight;
-  }
-  if (!std::isfinite(total)) throw Error(fmt::format("the weights of {} are too large", name));
-
-  // Ordering by weight too makes the merged sums independent of the order given.
-  const auto before = [](const Edge& a, const Edge& b) {
-    return std::tie(a.target, a.source, a.type, a.weight) <
-           std::tie(b.target, b.source, b.type, b.weight);
-  };
-  if (!std::is_sorted(edges.begin(), edges.end(), before)) {
-    std::sort(edges.begin(), edges.end(), before);
-  }
-  std::size_t kept = 0;
-  for (const Edge& edge : edges) {
-    if (kept > 0 && edges[kept - 1].source == edge.source &&
-        edges[kept - 1].target == edge.target && edges[kept - 1].type == edge.type) {
-      edges[kept - 1].weight += edge.weight;
-      ++merged_;
-    } else {
-      edges[kept++] = edge;
-    }
-  }
-  edges.resize(kept);
-  edges_ = std::make_shared<const std::vector<Edge>>(std::move(edges));
+Edge EdgeView::at(std::size_t index) const {
+  if (index < size_) return (*this)[index];
+  throw Error(fmt::format("there is no edge {} among {}", index, size_));
 }
 
-Snapshot Snapshot::with_present(std::vector<std::uint8_t> present) const {
-  if (std::ssize(present) != nodes_) {
-    throw Error(
-        fmt::format("a snapshot of {} nodes was given {} presence flags", nodes_, present.size()));
-  }
-  for (std::size_t node = 0; node < this->present().size(); ++node) {
-    if (this->present()[node] == 0) present[node] = 0;
-  }
-  if (std::find(present.begin(), present.end(), 0) == present.end()) return *this;
-  std::vector<Edge> kept = edges();
-  std::erase_if(kept, [&](const Edge& edge) {
-    return present[number(edge.source)] == 0 || present[number(edge.target)] == 0;
-  });
-  Snapshot result = *this;
-  result.edges_ = std::make_shared<const std::vector<Edge>>(std::move(kept));
-  result.present_ = std::make_shared<const std::vector<std::uint8_t>>(std::move(present));
-  return result;
+bool EdgeView::operator==(const EdgeView& other) const {
+  if (size_ != other.size_) return false;
+  return sources_ == other.sources_ || std::equal(begin(), end(), other.begin());
 }
+
+bool EdgeView::operator==(const std::vector<Edge>& other) const {
+  return std::equal(begin(), end(), other.begin(), other.end());
+}
+
+Snapshot::Snapshot(std::int64_t nodes, const std::vector<Edge>& edges, const EdgeFeatures& features,
+                   std::string_view name)
+    : Snapshot(SnapshotBuilder{nodes, name, features.channels, features.values}.build(edges)) {}
 
 Snapshot Snapshot::from_edge_index(std::int64_t nodes, const std::vector<std::int64_t>& edge_index,
                                    const std::vector<float>& edge_weight, std::string_view name) {
-  const std::size_t count = edge_index.size() / 2;
-  if (edge_index.size() % 2 != 0) {
-    throw Error(fmt::format("the edge_index of {} has {} values, but its shape must be [2, edges]",
-                            name, edge_index.size()));
+  return from_edge_index(nodes, edge_index, edge_weight, EdgeFeatures(), name);
+}
+
+Snapshot Snapshot::from_edge_index(std::int64_t nodes, const std::vector<std::int64_t>& edge_index,
+                                   const std::vector<float>& edge_weight,
+                                   const EdgeFeatures& features, std::string_view name) {
+  return SnapshotBuilder{nodes, name, features.channels, features.values}.build(edge_index,
+                                                                                edge_weight);
+}
+
+Snapshot Snapshot::with_present_nodes(std::span<const NodeId> listed) const {
+  return part_of(*this, listed, false);
+}
+
+Snapshot Snapshot::with_present(const std::vector<std::uint8_t>& present) const {
+  if (std::ssize(present) != nodes()) {
+    throw Error(
+        fmt::format("a snapshot of {} nodes was given {} presence flags", nodes(), present.size()));
   }
-  if (!edge_weight.empty() && edge_weight.size() != count) {
-    throw Error(fmt::format("{} has {} edges but {} weights", name, count, edge_weight.size()));
+  std::vector<NodeId> listed;
+  for (std::int32_t node = 0; node < nodes(); ++node) {
+    if (present[node] != 0) listed.push_back(NodeId{node});
   }
-  check_size(nodes, static_cast<std::int64_t>(count), name);
-  std::vector<Edge> edges(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    check_ends(nodes, i, edge_index[i], edge_index[count + i], name);
-    edges[i] = {static_cast<NodeId>(edge_index[i]), static_cast<NodeId>(edge_index[count + i]),
-                edge_weight.empty() ? 1.0 : edge_weight[i]};
+  return with_present_nodes(listed);
+}
+
+Snapshot Snapshot::cut_to(std::span<const NodeId> listed) const {
+  return part_of(*this, listed, true);
+}
+
+std::vector<Edge> Snapshot::given_edges() const {
+  std::vector<Edge> given(edges().size());
+  for (std::size_t i = 0; i < given.size(); ++i) given[given_position(i)] = edges()[i];
+  return given;
+}
+
+EdgeFeatures Snapshot::given_features() const {
+  const std::int64_t channels = edge_channels();
+  EdgeFeatures given{channels, std::vector<float>(edge_features().size())};
+  for (std::size_t i = 0; channels > 0 && i < edges().size(); ++i) {
+    std::copy_n(&edge_features()[i * channels], channels,
+                &given.values[given_position(i) * channels]);
   }
-  return {nodes, std::move(edges), name};
+  return given;
+}
+
+bool Snapshot::is_present(NodeId node) const {
+  return all_present() || std::ranges::binary_search(present_nodes(), node);
 }
 
 bool Snapshot::operator==(const Snapshot& other) const {
-  return nodes_ == other.nodes_ && (edges_ == other.edges_ || edges() == other.edges()) &&
-         std::equal(present().begin(), present().end(), other.present().begin(),
-                    other.present().end());
+  return data_ == other.data_ ||
+         (nodes() == other.nodes() && present_count() == other.present_count() &&
+          edge_channels() == other.edge_channels() && edges() == other.edges() &&
+          std::ranges::equal(present_nodes(), other.present_nodes()) &&
+          std::ranges::equal(edge_features(), other.edge_features()));
 }
 
 }  // namespace halograph

@@ -42,7 +42,7 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   degrees.reserve(steps * nodes * 2);
   for (std::vector<Edge>& events : edges) {
     std::vector<double> sums(nodes * 2);
-    for (const Edge& edge : sequence.graphs.emplace_back(nodes, std::move(events)).edges()) {
+    for (const Edge& edge : sequence.graphs.emplace_back(nodes, events).edges()) {
       sums[2L * number(edge.target)] += edge.weight;
       sums[2L * number(edge.source) + 1] += edge.weight;
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "import/matrix.hpp"
 
@@ -99,7 +100,7 @@ void attach_listed(Signals& signals, const Sources& sources, Notes& notes) {
     Sequence& sequence = signals.dataset.sequences[index];
     for (std::int64_t step = 0; step < std::ssize(drafts[index]); ++step) {
       Snapshot& graph = sequence.graphs.emplace_back(
-          sequence.nodes(), std::move(drafts[index][step]), list.path.string());
+          sequence.nodes(), std::exchange(drafts[index][step], {}), list.path.string());
       if (!list.times || signals.listed.empty() || sources.layout.absent == Absent::zero) continue;
       const auto first = signals.listed[index].begin() + step * sequence.nodes();
       absent += std::ssize(graph.edges());

@@ -162,7 +162,7 @@ void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes) {
   const std::size_t length = series.size() / nodes / dataset.features.size();
   std::vector<Edge> edges = most_alike(series, nodes, sources.correlation);
   for (Edge& edge : edges) edge.weight = sources.unweighted ? 1 : std::min(edge.weight, 1.0);
-  const Snapshot graph(nodes, std::move(edges));
+  const Snapshot graph(nodes, edges);
   for (Sequence& sequence : dataset.sequences) sequence.graphs = {graph};
   notes.push_back(
       fmt::format("Each node has edges from up to {} others: those that correlate most with it, "

@@ -84,7 +84,7 @@ class PgtReader {
       edges.push_back({NodeId{pair[0].get<std::int32_t>()}, NodeId{pair[1].get<std::int32_t>()},
                        weights.is_null() || sources_.unweighted ? 1 : weights.at(i).get<double>()});
     }
-    sequence_.graphs.emplace_back(nodes_, std::move(edges), name);
+    sequence_.graphs.emplace_back(nodes_, edges, name);
   }
 
   /// An object for each step, with its own edges in the tennis sets.

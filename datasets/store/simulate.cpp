@@ -19,7 +19,7 @@ Snapshot street_grid(int side) {
     if (node % side + 1 < side) edges.push_back({NodeId{node}, NodeId{node + 1}, 1});
     if (node / side + 1 < side) edges.push_back({NodeId{node}, NodeId{node + side}, 0.5});
   }
-  return {std::int64_t{side} * side, std::move(edges)};
+  return {std::int64_t{side} * side, edges};
 }
 
 double rush(int step) {

@@ -16,9 +16,8 @@ void require_index(std::size_t index, std::size_t count) {
 }  // namespace
 
 SnapshotSize SnapshotSize::of(const Snapshot& snapshot) {
-  const auto flags = snapshot.present();
   return {.nodes = snapshot.nodes(),
-          .present = snapshot.nodes() - static_cast<std::int32_t>(std::ranges::count(flags, 0)),
+          .present = snapshot.present_count(),
           .edges = static_cast<std::int32_t>(snapshot.edges().size()),
           .types = snapshot.types()};
 }

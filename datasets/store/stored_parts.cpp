@@ -123,12 +123,13 @@ void write_graphs(Hdf5File& file, const std::string& group, const std::vector<Sn
   file.write(group + "/weight", weights);
   if (typed) file.write(group + "/type", types);
 
-  const auto complete = [](const Snapshot& graph) { return graph.present().empty(); };
+  const auto complete = [](const Snapshot& graph) { return graph.all_present(); };
   if (std::all_of(graphs.begin(), graphs.end(), complete)) return;
   const std::int64_t nodes = graphs[0].nodes();
   std::vector<std::uint8_t> present(graphs.size() * nodes, 1);
   for (std::int64_t i = 0; i < std::ssize(graphs); ++i) {
-    std::copy(graphs[i].present().begin(), graphs[i].present().end(), present.begin() + i * nodes);
+    if (!graphs[i].all_present()) std::fill_n(present.begin() + i * nodes, nodes, 0);
+    for (const NodeId node : graphs[i].present_nodes()) present[i * nodes + number(node)] = 1;
   }
   file.write(group + "/present", present, {std::ssize(graphs), nodes});
 }
@@ -159,7 +160,7 @@ std::vector<Snapshot> read_graphs(const Hdf5File& file, const std::string& group
       edges.push_back({NodeId{sources[edge]}, NodeId{targets[edge]}, weights[edge], types[edge]});
     }
     try {
-      graphs.emplace_back(nodes, std::move(edges), "snapshot " + std::to_string(i));
+      graphs.emplace_back(nodes, edges, "snapshot " + std::to_string(i));
     } catch (const Error& fault) {
       file.reject(fault.what());
     }

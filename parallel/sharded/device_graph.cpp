@@ -113,10 +113,10 @@ DeviceGraph::DeviceGraph(Placement placement, Snapshot snapshot) {
   data_ = std::make_shared<Data>(Data{
       std::move(placement), {ctx, shard.sources, shard.owned}, {ctx, shard.targets, shard.owned}});
   data_->shard = std::move(shard);
-  if (!snapshot.present().empty()) {
+  if (!snapshot.all_present()) {
     data_->flags.emplace();
     for (const NodeId node : data_->placement.nodes()) {
-      data_->flags->push_back(snapshot.present()[number(node)] != 0 ? 1 : 0);
+      data_->flags->push_back(snapshot.is_present(node) ? 1 : 0);
     }
   }
   data_->snapshot = std::move(snapshot);

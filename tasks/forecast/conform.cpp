@@ -84,11 +84,10 @@ void match_edge_types(const Dataset& trained, Dataset& dataset) {
   for (Sequence& sequence : dataset.sequences) {
     if (known.empty()) sequence.partition.reset();
     for (Snapshot& graph : sequence.graphs) {
-      std::vector<Edge> edges = graph.edges();
+      std::vector<Edge> edges = graph.given_edges();
       for (Edge& edge : edges) edge.type = renumbered[edge.type];
-      const Snapshot whole(graph.nodes(), std::move(edges));
-      const auto present = graph.present();
-      graph = present.empty() ? whole : whole.with_present({present.begin(), present.end()});
+      const Snapshot whole(graph.nodes(), edges, graph.given_features());
+      graph = graph.all_present() ? whole : whole.with_present_nodes(graph.present_nodes());
     }
   }
   dataset.edge_types = known;

@@ -35,7 +35,8 @@ void add_graph(Checksum& sum, const Snapshot& graph) {
     for (const int part : {number(edge.source), number(edge.target), edge.type}) sum.add(part);
     sum.add_real(edge.weight);
   }
-  for (const std::uint8_t present : graph.present()) sum.add(present);
+  for (std::int32_t node = 0; !graph.all_present() && node < graph.nodes(); ++node)
+    sum.add(graph.is_present(NodeId{node}) ? 1 : 0);
 }
 
 template <class T>

@@ -36,7 +36,7 @@ TEST_F(DatasetFile, KeepsEverythingWithOrWithoutAPartition) {
         EXPECT_EQ(after.partition->owners(), before.partition->owners());
       }
     }
-    EXPECT_EQ(loaded.sequences[0].graphs[1].present()[0], 0);
+    EXPECT_FALSE(loaded.sequences[0].graphs[1].is_present(NodeId{0}));
   }
 }
 

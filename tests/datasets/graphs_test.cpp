@@ -42,8 +42,8 @@ TEST_F(Graphs, TimedEdgesMakeASnapshotForEachStep) {
 TEST_F(Graphs, ANodeWithoutARowIsAbsentFromThatSnapshot) {
   const Dataset dataset = read("time,id,v\n0,a,1\n0,b,1\n1,b,1\n", "time,source,target\n0,a,b\n",
                                {.layout = {.node_column = "id"}});
-  const auto present = dataset.sequences[0].graphs[1].present();
-  EXPECT_EQ(std::vector(present.begin(), present.end()), (std::vector<std::uint8_t>{0, 1}));
+  const auto present = dataset.sequences[0].graphs[1].present_nodes();
+  EXPECT_EQ(std::vector(present.begin(), present.end()), std::vector{NodeId{1}});
 }
 
 TEST_F(Graphs, EventsFallIntoSteps) {

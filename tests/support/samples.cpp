@@ -28,7 +28,7 @@ Snapshot random_graph(int nodes, int edges, std::uint64_t seed) {
     edge = {static_cast<NodeId>(random() % nodes), static_cast<NodeId>(random() % nodes),
             static_cast<double>(1 + random() % 16) / 8};
   }
-  return {nodes, std::move(list)};
+  return {nodes, list};
 }
 
 Snapshot graph_of(int nodes, const std::vector<std::tuple<int, int, double>>& edges) {
@@ -37,7 +37,7 @@ Snapshot graph_of(int nodes, const std::vector<std::tuple<int, int, double>>& ed
   for (const auto& [source, target, weight] : edges) {
     list.push_back({NodeId{source}, NodeId{target}, weight});
   }
-  return {nodes, std::move(list)};
+  return {nodes, list};
 }
 
 Frame random_frame(int nodes, int edges, std::uint64_t seed) {

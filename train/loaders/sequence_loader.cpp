@@ -85,7 +85,7 @@ Snapshot graph_of(const Frame& frame, const std::vector<std::int32_t>& node_of_r
     edge.source = NodeId{node_of_row[number(edge.source)]};
     edge.target = NodeId{node_of_row[number(edge.target)]};
   }
-  return Snapshot(nodes, std::move(edges)).with_present(std::move(present));
+  return Snapshot(nodes, edges).with_present(std::move(present));
 }
 
 }  // namespace

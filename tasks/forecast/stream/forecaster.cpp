@@ -102,8 +102,7 @@ struct Forecaster::Data {
       throw Error(fmt::format("the graph has {} types of edges, but the model knows {}",
                               graph.types(), settings.edge_types));
     }
-    const std::span<const std::uint8_t> present = graph.present();
-    if (needs_all_nodes && std::count(present.begin(), present.end(), 0) > 0)
+    if (needs_all_nodes && !graph.all_present())
       throw Error(settings.name + " links every node to every other, so none may be absent");
   }
 

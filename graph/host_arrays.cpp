@@ -1,0 +1,76 @@
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <new>
+
+#include <halograph/graph/host_arrays.hpp>
+
+namespace halograph {
+namespace {
+
+constexpr std::size_t huge_page = std::size_t{2} << 20U;
+constexpr std::size_t largest_spare = 4 * huge_page;
+constexpr std::size_t largest_arena_block = 32 * huge_page;
+
+std::size_t round_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+std::byte* allocate(std::size_t bytes) {
+  const bool huge = bytes >= 2 * huge_page;
+  void* data =
+      huge ? std::aligned_alloc(huge_page, round_up(bytes, huge_page)) : std::malloc(bytes);
+  if (data == nullptr) throw std::bad_alloc();
+  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(data);
+}
+
+}  // namespace
+
+std::span<HostBlock::Memory> HostBlock::spares() {
+  thread_local std::array<Memory, 8> blocks{};
+  return blocks;
+}
+
+HostBlock::HostBlock(std::size_t bytes) {
+  if (bytes == 0) return;
+  Memory* best = nullptr;
+  for (Memory& spare : spares()) {
+    if (spare.bytes >= bytes && (best == nullptr || spare.bytes < best->bytes)) best = &spare;
+  }
+  if (best != nullptr) {
+    std::swap(memory_, *best);
+    return;
+  }
+  memory_.bytes = bytes <= largest_spare ? std::bit_ceil(bytes) : bytes;
+  memory_.data.reset(allocate(memory_.bytes));
+}
+
+HostBlock::~HostBlock() {
+  if (!memory_.data || memory_.bytes > largest_spare) return;
+  Memory& smallest = *std::ranges::min_element(spares(), {}, &Memory::bytes);
+  if (smallest.bytes < memory_.bytes) std::swap(smallest, memory_);
+}
+
+std::shared_ptr<std::byte> HostArena::take(std::size_t bytes) {
+  bytes = round_up(bytes, sizeof(double));
+  const std::lock_guard lock(mutex_);
+  if (!block_ || used_ + bytes > size_) {
+    const std::size_t size =
+        std::max(bytes, std::clamp<std::size_t>(4 * size_, 1 << 16, largest_arena_block));
+    block_ = take_bytes(nullptr, size);
+    size_ = size;
+    used_ = 0;
+  }
+  used_ += bytes;
+  return {block_, block_.get() + used_ - bytes};
+}
+
+std::shared_ptr<std::byte> take_bytes(HostArena* arena, std::size_t bytes) {
+  if (arena != nullptr) return arena->take(bytes);
+  return {allocate(std::max<std::size_t>(bytes, 1)), [](std::byte* data) { std::free(data); }};
+}
+
+}  // namespace halograph

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <type_traits>
+
+/// Host memory for large amounts of graph data. The first touch of a fresh page costs more than the
+/// arithmetic that fills it, so none of this memory is cleared, and it is reused or comes in bulk.
+namespace halograph {
+
+/// Bytes that are not set. A thread keeps the last few small blocks that it frees, for reuse.
+class HostBlock {
+ public:
+  HostBlock() = default;
+  explicit HostBlock(std::size_t bytes);
+  HostBlock(HostBlock&&) = default;
+  HostBlock& operator=(HostBlock&&) = default;
+  ~HostBlock();
+
+  [[nodiscard]] std::byte* data() const { return memory_.data.get(); }
+
+ private:
+  struct Free {
+    void operator()(std::byte* data) const { std::free(data); }
+  };
+  struct Memory {
+    std::unique_ptr<std::byte, Free> data;
+    std::size_t bytes;
+  };
+  static std::span<Memory> spares();
+
+  Memory memory_{};
+};
+
+/// A temporary array whose elements are not set.
+template <class T>
+class HostArray : public std::span<T> {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  HostArray() = default;
+  explicit HostArray(std::size_t size) : block_(size * sizeof(T)) {
+    std::span<T>::operator=({reinterpret_cast<T*>(block_.data()), size});
+  }
+
+ private:
+  HostBlock block_;
+};
+
+/// Cuts many arrays that end together out of a few large blocks. Any thread may use it.
+class HostArena {
+ public:
+  /// Aligned for doubles, and not set. It keeps its whole block alive.
+  [[nodiscard]] std::shared_ptr<std::byte> take(std::size_t bytes);
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<std::byte> block_;
+  std::size_t size_ = 0;
+  std::size_t used_ = 0;
+};
+
+/// From the arena if there is one, and otherwise a block of its own.
+[[nodiscard]] std::shared_ptr<std::byte> take_bytes(HostArena* arena, std::size_t bytes);
+
+}  // namespace halograph
