@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 
 #include <halograph/datasets/snapshots.hpp>
 #include <halograph/kernels/error.hpp>
@@ -22,31 +23,29 @@ SnapshotSize SnapshotSize::of(const Snapshot& snapshot) {
           .types = snapshot.types()};
 }
 
-struct Snapshots::Unread {
-  std::shared_ptr<const Source> source;
-  std::size_t count = 0;
-  std::mutex mutex;
-  std::vector<Snapshot> kept;  ///< None, or all once they have been used as a vector.
-};
-
-Snapshots::Snapshots(std::shared_ptr<const Source> source, std::size_t count)
-    : unread_(std::make_shared<Unread>()) {
-  unread_->source = std::move(source);
-  unread_->count = count;
+Snapshots::Snapshots(const Snapshots& other)
+    : source_(other.source_), count_(other.count_), in_memory_(other.in_memory()) {
+  if (in_memory()) held_ = other.held_;
 }
 
-std::size_t Snapshots::size() const { return in_memory() ? held_.size() : unread_->count; }
+Snapshots& Snapshots::operator=(Snapshots&& other) noexcept {
+  held_ = std::exchange(other.held_, {});
+  source_ = std::exchange(other.source_, {});
+  count_ = other.count_;
+  in_memory_ = other.in_memory_.exchange(true);
+  return *this;
+}
 
 bool Snapshots::fixed() const { return size() == 1 && size_of(0).present == size_of(0).nodes; }
 
 SnapshotSize Snapshots::size_of(std::size_t index) const {
   require_index(index, size());
-  return in_memory() ? SnapshotSize::of(held_[index]) : unread_->source->size_of(index);
+  return in_memory() ? SnapshotSize::of(held_[index]) : source_->size_of(index);
 }
 
 Snapshot Snapshots::read(std::size_t index) const {
   require_index(index, size());
-  return in_memory() ? held_[index] : unread_->source->read(index);
+  return in_memory() ? held_[index] : source_->read(index);
 }
 
 void Snapshots::each(const std::function<void(const Snapshot&)>& visit) const {
@@ -72,24 +71,23 @@ std::vector<Snapshot> Snapshots::sample() const {
 
 const std::vector<Snapshot>& Snapshots::all() const {
   if (in_memory()) return held_;
-  const std::lock_guard lock(unread_->mutex);
-  std::vector<Snapshot>& kept = unread_->kept;
-  while (kept.size() < size()) kept.push_back(read(kept.size()));
-  return kept;
+  static std::recursive_mutex reading;
+  const std::lock_guard lock(reading);
+  if (in_memory()) return held_;
+  held_.reserve(count_);
+  while (held_.size() < count_) held_.push_back(source_->read(held_.size()));
+  in_memory_ = true;
+  return held_;
 }
 
 std::vector<Snapshot>& Snapshots::all() {
-  if (in_memory()) return held_;
   std::ignore = std::as_const(*this).all();
-  // Moving keeps the references that the `const` members have given out valid.
-  held_ = unread_.use_count() == 1 ? std::move(unread_->kept) : std::vector(unread_->kept);
-  unread_.reset();
   return held_;
 }
 
 bool Snapshots::operator==(const Snapshots& other) const {
   if (size() != other.size()) return false;
-  if (!in_memory() && unread_ == other.unread_) return true;
+  if (!in_memory() && !other.in_memory() && source_ == other.source_) return true;
   for (std::size_t index = 0; index < size(); ++index) {
     if (read(index) != other.read(index)) return false;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -23,8 +24,8 @@ struct SnapshotSize {
   [[nodiscard]] static SnapshotSize of(const Snapshot& snapshot);
 };
 
-/// A sequence's snapshots, which may be in memory or still in a file. Any thread may call the
-/// `const` members.
+/// A sequence's snapshots, which may be in memory or still in a file. Several threads may read
+/// them at once.
 ///
 /// `size_of`, `read`, `each` and `sample` leave them in the file, so they serve a run of any
 /// length. It can also be used as a `std::vector<Snapshot>`, which reads all of them and keeps
@@ -44,11 +45,17 @@ class Snapshots {
   Snapshots(std::initializer_list<Snapshot> snapshots) : held_(snapshots) {}
   template <std::input_iterator Iterator>
   Snapshots(Iterator first, Iterator last) : held_(first, last) {}
-  Snapshots(std::shared_ptr<const Source> source, std::size_t count);
+  Snapshots(std::shared_ptr<const Source> source, std::size_t count)
+      : source_(std::move(source)), count_(count), in_memory_(false) {}
+  Snapshots(const Snapshots& other);
+  Snapshots(Snapshots&& other) noexcept { *this = std::move(other); }
+  Snapshots& operator=(const Snapshots& other) { return *this = Snapshots(other); }
+  Snapshots& operator=(Snapshots&& other) noexcept;
+  ~Snapshots() = default;
 
-  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::size_t size() const { return in_memory() ? held_.size() : count_; }
   [[nodiscard]] bool empty() const { return size() == 0; }
-  [[nodiscard]] bool in_memory() const { return unread_ == nullptr; }
+  [[nodiscard]] bool in_memory() const { return in_memory_; }
   /// One snapshot for all steps, with every node present.
   [[nodiscard]] bool fixed() const;
 
@@ -102,10 +109,10 @@ class Snapshots {
   bool operator==(const Snapshots& other) const;
 
  private:
-  struct Unread;
-
-  std::vector<Snapshot> held_;
-  std::shared_ptr<Unread> unread_;  ///< If set, `held_` is empty.
+  mutable std::vector<Snapshot> held_;
+  std::shared_ptr<const Source> source_;
+  std::size_t count_ = 0;
+  mutable std::atomic<bool> in_memory_ = true;  ///< Whether `held_` counts, or else the source.
 };
 
 }  // namespace halograph
