@@ -13,3 +13,5 @@ if(HALOGRAPH_WITH_CUDA)
     SOURCES sparse_product.cpp
     PRIVATE halograph_workloads benchmark::benchmark CUDA::cudart CUDA::cusparse fmt::fmt)
 endif()
+
+halograph_program(halograph-bench-files SOURCES files.cpp PRIVATE halograph_datasets fmt::fmt)

@@ -50,6 +50,7 @@ void print_json(const Dataset& dataset) {
                   {"mean", summary.mean_degree},
                   {"most", summary.most_degree}}},
                 {"edge_types", dataset.edge_types},
+                {"edge_features", dataset.edge_features},
                 {"step", dataset.cadence.describe()}});
 }
 

@@ -73,6 +73,8 @@ void print_text(const Dataset& dataset, const DatasetSummary& summary) {
                                        summary.most_degree, summary.mean_degree));
   if (!dataset.edge_types.empty())
     print_field("types", fmt::to_string(fmt::join(dataset.edge_types, ", ")));
+  if (!dataset.edge_features.empty())
+    print_field("on edges", fmt::to_string(fmt::join(dataset.edge_features, ", ")));
   if (!first.locations.points.empty()) {
     print_field("locations", first.locations.geographic ? "longitude and latitude" : "x and y");
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "import/limits.hpp"
 #include "import/short_steps.hpp"
@@ -35,14 +37,19 @@ class Assembler {
 
   void assemble(Signals& signals, Notes& notes) {
     double cells = 0;
-    std::vector<std::vector<std::int32_t>> nodes;
-    for (std::size_t index = 0; index < rows_.records.size(); ++index) {
-      nodes.push_back(nodes_of(index));
-      cells += static_cast<double>(grid_.steps(index)) *
-               static_cast<double>(std::ssize(nodes.back()) * width_);
+    std::vector<bool> sparse(rows_.records.size());
+    for (std::size_t index = 0; index < sparse.size(); ++index) {
+      const std::int64_t steps = grid_.steps(index);
+      const std::int64_t nodes = std::ssize(nodes_of(index));
+      std::int64_t listed = 0;
+      each_listed_step(index, [&](std::int64_t /*step*/) { ++listed; });
+      sparse[index] = rows_.is_long && worth_listing(listed, steps, nodes);
+      cells += sparse[index] ? static_cast<double>(listed * width_ + steps)
+                             : static_cast<double>(steps) * static_cast<double>(nodes * width_);
     }
     check_grid(rows_.path, cells, static_cast<double>(rows_.values.size()));
-    for (std::size_t index = 0; index < nodes.size(); ++index) fill(index, nodes[index], signals);
+    signals.dataset.sequences.reserve(sparse.size());
+    for (std::size_t index = 0; index < sparse.size(); ++index) fill(index, sparse[index], signals);
     note_count(notes, repeated_, "{} row(s) repeated an earlier one, and were used once.");
     if (shared_ > 0) {
       notes.push_back(fmt::format(
@@ -67,6 +74,19 @@ class Assembler {
     }
     return nodes;
   }
+
+  /// Visits a step once for each node that has rows in it.
+  void each_listed_step(std::size_t index, const auto& visit) const {
+    std::pair<std::int32_t, std::int64_t> last{-1, 0};
+    for (const Record& record : rows_.records[index]) {
+      const std::pair cell(record.node, grid_.step_of(index, record.time));
+      if (std::exchange(last, cell) != cell && cell.second >= 0 && cell.second < grid_.steps(index))
+        visit(cell.second);
+    }
+  }
+
+  /// What a step without a row reads.
+  [[nodiscard]] float unlisted() const { return absent_ == Absent::zero ? 0 : std::nanf(""); }
 
   [[nodiscard]] double value_of(const Record& record, std::int64_t column) const {
     return rows_.values[record.row * width_ + column];
@@ -145,37 +165,36 @@ class Assembler {
     return steps;
   }
 
-  /// `[steps, nodes, width]`. Sets `listed` where a node has a row.
-  SplitDoubles lay_out(std::size_t index, std::int64_t nodes, std::vector<std::uint8_t>& listed) {
+  /// Lists the nodes that have rows in each step. Returns `[steps, nodes, width]`, or if `sparse`
+  /// the values of those lists.
+  SplitDoubles lay_out(std::size_t index, std::int32_t nodes, bool sparse, ListedReadings& listed) {
     const std::int64_t steps = grid_.steps(index);
     const bool asks = sums_ && absent_ == Absent::automatic;
-    const std::vector<double> zeros(width_);
-    SplitDoubles values(steps * nodes * width_);
-    listed.resize(steps * nodes);
-    std::vector<bool> step_has_rows(steps);
+    std::vector<std::int64_t> next(steps + 1);
+    each_listed_step(index, [&](std::int64_t step) { ++next[step + 1]; });
+    gaps_ += std::count(next.begin() + 1, next.end(), 0);
+    std::partial_sum(next.begin(), next.end(), next.begin());
+    listed = {next, std::vector<NodeId>(next.back())};
+    absent_rows_ += steps * nodes - next.back();
+    SplitDoubles values((sparse ? next.back() : steps * nodes) * width_, unlisted());
     std::span<const Record> records = rows_.records[index];
-    for (std::int64_t node = 0; node < nodes; ++node) {
+    for (std::int32_t node = 0; node < nodes; ++node) {
       const Record& first = records[0];
       const std::vector<StepRows> own = next_node(index, records);
       const std::vector<bool> lacking = asks || (sums_ && absent_ == Absent::missing)
                                             ? short_steps(own, grid_, index)
                                             : std::vector<bool>(own.size());
+      std::int64_t first_absent = 0;
       for (std::size_t i = 0; i < own.size(); ++i) {
         const std::int64_t step = grid_.step_of(index, own[i][0].time);
         if (asks && lacking[i]) refuse_absence(index, step, first, "fewer rows than usual");
         combine(own[i], !lacking[i]);
-        values.write((step * nodes + node) * width_, cells_);
-        listed[step * nodes + node] = 1;
-        step_has_rows[step] = true;
+        values.write((sparse ? next[step] : step * nodes + node) * width_, cells_);
+        listed.nodes[next[step]++] = NodeId{node};
+        if (step == first_absent) ++first_absent;
       }
-      for (std::int64_t step = 0; (asks || absent_ == Absent::zero) && step < steps; ++step) {
-        if (listed[step * nodes + node] != 0) continue;
-        if (asks) refuse_absence(index, step, first, "no row");
-        values.write((step * nodes + node) * width_, zeros);
-        ++absent_rows_;
-      }
+      if (asks && first_absent < steps) refuse_absence(index, first_absent, first, "no row");
     }
-    gaps_ += std::count(step_has_rows.begin(), step_has_rows.end(), false);
     return values;
   }
 
@@ -188,21 +207,28 @@ class Assembler {
            });
   }
 
-  void fill(std::size_t index, const std::vector<std::int32_t>& nodes, Signals& signals) {
-    std::vector<std::uint8_t> listed;
+  void fill(std::size_t index, bool sparse, Signals& signals) {
+    const std::vector<std::int32_t> nodes = nodes_of(index);
+    ListedReadings listed;
     SplitDoubles values =
-        already_laid_out() ? std::move(rows_.values) : lay_out(index, std::ssize(nodes), listed);
+        already_laid_out()
+            ? std::move(rows_.values)
+            : lay_out(index, static_cast<std::int32_t>(nodes.size()), sparse, listed);
     Sequence& sequence = signals.dataset.sequences.emplace_back();
     sequence.name = rows_.sequences[index];
     sequence.start = grid_.start(index);
     if (rows_.is_long) {
+      sequence.node_ids.reserve(nodes.size());
       for (const std::int32_t node : nodes) sequence.node_ids.push_back(rows_.node_ids[node]);
-      signals.listed.push_back(std::move(listed));
     } else {
       sequence.node_ids = rows_.node_ids;
     }
-    sequence.readings = std::move(values).into_readings(grid_.steps(index), sequence.nodes(),
-                                                        std::ssize(rows_.features));
+    const std::int64_t features = std::ssize(rows_.features);
+    sequence.readings =
+        sparse ? std::move(values).into_readings(listed, sequence.nodes(), features, unlisted())
+               : std::move(values).into_readings(grid_.steps(index), sequence.nodes(), features);
+    if (rows_.is_long) signals.listed.push_back(std::move(listed));
+    rows_.records[index] = std::vector<Record>();
   }
 
   SignalRows& rows_;

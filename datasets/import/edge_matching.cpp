@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "import/graphs.hpp"
 #include "import/time_grid.hpp"
 #include "import/zones.hpp"
@@ -23,8 +25,14 @@ class EdgeMatcher {
   Drafts match(Notes& notes) {
     const std::vector<std::vector<Entry>> groups = group_by_sequence();
     Drafts drafts;
+    drafts.reserve(dataset_.sequences.size());
+    if (groups.empty() && dataset_.sequences.size() > 1) group_by_source();
     for (std::size_t index = 0; index < dataset_.sequences.size(); ++index) {
-      drafts.push_back(match(index, groups.empty() ? list_.entries : groups[index]));
+      if (!by_source_.empty()) {
+        drafts.push_back(match(index, shared_entries(index)));
+      } else {
+        drafts.push_back(match(index, groups.empty() ? list_.entries : groups[index]));
+      }
     }
     if (kept_ == 0) refuse_dropping_all();
     note_count(notes, unknown_, "Dropped {} edge(s) of nodes that the signals lack.");
@@ -86,6 +94,30 @@ class EdgeMatcher {
     return groups;
   }
 
+  /// So that a sequence costs its own edges, and not all that the sequences share.
+  void group_by_source() {
+    by_source_.resize(node_of_.size());
+    for (std::size_t i = 0; i < list_.entries.size(); ++i) {
+      const std::int32_t source = known_[list_.entries[i].source];
+      if (source >= 0) {
+        by_source_[source].push_back(i);
+      } else {
+        find_node(list_.entries[i], list_.entries[i].source);
+      }
+    }
+  }
+
+  /// The edges that leave a sequence's nodes, in the file's order.
+  [[nodiscard]] std::vector<Entry> shared_entries(std::size_t index) const {
+    std::vector<std::size_t> places;
+    for (const std::int32_t member : members_[index])
+      places.insert(places.end(), by_source_[member].begin(), by_source_[member].end());
+    std::sort(places.begin(), places.end());
+    std::vector<Entry> entries(places.size());
+    for (std::size_t i = 0; i < places.size(); ++i) entries[i] = list_.entries[places[i]];
+    return entries;
+  }
+
   /// -1 if the edge is to be left out.
   std::int32_t find_node(const Entry& entry, std::int32_t end) {
     const std::int32_t node = known_[end] < 0 ? -1 : node_of_[known_[end]];
@@ -136,10 +168,11 @@ class EdgeMatcher {
   const EdgeList& list_;
   const Dataset& dataset_;
   const Sources& sources_;
-  // All three count in the order of `all_node_ids`.
-  std::vector<std::int32_t> known_;                 ///< For each of the file's ids.
-  std::vector<std::vector<std::int32_t>> members_;  ///< For each node of each sequence.
-  std::vector<std::int32_t> node_of_;               ///< To the nodes of the sequence at hand.
+  // All four count in the order of `all_node_ids`.
+  std::vector<std::int32_t> known_;                  ///< For each of the file's ids.
+  std::vector<std::vector<std::int32_t>> members_;   ///< For each node of each sequence.
+  std::vector<std::int32_t> node_of_;                ///< To the nodes of the sequence at hand.
+  std::vector<std::vector<std::size_t>> by_source_;  ///< The entries that leave each node.
   Times times_;
   std::int64_t kept_ = 0;
   std::int64_t unknown_ = 0;

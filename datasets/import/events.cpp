@@ -1,4 +1,8 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include <halograph/kernels/error.hpp>
 
@@ -8,6 +12,37 @@
 #include "import/zones.hpp"
 
 namespace halograph {
+namespace {
+
+/// Each node's weighted in-degree and out-degree in each snapshot.
+Readings degrees_in(const std::vector<Snapshot>& graphs, std::int64_t nodes) {
+  ListedReadings lists;
+  SplitDoubles degrees;
+  std::vector<std::array<double, 2>> sums(nodes);
+  std::vector<bool> listed(nodes);
+  for (const Snapshot& graph : graphs) {
+    for (const Edge& edge : graph.edges()) {
+      sums[number(edge.target)][0] += edge.weight;
+      sums[number(edge.source)][1] += edge.weight;
+      for (const NodeId end : {edge.source, edge.target}) {
+        if (!listed[number(end)]) lists.nodes.push_back(end);
+        listed[number(end)] = true;
+      }
+    }
+    std::sort(lists.nodes.begin() + lists.offsets.back(), lists.nodes.end());
+    lists.offsets.push_back(std::ssize(lists.nodes));
+    for (const NodeId node : lists.nodes_at(lists.steps() - 1)) {
+      degrees.append(std::exchange(sums[number(node)], {}));
+      listed[number(node)] = false;
+    }
+  }
+  const Range steps{0, lists.steps()};
+  Readings sparse = std::move(degrees).into_readings(std::move(lists), nodes, 2, 0);
+  if (worth_listing(sparse.count_listed(steps), steps.size(), nodes)) return sparse;
+  return {steps.size(), nodes, 2, sparse.read_steps(steps)};
+}
+
+}  // namespace
 
 Dataset read_events(const Sources& sources, Notes& notes) {
   const std::optional<Cadence> step = parse_step(sources.layout.step);
@@ -27,8 +62,9 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   auto [ids, positions] = OrderedIds(list.ids);
   const std::int64_t nodes = std::ssize(ids);
   const std::int64_t steps = grid.steps(0);
-  check_grid(list.path, 2 * static_cast<double>(steps) * static_cast<double>(nodes),
-             2 * static_cast<double>(list.entries.size()));
+  constexpr double bytes_of_a_step = 256;
+  check_memory(list.path, bytes_of_a_step * static_cast<double>(steps),
+               fmt::format("{} steps", steps), "give a longer --step");
   std::vector<std::vector<Edge>> edges(steps);
   for (const EdgeList::Entry& event : list.entries) {
     const std::int64_t at = grid.step_of(0, event.time);
@@ -38,17 +74,10 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   }
 
   Sequence sequence{.node_ids = std::move(ids), .start = grid.start(0)};
-  SplitDoubles degrees;
-  degrees.reserve(steps * nodes * 2);
-  for (std::vector<Edge>& events : edges) {
-    std::vector<double> sums(nodes * 2);
-    for (const Edge& edge : sequence.graphs.emplace_back(nodes, events).edges()) {
-      sums[2L * number(edge.target)] += edge.weight;
-      sums[2L * number(edge.source) + 1] += edge.weight;
-    }
-    degrees.append(sums);
-  }
-  sequence.readings = std::move(degrees).into_readings(steps, nodes, 2);
+  sequence.graphs.reserve(steps);
+  for (std::vector<Edge>& events : edges)
+    sequence.graphs.emplace_back(nodes, std::exchange(events, {}));
+  sequence.readings = degrees_in(sequence.graphs, nodes);
   Dataset dataset;
   dataset.features = {"in_degree", "out_degree"};
   dataset.cadence = grid.cadence();

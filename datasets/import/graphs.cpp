@@ -102,9 +102,8 @@ void attach_listed(Signals& signals, const Sources& sources, Notes& notes) {
       Snapshot& graph = sequence.graphs.emplace_back(
           sequence.nodes(), std::exchange(drafts[index][step], {}), list.path.string());
       if (!list.times || signals.listed.empty() || sources.layout.absent == Absent::zero) continue;
-      const auto first = signals.listed[index].begin() + step * sequence.nodes();
       absent += std::ssize(graph.edges());
-      graph = graph.with_present({first, first + sequence.nodes()});
+      graph = graph.with_present_nodes(signals.listed[index].nodes_at(step));
       absent -= std::ssize(graph.edges());
     }
   }

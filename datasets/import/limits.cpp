@@ -1,28 +1,13 @@
 #include "import/limits.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "import/messages.hpp"
+#include "store/memory_limit.hpp"
 
 namespace halograph {
-namespace {
-
-double memory_limit() {
-  double most =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    rlimit limit{};
-    if (getrlimit(resource, &limit) == 0)
-      most = std::min(most, static_cast<double>(limit.rlim_cur));
-  }
-  return most;
-}
-
-}  // namespace
 
 void check_expansion(const std::filesystem::path& path, double packed, double unpacked) {
   const double excess = unpacked - 16 * 0x1p20;

@@ -19,8 +19,14 @@ void check_expansion(const std::filesystem::path& path, double packed, double un
 void check_memory(const std::filesystem::path& path, double bytes, std::string_view what,
                   std::string_view way_out);
 
-/// Throws if a grid of `cells` readings, of which the file gives `given`, is too large or too
-/// empty.
+/// Whether so few of the nodes' steps have readings that they are stored as lists.
+[[nodiscard]] inline bool worth_listing(std::int64_t listed, std::int64_t steps,
+                                        std::int64_t nodes) {
+  return 4 * static_cast<double>(listed) < static_cast<double>(steps) * static_cast<double>(nodes);
+}
+
+/// Throws if a grid that stores `cells` readings, of which the file gives `given`, is too large or
+/// too empty.
 void check_grid(const std::filesystem::path& path, double cells, double given);
 
 }  // namespace halograph

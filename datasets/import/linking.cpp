@@ -87,13 +87,16 @@ void standardise(std::span<double> series, double squared_length, std::span<floa
 
 /// `[nodes, features, steps of the training part]`, scaled so that the dot product of two nodes is
 /// the mean of their features' correlations.
-std::vector<float> training_series(const Dataset& dataset) {
+std::vector<float> training_series(const Dataset& dataset, const Sources& sources) {
   const std::int64_t features = std::ssize(dataset.features);
   const std::int64_t nodes = dataset.sequences[0].nodes();
   std::int64_t length = 0;
   for (std::size_t index = 0; index < dataset.sequences.size(); ++index)
     length += steps_in(dataset, index, Part::train).size();
   if (length < 3) throw Error("--correlation needs at least 3 steps in the training part");
+  check_memory(sources.signals,
+               sizeof(float) * static_cast<double>(nodes * features) * static_cast<double>(length),
+               "the correlations", "give --coordinates or --edges");
   std::vector<float> series(nodes * features * length);
   constexpr std::int64_t nodes_at_once = 16;
   for (std::int64_t first = 0; first < nodes; first += nodes_at_once) {
@@ -104,7 +107,8 @@ std::vector<float> training_series(const Dataset& dataset) {
     std::vector<double> own(cells * length);
     for (std::int64_t index = 0, done = 0; done < length; ++index) {
       const std::int64_t steps = steps_in(dataset, index, Part::train).size();
-      const std::vector<double> values = dataset.sequences[index].readings.read<double>(some);
+      const std::vector<double> values =
+          dataset.sequences[index].readings.read<double>(some, {0, steps});
       for (std::int64_t i = 0; i < steps * cells; ++i)
         own[i % cells * length + done + i / cells] = values[i];
       done += steps;
@@ -158,7 +162,7 @@ void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes) {
     throw Error(
         "--correlation compares all pairs, and takes up to 50,000 nodes: give --coordinates or "
         "--edges");
-  const std::vector<float> series = training_series(dataset);
+  const std::vector<float> series = training_series(dataset, sources);
   const std::size_t length = series.size() / nodes / dataset.features.size();
   std::vector<Edge> edges = most_alike(series, nodes, sources.correlation);
   for (Edge& edge : edges) edge.weight = sources.unweighted ? 1 : std::min(edge.weight, 1.0);

@@ -43,8 +43,8 @@ struct SignalRows {
 
 struct Signals {
   Dataset dataset;  ///< Its sequences have no graphs yet.
-  /// Of a long table, for each sequence: `[steps, nodes]`, set where the node has a row.
-  std::vector<std::vector<std::uint8_t>> listed{};
+  /// Of a long table, for each sequence: the nodes that have a row in each step, without values.
+  std::vector<ListedReadings> listed{};
   bool named = true;
   /// A wide table's columns without any reading. They stay nodes only if the graph has them.
   std::vector<std::string> empty_nodes{};

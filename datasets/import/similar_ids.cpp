@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "import/graphs.hpp"
@@ -17,10 +18,10 @@ std::string look_of(const std::string& id) {
 }
 
 /// In a long table, a mistyped id has rows only where the right one has none.
-bool fill_each_others_gaps(const std::vector<std::uint8_t>& listed, std::int64_t nodes,
-                           std::int32_t a, std::int32_t b) {
-  for (std::int64_t first = 0; first < std::ssize(listed); first += nodes) {
-    if (listed[first + a] != 0 && listed[first + b] != 0) return false;
+bool fill_each_others_gaps(const ListedReadings& listed, NodeId a, NodeId b) {
+  for (std::int64_t step = 0; step < listed.steps(); ++step) {
+    const std::span<const NodeId> nodes = listed.nodes_at(step);
+    if (std::ranges::binary_search(nodes, a) && std::ranges::binary_search(nodes, b)) return false;
   }
   return true;
 }
@@ -51,7 +52,7 @@ void check_similar_ids(const Signals& signals, const Sources& sources, Notes& no
       const bool both_in_graph = sources.correlation == 0 && linked[node] && linked[other];
       const std::string pair = fmt::format("{} and {}", shown(ids[other]), shown(ids[node]));
       if (!signals.listed.empty() && !both_in_graph &&
-          fill_each_others_gaps(signals.listed[index], sequence.nodes(), node, other)) {
+          fill_each_others_gaps(signals.listed[index], NodeId{node}, NodeId{other})) {
         fail_at(sources.signals, 0,
                 pair +
                     " never have a row in the same step, so they seem to be one node: spell them "

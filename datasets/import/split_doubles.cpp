@@ -53,23 +53,53 @@ void SplitDoubles::keep_columns(std::size_t width, const std::vector<std::size_t
             [&](std::size_t i) { return i / kept * width + columns[i % kept]; });
 }
 
+Reals SplitDoubles::into_reals(bool doubles) && {
+  SplitDoubles own = std::move(*this);
+  if (!doubles) return std::move(own.floats_);
+  std::vector<double> values(own.size());
+  own.copy(0, values);
+  return values;
+}
+
 Readings SplitDoubles::into_readings(std::int64_t steps, std::int64_t nodes,
                                      std::int64_t features) && {
-  SplitDoubles own = std::move(*this);
-  if (!own.rests_.empty()) {
+  const auto doubles = [&] {
     RoundingTally tally(nodes * features);
     std::vector<double> values(nodes * features);
-    for (std::size_t first = 0; first < own.size(); first += values.size()) {
-      own.copy(first, values);
+    for (std::size_t first = 0; first < size(); first += values.size()) {
+      copy(first, values);
       tally.add(values);
     }
-    if (tally.needs_doubles()) {
-      values.resize(own.size());
-      own.copy(0, values);
-      return {steps, nodes, features, Reals(std::move(values))};
+    return tally.needs_doubles();
+  };
+  const bool needed = !rests_.empty() && doubles();
+  return {steps, nodes, features, std::move(*this).into_reals(needed)};
+}
+
+Readings SplitDoubles::into_readings(ListedReadings lists, std::int64_t nodes,
+                                     std::int64_t features, double unlisted) && {
+  // A run of steps without an entry counts like one such step.
+  const auto doubles = [&] {
+    RoundingTally tally(nodes * features);
+    const std::vector<double> gap(features, unlisted);
+    std::vector<double> values(features);
+    std::vector<std::int64_t> next_step(nodes);
+    for (std::int64_t step = 0; step < lists.steps(); ++step) {
+      for (std::int64_t entry = lists.offsets[step]; entry < lists.offsets[step + 1]; ++entry) {
+        const std::int32_t node = number(lists.nodes[entry]);
+        if (std::exchange(next_step[node], step + 1) < step) tally.add(gap, node * features);
+        copy(entry * features, values);
+        tally.add(values, node * features);
+      }
     }
-  }
-  return {steps, nodes, features, std::move(own.floats_)};
+    for (std::int64_t node = 0; node < nodes; ++node) {
+      if (next_step[node] < lists.steps()) tally.add(gap, node * features);
+    }
+    return tally.needs_doubles();
+  };
+  const bool needed = !rests_.empty() && doubles();
+  lists.values = std::move(*this).into_reals(needed);
+  return Readings::from_lists(nodes, features, std::move(lists), unlisted);
 }
 
 }  // namespace halograph

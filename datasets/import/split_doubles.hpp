@@ -13,8 +13,7 @@ namespace halograph {
 class SplitDoubles {
  public:
   SplitDoubles() = default;
-  /// That many NaNs.
-  explicit SplitDoubles(std::size_t count) : floats_(count, std::nanf("")) {}
+  explicit SplitDoubles(std::size_t count, float value = std::nanf("")) : floats_(count, value) {}
 
   [[nodiscard]] std::size_t size() const { return floats_.size(); }
   [[nodiscard]] double operator[](std::size_t at) const {
@@ -45,8 +44,12 @@ class SplitDoubles {
   /// As floats, unless they need doubles.
   [[nodiscard]] Readings into_readings(std::int64_t steps, std::int64_t nodes,
                                        std::int64_t features) &&;
+  /// The same for the values of `lists`, which has none yet.
+  [[nodiscard]] Readings into_readings(ListedReadings lists, std::int64_t nodes,
+                                       std::int64_t features, double unlisted) &&;
 
  private:
+  [[nodiscard]] Reals into_reals(bool doubles) &&;
   static double joined(float nearest, std::int32_t rest) {
     return std::bit_cast<double>(std::bit_cast<std::int64_t>(static_cast<double>(nearest)) + rest);
   }

@@ -21,9 +21,22 @@ inline std::int64_t block_steps(std::int64_t step_values, std::int64_t values = 
       std::bit_floor<std::uint64_t>(std::max<std::int64_t>(fitting, 1)));
 }
 
+/// The steps that hold about that many values, but at least 8 if a block has as many. In a file's
+/// chunks, a window then reads few other steps, and a shard few nodes of other shards.
+inline std::int64_t chunk_steps(std::int64_t step_values, std::int64_t values) {
+  return std::min(std::max<std::int64_t>(block_steps(step_values, values), 8),
+                  block_steps(step_values));
+}
+
 inline std::vector<NodeId> nodes_from(std::int64_t first, std::int64_t count) {
   std::vector<NodeId> nodes(count);
   for (std::int64_t i = 0; i < count; ++i) nodes[i] = NodeId{static_cast<std::int32_t>(first + i)};
+  return nodes;
+}
+
+inline std::vector<NodeId> as_nodes(const std::vector<std::int32_t>& numbers) {
+  std::vector<NodeId> nodes(numbers.size());
+  std::ranges::transform(numbers, nodes.begin(), [](std::int32_t node) { return NodeId{node}; });
   return nodes;
 }
 

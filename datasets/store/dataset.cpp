@@ -3,13 +3,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <numeric>
 #include <utility>
 
 #include <halograph/core/tensor.hpp>
 #include <halograph/datasets/dataset.hpp>
-#include <halograph/datasets/scaler.hpp>
 
 namespace halograph {
 namespace {
@@ -26,42 +23,67 @@ void require_distinct(const std::vector<std::string>& names, std::string_view wh
   }
 }
 
-void validate_sequence(const Sequence& sequence, std::int64_t features, std::int64_t types) {
-  const std::string name = sequence.name.empty() ? "the series" : "sequence " + sequence.name;
+std::string name_of(const Sequence& sequence) {
+  return sequence.name.empty() ? "the series" : "sequence " + sequence.name;
+}
+
+/// `channels` is how many features each edge must have, once that is known.
+void validate_graphs(const Sequence& sequence, std::int64_t types,
+                     std::optional<std::int64_t>& channels) {
+  for (std::size_t step = 0; step < sequence.graphs.size(); ++step) {
+    const SnapshotSize graph = sequence.graphs.size_of(step);
+    if (types > 0 && graph.types > types) {
+      throw Error(fmt::format("{} has edges of {} types, but {} are named", name_of(sequence),
+                              graph.types, types));
+    }
+    if (graph.nodes != sequence.nodes()) {
+      throw Error(fmt::format("{} has {} nodes, but one of its graphs has {}", name_of(sequence),
+                              sequence.nodes(), graph.nodes));
+    }
+    if (graph.edges == 0) continue;
+    if (channels && graph.edge_channels != *channels) {
+      throw Error(fmt::format("graph {} of {} has {} edge feature(s), but the dataset has {}", step,
+                              name_of(sequence), graph.edge_channels, *channels));
+    }
+    channels = graph.edge_channels;
+  }
+}
+
+void validate_sizes(const Sequence& sequence, std::int64_t features) {
   const Readings& readings = sequence.readings;
   if (readings.nodes() != sequence.nodes() || readings.features() != features) {
-    throw Error(fmt::format("{} has {} node ids and {} features, but readings for {} and {}", name,
-                            sequence.nodes(), features, readings.nodes(), readings.features()));
+    throw Error(fmt::format("{} has {} node ids and {} features, but readings for {} and {}",
+                            name_of(sequence), sequence.nodes(), features, readings.nodes(),
+                            readings.features()));
   }
   const std::int64_t graphs = std::ssize(sequence.graphs);
   if (graphs == 0 || (graphs != 1 && features > 0 && graphs != sequence.steps())) {
     throw Error(fmt::format("{} has {} steps and {} graphs, but needs one graph or one a step",
-                            name, sequence.steps(), graphs));
-  }
-  for (const Snapshot& graph : sequence.graphs) {
-    if (types > 0 && graph.types() > types) {
-      throw Error(
-          fmt::format("{} has edges of {} types, but {} are named", name, graph.types(), types));
-    }
-    if (graph.nodes() == sequence.nodes()) continue;
-    throw Error(fmt::format("{} has {} nodes, but one of its graphs has {}", name, sequence.nodes(),
-                            graph.nodes()));
+                            name_of(sequence), sequence.steps(), graphs));
   }
   const std::int64_t located = std::ssize(sequence.locations.points);
   if (located != 0 && located != sequence.nodes()) {
-    throw Error(fmt::format("{} has {} nodes, but {} locations", name, sequence.nodes(), located));
+    throw Error(fmt::format("{} has {} nodes, but {} locations", name_of(sequence),
+                            sequence.nodes(), located));
   }
-  require_distinct(sequence.node_ids, "nodes");
+  if (sequence.partition && sequence.partition->nodes() != sequence.nodes()) {
+    throw Error(fmt::format("{} has {} nodes, but its partition has {}", name_of(sequence),
+                            sequence.nodes(), sequence.partition->nodes()));
+  }
 }
 
-void count_degrees(const Snapshot& graph, DatasetSummary& summary) {
-  std::vector<std::int64_t> degrees(graph.nodes());
-  for (const Edge& edge : graph.edges())
-    degrees[number(edge.target)] += edge.source != edge.target ? 1 : 0;
-  if (degrees.empty()) return;
-  summary.least_degree = *std::min_element(degrees.begin(), degrees.end());
-  summary.most_degree = *std::max_element(degrees.begin(), degrees.end());
-  summary.mean_degree = std::accumulate(degrees.begin(), degrees.end(), 0.0) / graph.nodes();
+/// For each shard, the largest figures over the snapshots.
+std::vector<ShardSize> largest_shards(const Snapshots& graphs, const Partition& partition) {
+  std::vector<ShardSize> largest(partition.shards());
+  graphs.each([&](const Snapshot& graph) {
+    const std::vector<ShardSize> sizes = shard_sizes({graph}, partition);
+    for (int shard = 0; shard < partition.shards(); ++shard) {
+      for (const auto field :
+           {&ShardSize::nodes, &ShardSize::edges, &ShardSize::cut, &ShardSize::halo})
+        largest[shard].*field = std::max(largest[shard].*field, sizes[shard].*field);
+    }
+  });
+  return largest;
 }
 
 }  // namespace
@@ -107,8 +129,13 @@ void Dataset::validate() const {
   if (cadence.step < 1) throw Error("a dataset's step must be positive");
   require_distinct(features, "features");
   require_distinct(edge_types, "edge types");
+  require_distinct(edge_features, "edge features");
+  std::optional<std::int64_t> channels;
+  if (!edge_features.empty()) channels = std::ssize(edge_features);
   for (const Sequence& sequence : sequences) {
-    validate_sequence(sequence, std::ssize(features), std::ssize(edge_types));
+    validate_sizes(sequence, std::ssize(features));
+    validate_graphs(sequence, std::ssize(edge_types), channels);
+    require_distinct(sequence.node_ids, "nodes");
   }
 }
 
@@ -116,44 +143,21 @@ bool Dataset::regular() const { return !independent && sequences.at(0).graphs.fi
 
 std::vector<ShardSize> partition_dataset(Dataset& dataset, int shards, PartitionBy by) {
   std::vector<ShardSize> totals;
+  std::vector<ShardSize> sizes;
+  const Sequence* last = nullptr;
   for (Sequence& sequence : dataset.sequences) {
-    const Partition partition = Partition::balanced(sequence.graphs, shards, by);
-    const std::vector<ShardSize> sizes = shard_sizes(sequence.graphs, partition);
+    if (last != nullptr && last->graphs == sequence.graphs) {
+      sequence.partition = last->partition;
+    } else {
+      const Partition partition = Partition::balanced(sequence.graphs.sample(), shards, by);
+      sizes = largest_shards(sequence.graphs, partition);
+      sequence.partition = partition;
+    }
     totals.resize(shards);
     for (int shard = 0; shard < shards; ++shard) totals[shard] += sizes[shard];
-    sequence.partition = partition;
+    last = &sequence;
   }
   return totals;
-}
-
-DatasetSummary summarise(const Dataset& dataset) {
-  DatasetSummary summary{.sequences = std::ssize(dataset.sequences), .nodes = dataset.nodes()};
-  const Snapshot* largest = nullptr;
-  std::vector<Moments> moments(dataset.features.size());
-  for (const Sequence& sequence : dataset.sequences) {
-    summary.steps += sequence.steps();
-    summary.changing_graph = summary.changing_graph || sequence.graphs.size() > 1;
-    std::vector<bool> linked(sequence.nodes());
-    for (const Snapshot& graph : sequence.graphs) {
-      if (std::ssize(graph.edges()) > summary.edges) {
-        summary.edges = std::ssize(graph.edges());
-        largest = &graph;
-      }
-      for (const auto& [source, target, weight, type] : graph.edges()) {
-        if (source != target) linked[number(source)] = linked[number(target)] = true;
-      }
-    }
-    summary.isolated += std::count(linked.begin(), linked.end(), false);
-    summary.cells += sequence.steps() * sequence.nodes() * std::ssize(moments);
-    std::visit([&](const auto& values) { add_readings(moments, values); },
-               *sequence.readings.share_all());
-  }
-  if (largest != nullptr) count_degrees(*largest, summary);
-  for (const Moments& feature : moments) {
-    summary.observed += feature.count;
-    summary.mean.push_back(feature.count > 0 ? feature.mean : std::nan(""));
-  }
-  return summary;
 }
 
 }  // namespace halograph

@@ -1,41 +1,68 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/stored_parts.hpp>
-#include <halograph/kernels/error.hpp>
 
-#include "store/named_values.hpp"
-#include "store/series_array.hpp"
+#include "store/stored_columns.hpp"
+#include "store/stored_readings.hpp"
+#include "store/version_1.hpp"
 
 namespace halograph {
 namespace {
 
-const Names<PartitionBy> kinds = {{PartitionBy::nodes, "nodes"}, {PartitionBy::edges, "edges"}};
+void write_starts(Hdf5File& file, const std::vector<Sequence>& sequences) {
+  Column starts(sequences.size());
+  std::ranges::transform(sequences, starts.begin(), &Sequence::start);
+  file.write("sequences/start", starts);
+}
 
-std::string group_of(std::int64_t sequence) { return fmt::format("sequences/{}", sequence); }
+void read_starts(const Hdf5File& file, std::vector<Sequence>& sequences) {
+  const Column starts =
+      read_column(file, "sequences/start", sequences.size(), {INT64_MIN, INT64_MAX});
+  for (std::size_t i = 0; i < sequences.size(); ++i) sequences[i].start = starts[i];
+}
 
-Sequence read_sequence(const Hdf5File& file, const std::string& group) {
-  Sequence sequence{.name = file.text(group + "/name"),
-                    .node_ids = file.read_strings(group + "/node_ids"),
-                    .start = file.number(group + "/start"),
-                    .readings = open_series_array(file, group),
-                    .locations = read_locations(file, group + "/locations")};
-  sequence.graphs = read_graphs(file, group + "/graph", sequence.nodes());
-  if (!file.has(group + "/partition")) return sequence;
-  const std::int64_t shards = file.number(group + "/partition/shards");
-  if (!std::in_range<int>(shards)) file.reject(fmt::format("it has {} shards", shards));
-  auto owners = file.read<std::int32_t>(group + "/partition/owner");
-  const PartitionBy by = get_named(file, group + "/partition/by", kinds);
-  try {
-    sequence.partition.emplace(sequence.graphs, static_cast<int>(shards), std::move(owners), by);
-  } catch (const Error& fault) {
-    file.reject(fault.what());
+void write_partitions(Hdf5File& file, const std::vector<Sequence>& sequences) {
+  Column shards(sequences.size());
+  Column by_edges(sequences.size());
+  std::vector<std::int32_t> owners;
+  for (std::size_t i = 0; i < sequences.size(); ++i) {
+    const std::optional<Partition>& partition = sequences[i].partition;
+    if (!partition) continue;
+    shards[i] = partition->shards();
+    by_edges[i] = partition->by() == PartitionBy::edges ? 1 : 0;
+    owners.insert(owners.end(), partition->owners().begin(), partition->owners().end());
   }
-  return sequence;
+  if (std::ranges::max(shards) == 0) return;
+  file.write("partition/shards", shards);
+  write_column(file, "partition/by_edges", by_edges);
+  file.write("partition/owner", owners);
+}
+
+void read_partitions(const Hdf5File& file, std::vector<Sequence>& sequences) {
+  if (!file.has("partition")) return;
+  const Column shards = read_column(file, "partition/shards", sequences.size());
+  const Column by_edges = read_column(file, "partition/by_edges", sequences.size(), {0, 2});
+  const auto all_owners = file.read<std::int32_t>("partition/owner");
+  RowDealer rows(file, "partition/owner", std::ssize(all_owners));
+  for (std::size_t i = 0; i < sequences.size(); ++i) {
+    if (shards[i] == 0) continue;
+    const Range own = rows.take(sequences[i].nodes());
+    const std::vector owners(all_owners.begin() + own.begin, all_owners.begin() + own.end);
+    const std::optional<Partition>& last = sequences[i > 0 ? i - 1 : 0].partition;
+    if (last && shards[i] == shards[i - 1] && by_edges[i] == by_edges[i - 1] &&
+        last->owners() == owners && sequences[i].graphs == sequences[i - 1].graphs) {
+      sequences[i].partition = last;
+      continue;
+    }
+    const std::vector<Snapshot> graphs = sequences[i].graphs.sample();
+    sequences[i].partition = blaming(file, [&] {
+      return Partition(graphs, static_cast<int>(shards[i]), owners,
+                       by_edges[i] != 0 ? PartitionBy::edges : PartitionBy::nodes);
+    });
+  }
+  rows.require_all_taken();
 }
 
 /// Times are 64-bit numbers, and a forecast needs some room beyond the last one.
@@ -56,21 +83,10 @@ void save_dataset(const Dataset& dataset, const std::filesystem::path& path) {
   Hdf5File::create(path, dataset_format, [&](Hdf5File& file) {
     write_description(file, dataset);
     file.write_strings("notes", dataset.notes);
-    file.set("sequences/count", std::ssize(dataset.sequences));
-    for (std::int64_t i = 0; i < std::ssize(dataset.sequences); ++i) {
-      const Sequence& sequence = dataset.sequences[i];
-      const std::string group = group_of(i);
-      file.set(group + "/name", sequence.name);
-      file.set(group + "/start", sequence.start);
-      file.write_strings(group + "/node_ids", sequence.node_ids);
-      write_series_array(file, group, sequence);
-      write_graphs(file, group + "/graph", sequence.graphs);
-      write_locations(file, group + "/locations", sequence.locations);
-      if (!sequence.partition) continue;
-      file.set(group + "/partition/shards", sequence.partition->shards());
-      set_named(file, group + "/partition/by", sequence.partition->by(), kinds);
-      file.write(group + "/partition/owner", sequence.partition->owners());
-    }
+    write_sequences(file, dataset.sequences);
+    write_starts(file, dataset.sequences);
+    write_partitions(file, dataset.sequences);
+    write_readings(file, dataset);
   });
 }
 
@@ -78,16 +94,17 @@ Dataset load_dataset(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path, dataset_format);
   Dataset dataset = read_description(file);
   if (file.has("notes")) dataset.notes = file.read_strings("notes");
-  const std::int64_t count = file.number("sequences/count");
-  for (std::int64_t i = 0; i < count; ++i) {
-    dataset.sequences.push_back(read_sequence(file, group_of(i)));
-    require_countable_times(file, dataset.cadence, dataset.sequences.back());
+  dataset.sequences = read_sequences(file);
+  if (version_1::has_sequence_groups(file)) {
+    version_1::read_series(file, dataset.sequences);
+  } else {
+    read_starts(file, dataset.sequences);
+    read_partitions(file, dataset.sequences);
+    open_readings(file, dataset);
   }
-  try {
-    dataset.validate();
-  } catch (const Error& fault) {
-    file.reject(fault.what());
-  }
+  for (const Sequence& sequence : dataset.sequences)
+    require_countable_times(file, dataset.cadence, sequence);
+  blaming(file, [&] { dataset.validate(); });
   return dataset;
 }
 

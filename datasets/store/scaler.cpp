@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include <halograph/datasets/moments.hpp>
 #include <halograph/datasets/scaler.hpp>
 #include <halograph/datasets/split.hpp>
 #include <halograph/kernels/error.hpp>
@@ -54,6 +55,16 @@ void add_readings(std::vector<Moments>& features, std::span<const double> readin
   add_each(features, readings);
 }
 
+void add_readings(std::vector<Moments>& features, const Readings& readings, Range steps) {
+  for (const Range block : readings.blocks(steps)) {
+    std::visit([&](const auto& values) { add_readings(features, values); },
+               readings.sparse() ? readings.listed(block).values : readings.read_steps(block));
+  }
+  if (std::isnan(readings.unlisted())) return;
+  const std::int64_t others = steps.size() * readings.nodes() - readings.count_listed(steps);
+  for (Moments& feature : features) feature.merge({others, readings.unlisted()});
+}
+
 Scaler Scaler::from(const std::vector<Moments>& moments) {
   Scaler scaler;
   for (const Moments& feature : moments) {
@@ -70,12 +81,8 @@ Scaler Scaler::standard(const Dataset& dataset) {
   dataset.validate();
   require_signals(dataset);
   std::vector<Moments> moments(dataset.features.size());
-  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
-    const Sequence& sequence = dataset.sequences[i];
-    const std::vector<double> all = sequence.readings.read_all<double>();
-    const std::int64_t rows = steps_in(dataset, i, Part::train).size() * sequence.nodes();
-    add_readings(moments, std::span(all).first(rows * moments.size()));
-  }
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i)
+    add_readings(moments, dataset.sequences[i].readings, steps_in(dataset, i, Part::train));
   return from(moments);
 }
 

@@ -20,7 +20,8 @@ SnapshotSize SnapshotSize::of(const Snapshot& snapshot) {
   return {.nodes = snapshot.nodes(),
           .present = snapshot.present_count(),
           .edges = static_cast<std::int32_t>(snapshot.edges().size()),
-          .types = snapshot.types()};
+          .types = snapshot.types(),
+          .edge_channels = snapshot.edge_channels()};
 }
 
 Snapshots::Snapshots(const Snapshots& other)

@@ -18,8 +18,6 @@ namespace {
 using Extents = Hdf5File::Extents;
 
 constexpr std::int64_t chunk_bytes = 1 << 16;
-/// So that a window of steps reads few others, and a shard few nodes of other shards.
-constexpr std::int64_t fewest_chunk_rows = 8;
 constexpr std::size_t checksum_bytes = 4;
 
 /// HDF5's Fletcher-32, of an even number of bytes.
@@ -220,8 +218,7 @@ ArrayWriter<T>::ArrayWriter(Hdf5File& file, std::string name, Extents row)
   chunk_ = extents_;
   // One axis serves many small reads.
   const std::int64_t values = chunk_bytes / sizeof(T) / (extents_.size() == 1 ? 4 : 1);
-  chunk_[0] = std::min(std::max(block_steps(row_values, values), fewest_chunk_rows),
-                       block_steps(row_values));
+  chunk_[0] = chunk_steps(row_values, values);
   if (chunk_.size() > 1) {
     const std::int64_t across = (chunk_[0] * row_values + values - 1) / values;
     chunk_[1] = (extents_[1] + across - 1) / across;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <halograph/datasets/stored_parts.hpp>
 #include <halograph/kernels/error.hpp>
 
@@ -36,6 +34,7 @@ const Names<Absent> absences = {{Absent::automatic, "auto"},
 /// The parts that a file may lack.
 void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
   if (file.has("edge_types")) dataset.edge_types = file.read_strings("edge_types");
+  if (file.has("edge_features")) dataset.edge_features = file.read_strings("edge_features");
   if (file.has("time/zone")) dataset.cadence.zone = file.text("time/zone/name");
   if (!file.has("table/reading")) return;
   TableLayout& layout = dataset.layout;
@@ -62,6 +61,7 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   file.set("time/step", dataset.cadence.step);
   if (!dataset.cadence.zone.empty()) file.set("time/zone/name", dataset.cadence.zone);
   if (!dataset.edge_types.empty()) file.write_strings("edge_types", dataset.edge_types);
+  if (!dataset.edge_features.empty()) file.write_strings("edge_features", dataset.edge_features);
 
   const TableLayout& layout = dataset.layout;
   file.set("table/time_column", layout.time_column);
@@ -98,94 +98,6 @@ Dataset read_description(const Hdf5File& file) {
                              .header = get_named(file, "table/header", headers)}};
   read_optional_parts(file, dataset);
   return dataset;
-}
-
-void write_graphs(Hdf5File& file, const std::string& group, const std::vector<Snapshot>& graphs) {
-  std::vector<std::int64_t> offsets = {0};
-  std::vector<std::int32_t> sources;
-  std::vector<std::int32_t> targets;
-  std::vector<double> weights;
-  std::vector<std::int32_t> types;
-  const bool typed = std::any_of(graphs.begin(), graphs.end(),
-                                 [](const Snapshot& graph) { return graph.types() > 1; });
-  for (const Snapshot& graph : graphs) {
-    for (const Edge& edge : graph.edges()) {
-      sources.push_back(number(edge.source));
-      targets.push_back(number(edge.target));
-      weights.push_back(edge.weight);
-      if (typed) types.push_back(edge.type);
-    }
-    offsets.push_back(std::ssize(weights));
-  }
-  file.write(group + "/offsets", offsets);
-  file.write(group + "/source", sources);
-  file.write(group + "/target", targets);
-  file.write(group + "/weight", weights);
-  if (typed) file.write(group + "/type", types);
-
-  const auto complete = [](const Snapshot& graph) { return graph.all_present(); };
-  if (std::all_of(graphs.begin(), graphs.end(), complete)) return;
-  const std::int64_t nodes = graphs[0].nodes();
-  std::vector<std::uint8_t> present(graphs.size() * nodes, 1);
-  for (std::int64_t i = 0; i < std::ssize(graphs); ++i) {
-    if (!graphs[i].all_present()) std::fill_n(present.begin() + i * nodes, nodes, 0);
-    for (const NodeId node : graphs[i].present_nodes()) present[i * nodes + number(node)] = 1;
-  }
-  file.write(group + "/present", present, {std::ssize(graphs), nodes});
-}
-
-std::vector<Snapshot> read_graphs(const Hdf5File& file, const std::string& group,
-                                  std::int64_t nodes) {
-  const auto offsets = file.read<std::int64_t>(group + "/offsets");
-  const auto sources = file.read<std::int32_t>(group + "/source");
-  const auto targets = file.read<std::int32_t>(group + "/target");
-  const auto weights = file.read<double>(group + "/weight");
-  const auto types = file.has(group + "/type") ? file.read<std::int32_t>(group + "/type")
-                                               : std::vector<std::int32_t>(weights.size());
-  const auto present = file.has(group + "/present") ? file.read<std::uint8_t>(group + "/present")
-                                                    : std::vector<std::uint8_t>();
-  const std::int64_t count = std::ssize(offsets) - 1;
-  if (count < 1 || offsets[0] != 0 || !std::is_sorted(offsets.begin(), offsets.end()) ||
-      offsets.back() != std::ssize(weights) || sources.size() != weights.size() ||
-      targets.size() != weights.size() || types.size() != weights.size() ||
-      (!present.empty() && std::ssize(present) != count * nodes)) {
-    file.reject("the arrays in " + group + " do not fit each other");
-  }
-
-  std::vector<Snapshot> graphs;
-  for (std::int64_t i = 0; i < count; ++i) {
-    std::vector<Edge> edges;
-    edges.reserve(offsets[i + 1] - offsets[i]);
-    for (std::int64_t edge = offsets[i]; edge < offsets[i + 1]; ++edge) {
-      edges.push_back({NodeId{sources[edge]}, NodeId{targets[edge]}, weights[edge], types[edge]});
-    }
-    try {
-      graphs.emplace_back(nodes, edges, "snapshot " + std::to_string(i));
-    } catch (const Error& fault) {
-      file.reject(fault.what());
-    }
-    if (present.empty()) continue;
-    const auto first = present.begin() + i * nodes;
-    graphs.back() = graphs.back().with_present({first, first + nodes});
-  }
-  return graphs;
-}
-
-void write_locations(Hdf5File& file, const std::string& group, const Locations& locations) {
-  if (locations.points.empty()) return;
-  std::vector<double> flat;
-  for (const auto& point : locations.points) flat.insert(flat.end(), point.begin(), point.end());
-  file.write(group + "/points", flat, {std::ssize(locations.points), 2});
-  file.set(group + "/geographic", locations.geographic ? 1 : 0);
-}
-
-Locations read_locations(const Hdf5File& file, const std::string& group) {
-  if (!file.has(group)) return {};
-  Locations locations{.geographic = file.number(group + "/geographic") != 0};
-  const auto flat = file.read<double>(group + "/points");
-  for (std::size_t i = 0; i + 1 < flat.size(); i += 2)
-    locations.points.push_back({flat[i], flat[i + 1]});
-  return locations;
 }
 
 }  // namespace halograph

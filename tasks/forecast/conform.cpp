@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <halograph/datasets/dataset_file.hpp>
+#include <halograph/datasets/edge_order.hpp>
 #include <halograph/datasets/names.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
@@ -33,47 +34,54 @@ std::vector<std::int32_t> match(const std::vector<std::string>& models,
 bool share_one_graph(const std::vector<Sequence>& sequences) {
   return std::ranges::all_of(sequences, [&first = sequences[0]](const Sequence& other) {
     return !other.graphs.empty() && other.node_ids == first.node_ids &&
-           other.graphs[0].edges() == first.graphs[0].edges();
+           other.graphs == first.graphs;
   });
 }
 
-/// Gives a table's sequence the nodes, in their order, and the graph that the model was trained on.
-/// If its sequences all `shared` one, that serves a new name too.
-void adopt_graph(const TrainedModel& model, bool shared, Sequence& sequence) {
-  const std::vector<Sequence>& trained = model.data.sequences;
-  auto own = std::find_if(trained.begin(), trained.end(),
-                          [&](const Sequence& known) { return known.name == sequence.name; });
-  if (own == trained.end() && shared) own = trained.begin();
-  if (own == trained.end() || own->graphs.empty()) {
+/// Gives a table's sequence the nodes, in their order, and the graph of the model's `own`.
+void adopt_graph(const Sequence* own, bool wide, Sequence& sequence) {
+  if (own == nullptr || own->graphs.empty()) {
     throw Error(fmt::format(
         "a table has no edges, and {}: make a dataset with `halograph prepare`, and give that",
-        own == trained.end() ? "the model has none for sequence '" + sequence.name + "'"
-                             : "the model's graph changes over time"));
+        own == nullptr ? "the model has none for sequence '" + sequence.name + "'"
+                       : "the model's graph changes over time"));
   }
-  const bool wide = model.data.layout.node_column.empty();
-  const Readings given = sequence.readings;
-  const auto read = [given, position = match(own->node_ids, sequence.node_ids, "node", wide)](
-                        std::span<const NodeId> nodes) {
-    std::vector<NodeId> columns;
-    for (const NodeId node : nodes) columns.push_back(NodeId{position[number(node)]});
-    return given.read_stored(columns);
-  };
-  sequence.readings = {given.steps(), given.nodes(), given.features(), read};
+  std::vector<NodeId> order;
+  order.reserve(own->nodes());
+  for (const std::int32_t node : match(own->node_ids, sequence.node_ids, "node", wide))
+    order.push_back(NodeId{node});
+  sequence.readings = sequence.readings.with_node_order(std::move(order));
   sequence.node_ids = own->node_ids;
   sequence.graphs = own->graphs;
   sequence.locations = own->locations;
 }
 
-/// Numbers the edge types as the model does. To a model without types they are one relation.
-void match_edge_types(const Dataset& trained, Dataset& dataset) {
-  const std::vector<std::string>& known = trained.edge_types;
-  if (dataset.edge_types == known) return;
-  if (dataset.edge_types.empty()) {
+/// Sequences are matched by name. If the model's all share one graph, that serves a new name too.
+void adopt_graphs(const Dataset& trained, Dataset& dataset) {
+  const auto names_in = [](const Dataset& data) {
+    std::vector<std::string> names(data.sequences.size());
+    std::ranges::transform(data.sequences, names.begin(), &Sequence::name);
+    return names;
+  };
+  const std::vector<std::int32_t> known = match_names(names_in(dataset), names_in(trained), false);
+  const Sequence* shared =
+      share_one_graph(trained.sequences) ? &trained.sequences.front() : nullptr;
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    adopt_graph(known[i] < 0 ? shared : &trained.sequences[known[i]],
+                trained.layout.node_column.empty(), dataset.sequences[i]);
+  }
+}
+
+/// To a model without types they are one relation.
+std::vector<std::int32_t> match_edge_types(const std::vector<std::string>& known,
+                                           const std::vector<std::string>& given) {
+  if (given == known) return {};
+  if (given.empty()) {
     throw Error(fmt::format("the data's edges have no types, but the model's are {}",
                             fmt::join(known, ", ")));
   }
   std::vector<std::int32_t> renumbered;
-  for (const std::string& name : dataset.edge_types) {
+  for (const std::string& name : given) {
     const auto found = std::find(known.begin(), known.end(), name);
     if (found == known.end() && !known.empty()) {
       throw Error(fmt::format("the data has an edge type '{}', but the model's are {}", name,
@@ -81,16 +89,21 @@ void match_edge_types(const Dataset& trained, Dataset& dataset) {
     }
     renumbered.push_back(static_cast<std::int32_t>(found - known.begin()));
   }
-  for (Sequence& sequence : dataset.sequences) {
-    if (known.empty()) sequence.partition.reset();
-    for (Snapshot& graph : sequence.graphs) {
-      std::vector<Edge> edges = graph.given_edges();
-      for (Edge& edge : edges) edge.type = renumbered[edge.type];
-      const Snapshot whole(graph.nodes(), edges, graph.given_features());
-      graph = graph.all_present() ? whole : whole.with_present_nodes(graph.present_nodes());
-    }
+  return renumbered;
+}
+
+/// Numbers the edges' types, and orders their named features, as the model does.
+void match_edges(const Dataset& trained, Dataset& dataset) {
+  EdgeOrder order{.types = match_edge_types(trained.edge_types, dataset.edge_types)};
+  dataset.edge_types = trained.edge_types;
+  if (!trained.edge_features.empty() && dataset.edge_features != trained.edge_features) {
+    order.features = match(trained.edge_features, dataset.edge_features, "edge feature");
+    dataset.edge_features = trained.edge_features;
   }
-  dataset.edge_types = known;
+  for (Sequence& sequence : dataset.sequences) {
+    if (trained.edge_types.empty() && !order.types.empty()) sequence.partition.reset();
+    sequence.graphs = with_edge_order(sequence.graphs, order);
+  }
 }
 
 }  // namespace
@@ -130,7 +143,7 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
         "day would be misread: write them as in the training data");
   }
   dataset.cadence.zone = trained.cadence.zone;
-  match_edge_types(trained, dataset);
+  match_edges(trained, dataset);
   if (!trained.independent && !dataset.independent && !trained.sequences[0].graphs.empty()) {
     match(trained.sequences[0].node_ids, dataset.sequences[0].node_ids, "node");
   }
@@ -153,13 +166,13 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
   layout.respell(spelling);
   Dataset dataset = read_signals(path, layout, model.data.cadence, notes);
   dataset.edge_types = model.data.edge_types;
+  dataset.edge_features = model.data.edge_features;
   const std::vector<std::int32_t> known = match_names(dataset.features, model.data.features, true);
   for (std::size_t i = 0; i < known.size(); ++i) {
     if (known[i] >= 0) dataset.features[i] = model.data.features[known[i]];
   }
-  const bool shared = share_one_graph(model.data.sequences);
   try {
-    for (Sequence& sequence : dataset.sequences) adopt_graph(model, shared, sequence);
+    adopt_graphs(model.data, dataset);
   } catch (const Error& fault) {
     throw Error(fmt::format("{}: {}", path.string(), fault.what()));
   }

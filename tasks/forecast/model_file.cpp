@@ -16,34 +16,6 @@
 namespace halograph {
 namespace {
 
-std::string group_of(std::int64_t sequence) { return fmt::format("sequences/{}", sequence); }
-
-void write_sequences(Hdf5File& file, const std::vector<Sequence>& sequences) {
-  file.set("sequences/count", std::ssize(sequences));
-  for (std::int64_t i = 0; i < std::ssize(sequences); ++i) {
-    file.set(group_of(i) + "/name", sequences[i].name);
-    file.write_strings(group_of(i) + "/node_ids", sequences[i].node_ids);
-    write_locations(file, group_of(i) + "/locations", sequences[i].locations);
-    if (!sequences[i].graphs.empty())
-      write_graphs(file, group_of(i) + "/graph", sequences[i].graphs);
-  }
-}
-
-std::vector<Sequence> read_sequences(const Hdf5File& file) {
-  std::vector<Sequence> sequences;
-  for (int i = 0, count = read_size(file, "sequences/count", 1); i < count; ++i) {
-    const std::string group = group_of(i);
-    Sequence sequence{.name = file.text(group + "/name"),
-                      .node_ids = file.read_strings(group + "/node_ids"),
-                      .locations = read_locations(file, group + "/locations")};
-    if (file.has(group + "/graph")) {
-      sequence.graphs = read_graphs(file, group + "/graph", sequence.nodes());
-    }
-    sequences.push_back(std::move(sequence));
-  }
-  return sequences;
-}
-
 void write_run(Hdf5File& file, const RunRecord& run) {
   file.set("training/run/batch_size", run.batch_size);
   file.set("training/run/seen/begin", run.seen.begin);
@@ -165,6 +137,8 @@ TrainedModel load_model(const std::filesystem::path& path) {
   if (std::int64_t{model.settings.targets} + model.settings.known > std::ssize(model.data.features))
     file.reject("it has more targets and known features than features");
   model.data.sequences = read_sequences(file);
+  // A model does not depend on its file, which training replaces.
+  for (Sequence& sequence : model.data.sequences) sequence.graphs = sequence.graphs.all();
   require_sizes_of_weights(file, model);
   model.scaler = read_scaler(file, model.data);
   model.settings.own_units = !model.scaler.fixed();

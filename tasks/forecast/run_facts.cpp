@@ -11,31 +11,86 @@
 namespace halograph {
 namespace {
 
-/// `values` is `[steps, nodes, features]`. It is a sum over the nodes, so parts add up.
-std::uint64_t checksum_of(const Reals& values, std::size_t sequence, std::span<const NodeId> nodes,
-                          std::size_t features) {
+/// A sum over the nodes, each of which has a checksum of its series.
+std::uint64_t checksum_of_series(const Readings& readings, std::size_t sequence,
+                                 std::span<const NodeId> nodes) {
   std::vector<Checksum> each;
+  each.reserve(nodes.size());
   for (const NodeId node : nodes) each.push_back({kernels::mix(sequence, number(node))});
-  const auto add = [&](const auto& all) {
-    for (auto value = all.begin(); value != all.end();) {
+  const auto add = [&](const auto& block) {
+    for (auto value = block.begin(); value != block.end();) {
       for (Checksum& sum : each) {
-        for (std::size_t k = 0; k < features; ++k) sum.add_real(*value++);
+        for (std::int64_t k = 0; k < readings.features(); ++k) sum.add_real(*value++);
       }
     }
   };
-  std::visit(add, values);
+  for (const Range block : readings.blocks({0, readings.steps()}))
+    std::visit(add, readings.read_stored(nodes, block));
   std::uint64_t bits = 0;
   for (const Checksum& sum : each) bits += sum.bits;
   return bits;
 }
 
-void add_graph(Checksum& sum, const Snapshot& graph) {
+/// A sum over the steps, each of which has a checksum of its list.
+std::uint64_t checksum_of_lists(const Readings& readings, std::size_t sequence, Range steps) {
+  std::uint64_t bits = 0;
+  for (const Range block : readings.blocks(steps)) {
+    ListedReadings lists = readings.listed(block);
+    const std::vector<double> values = reals_as<double>(std::move(lists.values));
+    auto value = values.begin();
+    for (std::int64_t step = block.begin; step < block.end; ++step) {
+      Checksum sum{kernels::mix(sequence, step)};
+      sum.add_real(readings.unlisted());
+      for (const NodeId node : lists.nodes_at(step - block.begin)) {
+        sum.add(number(node));
+        for (std::int64_t k = 0; k < readings.features(); ++k) sum.add_real(*value++);
+      }
+      bits += sum.bits;
+    }
+  }
+  return bits;
+}
+
+/// One of `parts` shares of the readings' checksum, which add up to the same however many they are.
+std::uint64_t share_of_checksum(const Dataset& dataset, int part, int parts) {
+  const auto share = [&](std::int64_t count, bool divided) {
+    return divided ? Range{count * part / parts, count * (part + 1) / parts} : Range{0, count};
+  };
+  const bool one = dataset.sequences.size() == 1;
+  const Range own = share(std::ssize(dataset.sequences), !one);
+  std::uint64_t bits = 0;
+  for (std::int64_t i = own.begin; i < own.end; ++i) {
+    const Sequence& sequence = dataset.sequences[i];
+    if (sequence.readings.sparse()) {
+      bits += checksum_of_lists(sequence.readings, i, share(sequence.steps(), one));
+      continue;
+    }
+    // A file holds the nodes in the order of their partition.
+    const Range places = share(sequence.nodes(), one);
+    std::vector<NodeId> nodes;
+    nodes.reserve(places.size());
+    for (auto at = static_cast<std::int32_t>(places.begin); at < places.end; ++at)
+      nodes.push_back(sequence.partition ? sequence.partition->original(GlobalId{at}) : NodeId{at});
+    bits += checksum_of_series(sequence.readings, i, nodes);
+  }
+  return bits;
+}
+
+/// Beside `sparse` readings, presence counts as a list. Otherwise it is a flag for each node.
+void add_graph(Checksum& sum, const Snapshot& graph, bool sparse) {
   sum.add(std::ssize(graph.edges()));
   for (const Edge& edge : graph.edges()) {
     for (const int part : {number(edge.source), number(edge.target), edge.type}) sum.add(part);
     sum.add_real(edge.weight);
   }
-  for (std::int32_t node = 0; !graph.all_present() && node < graph.nodes(); ++node)
+  for (const float value : graph.edge_features()) sum.add_real(value);
+  if (graph.all_present()) return;
+  if (sparse) {
+    sum.add(graph.present_count());
+    for (const NodeId node : graph.present_nodes()) sum.add(number(node));
+    return;
+  }
+  for (std::int32_t node = 0; node < graph.nodes(); ++node)
     sum.add(graph.is_present(NodeId{node}) ? 1 : 0);
 }
 
@@ -53,11 +108,13 @@ Facts facts_of(const Dataset& dataset, const Checksum& readings) {
   Checksum edges;
   times.add_text(dataset.cadence.zone);
   for (const std::string& type : dataset.edge_types) edges.add_text(type);
+  for (const std::string& feature : dataset.edge_features) edges.add_text(feature);
   for (const Sequence& sequence : dataset.sequences) {
     steps += sequence.steps();
     times.add(sequence.start);
     for (const std::string& id : sequence.node_ids) ids.add_text(id);
-    for (const Snapshot& graph : sequence.graphs) add_graph(edges, graph);
+    sequence.graphs.each(
+        [&](const Snapshot& graph) { add_graph(edges, graph, sequence.readings.sparse()); });
   }
   return {{"the data's number of nodes", fmt::to_string(dataset.nodes())},
           {"the data's number of steps", fmt::to_string(steps)},
@@ -71,13 +128,8 @@ Facts facts_of(const Dataset& dataset, const Checksum& readings) {
 
 }  // namespace
 
-Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows) {
-  std::uint64_t mine = 0;
-  for (std::size_t i = 0; ctx.replica() == 0 && i < dataset.sequences.size(); ++i) {
-    const std::span<const NodeId> nodes = windows.placement(i).nodes();
-    mine += checksum_of(dataset.sequences[i].readings.read_stored(nodes), i, nodes,
-                        dataset.features.size());
-  }
+Facts facts_of_data(Context& ctx, const Dataset& dataset) {
+  const std::uint64_t mine = share_of_checksum(dataset, ctx.rank(), ctx.grid().ranks());
   Checksum all;
   for (const auto& theirs : ctx.all_gather(std::vector{mine})) all.bits += theirs[0];
   return facts_of(dataset, all);
@@ -85,20 +137,7 @@ Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows
 
 void require_same_data(Context& ctx, const Dataset& dataset) {
   if (process_count() == 1 || ctx.grid().ranks() == 1) return;
-  Checksum all;
-  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
-    const Readings& readings = dataset.sequences[i].readings;
-    readings.each_run([&](std::int64_t first, const Reals& run) {
-      const std::int64_t values =
-          std::visit([](const auto& some) { return std::ssize(some); }, run);
-      std::vector<NodeId> nodes(values /
-                                std::max<std::int64_t>(readings.steps() * readings.features(), 1));
-      for (NodeId& node : nodes) node = NodeId{static_cast<std::int32_t>(first++)};
-      all.bits += checksum_of(run, i, nodes, dataset.features.size());
-      return true;
-    });
-  }
-  require_same_on_all_ranks(ctx, facts_of(dataset, all));
+  require_same_on_all_ranks(ctx, facts_of(dataset, {share_of_checksum(dataset, 0, 1)}));
 }
 
 void require_same_model(Context& ctx, const TrainedModel& model) {

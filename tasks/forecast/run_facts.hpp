@@ -6,7 +6,7 @@
 namespace halograph {
 
 /// The same on every grid. Collective.
-[[nodiscard]] Facts facts_of_data(Context& ctx, const Dataset& dataset, const Windows& windows);
+[[nodiscard]] Facts facts_of_data(Context& ctx, const Dataset& dataset);
 [[nodiscard]] Facts facts_of_settings(const ModelSettings& settings);
 
 /// These two throw unless all processes hold the same. For that, each reads all of the readings

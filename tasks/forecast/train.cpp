@@ -95,7 +95,7 @@ Training train(const Dataset& given, const TrainOptions& asked) {
   std::once_flag first;
   const auto make_task = [&](Context& ctx) {
     Windows windows = windows_for(ctx, dataset, settings, job, plan, scaler);
-    Facts facts = facts_of_data(ctx, dataset, windows);
+    Facts facts = facts_of_data(ctx, dataset);
     TrainedModel mine = saved ? describe(*saved, settings, plan.batch_size)
                               : describe(dataset, settings, windows, plan.batch_size);
     // It is the same on every rank.

@@ -152,11 +152,10 @@ TEST_P(Tools, H5pyOpensADataset) {
   if (shell(folder, "/usr/bin/python3 -c 'import h5py'").status != 0)
     GTEST_SKIP() << "needs python3-h5py";
   prepare();
-  EXPECT_EQ(
-      succeed(
-          R"(/usr/bin/python3 -c 'import h5py; s = h5py.File("data.h5")["sequences/0"])"
-          R"(; print(s["values"][:].shape, s["node_ids"].asstr()[1], len(s["graph/source"]))')"),
-      "(96, 9, 1) r0c1 12\n");
+  EXPECT_EQ(succeed(R"(/usr/bin/python3 -c 'import h5py; f = h5py.File("data.h5"))"
+                    R"(; print(f["sequences/0/values"][:].shape, f["nodes/id"].asstr()[1], )"
+                    R"(len(f["graphs/source"]))')"),
+            "(96, 9, 1) r0c1 12\n");
 }
 
 }  // namespace

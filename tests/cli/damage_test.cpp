@@ -77,10 +77,10 @@ TEST_P(StoredFiles, SizesThatOverflowAreRefused) {
   for (const std::string& change :
        {values_of_shape("(2**61, 8, 1)"), values_of_shape("(2**60, 9, 16)"),
         values_of_shape("(2**61, 9, 0)"), std::string("f['time'].attrs['step'] = 2**62"),
-        std::string("f['sequences/0'].attrs['start'] = 2**63 - 1"),
+        std::string("f['sequences/start'][0] = 2**63 - 2"),
         std::string("f['sequences/0/column_of_node'] = [-2**31] + [2**31 - 1] * 8"),
-        std::string("g = f.create_group('sequences/0/partition'); g['owner'] = [0] * 9\n"
-                    "g.attrs['shards'] = 2**32 + 1; g.attrs['by'] = 'nodes'")}) {
+        std::string(
+            "g = f.create_group('partition'); g['owner'] = [0] * 9; g['shards'] = [2**32 + 1]")}) {
     edit("data.h5", change);
     EXPECT_TRUE(fails("halograph inspect bad.h5", {"bad.h5", "damaged"})) << change;
   }

@@ -6,17 +6,19 @@
 /// What dataset files and model files both hold.
 namespace halograph {
 
-/// The features, the edge types, the cadence and the table's layout.
+/// The features, the edges' types and features, the cadence and the table's layout.
 void write_description(Hdf5File& file, const Dataset& dataset);
 /// A dataset with no sequences yet.
 [[nodiscard]] Dataset read_description(const Hdf5File& file);
 
+/// Their names, nodes, locations and graphs. What several have alike is stored once.
+void write_sequences(Hdf5File& file, const std::vector<Sequence>& sequences);
+/// At least one. Their snapshots may still be in the file.
+[[nodiscard]] std::vector<Sequence> read_sequences(const Hdf5File& file);
+
+/// Snapshots that belong to no sequence.
 void write_graphs(Hdf5File& file, const std::string& group, const std::vector<Snapshot>& graphs);
 [[nodiscard]] std::vector<Snapshot> read_graphs(const Hdf5File& file, const std::string& group,
                                                 std::int64_t nodes);
-
-/// Writes nothing if no location is known.
-void write_locations(Hdf5File& file, const std::string& group, const Locations& locations);
-[[nodiscard]] Locations read_locations(const Hdf5File& file, const std::string& group);
 
 }  // namespace halograph
