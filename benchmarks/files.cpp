@@ -26,6 +26,16 @@ double seconds_of(const std::function<void()>& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+struct TemporaryFolder {
+  fs::path path = fs::temp_directory_path() / fmt::format("halograph-bench-{}", getpid());
+
+  TemporaryFolder() { fs::create_directory(path); }
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
 struct Cost {
   double cpu_seconds = 0;
   double peak_bytes = 0;
@@ -182,27 +192,21 @@ void time_series(const fs::path& folder) {
 
 }  // namespace
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   const std::string mode = count == 2 ? words[1] : "";
   if (mode != "churn" && mode != "sequences" && mode != "series") {
     fmt::print(stderr, "usage: halograph-bench-files churn|sequences|series\n");
     return 2;
   }
-  const fs::path folder = fs::temp_directory_path() / fmt::format("halograph-bench-{}", getpid());
-  int status = 0;
-  try {
-    fs::create_directory(folder);
-    if (mode == "churn") time_churn(folder);
-    if (mode == "series") time_series(folder);
-    if (mode == "sequences") {
-      for (const char* graphs : {"no edges", "one graph", "a graph each", "a graph a step"})
-        cost_of([&] { time_sequences(folder, 100'000, graphs); });
-      cost_of([&] { time_sequences(folder, 1'000'000, "a graph each"); });
-    }
-  } catch (const std::exception& fault) {
-    fmt::print(stderr, "{}\n", fault.what());
-    status = 1;
+  const TemporaryFolder folder;
+  if (mode == "churn") time_churn(folder.path);
+  if (mode == "series") time_series(folder.path);
+  if (mode == "sequences") {
+    for (const char* graphs : {"no edges", "one graph", "a graph each", "a graph a step"})
+      cost_of([&] { time_sequences(folder.path, 100'000, graphs); });
+    cost_of([&] { time_sequences(folder.path, 1'000'000, "a graph each"); });
   }
-  fs::remove_all(folder);
-  return status;
+} catch (const std::exception& fault) {
+  std::fprintf(stderr, "%s\n", fault.what());
+  return 1;
 }

@@ -27,6 +27,17 @@ H5::StrType string_type(std::size_t bytes) {
   return type;
 }
 
+std::vector<std::string> split_at_zeros(const std::vector<std::uint8_t>& bytes) {
+  std::vector<std::string> values;
+  for (auto first = bytes.begin(); first != bytes.end();) {
+    const auto end = std::find(first, bytes.end(), 0);
+    if (end == bytes.end()) throw H5::Exception();
+    values.emplace_back(first, end);
+    first = end + 1;
+  }
+  return values;
+}
+
 /// Halves the longest axis until a chunk is at most 256 KiB.
 Hdf5File::Extents chunk_for(const Hdf5File::Extents& extents, std::size_t element_bytes) {
   Hdf5File::Extents chunk = extents;
@@ -244,7 +255,19 @@ void Hdf5File::write(const std::string& name, const std::vector<T>& values, Exte
 
 void Hdf5File::write_strings(const std::string& name, const std::vector<std::string>& values) {
   std::size_t width = 1;
-  for (const std::string& value : values) width = std::max(width, value.size());
+  std::size_t bytes = 0;
+  for (const std::string& value : values) {
+    width = std::max(width, value.size());
+    bytes += value.size() + 1;
+  }
+  // One long string among many must not make them all long.
+  if (width * values.size() > 2 * bytes + (1U << 16U)) {
+    std::vector<std::uint8_t> joined;
+    joined.reserve(bytes);
+    for (const std::string& value : values)
+      joined.insert(joined.end(), value.c_str(), value.c_str() + std::strlen(value.c_str()) + 1);
+    return write(name, joined);
+  }
   std::string padded(width * values.size(), '\0');
   for (std::size_t i = 0; i < values.size(); ++i) values[i].copy(&padded[i * width], width);
   handle_->guarded(
@@ -300,10 +323,12 @@ std::vector<T> Hdf5File::read(const std::string& name, const Extents& first,
 std::vector<std::string> Hdf5File::read_strings(const std::string& name) const {
   return handle_->guarded(name, [&] {
     const H5::DataSet array = handle_->array(name);
+    if (array.getTypeClass() == H5T_INTEGER) return split_at_zeros(read<std::uint8_t>(name));
     const std::size_t width = array.getStrType().getSize();
     std::string padded(width * array.getSpace().getSimpleExtentNpoints(), '\0');
     if (!padded.empty()) array.read(static_cast<void*>(padded.data()), string_type(width));
     std::vector<std::string> values;
+    values.reserve(padded.size() / width);
     for (std::size_t start = 0; start < padded.size(); start += width) {
       values.emplace_back(&padded[start], strnlen(&padded[start], width));
     }

@@ -120,9 +120,12 @@ TEST_F(Packing, SmallSequencesCostLittleMoreThanTheirReadings) {
     dataset.sequences[0].graphs = graphs;
     dataset.sequences.resize(count, Sequence(dataset.sequences[0]));
     for (int i = 0; i < count; ++i) dataset.sequences[i].name = std::to_string(i);
+    dataset.sequences[7].name.assign(1000, 'x');
     const std::int64_t read = bytes_read_by([&] { std::ignore = stored(dataset); });
     EXPECT_LT(std::filesystem::file_size(path), 1.25 * 240 * count);
     EXPECT_LT(read, 60 * count);
+    for (const int i : {7, count - 1})
+      expect_same(load_dataset(path).sequences.at(i), dataset.sequences[i]);
   }
 }
 
@@ -153,6 +156,23 @@ TEST_F(Packing, SnapshotsStayInTheFileUntilTheyAreUsed) {
   EXPECT_EQ(graphs.size(), 401);
   EXPECT_TRUE(graphs.read(0).edges().empty());
   EXPECT_TRUE(copy == given);
+}
+
+TEST(Graphs, ServeAsAVector) {
+  Sequence sequence{.graphs = {Snapshot(1, {}), Snapshot(2, {})}};
+  const Sequence& constant = sequence;
+  std::vector<Snapshot> copy(sequence.graphs);
+  copy = sequence.graphs;
+  copy = constant.graphs;
+  EXPECT_TRUE(copy == sequence.graphs);
+  EXPECT_EQ(std::span<const Snapshot>(constant.graphs).size(), 2);
+  sequence.graphs.insert(sequence.graphs.end(), copy.begin(), copy.end());
+  sequence.graphs.erase(sequence.graphs.begin());
+  const std::vector<Snapshot> moved = std::move(sequence.graphs);
+  EXPECT_EQ(moved, (std::vector{copy[1], copy[0], copy[1]}));
+  sequence.graphs = {};
+  sequence.graphs.assign(4, copy[1]);
+  EXPECT_EQ(sequence.graphs.at(3).nodes(), 2);
 }
 
 TEST(Sample, OfALongRunIsBoundedAndSpread) {

@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include <bit>
 #include <csignal>
 #include <future>
 #include <numeric>
@@ -58,6 +59,17 @@ TEST(Boxes, AreTheSameInMemoryAndInAFileFromAnyThread) {
       const Hdf5File file = Hdf5File::open(folder / "data.h5", dataset_format);
       EXPECT_EQ(file.read<double>("sequences/0/values") == all, !partitioned);
     }
+  }
+}
+
+// Its sums are modulo 65535, where 0 has two forms.
+TEST(Checksums, AreThoseOfHdf5AtTheirExtremes) {
+  const Folder folder;
+  for (const std::uint32_t bits : {0U, 0xffffU, 0xfffe0001U, 0xffffffffU}) {
+    const std::vector all(3 * 40'001, std::bit_cast<float>(bits));
+    save_dataset(series_with({40'001, 3, 1, all}), folder / "data.h5");
+    const Hdf5File file = Hdf5File::open(folder / "data.h5", dataset_format);
+    EXPECT_EQ(std::bit_cast<std::uint32_t>(file.read<float>("sequences/0/values").back()), bits);
   }
 }
 
