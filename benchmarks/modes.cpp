@@ -52,6 +52,40 @@ double input_ms(Context& ctx, const Inputs& inputs) {
   return per_batch([&] { return windows.train(); });
 }
 
+/// What a batch takes through a loader, from the user's arrays to the update, as members of a JSON
+/// object. Graphs are new to a loader that keeps them, or to one that is lent them batch by batch.
+std::string loader_figures(Context& ctx, const Inputs& inputs, Job& job) {
+  const SequenceLoader::Options options{features, horizon, inputs.workload.batch};
+  const auto median_of_three = [&](const std::function<double(int)>& timed) {
+    std::array<double, 3> times{};
+    for (int i = 0; i < std::ssize(times); ++i) times.at(i) = largest(ctx, timed(i));
+    std::ranges::sort(times);
+    return times[1];
+  };
+  // All are kept, so that none finds memory that another has freed.
+  std::vector<SequenceLoader> loaders;
+  const double fresh = median_of_three([&](int /*epoch*/) {
+    const double making =
+        milliseconds(ctx, [&] { loaders.emplace_back(ctx, inputs.sequences, options); });
+    const auto count = static_cast<double>(loaders.back().in_order().size());
+    return making / count + job.pass_ms(loaders.back().in_order());
+  });
+  const SequenceLoader& kept = loaders.back();
+  const double in_order = median_of_three([&](int) { return job.pass_ms(kept.in_order()); });
+  const double shuffled =
+      median_of_three([&](int epoch) { return job.pass_ms(kept.shuffled(epoch)); });
+  const auto lend = [&](std::int64_t index) {
+    return SequenceSource::Frames::lent(inputs.sequences[index]);
+  };
+  const SequenceLoader lent(
+      ctx, {std::ssize(inputs.sequences), [](std::int64_t) { return steps; }, lend}, options);
+  const double pulled =
+      median_of_three([&](int epoch) { return job.pass_ms(lent.shuffled(epoch)); });
+  return fmt::format(
+      R"(, "new_ms": {:.3f}, "pulled_ms": {:.3f}, "in_order_ms": {:.3f}, "shuffled_ms": {:.3f})",
+      fresh, pulled, in_order, shuffled);
+}
+
 }  // namespace
 
 void time_step(const Inputs& inputs, const LaunchOptions& options) {
@@ -60,10 +94,12 @@ void time_step(const Inputs& inputs, const LaunchOptions& options) {
     const double setup = milliseconds(ctx, [&] { job.emplace(ctx, inputs).step(); });
     const double step = largest(ctx, job.value().step_ms());
     const double peak = largest(ctx, static_cast<double>(ctx.memory().peak));
+    const std::string more = inputs.workload.ragged ? loader_figures(ctx, inputs, job.value()) : "";
     if (!ctx.is_main()) return;
-    fmt::print(R"({{"workload": "{}", "step_ms": {:.3f}, "peak_mib": {:.0f}, "setup_ms": {:.0f}}})"
-               "\n",
-               inputs.workload.name, step, peak / mebibyte, setup);
+    fmt::print(
+        R"({{"workload": "{}", "step_ms": {:.3f}, "peak_mib": {:.0f}, "setup_ms": {:.0f}{}}})"
+        "\n",
+        inputs.workload.name, step, peak / mebibyte, setup, more);
   });
 }
 

@@ -5,7 +5,8 @@
 /// What halograph-bench can measure. Each mode prints lines of JSON.
 namespace halograph::bench {
 
-/// The time of a step, and the most memory that a rank held.
+/// The time of a step, and the most memory that a rank held. For a ragged workload, also the
+/// time of a batch through `SequenceLoader`.
 void time_step(const Inputs& inputs, const LaunchOptions& options);
 
 /// A step on the launch's ranks, split into compute, exchange and input time.

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <halograph/core/op.hpp>
+#include <halograph/graph/shard_matrix.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 #include <halograph/parallel/sparse_block.hpp>
 
@@ -39,10 +40,13 @@ class Bench {
   void add(const std::string& name, const Snapshot& graph,
            const std::vector<std::int64_t>& widths) {
     const Placement placement(*ctx_, {graph});
-    const Shard shard = make_shard(graph, placement.partition(), 0);
-    const Coefficients coefficients = normalise(graph, Normalisation::walk_in);
-    const SparseBlock matrix = SparseBlock::with_all_rows(
-        *ctx_, shard_matrix(shard, placement.nodes(), coefficients, false).local, graph.nodes());
+    const ShardMatrix on_host{.snapshot = graph,
+                              .partition = placement.partition(),
+                              .normalisation = Normalisation::walk_in};
+    const ShardMatrix::Rooms rooms = on_host.rooms(sizeof(float));
+    const Slab slab(*ctx_, rooms[ShardMatrix::local].bytes());
+    const SparseBlock matrix(slab, on_host.build(rooms, slab.host())[ShardMatrix::local]);
+    slab.upload();
     const std::map<std::string, std::optional<cusparseSpMMAlg_t>> ways = {
         {"halograph", std::nullopt},
         {"cusparse1", CUSPARSE_SPMM_CSR_ALG1},

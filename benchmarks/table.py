@@ -17,6 +17,14 @@ from typing import Any
 HERE = Path(__file__).parent
 WORKLOADS = ["county", "city", "state", "country", "ragged"]
 LARGE = ["state", "country"]
+# All but the last go through SequenceLoader. The peers' batches are on the device beforehand.
+RAGGED = {
+    "new_ms": "new graphs",
+    "pulled_ms": "new graphs on demand",
+    "in_order_ms": "repeated in order",
+    "shuffled_ms": "repeated and shuffled",
+    "step_ms": "the step alone",
+}
 
 
 def output_of(*command: object) -> str:
@@ -50,19 +58,21 @@ class Tables:
     def steps(self) -> None:
         peers = self.peers()
 
-        def row(name: str) -> list[str]:
+        def row(label: str, name: str, figure: str) -> list[str]:
             ours, tuned = self.ours(name), peers[name, "tuned"]
             times = [peers[name, peer].get("step_ms", float("nan")) for peer in ("tuned", "pgt")]
             return [
-                f"`{name}`",
-                f"{ours['step_ms']:.3g}",
-                *(f"{time:.4g} ({time / ours['step_ms']:.2f} ×)" for time in times),
+                label,
+                f"{ours[figure]:.3g}",
+                *(f"{time:.4g} ({time / ours[figure]:.2f} ×)" for time in times),
                 f"{ours['peak_mib']:,} / {tuned['peak_mib']:,}",
                 f"{ours['setup_ms'] / 1e3:.2g}",
             ]
 
         header = ["Workload", "halograph, ms", "tuned, ms", "pgt, ms", "Peak MiB, ours / tuned", "Our set-up, s"]
-        print_table(header, map(row, WORKLOADS))
+        rows = [row(f"`{name}`", name, "step_ms") for name in WORKLOADS if name != "ragged"]
+        rows += [row(f"`ragged`, {label}", "ragged", figure) for figure, label in RAGGED.items()]
+        print_table(header, rows)
 
     def options(self) -> None:
         def row(label: str, name: str, *options: str, devices: str = "cuda:0") -> list[str]:

@@ -122,9 +122,20 @@ Job::Job(Context& ctx, const Inputs& inputs, const std::optional<Partition>& par
       Target{placement.scatter(inputs.y, {work.nodes, work.batch, horizon})});
 }
 
+void Job::train_on(const Steps& inputs, const Target& target) {
+  adam_.step([&] { return masked_mae(head_(cell_.unroll(inputs).back()), target); });
+}
+
 void Job::step() {
-  const auto& batch = batches_[next_++ % batches_.size()];
-  adam_.step([&] { return masked_mae(head_(cell_.unroll(batch.first).back()), batch.second); });
+  const auto& [inputs, target] = batches_[next_++ % batches_.size()];
+  train_on(inputs, target);
+}
+
+double Job::pass_ms(Batches batches) {
+  const auto pass = [&] {
+    for (const Batch& batch : batches) train_on(batch.inputs, batch.target());
+  };
+  return milliseconds(ctx_, pass) / static_cast<double>(batches.size());
 }
 
 double Job::step_ms() {

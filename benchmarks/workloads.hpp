@@ -58,8 +58,12 @@ class Job {
   void step();
   /// The median wall time of a synchronised step, after a warm-up. Collective.
   [[nodiscard]] double step_ms();
+  /// The wall time of training on a loader's batches, for each of them. Collective.
+  [[nodiscard]] double pass_ms(Batches batches);
 
  private:
+  void train_on(const Steps& inputs, const Target& target);
+
   Context& ctx_;
   std::vector<std::pair<Steps, Target>> batches_;
   GraphGru cell_;

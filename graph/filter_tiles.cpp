@@ -1,6 +1,4 @@
-
 #include <halograph/graph/filter_tiles.hpp>
-#include <halograph/kernels/first_failure.hpp>
 
 namespace halograph {
 namespace {
@@ -12,53 +10,64 @@ using kernels::tile_rows;
 constexpr std::int64_t most_paths = 160;
 constexpr std::int64_t most_blocks = 13;
 
-bool few_blocks(const HostTiles& tiles) {
-  return tiles.first_block.back() <= most_blocks * tiles.count();
-}
+/// A tile with this many sources is not slow, however they lie.
+constexpr std::int32_t few_sources = 256;
 
-/// Owned rows from `[owned rows | gathered halo rows | returned partial sums]`.
-Coordinates with_received(ShardMatrix& matrix, std::int32_t owned, const HaloPlan& gathered,
-                          const HaloPlan& returned) {
-  Coordinates all = std::move(matrix.local);
-  const Coordinates& incoming = matrix.incoming;
-  for (std::size_t i = 0; i < incoming.rows.size(); ++i) {
-    all.add(incoming.rows[i], owned + incoming.columns[i], incoming.weights[i]);
+bool few_blocks(const HostTiles& tiles) { return tiles.blocks() <= most_blocks * tiles.count(); }
+
+/// A warp takes a whole tile, so a hub's tile holds up all the others, and its neighbours' tiles
+/// share few sources. The mean square of the degrees shows hubs, and also many nodes without edges.
+bool even_degrees(std::span<const NodeId> ends, std::int32_t nodes) {
+  const HostArray<std::int32_t> degrees(nodes);
+  const auto each = [&](const auto& add) {
+    for (const NodeId node : ends) add(number(node));
+  };
+  count_by_row(degrees, std::ssize(ends), each);
+  double squares = 0;
+  std::int32_t highest = 0;
+  for (const std::int32_t degree : degrees) {
+    squares += static_cast<double>(degree) * degree;
+    highest = std::max(highest, degree);
   }
-  auto column = static_cast<std::int32_t>(owned + gathered.halo.size());
-  for (const LocalId row : returned.shared) all.add(number(row), column++, 1);
-  return all;
+  const auto edges = static_cast<double>(ends.size());
+  return squares * nodes <= 4 * edges * edges && highest <= few_sources + edges / 4096;
 }
 
-FilterTiles tile_filter(const FilterTiles::Source& source, Filter filter, bool transposed,
+}  // namespace
+
+bool tiles_pay(const Snapshot& snapshot, const Partition& partition) {
+  return partition.made_for(snapshot) &&
+         (snapshot.nodes() <= few_sources ||
+          (even_degrees(snapshot.edges().targets(), snapshot.nodes()) &&
+           even_degrees(snapshot.edges().sources(), snapshot.nodes())));
+}
+
+FilterTiles tile_filter(const std::function<ShardMatrix(Normalisation)>& matrix_of, Filter filter,
                         bool halves) {
-  const Shard& shard = source.shard;
-  FilterTiles result{
-      {}, filter.hops == 2, std::vector<bool>((shard.owned + tile_rows - 1) / tile_rows)};
+  const std::int32_t owned = matrix_of(filter.matrix(0)).owned();
+  FilterTiles result{{}, filter.hops == 2, std::vector<bool>(HostTiles{owned}.count())};
   const auto mark_readers = [&](const HostTiles& tiles) {
     for (std::int32_t tile = 0; tile < tiles.count(); ++tile) {
-      if (tiles.reaches(tile, shard.owned)) result.on_boundary[tile] = true;
+      if (tiles.reaches(tile, owned)) result.on_boundary[tile] = true;
     }
   };
   for (int index = 0; index < filter.chains(); ++index) {
-    const bool against = against_edges(filter.matrix(index), transposed);
-    const HaloPlan& gathered = against ? shard.targets : shard.sources;
-    const HaloPlan& returned = against ? shard.sources : shard.targets;
-    ShardMatrix matrix = shard_matrix(shard, source.owned,
-                                      normalise(source.snapshot, filter.matrix(index)), against);
-    const RowMatrix one_hop(with_received(matrix, shard.owned, gathered, returned), shard.owned,
-                            halves);
+    const ShardMatrix matrix = matrix_of(filter.matrix(index));
+    const HaloPlan& gathered = matrix.gathered();
+    const ShardMatrix::Merged merged = matrix.merged();
+    const RowMatrix one_hop{merged.own, halves};
 
     FilterTiles::Chain& chain = result.chains.emplace_back();
     chain.one_hop = one_hop.tiles();
-    chain.outgoing =
-        RowMatrix(matrix.outgoing, static_cast<int>(returned.halo.size()), halves).tiles();
+    chain.outgoing = RowMatrix{merged.outgoing, halves}.tiles();
     for (const LocalId row : gathered.shared) result.on_boundary[number(row) / tile_rows] = true;
-    for (const std::int32_t row : matrix.outgoing.columns)
+    for (const std::int32_t row : std::span(merged.outgoing.columns, merged.outgoing.entries))
       result.on_boundary[row / tile_rows] = true;
     result.composed = result.composed && few_blocks(chain.one_hop) &&
-                      one_hop.two_hop_paths() <= most_paths * shard.owned;
+                      one_hop.two_hop_paths() <= most_paths * owned;
     if (!result.composed) continue;
-    const auto received = static_cast<std::int32_t>(gathered.halo.size() + returned.shared.size());
+    const auto received =
+        static_cast<std::int32_t>(gathered.halo.size() + matrix.returned().shared.size());
     chain.two_hops = one_hop.two_hop_tiles(received, filter.recurs(2));
     result.composed = few_blocks(chain.two_hops);
   }
@@ -68,19 +77,6 @@ FilterTiles tile_filter(const FilterTiles::Source& source, Filter filter, bool t
     mark_readers(chain.two_hops);
   }
   return result;
-}
-
-}  // namespace
-
-std::vector<FilterTiles> tile_filters(const std::vector<FilterTiles::Source>& sources,
-                                      Filter filter, bool transposed, bool halves) {
-  std::vector<FilterTiles> all(sources.size());
-  FirstFailure failure;
-#pragma omp parallel for schedule(dynamic) if (sources.size() > 8)
-  for (std::size_t i = 0; i < sources.size(); ++i)
-    failure.attempt([&] { all[i] = tile_filter(sources[i], filter, transposed, halves); });
-  failure.rethrow();
-  return all;
 }
 
 }  // namespace halograph

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <mutex>
 #include <numeric>
 
@@ -11,25 +12,6 @@
 
 namespace halograph {
 namespace {
-
-/// Equal runs of a breadth-first order, for graphs that are too small or too bare for METIS.
-std::vector<std::int32_t> cut_in_runs(const Undirected& graph, std::size_t nodes, int shards) {
-  std::vector<std::int32_t> owners(nodes, -1);
-  std::vector<idx_t> order;
-  const auto visit = [&](idx_t node) {
-    if (owners[node] >= 0) return;
-    owners[node] = static_cast<std::int32_t>(order.size() * shards / nodes);
-    order.push_back(node);
-  };
-  std::size_t next = 0;
-  for (std::size_t root = 0; root < nodes; ++root) {
-    visit(static_cast<idx_t>(root));
-    for (; next < order.size(); ++next) {
-      for (const idx_t neighbour : graph.around(order[next])) visit(neighbour);
-    }
-  }
-  return owners;
-}
 
 /// Two weights a node. The loads are scaled so that their sum fits METIS's integers, and capped at
 /// half a shard's share: METIS cannot place a heavier node, and prints when it fails to.
@@ -47,11 +29,23 @@ std::vector<idx_t> node_weights(const std::vector<std::int64_t>& loads, int shar
 
 }  // namespace
 
+std::vector<std::int32_t> cut_in_runs(const Undirected& graph, int shards) {
+  std::vector<std::int32_t> owners(graph.nodes());
+  for (std::int64_t place = 0; const std::int32_t node : graph.breadth_first())
+    owners[node] = static_cast<std::int32_t>(place++ * shards / graph.nodes());
+  return owners;
+}
+
 std::vector<std::int32_t> metis_cut(const Undirected& graph, const std::vector<std::int64_t>& loads,
                                     int shards) {
   const auto loaded = std::count_if(loads.begin(), loads.end(), [](auto load) { return load > 0; });
-  if (loaded < std::int64_t{8} * shards || graph.neighbours.empty()) {
-    return cut_in_runs(graph, loads.size(), shards);
+  if (loaded < std::int64_t{8} * shards || graph.neighbours.empty())
+    return cut_in_runs(graph, shards);
+  if (std::ssize(graph.neighbours) > std::numeric_limits<idx_t>::max()) {
+    throw Error(
+        "the graph has more links than METIS can count: give each node's shard to Partition, or "
+        "use "
+        "Partition::quick");
   }
 
   std::array<idx_t, METIS_NOPTIONS> options{};

@@ -1,49 +1,58 @@
+#include <algorithm>
 #include <cmath>
 
-#include <halograph/graph/normalise.hpp>
+#include <halograph/graph/csr.hpp>
+
+#include "normaliser.hpp"
 
 namespace halograph {
-namespace {
 
-double ratio(double weight, double degree) { return degree > 0 ? weight / degree : 0; }
+Normaliser::Normaliser(const Snapshot& snapshot, Normalisation normalisation)
+    : edges_(snapshot.edges()),
+      laplacian_(normalisation == Normalisation::scaled_laplacian ||
+                 normalisation == Normalisation::pgt_laplacian),
+      out_(snapshot.nodes()),
+      in_(snapshot.nodes()),
+      loops_(adds_loops(normalisation) ? snapshot.nodes() : 0) {
+  using enum Normalisation;
+  std::ranges::fill(loops_, 1);
+  for (std::size_t i = 0; !loops_.empty() && i < edges_.size(); ++i) {
+    if (edges_.sources()[i] == edges_.targets()[i]) loops_[number(edges_.sources()[i])] = 0;
+  }
+  const bool symmetric = laplacian_ || adds_loops(normalisation);
+  const auto find = [&](bool wanted, std::span<const NodeId> ends, std::span<double> divisors) {
+    if (!wanted) return std::fill(divisors.begin(), divisors.end(), 1);
+    add_degrees(ends, normalisation == mean_in, divisors);
+    for (std::size_t node = 0; symmetric && node < divisors.size(); ++node)
+      divisors[node] = std::sqrt(divisors[node] + (loops_.empty() ? 0 : loops_[node]));
+  };
+  find(symmetric || normalisation == walk_out || normalisation == spread_out,
+       normalisation == pgt_gcn ? edges_.targets() : edges_.sources(), out_);
+  find(symmetric || normalisation == walk_in || normalisation == spread_in ||
+           normalisation == mean_in,
+       normalisation == pgt_laplacian ? edges_.sources() : edges_.targets(), in_);
+}
 
-}  // namespace
+void Normaliser::add_degrees(std::span<const NodeId> ends, bool counts,
+                             std::span<double> degrees) const {
+  std::ranges::fill(degrees, 0);
+  const auto each = [ends](const auto& add) {
+    for (std::size_t i = 0; i < ends.size(); ++i) add(number(ends[i]), i);
+  };
+  visit_by_row(std::ssize(degrees), std::ssize(ends), each,
+               [this, counts, degrees](std::int64_t node, std::size_t edge) {
+                 degrees[node] += counts ? 1 : weight(edge);
+               });
+}
 
 Coefficients normalise(const Snapshot& snapshot, Normalisation normalisation) {
-  using enum Normalisation;
-  const bool laplacian = normalisation == scaled_laplacian || normalisation == pgt_laplacian;
-  const bool adds_loops = normalisation == gcn || normalisation == pgt_gcn;
-  Coefficients result;
-  if (adds_loops) result.loops.assign(snapshot.nodes(), 1);
-  std::vector<double> in(snapshot.nodes());
-  std::vector<double> out(snapshot.nodes());
-
-  result.edges.reserve(snapshot.edges().size());
-  for (const Edge& edge : snapshot.edges()) {
-    const bool loop = edge.source == edge.target;
-    if (loop && adds_loops) result.loops[number(edge.source)] = 0;
-    result.edges.push_back(loop && laplacian ? 0 : edge.weight);
-    out[number(edge.source)] += result.edges.back();
-    in[number(edge.target)] += normalisation == mean_in ? 1 : result.edges.back();
-  }
-  if (normalisation == pgt_gcn) out = in;
-  if (normalisation == pgt_laplacian) in = out;
-  for (std::size_t node = 0; node < result.loops.size(); ++node) {
-    in[node] += result.loops[node];
-    out[node] += result.loops[node];
-    result.loops[node] = ratio(result.loops[node], std::sqrt(in[node]) * std::sqrt(out[node]));
-  }
-  if (normalisation == none) return result;
-
-  for (std::size_t i = 0; i < result.edges.size(); ++i) {
-    const double leaving = out[number(snapshot.edges()[i].source)];
-    const double arriving = in[number(snapshot.edges()[i].target)];
-    double degree = std::sqrt(leaving) * std::sqrt(arriving);
-    if (normalisation == walk_in || normalisation == spread_in || normalisation == mean_in)
-      degree = arriving;
-    if (normalisation == walk_out || normalisation == spread_out) degree = leaving;
-    result.edges[i] = ratio(result.edges[i], degree) * (laplacian ? -1 : 1);
-  }
+  const Normaliser normaliser(snapshot, normalisation);
+  Coefficients result{
+      std::vector<double>(snapshot.edges().size()),
+      std::vector<double>(Normaliser::adds_loops(normalisation) ? snapshot.nodes() : 0)};
+  for (std::size_t i = 0; i < result.edges.size(); ++i) result.edges[i] = normaliser.edge(i);
+  for (std::int32_t node = 0; node < std::ssize(result.loops); ++node)
+    result.loops[node] = normaliser.loop(node);
   return result;
 }
 

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
+#include <halograph/graph/host_threads.hpp>
 #include <halograph/graph/partition.hpp>
 #include <halograph/kernels/error.hpp>
+#include <halograph/kernels/tile_ops.hpp>
 
 #include "metis_cut.hpp"
 #include "ordering.hpp"
@@ -13,6 +16,21 @@ namespace halograph {
 namespace {
 
 constexpr int most_shards = 65536;
+/// The fewest nodes for which METIS pays, if the graph is fixed and if it changes.
+constexpr std::int32_t balanced_if_fixed = 128;
+constexpr std::int32_t balanced_if_changing = 4096;
+/// The features of fewer nodes stay in the cache in any order.
+constexpr std::int32_t ordered_if_changing = 65536;
+
+bool is_fixed(const std::vector<Snapshot>& snapshots) {
+  return std::ranges::all_of(snapshots, [&](const Snapshot& each) { return each == snapshots[0]; });
+}
+
+/// One snapshot stands for all, so that a long run costs no more than a short one.
+Undirected links_of_largest(const std::vector<Snapshot>& snapshots) {
+  const auto edges = [](const Snapshot& snapshot) { return snapshot.edges().size(); };
+  return Undirected({&*std::ranges::max_element(snapshots, {}, edges), 1});
+}
 
 std::int32_t common_node_count(const std::vector<Snapshot>& snapshots, int shards) {
   if (shards < 1 || shards > most_shards) {
@@ -51,7 +69,7 @@ NodeId holder(const Edge& edge, const std::vector<std::int64_t>& degrees) {
 
 Partition Partition::balanced(const std::vector<Snapshot>& snapshots, int shards, PartitionBy by) {
   const std::int32_t nodes = common_node_count(snapshots, shards);
-  if (shards == 1) return {snapshots, shards, std::vector<std::int32_t>(nodes), by};
+  if (shards == 1) return quick(snapshots, shards, by);
   const std::vector<std::int64_t> degrees = degrees_for(by, snapshots);
   std::vector<std::int64_t> loads(nodes);
   std::vector<RowUse> uses;
@@ -67,6 +85,20 @@ Partition Partition::balanced(const std::vector<Snapshot>& snapshots, int shards
   std::vector<std::int32_t> owners = metis_cut(Undirected(snapshots), loads, shards);
   shrink_halos(std::move(uses), loads, shards, owners);
   return {snapshots, shards, std::move(owners), by};
+}
+
+Partition Partition::quick(const std::vector<Snapshot>& snapshots, int shards, PartitionBy by) {
+  const std::int32_t nodes = common_node_count(snapshots, shards);
+  return {snapshots, shards,
+          shards == 1 ? std::vector<std::int32_t>(nodes)
+                      : cut_in_runs(links_of_largest(snapshots), shards),
+          by};
+}
+
+bool Partition::repays_balancing(const std::vector<Snapshot>& snapshots, int shards) {
+  const std::int32_t nodes = common_node_count(snapshots, shards);
+  return shards > 1 &&
+         (nodes >= balanced_if_changing || (nodes >= balanced_if_fixed && is_fixed(snapshots)));
 }
 
 Partition::Partition(const std::vector<Snapshot>& snapshots, int shards,
@@ -91,12 +123,24 @@ Partition::Partition(const std::vector<Snapshot>& snapshots, int shards,
   }
   std::partial_sum(data.starts.begin(), data.starts.end(), data.starts.begin());
 
-  std::int32_t position = 0;
-  for (const std::int32_t node : order_nodes(Undirected(snapshots), data.owners)) {
-    data.globals[node] = GlobalId{position};
-    data.originals[position++] = NodeId{node};
-  }
+  if (is_fixed(snapshots)) data.fixed = snapshots[0];
+  const std::vector<std::int32_t> order =
+      (data.fixed ? nodes > kernels::tile_rows : nodes >= ordered_if_changing)
+          ? order_nodes(links_of_largest(snapshots), data.owners, shards)
+          : NodesByKind(data.owners, shards).nodes;
+  for_each_range(nodes, nodes, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t position = first; position < last; ++position) {
+      data.globals[order[position]] = static_cast<GlobalId>(position);
+      data.originals[position] = NodeId{order[position]};
+    }
+  });
   data_ = std::make_shared<const Data>(std::move(data));
+}
+
+void Partition::require_nodes(const Snapshot& snapshot) const {
+  if (snapshot.nodes() == nodes()) return;
+  throw Error(fmt::format("a snapshot of {} nodes does not fit a partition of {} nodes",
+                          snapshot.nodes(), nodes()));
 }
 
 int Partition::owner(const Edge& edge) const { return owner(holder(edge, data_->degrees)); }

@@ -1,10 +1,7 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
 #include <halograph/graph/shard.hpp>
-#include <halograph/kernels/error.hpp>
 
 namespace halograph {
 namespace {
@@ -20,7 +17,8 @@ HaloPlan plan_halo(const Snapshot& snapshot, const Partition& partition, int sha
                    NodeId Edge::*end) {
   HaloPlan plan;
   std::vector<std::pair<int, LocalId>> needed;
-  for (const Edge& edge : snapshot.edges()) {
+  for (std::size_t i = 0; partition.shards() > 1 && i < snapshot.edges().size(); ++i) {
+    const Edge edge = snapshot.edges()[i];
     const NodeId node = edge.*end;
     const int holder = partition.owner(edge);
     if (holder == partition.owner(node)) continue;
@@ -47,10 +45,7 @@ HaloPlan plan_halo(const Snapshot& snapshot, const Partition& partition, int sha
 }  // namespace
 
 Shard make_shard(const Snapshot& snapshot, const Partition& partition, int shard) {
-  if (snapshot.nodes() != partition.nodes()) {
-    throw Error(fmt::format("a snapshot of {} nodes does not fit a partition of {} nodes",
-                            snapshot.nodes(), partition.nodes()));
-  }
+  partition.require_nodes(snapshot);
   Shard part{.owned = static_cast<std::int32_t>(partition.owned(shard).size()),
              .sources = plan_halo(snapshot, partition, shard, &Edge::source),
              .targets = plan_halo(snapshot, partition, shard, &Edge::target)};
@@ -59,8 +54,12 @@ Shard make_shard(const Snapshot& snapshot, const Partition& partition, int shard
     const auto place = std::lower_bound(plan.halo.begin(), plan.halo.end(), partition.global(node));
     return static_cast<LocalId>(part.owned + (place - plan.halo.begin()));
   };
+  const std::size_t share = snapshot.edges().size() / partition.shards();
+  part.source.reserve(share);
+  part.target.reserve(share);
+  part.edges.reserve(share);
   for (std::int32_t i = 0; i < std::ssize(snapshot.edges()); ++i) {
-    const Edge& edge = snapshot.edges()[i];
+    const Edge edge = snapshot.edges()[i];
     if (partition.owner(edge) != shard) continue;
     part.source.push_back(row_of(edge.source, part.sources));
     part.target.push_back(row_of(edge.target, part.targets));

@@ -1,33 +1,135 @@
 #include <halograph/graph/shard_matrix.hpp>
 
+#include "normaliser.hpp"
+
 namespace halograph {
+namespace {
 
-void Coordinates::add(std::int32_t row, std::int32_t column, double weight) {
-  if (weight == 0) return;
-  rows.push_back(row);
-  columns.push_back(column);
-  weights.push_back(weight);
-}
-
-ShardMatrix shard_matrix(const Shard& shard, std::span<const NodeId> owned,
-                         const Coefficients& coefficients, bool against_edges) {
-  ShardMatrix matrix;
-  for (std::size_t i = 0; i < shard.edges.size(); ++i) {
-    const std::int32_t from = number(against_edges ? shard.target[i] : shard.source[i]);
-    const std::int32_t to = number(against_edges ? shard.source[i] : shard.target[i]);
-    const double weight = coefficients.edges[shard.edges[i]];
-    if (from >= shard.owned) {
-      matrix.incoming.add(to, from - shard.owned, weight);
-    } else if (to >= shard.owned) {
-      matrix.outgoing.add(to - shard.owned, from, weight);
+/// A matrix's entries, with rows and columns as `Shard` numbers them.
+class Entries {
+ public:
+  explicit Entries(const ShardMatrix& matrix)
+      : of_(matrix), normaliser_(matrix.snapshot, matrix.normalisation) {
+    if (const Shard* shard = matrix.shard) {
+      from_ = shard->source;
+      to_ = shard->target;
     } else {
-      matrix.local.add(to, from, weight);
+      from_ = sources_ = rows_of(matrix.snapshot.edges().sources());
+      to_ = targets_ = rows_of(matrix.snapshot.edges().targets());
+    }
+    if (matrix.against_edges) std::swap(from_, to_);
+  }
+
+  /// Calls `add(row, column, weight)`, as `build_csr` wants.
+  template <class Add>
+  void each(const Add& add) const {
+    const EdgeView edges = of_.snapshot.edges();
+    const std::int32_t* const in_snapshot =
+        of_.shard != nullptr ? of_.shard->edges.data() : nullptr;
+    const std::span<const LocalId> from = from_;
+    const std::span<const LocalId> to = to_;
+    const bool drops_loops = normaliser_.drops_loops();
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      const std::size_t edge = in_snapshot != nullptr ? in_snapshot[i] : i;
+      // No edge has both ends in a halo, so equal rows are one node.
+      if ((drops_loops && from[i] == to[i]) || edges.weight(edge) == 0) continue;
+      add(number(to[i]), number(from[i]), [&] { return normaliser_.edge(edge); });
+    }
+    if (!Normaliser::adds_loops(of_.normalisation)) return;
+    for (std::int32_t row = 0; const NodeId node : of_.partition.owned(of_.rank_shard)) {
+      const double loop = normaliser_.loop(number(node));
+      if (loop != 0) add(row, row, [loop] { return loop; });
+      ++row;
     }
   }
-  for (std::int32_t row = 0; !coefficients.loops.empty() && row < shard.owned; ++row) {
-    matrix.local.add(row, row, coefficients.loops[number(owned[row])]);
+
+  [[nodiscard]] HostCsr build(ShardMatrix::Block block, const CsrRoom& room,
+                              std::byte* memory) const {
+    const std::int32_t owned = of_.owned();
+    const std::int32_t first_row = block == ShardMatrix::outgoing ? owned : 0;
+    const bool remote = block == ShardMatrix::incoming;
+    // Rows outside the room are passed over.
+    return build_csr(room, memory, [&](const auto& add) {
+      each([&add, owned, first_row, remote](std::int32_t row, std::int32_t column,
+                                            const auto& weight) {
+        if ((column >= owned) == remote)
+          add(row - first_row, remote ? column - owned : column, weight);
+      });
+    });
   }
-  return matrix;
+
+ private:
+  [[nodiscard]] HostArray<LocalId> rows_of(std::span<const NodeId> nodes) const {
+    HostArray<LocalId> rows(nodes.size());
+    const Partition& partition = of_.partition;
+    for_each_range(std::ssize(rows), std::ssize(rows), [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i)
+        rows[i] = LocalId{number(partition.global(nodes[i]))};
+    });
+    return rows;
+  }
+
+  const ShardMatrix& of_;
+  Normaliser normaliser_;
+  HostArray<LocalId> sources_;
+  HostArray<LocalId> targets_;
+  std::span<const LocalId> from_;
+  std::span<const LocalId> to_;
+};
+
+const HaloPlan& halo_of(const Shard* shard, bool of_targets) {
+  static const HaloPlan none;
+  if (shard == nullptr) return none;
+  return of_targets ? shard->targets : shard->sources;
+}
+
+}  // namespace
+
+const HaloPlan& ShardMatrix::gathered() const { return halo_of(shard, against_edges); }
+const HaloPlan& ShardMatrix::returned() const { return halo_of(shard, !against_edges); }
+
+ShardMatrix::Rooms ShardMatrix::rooms(std::int64_t weight_bytes) const {
+  const auto remote = [&](bool of_targets) -> std::int64_t {
+    if (halo_of(shard, of_targets).halo.empty()) return 0;
+    return std::ranges::count_if(of_targets ? shard->target : shard->source,
+                                 [&](LocalId row) { return number(row) >= shard->owned; });
+  };
+  const std::int64_t edges =
+      shard != nullptr ? std::ssize(shard->edges) : std::ssize(snapshot.edges());
+  const std::int64_t loops = Normaliser::adds_loops(normalisation) ? owned() : 0;
+  const std::int64_t arriving = remote(against_edges);
+  const std::int64_t leaving = remote(!against_edges);
+  return {{{owned(), edges - arriving - leaving + loops, weight_bytes},
+           {owned(), arriving, weight_bytes, true},
+           {std::ssize(returned().halo), leaving, weight_bytes}}};
+}
+
+std::array<HostCsr, ShardMatrix::blocks> ShardMatrix::build(const Rooms& sizes,
+                                                            std::byte* memory) const {
+  const Entries entries(*this);
+  std::array<HostCsr, blocks> built;
+  for (const Block block : {local, incoming, outgoing}) {
+    built[block] = entries.build(block, sizes[block], memory);
+    memory += sizes[block].bytes();
+  }
+  return built;
+}
+
+ShardMatrix::Merged ShardMatrix::merged() const {
+  const Rooms sizes = rooms(sizeof(float));
+  const std::vector<LocalId>& summed = returned().shared;
+  const CsrRoom own{owned(), sizes[local].entries + sizes[incoming].entries + std::ssize(summed),
+                    sizeof(float)};
+  const Entries entries(*this);
+  Merged result{HostBlock(own.bytes() + sizes[outgoing].bytes())};
+  result.own = build_csr(own, result.memory.data(), [&](const auto& add) {
+                 entries.each(add);
+                 auto column = static_cast<std::int32_t>(own.rows + gathered().halo.size());
+                 for (const LocalId row : summed) add(number(row), column++, unit_weight);
+               }).csr;
+  result.outgoing =
+      entries.build(outgoing, sizes[outgoing], result.memory.data() + own.bytes()).csr;
+  return result;
 }
 
 }  // namespace halograph

@@ -1,11 +1,12 @@
 #include <Eigen/Core>
 #include <algorithm>
+#include <atomic>
 #include <bit>
-#include <numeric>
+#include <span>
 #include <utility>
 
+#include <halograph/graph/host_threads.hpp>
 #include <halograph/graph/tiling.hpp>
-#include <halograph/kernels/first_failure.hpp>
 
 namespace halograph {
 namespace {
@@ -29,7 +30,7 @@ class TileBuilder {
 
   /// Ascending sources keep a block's loads close together.
   template <class Weight>
-  void finish(HostTiles& tiles, float scale) {
+  void finish(HostTiles::Run& tiles, float scale) {
     order_.clear();
     for (const Column& column : columns_) order_.emplace_back(column.source, order_.size());
     std::sort(order_.begin(), order_.end());
@@ -77,88 +78,78 @@ class TileBuilder {
   std::vector<std::pair<std::int32_t, std::int32_t>> order_;
 };
 
-void append(HostTiles& tiles, const HostTiles& more) {
-  const std::int64_t before = tiles.first_block.back();
-  for (std::int32_t tile = 1; tile <= more.count(); ++tile)
-    tiles.first_block.push_back(before + more.first_block[tile]);
-  tiles.sources.insert(tiles.sources.end(), more.sources.begin(), more.sources.end());
-  tiles.weights.insert(tiles.weights.end(), more.weights.begin(), more.weights.end());
+template <class Visit>
+void each_entry(const kernels::Csr& matrix, std::int32_t row, const Visit& visit) {
+  for (std::int32_t i = matrix.offsets[row]; i < matrix.offsets[row + 1]; ++i)
+    visit(matrix.columns[i], reinterpret_cast<const float*>(matrix.weights)[i]);
 }
 
 /// `add_row(row, add)` calls `add(column, weight)` for each of the row's entries.
 template <class AddRow>
-HostTiles build_tiles(std::int32_t rows, bool halves, const AddRow& add_row) {
-  constexpr std::int32_t share = 1024 * tile_rows;
-  std::vector<HostTiles> shares((rows + share - 1) / share);
-  const auto build = [&](std::int32_t first) {
+HostTiles build_tiles(const RowMatrix& matrix, const AddRow& add_row) {
+  constexpr std::int32_t run_rows = HostTiles::Run::most_tiles * tile_rows;
+  const std::int32_t rows = matrix.csr.rows;
+  HostTiles tiles{rows, std::vector<HostTiles::Run>((rows + run_rows - 1) / run_rows)};
+  for_each_task(std::ssize(tiles.runs), matrix.csr.entries, [&](std::int64_t index) {
+    const auto first = static_cast<std::int32_t>(index * run_rows);
+    const std::int32_t last = std::min(first + run_rows, rows);
+    HostTiles::Run& run = tiles.runs[index];
+    // Room that is not used is never touched, and so costs less than growing would.
+    run.weights.reserve(std::int64_t{last - first} * kernels::block_entries * 2);
     TileBuilder builder;
-    for (std::int32_t row = first; row < std::min(first + share, rows); ++row) {
+    for (std::int32_t row = first; row < last; ++row) {
       add_row(row, [&](std::int32_t column, float weight) {
         builder.add(row % tile_rows, column, weight);
       });
       if (row % tile_rows < tile_rows - 1 && row < rows - 1) continue;
-      HostTiles& own = shares[first / share];
-      halves ? builder.finish<Eigen::half>(own, kernels::half_weight_scale)
-             : builder.finish<float>(own, 1);
+      matrix.halves ? builder.finish<Eigen::half>(run, kernels::half_weight_scale)
+                    : builder.finish<float>(run, 1);
     }
-  };
-  FirstFailure failure;
-#pragma omp parallel for schedule(dynamic) if (shares.size() > 2)
-  for (std::int32_t first = 0; first < rows; first += share) failure.attempt([&] { build(first); });
-  failure.rethrow();
-  HostTiles tiles{rows};
-  std::size_t weights = 0;
-  for (const HostTiles& part : shares) weights += part.weights.size();
-  tiles.weights.reserve(weights);
-  for (HostTiles& part : shares) append(tiles, std::exchange(part, {}));
+  });
   return tiles;
 }
 
 }  // namespace
 
-bool HostTiles::reaches(std::int32_t tile, std::int32_t column) const {
-  const std::int64_t end = first_block[tile + 1];
-  return end > first_block[tile] && sources[end * block_sources - 1] >= column;
+std::int64_t HostTiles::blocks() const {
+  std::int64_t total = 0;
+  for (const Run& run : runs) total += run.first_block.back();
+  return total;
 }
 
-RowMatrix::RowMatrix(const Coordinates& entries, std::int32_t rows, bool halves)
-    : rows_(rows),
-      halves_(halves),
-      offsets_(rows + 1),
-      columns_(entries.rows.size()),
-      weights_(entries.rows.size()) {
-  for (const std::int32_t row : entries.rows) ++offsets_[row + 1];
-  std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
-  std::vector<std::int64_t> next = offsets_;
-  for (std::size_t i = 0; i < entries.rows.size(); ++i) {
-    const std::int64_t at = next[entries.rows[i]]++;
-    columns_[at] = entries.columns[i];
-    weights_[at] = static_cast<float>(entries.weights[i]);
-  }
+bool HostTiles::reaches(std::int32_t tile, std::int32_t column) const {
+  const Run& run = runs[tile / Run::most_tiles];
+  const std::int64_t first = run.first_block[tile % Run::most_tiles];
+  const std::int64_t end = run.first_block[tile % Run::most_tiles + 1];
+  return end > first && run.sources[end * block_sources - 1] >= column;
 }
 
 HostTiles RowMatrix::tiles() const {
-  return build_tiles(rows_, halves_,
-                     [this](std::int32_t row, const auto& add) { each_entry(row, add); });
+  return build_tiles(*this,
+                     [this](std::int32_t row, const auto& add) { each_entry(csr, row, add); });
 }
 
 HostTiles RowMatrix::two_hop_tiles(std::int32_t received, bool recurs) const {
   const float factor = recurs ? 2 : 1;
-  return build_tiles(rows_, halves_, [&](std::int32_t row, const auto& add) {
+  return build_tiles(*this, [&](std::int32_t row, const auto& add) {
     if (recurs) add(row, -1);
-    each_entry(row, [&](std::int32_t middle, float outer) {
-      if (middle >= rows_) return add(middle + received, factor * outer);
-      each_entry(middle,
+    each_entry(csr, row, [&](std::int32_t middle, float outer) {
+      if (middle >= csr.rows) return add(middle + received, factor * outer);
+      each_entry(csr, middle,
                  [&](std::int32_t source, float inner) { add(source, factor * outer * inner); });
     });
   });
 }
 
 std::int64_t RowMatrix::two_hop_paths() const {
-  std::int64_t paths = 0;
-  for (const std::int32_t middle : columns_)
-    paths += middle < rows_ ? offsets_[middle + 1] - offsets_[middle] : 1;
-  return paths;
+  std::atomic<std::int64_t> total = 0;
+  for_each_range(csr.entries, csr.entries, [&](std::int64_t first, std::int64_t last) {
+    std::int64_t paths = 0;
+    for (const std::int32_t middle : std::span(csr.columns + first, last - first))
+      paths += middle < csr.rows ? csr.offsets[middle + 1] - csr.offsets[middle] : 1;
+    total += paths;
+  });
+  return total;
 }
 
 }  // namespace halograph

@@ -13,12 +13,6 @@ StepRecorder::StepRecorder(kernels::Backend& backend, Communicator& communicator
     : backend_(backend), communicator_(communicator), settings_(settings) {}
 
 void StepRecorder::submit(Command command) {
-  const auto* op = std::get_if<kernels::Op>(&command);
-  if (op != nullptr && std::holds_alternative<kernels::BuildCsr>(*op)) {
-    interrupt();
-    // It waits for the device, so do that where a failed peer is noticed.
-    communicator_.synchronize();
-  }
   if (listing_) {
     listed_.push_back(std::move(command));
   } else {
@@ -57,9 +51,7 @@ void StepRecorder::abandon() {
     const auto* op = std::get_if<kernels::Op>(&command);
     exact = exact && op != nullptr;
     if (op == nullptr || holds_alternative<kernels::Update>(*op)) continue;
-    if (exact || holds_alternative<kernels::ConcatCsr>(*op) ||
-        holds_alternative<kernels::JoinTiles>(*op))
-      backend_.run(*op);
+    if (exact || holds_alternative<kernels::ConcatCsr>(*op)) backend_.run(*op);
   }
 }
 

@@ -26,7 +26,6 @@ struct Arithmetic {
   void operator()(const SparseProduct& op) const;
   void operator()(const PackHalo& op) const;
   void operator()(const UnpackHalo& op) const;
-  void operator()(const BuildCsr& op) const;
   void operator()(const MaskedLoss& op) const;
   void operator()(const Update& op) const;
 };

@@ -1,6 +1,4 @@
 #include <Eigen/Core>
-#include <numeric>
-#include <vector>
 
 #include "cpu/arithmetic.hpp"
 #include "elements.hpp"
@@ -27,12 +25,6 @@ void multiply_run(const SparseProduct& op, std::int64_t row, std::int64_t sample
   if (op.addend.data != nullptr) sum += static_cast<T>(op.beta) * at(op.addend, node);
   if (op.out.accumulate) sum += at(op.out.view, node);
   at(op.out.view, node) = sum;
-}
-
-template <class T>
-void permute(T* values, const std::vector<std::int32_t>& destinations) {
-  const std::vector<T> before(values, values + destinations.size());
-  for (std::size_t i = 0; i < before.size(); ++i) values[destinations[i]] = before[i];
 }
 
 }  // namespace
@@ -83,26 +75,9 @@ void Arithmetic<T>::operator()(const UnpackHalo& op) const {
   (*this)(SparseProduct{.matrix = op.slots, .batch = op.batch, .in = op.in, .out = {op.out, true}});
 }
 
-template <class T>
-void Arithmetic<T>::operator()(const BuildCsr& op) const {
-  std::fill_n(op.offsets, op.rows + 1, 0);
-  for (std::int32_t entry = 0; entry < op.entries; ++entry) ++op.offsets[op.row_of[entry] + 1];
-  std::partial_sum(op.offsets, op.offsets + op.rows + 1, op.offsets);
-
-  std::vector<std::int32_t> next(op.offsets, op.offsets + op.rows);
-  std::vector<std::int32_t> destinations(op.entries);
-  for (std::int32_t entry = 0; entry < op.entries; ++entry) {
-    destinations[entry] = next[op.row_of[entry]]++;
-  }
-  permute(op.row_of, destinations);
-  permute(op.columns, destinations);
-  if (op.weights != nullptr) permute(reinterpret_cast<T*>(op.weights), destinations);
-}
-
 HALOGRAPH_INSTANTIATE(SparseProduct);
 HALOGRAPH_INSTANTIATE(SampledProduct);
 HALOGRAPH_INSTANTIATE(PackHalo);
 HALOGRAPH_INSTANTIATE(UnpackHalo);
-HALOGRAPH_INSTANTIATE(BuildCsr);
 
 }  // namespace halograph::kernels::cpu

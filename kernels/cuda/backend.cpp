@@ -121,8 +121,7 @@ class CudaBackend final : public Backend {
     if constexpr (checks_devices) require_on_device(gpu_, op, {compute_.get(), transfer_.get()});
     const nvtx3::scoped_range range(name_of(op));
     std::visit([this](const auto& chosen) { this->compute(chosen); }, op);
-    if (std::holds_alternative<JoinTiles>(op) || std::holds_alternative<PackGates>(op))
-      wrote_tables_ = true;
+    if (std::holds_alternative<PackGates>(op)) wrote_tables_ = true;
     check(cudaGetLastError(), "launching a kernel");
   }
 

@@ -23,7 +23,6 @@ void launch(const SampledProduct& op, Queue queue);
 void launch(const SparseProduct& op, Queue queue);
 void launch(const PackHalo& op, Queue queue);
 void launch(const UnpackHalo& op, Queue queue);
-void launch(const BuildCsr& op, Queue queue);
 /// The rest of a SparseProduct whose bare product `op.matrix * in` is already in `op.in`.
 void finish_product(const SparseProduct& op, Queue queue);
 

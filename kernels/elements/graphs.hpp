@@ -41,16 +41,15 @@ HALOGRAPH_ANYWHERE void compute_element(const ConcatCsr& op, std::int64_t i) {
   }
 }
 
-HALOGRAPH_ANYWHERE std::int64_t element_count(const JoinTiles& op) { return op.tiles; }
+HALOGRAPH_ANYWHERE std::int64_t element_count(const ConcatFloats& op) { return op.out.size(); }
 
 template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const JoinTiles& op, std::int64_t i) {
-  const TileSegment& from =
-      op.segments[last_at_most(op.count, i, [&](auto k) { return op.segments[k].first_tile; })];
-  Tile tile = from.tiles[i - from.first_tile];
-  tile.first_row += from.first_row;
-  tile.source_shift += from.first_row;
-  op.out[i] = tile;
+HALOGRAPH_ANYWHERE void compute_element(const ConcatFloats& op, std::int64_t i) {
+  const FloatSegment& from =
+      op.segments[last_at_most(op.count, i, [&](auto k) { return op.segments[k].first; })];
+  const bool known = from.values != nullptr && !std::isnan(from.values[i - from.first]);
+  op.out.row<T>(0)[i] = known ? T(from.values[i - from.first]) : T(0);
+  if (op.mask.data != nullptr) op.mask.row<T>(0)[i] = known ? T(1) : T(0);
 }
 
 HALOGRAPH_ANYWHERE std::int64_t element_count(const RowMaximum& op) {

@@ -30,8 +30,9 @@ std::vector<Tensor> GraphLstm::run_fused(const Steps& steps, State& state,
   Tensor both;
   for (std::int64_t step = 0; step < steps.size(); ++step) {
     const DeviceGraph& graph = steps.graph(step);
-    const bool fits = both.defined() ? both.dim(1) == graph.placement().rows()
-                                     : !state[0].defined() && !state[1].defined();
+    const bool fits = both.defined()
+                          ? both.dim(1) == graph.placement().rows() && !graph.remembered().defined()
+                          : !state[0].defined() && !state[1].defined();
     if (!fits) {
       for (Tensor& part : state) part = state_before(name(), graph, part, steps.batch(), outputs());
       both = stack(state);

@@ -76,6 +76,12 @@ Tensor Steps::all() const {
           graphs_, [&](const DeviceGraph& graph) { return parts(graph) != parts(graphs_[0]); }))
     throw Error(
         "Steps::all: sequences of different lengths have other rows at each step: use x(step)");
+  for (std::int64_t step = 0; step + 1 < size(); ++step) {
+    if (!graphs_[step].remembered().defined()) continue;
+    throw Error(
+        "Steps::all: a row holds different nodes at different steps: use x(step), or give the "
+        "SequenceLoader reuse_rows = false");
+  }
   return stack(x_);
 }
 
@@ -91,13 +97,18 @@ Tensor state_before(std::string_view cell, const DeviceGraph& graph, const Tenso
   const std::int64_t rows = graph.placement().rows();
   const Shape shape = {rows, batch, channels};
   if (!state.defined()) return Tensor::zeros(ctx, shape, graph.placement().sharding());
-  if (state.shape() == shape) return state;
-  if (!graph.placement().joined() || state.shape() != Shape{state.dim(0), batch, channels}) {
-    throw Error(fmt::format("{}: the state must have shape {}, but has {}", cell, to_string(shape),
-                            to_string(state.shape())));
+  Tensor fitted = state;
+  if (state.shape() != shape) {
+    if (!graph.placement().joined() || state.shape() != Shape{state.dim(0), batch, channels}) {
+      throw Error(fmt::format("{}: the state must have shape {}, but has {}", cell,
+                              to_string(shape), to_string(state.shape())));
+    }
+    fitted = state.dim(0) > rows
+                 ? first_rows(state, rows)
+                 : pad(local(state), 0, 0, rows - state.dim(0)).with_sharding(state.sharding());
   }
-  if (state.dim(0) > rows) return first_rows(state, rows);
-  return pad(local(state), 0, 0, rows - state.dim(0)).with_sharding(state.sharding());
+  if (!graph.remembered().defined()) return fitted;
+  return where(unsqueeze(graph.remembered(), -1), fitted, 0);
 }
 
 Tensor hold_absent(const DeviceGraph& graph, const Tensor& after, const Tensor& before) {

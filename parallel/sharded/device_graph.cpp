@@ -1,18 +1,43 @@
 #include <fmt/format.h>
 
-#include <map>
-#include <optional>
+#include <algorithm>
 
-#include <halograph/core/autograd.hpp>
 #include <halograph/graph/batching.hpp>
-#include <halograph/parallel/device_graph.hpp>
-#include <halograph/parallel/rows.hpp>
-#include <halograph/parallel/tiled_filter.hpp>
 
-#include "sharded/edge_lists.hpp"
+#include "sharded/device_graph_data.hpp"
 
 namespace halograph {
 namespace {
+
+/// `[rows, 1]` flags for some graphs' rows, one graph after another.
+class RowFlags {
+ public:
+  explicit RowFlags(const Placement& all) : all_(all), flags_(all.rows()) {}
+
+  /// The next graph's rows get `value` if their nodes are listed, and the opposite if not.
+  void add(const Placement& part, std::span<const NodeId> listed, bool value) {
+    const Partition& partition = part.partition();
+    const int shard = part.context().shard();
+    std::fill_n(flags_.begin() + next_, part.rows(), value ? 0 : 1);
+    for (const NodeId node : listed) {
+      if (partition.owner(node) == shard)
+        flags_[next_ + number(partition.local(node))] = value ? 1 : 0;
+    }
+    next_ += part.rows();
+  }
+
+  [[nodiscard]] Tensor upload() const {
+    Tensor tensor =
+        Tensor::empty(all_.context(), {all_.rows(), 1}, Sharding{2, all_.joined() ? 2U : 0U});
+    tensor.assign_rows(std::span<const float>(flags_));
+    return tensor;
+  }
+
+ private:
+  const Placement& all_;
+  HostArray<float> flags_;
+  std::int64_t next_ = 0;
+};
 
 DeviceHalo upload_joined(Context& ctx, const std::vector<const Shard*>& shards,
                          HaloPlan Shard::*end, std::int64_t rows) {
@@ -22,167 +47,178 @@ DeviceHalo upload_joined(Context& ctx, const std::vector<const Shard*>& shards,
   return halo;
 }
 
-template <class Key, class Value, class Make>
-const Value& cached(std::map<Key, Value>& known, const std::type_identity_t<Key>& key,
-                    const Make& make) {
-  const auto found = known.find(key);
-  return found != known.end() ? found->second : known.emplace(key, make()).first->second;
-}
-
 }  // namespace
 
-/// Either one snapshot, or the union of `parts`.
-struct DeviceGraph::Data {
-  Placement placement;
-  DeviceHalo sources;
-  DeviceHalo targets;
-  std::optional<Snapshot> snapshot{};
-  std::vector<DeviceGraph> parts{};
-  std::optional<Shard> shard{};
-  std::optional<std::vector<float>> flags{};
-  Tensor presence{};
-  std::map<std::pair<Normalisation, bool>, Propagator> propagators{};
-  std::map<std::pair<Filter, bool>, TiledFilter> filters{};
-  std::map<int, DeviceGraph> relations{};
-  std::optional<EdgeLists> edge_lists{};
-
-  static std::vector<const Shard*> shards_of(const std::vector<DeviceGraph>& graphs) {
-    std::vector<const Shard*> shards;
-    shards.reserve(graphs.size());
-    for (const DeviceGraph& graph : graphs) shards.push_back(&graph.shard());
-    return shards;
-  }
-
-  [[nodiscard]] Halos halos(Normalisation normalisation, bool transposed) const {
-    return against_edges(normalisation, transposed) ? Halos{targets, sources}
-                                                    : Halos{sources, targets};
-  }
-
-  /// Gives the filter to those of the snapshots that lack it.
-  static void add_filters(const std::vector<DeviceGraph>& graphs, Filter filter, bool transposed) {
-    std::vector<Data*> lacking;
-    std::vector<FilterTiles::Source> each;
-    for (const DeviceGraph& graph : graphs) {
-      Data* data = graph.data_.get();
-      if (!data->snapshot || data->filters.contains({filter, transposed}) ||
-          std::find(lacking.begin(), lacking.end(), data) != lacking.end())
-        continue;
-      lacking.push_back(data);
-      each.push_back({graph.snapshot(), graph.shard(), graph.placement().nodes()});
-    }
-    if (lacking.empty()) return;
-    Context& ctx = graphs[0].context();
-    const std::vector<FilterTiles> tiles =
-        tile_filters(each, filter, transposed, ctx.device().is_gpu());
-    for (std::size_t i = 0; i < tiles.size(); ++i) {
-      lacking[i]->filters.try_emplace(
-          {filter, transposed}, ctx, tiles[i], filter,
-          [&](Normalisation matrix) { return lacking[i]->halos(matrix, transposed); });
-    }
-  }
-
-  [[nodiscard]] Propagator make_propagator(Normalisation normalisation, bool transposed) const {
-    Context& ctx = placement.context();
-    const bool against = against_edges(normalisation, transposed);
-    if (snapshot && shard) {
-      return {ctx,
-              shard_matrix(*shard, placement.nodes(), normalise(*snapshot, normalisation), against),
-              shard->owned, halos(normalisation, transposed)};
-    }
-    std::vector<const Propagator*> each;
-    Renumbering rows;
-    std::int64_t row = 0;
-    for (const DeviceGraph& part : parts) {
-      each.push_back(&part.propagator(normalisation, transposed));
-      rows.shifts.push_back(static_cast<std::int32_t>(row));
-      row += part.placement().rows();
-    }
-    return {ctx, each, rows, halos(normalisation, transposed)};
-  }
-
-  void upload_presence() {
-    if (flags)
-      presence = Tensor::from_rows(placement.context(), {placement.rows(), 1}, *flags,
-                                   Sharding{2, placement.joined() ? 2U : 0U});
-  }
-};
-
-DeviceGraph::DeviceGraph(Placement placement, Snapshot snapshot) {
-  Context& ctx = placement.context();
-  Shard shard = make_shard(snapshot, placement.partition(), ctx.shard());
-  data_ = std::make_shared<Data>(Data{
-      std::move(placement), {ctx, shard.sources, shard.owned}, {ctx, shard.targets, shard.owned}});
-  data_->shard = std::move(shard);
-  if (!snapshot.all_present()) {
-    data_->flags.emplace();
-    for (const NodeId node : data_->placement.nodes()) {
-      data_->flags->push_back(snapshot.is_present(node) ? 1 : 0);
-    }
-  }
-  data_->snapshot = std::move(snapshot);
-  data_->upload_presence();
+DeviceGraph::Data::Whole& DeviceGraph::Data::whole() {
+  if (!whole_graph) whole_graph = std::make_unique<Whole>();
+  return *whole_graph;
 }
 
-DeviceGraph DeviceGraph::join(Placement placement, std::vector<DeviceGraph> parts) {
-  Context& ctx = placement.context();
-  const std::int64_t rows = placement.rows();
-  std::optional<std::vector<float>> flags;
-  std::int64_t row = 0;
-  for (const DeviceGraph& part : parts) {
-    if (&part.context() != &ctx) throw Error("join: the graphs belong to different contexts");
-    if (const auto& own = part.data_->flags) {
-      if (!flags) flags.emplace();
-      flags->resize(row, 1);
-      flags->insert(flags->end(), own->begin(), own->end());
-    }
-    row += part.placement().rows();
-  }
-  if (!placement.joined() || row != rows) {
-    throw Error(fmt::format("join: the graphs need a joined placement of {} rows", row));
-  }
-  if (flags) flags->resize(rows, 1);
+std::vector<DeviceGraph::Data*> DeviceGraph::Data::leaves() {
+  if (snapshot) return {this};
+  std::vector<Data*> all;
+  all.reserve(parts.size());
+  for (const DeviceGraph& part : parts) all.push_back(part.data_.get());
+  return all;
+}
 
-  const std::vector<const Shard*> shards = Data::shards_of(parts);
-  auto data = std::make_shared<Data>(Data{std::move(placement),
-                                          upload_joined(ctx, shards, &Shard::sources, rows),
-                                          upload_joined(ctx, shards, &Shard::targets, rows)});
-  data->parts = std::move(parts);
-  data->flags = std::move(flags);
-  data->upload_presence();
-  return DeviceGraph(std::move(data));
+std::vector<DeviceGraph::Data*> DeviceGraph::Data::distinct(std::vector<Data*> graphs) {
+  std::ranges::sort(graphs, std::greater(), [](const Data* graph) {
+    return std::pair(cost_of(*graph->snapshot), reinterpret_cast<std::uintptr_t>(graph));
+  });
+  graphs.erase(std::unique(graphs.begin(), graphs.end()), graphs.end());
+  return graphs;
+}
+
+std::int64_t DeviceGraph::Data::work_of(const std::vector<Data*>& graphs) {
+  // Even an empty graph takes as long as some edges.
+  std::int64_t work = 64 * std::ssize(graphs);
+  for (const Data* graph : graphs)
+    work += graph->snapshot->nodes() + std::ssize(graph->snapshot->edges());
+  return work;
+}
+
+std::vector<const Shard*> DeviceGraph::Data::shards() {
+  const std::vector<Data*> all = leaves();
+  std::vector<Data*> lacking = all;
+  std::erase_if(lacking, [](const Data* leaf) { return leaf->shard != nullptr; });
+  lacking = distinct(std::move(lacking));
+  const int own = context().shard();
+  for_each_task(std::ssize(lacking), work_of(lacking), [&](std::int64_t index) {
+    Data& leaf = *lacking[index];
+    leaf.shard =
+        std::make_unique<Shard>(make_shard(*leaf.snapshot, leaf.placement.partition(), own));
+  });
+  std::vector<const Shard*> found;
+  found.reserve(all.size());
+  for (const Data* leaf : all) found.push_back(leaf->shard.get());
+  return found;
+}
+
+const Halos& DeviceGraph::Data::halos() {
+  if (parts.size() == 1) return parts[0].data_->halos();
+  return cached(whole().halos, [&]() -> Halos {
+    Context& ctx = context();
+    const std::int64_t rows = placement.rows();
+    if (ctx.grid().shards == 1) {
+      const DeviceHalo none(ctx, {.routes = {{0, 0}, {0, 0}}}, rows);
+      return {none, none};
+    }
+    const std::vector<const Shard*> each = shards();
+    if (snapshot) return {{ctx, shard->sources, rows}, {ctx, shard->targets, rows}};
+    return {upload_joined(ctx, each, &Shard::sources, rows),
+            upload_joined(ctx, each, &Shard::targets, rows)};
+  });
+}
+
+DeviceGraph::DeviceGraph(Placement placement, Snapshot snapshot)
+    : DeviceGraph(std::move(placement), std::move(snapshot), {}, nullptr) {}
+
+DeviceGraph::DeviceGraph(Placement placement, Snapshot snapshot, std::vector<NodeId> vacated,
+                         std::shared_ptr<DeviceStore> store) {
+  placement.partition().require_nodes(snapshot);
+  const std::int64_t channels = snapshot.edge_channels();
+  data_ = std::make_shared<Data>(Data{std::move(placement),
+                                      std::move(snapshot),
+                                      std::move(vacated),
+                                      std::move(store),
+                                      {},
+                                      channels});
+}
+
+DeviceGraph DeviceGraph::join(Placement placement, std::vector<DeviceGraph> parts,
+                              std::int64_t edge_channels) {
+  std::int64_t rows = 0;
+  for (const DeviceGraph& part : parts) {
+    if (&part.context() != &placement.context())
+      throw Error("join: the graphs belong to different contexts");
+    rows += part.placement().rows();
+    edge_channels = std::max<std::int64_t>(edge_channels, part.snapshot().edge_channels());
+  }
+  if (!placement.joined() || rows != placement.rows()) {
+    throw Error(fmt::format("join: the graphs need a joined placement of {} rows", rows));
+  }
+  for (const DeviceGraph& part : parts) {
+    const Snapshot& own = part.snapshot();
+    if (own.edge_channels() == edge_channels || own.edges().empty()) continue;
+    throw Error(fmt::format("join: one graph has {} features for each edge, but another has {}",
+                            own.edge_channels(), edge_channels));
+  }
+  return DeviceGraph(std::make_shared<Data>(Data{.placement = std::move(placement),
+                                                 .parts = std::move(parts),
+                                                 .edge_channels = edge_channels}));
 }
 
 const Placement& DeviceGraph::placement() const { return data_->placement; }
-const Tensor& DeviceGraph::presence() const { return data_->presence; }
-const DeviceHalo& DeviceGraph::source_halo() const { return data_->sources; }
-const DeviceHalo& DeviceGraph::target_halo() const { return data_->targets; }
+const DeviceHalo& DeviceGraph::source_halo() const { return data_->halos().gathered; }
+const DeviceHalo& DeviceGraph::target_halo() const { return data_->halos().returned; }
+
+const Tensor& DeviceGraph::presence() const {
+  return cached(data_->whole().presence, [&] {
+    const std::vector<Data*> leaves = data_->leaves();
+    if (std::ranges::all_of(leaves, [](const Data* leaf) { return leaf->snapshot->all_present(); }))
+      return Tensor();
+    RowFlags flags(placement());
+    for (const Data* leaf : leaves)
+      flags.add(leaf->placement, leaf->snapshot->present_nodes(), !leaf->snapshot->all_present());
+    return flags.upload();
+  });
+}
+
+const Tensor& DeviceGraph::remembered() const {
+  return cached(data_->whole().remembered, [&] {
+    const std::vector<Data*> leaves = data_->leaves();
+    if (std::ranges::all_of(leaves, [](const Data* leaf) { return leaf->vacated.empty(); }))
+      return Tensor();
+    RowFlags flags(placement());
+    for (const Data* leaf : leaves) flags.add(leaf->placement, leaf->vacated, false);
+    return flags.upload();
+  });
+}
 
 const Shard& DeviceGraph::shard() const {
-  if (!data_->shard)
-    data_->shard = join_shards(Data::shards_of(data_->parts), context().grid().shards);
+  if (data_->shard) return *data_->shard;
+  const std::vector<const Shard*> each = data_->shards();
+  if (!data_->snapshot)
+    data_->shard = std::make_unique<Shard>(join_shards(each, context().grid().shards));
   return *data_->shard;
 }
 
-const Propagator& DeviceGraph::propagator(Normalisation normalisation, bool transposed) const {
-  if (data_->parts.size() == 1) return data_->parts[0].propagator(normalisation, transposed);
-  return cached(data_->propagators, {normalisation, transposed},
-                [&] { return data_->make_propagator(normalisation, transposed); });
+std::int64_t DeviceGraph::edge_rows() const {
+  if (context().grid().shards > 1) return std::ssize(shard().edges);
+  std::int64_t count = 0;
+  for (const Data* leaf : data_->leaves()) count += std::ssize(leaf->snapshot->edges());
+  return count;
 }
 
-bool DeviceGraph::has_tiles() const {
-  return data_->parts.size() <= 1 || (!data_->sources.used && !data_->targets.used);
-}
-
-const TiledFilter& DeviceGraph::tiled(Filter filter, bool transposed) const {
-  if (data_->parts.size() == 1) return data_->parts[0].tiled(filter, transposed);
-  if (data_->snapshot && !data_->filters.contains({filter, transposed}))
-    Data::add_filters({*this}, filter, transposed);
-  return cached(data_->filters, {filter, transposed}, [&] {
-    Data::add_filters(data_->parts, filter, transposed);
-    std::vector<const TiledFilter*> each;
-    each.reserve(data_->parts.size());
-    for (const DeviceGraph& part : data_->parts) each.push_back(&part.tiled(filter, transposed));
-    return TiledFilter(context(), each, filter);
+const Tensor& DeviceGraph::edge_features() const {
+  const std::int64_t channels = data_->edge_channels;
+  if (channels == 0) throw Error("edge_features: the graph's edges were given no features");
+  return cached(data_->whole().edge_features, [&] {
+    const std::vector<Data*> leaves = data_->leaves();
+    const bool sharded = context().grid().shards > 1;
+    if (sharded) std::ignore = data_->shards();
+    std::vector<Piece> pieces;
+    pieces.reserve(leaves.size());
+    DeviceStore* store = nullptr;
+    for (Data* leaf : leaves) {
+      // Only the store that a part holds on to may have its features.
+      if (store == nullptr) store = leaf->store.get();
+      const auto edges =
+          sharded ? std::ssize(leaf->shard->edges) : std::ssize(leaf->snapshot->edges());
+      pieces.push_back(
+          {.size = edges * channels,
+           .kept = leaf->store && leaf->store.get() == store ? &leaf->kept_features : nullptr});
+    }
+    const auto write = [&](std::int64_t index, float* out) {
+      const std::span<const float> all = leaves[index]->snapshot->edge_features();
+      if (!sharded) return static_cast<void>(std::ranges::copy(all, out));
+      for (const std::int32_t edge : leaves[index]->shard->edges)
+        out = std::copy_n(&all[edge * channels], channels, out);
+    };
+    return concat_pieces(context(), store, pieces, write)
+        .values.reshape({edge_rows(), 1, channels})
+        .with_sharding(placement().joined() ? Sharding::union_features() : Sharding::nodes());
   });
 }
 
@@ -192,8 +228,8 @@ const Snapshot& DeviceGraph::snapshot() const {
 }
 
 int DeviceGraph::types() const {
-  int count = data_->snapshot ? data_->snapshot->types() : 1;
-  for (const DeviceGraph& part : data_->parts) count = std::max(count, part.types());
+  int count = 1;
+  for (const Data* leaf : data_->leaves()) count = std::max(count, leaf->snapshot->types());
   return count;
 }
 
@@ -209,26 +245,23 @@ const DeviceGraph& DeviceGraph::relation(int type) const {
     for (const Edge& edge : snapshot().edges()) {
       if (edge.type == type) edges.push_back({edge.source, edge.target});
     }
-    return DeviceGraph(placement(), Snapshot(snapshot().nodes(), edges));
+    return DeviceGraph(placement(), Snapshot(snapshot().nodes(), edges), {}, data_->store);
+  });
+}
+
+const RowIndex& DeviceGraph::given_edges() const {
+  return cached(data_->whole().given_edges, [&] {
+    std::vector<LocalId> positions;
+    positions.reserve(shard().edges.size());
+    for (const std::int32_t edge : shard().edges)
+      positions.push_back(LocalId{snapshot().given_position(edge)});
+    return RowIndex(context(), positions, std::ssize(snapshot().edges()));
   });
 }
 
 const EdgeLists& DeviceGraph::edge_lists() const {
-  if (!data_->edge_lists) data_->edge_lists.emplace(context(), shard());
-  return *data_->edge_lists;
-}
-
-Tensor propagate(const DeviceGraph& graph, Normalisation normalisation, const Tensor& x) {
-  graph.placement().require_features("propagate", x);
-  return on_rows(x, [&](const Tensor& own) {
-    Result result("propagate", {own}, own.shape());
-    const std::int64_t batch = own.dim(1);
-    graph.propagator(normalisation).multiply({batch, own.view(), {result.view()}});
-    return result.with_backward(
-        [graph, normalisation, batch, d_x = Gradient(own)](kernels::View up) {
-          graph.propagator(normalisation, true).multiply({batch, up, d_x.destination()});
-        });
-  });
+  if (data_->parts.size() == 1 && has_tiles()) return data_->parts[0].edge_lists();
+  return cached(data_->whole().edge_lists, [&] { return EdgeLists(context(), shard()); });
 }
 
 }  // namespace halograph

@@ -1,26 +1,26 @@
 #include "sharded/edge_lists.hpp"
 
-#include <algorithm>
-
 namespace halograph {
 namespace {
 
 EdgeLists::Pattern pattern_of(Context& ctx, const std::vector<LocalId>& rows,
                               const std::vector<LocalId>& columns, std::int64_t count) {
-  std::vector<LocalId> order(rows.size());
-  for (std::int32_t i = 0; i < std::ssize(order); ++i) order[i] = LocalId{i};
-  std::stable_sort(order.begin(), order.end(), [&](LocalId a, LocalId b) {
-    return std::pair(rows[number(a)], columns[number(a)]) <
-           std::pair(rows[number(b)], columns[number(b)]);
+  const CsrRoom room{count, std::ssize(rows)};
+  const Slab slab(ctx, room.bytes());
+  HostCsr built = build_csr(room, slab.host(), [&](const auto& add) {
+    for (std::int32_t i = 0; i < std::ssize(rows); ++i) add(number(rows[i]), i, unit_weight);
   });
-  Coordinates entries;
-  for (const LocalId edge : order) {
-    entries.rows.push_back(number(rows[number(edge)]));
-    entries.columns.push_back(number(columns[number(edge)]));
+  // The columns hold each entry's edge at first.
+  std::int32_t* const entries = room.place(slab.host()).columns;
+  std::vector<LocalId> order(rows.size());
+  std::vector<LocalId> row_of(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    order[i] = LocalId{entries[i]};
+    row_of[i] = rows[entries[i]];
+    entries[i] = number(columns[entries[i]]);
   }
-  return {{ctx, order, std::ssize(order)},
-          ctx.upload(entries.rows),
-          SparseBlock::with_all_rows(ctx, entries, count)};
+  slab.upload();
+  return {{ctx, order, std::ssize(order)}, ctx.upload(row_of), {slab, std::move(built)}};
 }
 
 }  // namespace

@@ -9,9 +9,10 @@ namespace {
 
 void transfer(Context& ctx, const std::shared_ptr<const Routes>& routes, bool reversed,
               kernels::View send, kernels::View receive, std::int64_t batch) {
-  const std::int64_t node_bytes = batch * send.cols * ctx.element_bytes();
-  ctx.run(BeginExchange{{Transfer{routes, reversed, send.data, receive.data, node_bytes}}});
-  ctx.run(FinishExchange{});
+  HaloRound round(ctx, batch);
+  round.send(routes, reversed, send, receive.data);
+  round.begin();
+  round.finish();
 }
 
 /// `owned`, followed by the halo's rows.

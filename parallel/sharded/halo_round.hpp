@@ -10,18 +10,23 @@ class HaloRound {
  public:
   HaloRound(Context& ctx, std::int64_t batch) : ctx_(ctx), batch_(batch) {}
 
+  /// Sends contiguous `rows` along the routes, or against them. Peers' rows arrive at `into`.
+  void send(const std::shared_ptr<const Routes>& routes, bool reversed, kernels::View rows,
+            std::byte* into) {
+    exchange_.transfers.at(count_++) = {routes, reversed, rows.data, into, node_bytes(rows)};
+  }
+
   /// Sends peers the rows of `owned` that they read. Those of the halo arrive at `into`.
   void fetch(const DeviceHalo& halo, kernels::View owned, std::byte* into) {
     if (!halo.used) return;
     const kernels::View packed = room_for(halo, owned);
     halo.shared.pack(owned, packed, batch_);
-    exchange_.transfers.at(count_++) = {halo.routes, false, packed.data, into, node_bytes(owned)};
+    send(halo.routes, false, packed, into);
   }
 
   /// Sends the halo's contiguous `sums` to their owners. Peers' sums arrive at `into`.
   void send_back(const DeviceHalo& halo, kernels::View sums, std::byte* into) {
-    if (halo.used)
-      exchange_.transfers.at(count_++) = {halo.routes, true, sums.data, into, node_bytes(sums)};
+    if (halo.used) send(halo.routes, true, sums, into);
   }
   /// The same, but `finish` adds peers' sums to `owned`.
   void add_at_owners(const DeviceHalo& halo, kernels::View sums, kernels::View owned) {

@@ -7,28 +7,19 @@ DeviceHalo::DeviceHalo(Context& ctx, const HaloPlan& plan, std::int64_t owned)
       used(plan.used),
       shared(ctx, plan.shared, owned) {}
 
-Propagator::Propagator(Context& ctx, ShardMatrix matrix, std::int64_t owned, const Halos& halos)
-    : ctx_(ctx),
-      halos_(halos),
-      local_(SparseBlock::with_all_rows(ctx, std::move(matrix.local), owned)),
-      incoming_(SparseBlock::with_used_rows(ctx, std::move(matrix.incoming))),
-      outgoing_(SparseBlock::with_all_rows(ctx, std::move(matrix.outgoing),
-                                           halos.returned.halo_rows())) {}
-
-Propagator::Propagator(Context& ctx, const std::vector<const Propagator*>& parts,
+Propagator::Propagator(Context& ctx, const std::vector<const ShardBlocks*>& parts,
                        const Renumbering& rows, const Halos& halos)
     : ctx_(ctx), halos_(halos) {
-  const auto blocks = [&](SparseBlock Propagator::*block) {
-    std::vector<const SparseBlock*> found;
-    found.reserve(parts.size());
-    for (const Propagator* part : parts) found.push_back(&(part->*block));
-    return found;
+  const auto join = [&](ShardMatrix::Block block, const Renumbering& to, const Renumbering& from) {
+    std::vector<const SparseBlock*> each;
+    each.reserve(parts.size());
+    for (const ShardBlocks* part : parts) each.push_back(&(*part)[block]);
+    return SparseBlock::join(ctx, each, to, from, block != ShardMatrix::local);
   };
-  local_ = SparseBlock::join(ctx, blocks(&Propagator::local_), rows, rows, false);
-  incoming_ =
-      SparseBlock::join(ctx, blocks(&Propagator::incoming_), rows, halos.gathered.slots, true);
-  outgoing_ =
-      SparseBlock::join(ctx, blocks(&Propagator::outgoing_), halos.returned.slots, rows, true);
+  local_ = join(ShardMatrix::local, rows, rows);
+  if (!halos.used()) return;
+  incoming_ = join(ShardMatrix::incoming, rows, halos.gathered.slots);
+  outgoing_ = join(ShardMatrix::outgoing, halos.returned.slots, rows);
 }
 
 void Propagator::multiply(const Product& product) const {

@@ -9,17 +9,23 @@ namespace halograph {
 using kernels::View;
 
 RowIndex::RowIndex(Context& ctx, const std::vector<LocalId>& entries, std::int64_t rows)
-    : size_(std::ssize(entries)), rows_(rows), entries_(ctx.upload(entries)) {
-  Coordinates slots;
+    : size_(std::ssize(entries)), rows_(rows) {
   for (std::int32_t i = 0; i < size_; ++i) {
-    const std::int32_t row = number(entries[i]);
-    if (row < 0 || row >= rows) {
+    if (const std::int32_t row = number(entries[i]); row < 0 || row >= rows) {
       throw Error(fmt::format("RowIndex: entry {} is {}, but there are {} rows", i, row, rows));
     }
-    slots.rows.push_back(row);
-    slots.columns.push_back(i);
   }
-  slots_ = std::make_shared<SparseBlock>(SparseBlock::with_used_rows(ctx, std::move(slots)));
+  // One block holds the entries, and then each row's list of them.
+  const CsrRoom room{.rows = rows, .entries = size_, .only_used_rows = true};
+  const std::size_t list_bytes = (size_ * sizeof(LocalId) + 15) / 16 * 16;
+  const Slab slab(ctx, list_bytes + room.bytes());
+  std::ranges::copy(std::as_bytes(std::span(entries)), slab.host());
+  slots_ = std::make_shared<SparseBlock>(
+      slab, build_csr(room, slab.host() + list_bytes, [&](const auto& add) {
+        for (std::int32_t i = 0; i < size_; ++i) add(number(entries[i]), i, unit_weight);
+      }));
+  slab.upload();
+  entries_ = slab.buffer();
 }
 
 void RowIndex::pack(View rows, View entries, std::int64_t batch) const {

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <halograph/parallel/tiled_filter.hpp>
 
 namespace halograph {
@@ -27,24 +25,6 @@ void TiledFilter::split_tiles(const std::vector<bool>& on_boundary) {
     }
   }
   order_ = ctx_.upload(order);
-}
-
-TiledFilter::TiledFilter(Context& ctx, const std::vector<const TiledFilter*>& parts, Filter filter)
-    : ctx_(ctx),
-      filter_(filter),
-      chains_(filter.chains()),
-      composed_(filter.hops == 2 && std::all_of(parts.begin(), parts.end(),
-                                                [](auto* part) { return part->composed_; })) {
-  for (int index = 0; index < filter.chains(); ++index) {
-    const auto join = [&](TileMatrix Chain::*matrix) {
-      std::vector<const TileMatrix*> each;
-      each.reserve(parts.size());
-      for (const TiledFilter* part : parts) each.push_back(&(part->chains_[index].*matrix));
-      chains_[index].*matrix = {ctx, each};
-    };
-    join(&Chain::one_hop);
-    if (composed_) join(&Chain::two_hops);
-  }
 }
 
 kernels::TileRows TiledFilter::all_rows(std::int64_t batch) const {

@@ -15,6 +15,10 @@ TEST_P(Benchmarks, PrintTheirFigures) {
   EXPECT_GT(figures("--device " + on().devices)["step_ms"], 0);
   EXPECT_GT(figures("--scaling --devices " + on({2, 1}).devices)["compute_ms"], 0);
   EXPECT_GT(figures("--project --device " + on().devices)["rounds"], 0);
+  const auto ragged = nlohmann::json::parse(
+      succeed("halograph-bench --workload ragged --nodes 40 --batch 1 --device " + on().devices));
+  for (const char* figure : {"step_ms", "new_ms", "pulled_ms", "in_order_ms", "shuffled_ms"})
+    EXPECT_GT(ragged.at(figure), 0);
 }
 
 TEST(RaggedWorkload, IsDealtEvenlyToEightReplicas) {

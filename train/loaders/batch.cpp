@@ -1,5 +1,7 @@
 #include <halograph/train/batch.hpp>
 
+#include <halograph/graph/host_threads.hpp>
+
 namespace halograph {
 
 std::int32_t BatchPlan::step_of(const Window& window, std::int64_t step) const {
@@ -17,8 +19,11 @@ Batches::Iterator Batches::begin() {
 void Batches::stage_next() {
   next_ = {};
   if (staged_ == plans_.size()) return;
-  next_ =
-      std::async(prefetch_ ? std::launch::async : std::launch::deferred, stage_, plans_[staged_++]);
+  next_ = std::async(prefetch_ ? std::launch::async : std::launch::deferred,
+                     [stage = stage_, plan = plans_[staged_++], threads = host_threads()] {
+                       set_host_threads(threads);
+                       return stage(plan);
+                     });
 }
 
 void Batches::advance() {

@@ -1,199 +1,287 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 #include <numeric>
-#include <unordered_map>
 #include <utility>
 
 #include <halograph/train/sequence_loader.hpp>
 
+#include <halograph/parallel/rows.hpp>
 #include <halograph/train/plans.hpp>
-#include <halograph/train/unions.hpp>
+
+#include "loaders/loaded_sequence.hpp"
 
 namespace halograph {
 namespace {
 
 using Options = SequenceLoader::Options;
+using Sequences = std::vector<std::shared_ptr<const LoadedSequence>>;
 
-std::string name_of_frame(std::size_t sequence, std::size_t step) {
-  return fmt::format("snapshot {} of sequence {}", step, sequence);
-}
+/// How many sequences that are to be kept are read at a time.
+constexpr std::int64_t sequences_at_once = 1024;
 
-std::int64_t checked_rows(const Frame& frame, const Options& options, const std::string& name) {
-  const std::int64_t rows =
-      frame.node_ids.empty() ? std::ssize(frame.x) / options.inputs : std::ssize(frame.node_ids);
-  if (std::ssize(frame.x) != rows * options.inputs) {
-    throw Error(fmt::format("{}: x has {} values, which is not {} for each of its nodes", name,
-                            frame.x.size(), options.inputs));
-  }
-  if (!frame.y.empty() && std::ssize(frame.y) != rows * options.outputs) {
-    throw Error(fmt::format("{}: y has {} values, but {} nodes with {} outputs need {}", name,
-                            frame.y.size(), rows, options.outputs, rows * options.outputs));
-  }
-  if (!std::all_of(frame.x.begin(), frame.x.end(), [](float x) { return std::isfinite(x); })) {
-    throw Error(name + ": x holds NaN or infinity. Fill it in, and flag it in another channel");
-  }
-  if (std::any_of(frame.y.begin(), frame.y.end(), [](float y) { return std::isinf(y); })) {
-    throw Error(name + ": y holds infinity. Use NaN for a target that is missing");
-  }
-  return rows;
-}
+/// This replica's part of a batch, on the host.
+struct Staged {
+  UnionLayout layout;
+  Sequences sequences;  ///< For each sample.
 
-/// One numbering for all the nodes of a sequence.
-struct Numbering {
-  std::int32_t nodes = 0;
-  std::vector<std::vector<std::int32_t>> node_of_row;  ///< For each frame.
+  /// Calls `visit(sample, its own step)` for those that are under way in a step of the batch.
+  template <class Visit>
+  void each_at(std::int64_t step, const Visit& visit) const {
+    for (std::size_t i = 0; i < sequences.size(); ++i) {
+      const BatchPlan& plan = layout.plan;
+      const std::int32_t at = plan.step_of(plan.windows[layout.samples[i].position], step);
+      if (at >= 0) visit(i, at);
+    }
+  }
 };
 
-Numbering number_nodes(const std::vector<Frame>& frames, std::size_t sequence,
-                       const Options& options) {
-  const bool named = std::any_of(frames.begin(), frames.end(),
-                                 [](const Frame& frame) { return !frame.node_ids.empty(); });
-  Numbering numbering;
-  std::unordered_map<std::string_view, std::int32_t> known;
-  for (std::size_t step = 0; step < frames.size(); ++step) {
-    const std::string name = name_of_frame(sequence, step);
-    std::vector<std::int32_t>& nodes =
-        numbering.node_of_row.emplace_back(checked_rows(frames[step], options, name));
-    if (named && frames[step].node_ids.size() != nodes.size()) {
-      throw Error(name + " has no node_ids, though other snapshots of that sequence have");
-    }
-    std::iota(nodes.begin(), nodes.end(), 0);
-    for (std::size_t row = 0; named && row < nodes.size(); ++row) {
-      nodes[row] = known.try_emplace(frames[step].node_ids[row], known.size()).first->second;
-    }
-    const auto count = static_cast<std::int32_t>(named ? known.size() : nodes.size());
-    numbering.nodes = std::max(numbering.nodes, count);
+/// Each step's inputs, or its targets with their mask.
+std::vector<Target> gather_steps(const LoadedSequence::Loader& loader, const Staged& staged,
+                                 bool targets) {
+  const std::int64_t channels = targets ? loader.options.outputs : loader.options.inputs;
+  std::vector<Piece> pieces;
+  std::vector<std::pair<const LoadedSequence*, std::int32_t>> owners;
+  // Steps without any value take no room, and share one tensor of zeros.
+  std::vector<std::int64_t> sizes(staged.layout.plan.steps);
+  std::vector<bool> blank(sizes.size(), true);
+  std::int64_t most_blank = 0;
+  for (std::int64_t step = 0; step < std::ssize(sizes); ++step) {
+    const std::size_t before = pieces.size();
+    staged.each_at(step, [&](std::size_t sample, std::int32_t at) {
+      const LoadedSequence& sequence = *staged.sequences[sample];
+      const Piece& piece =
+          pieces.emplace_back(targets ? sequence.targets(at) : sequence.inputs(at));
+      owners.emplace_back(&sequence, at);
+      sizes[step] += piece.size;
+      blank[step] = blank[step] && piece.missing;
+    });
+    if (!blank[step]) continue;
+    pieces.resize(before);
+    owners.resize(before);
+    most_blank = std::max(most_blank, sizes[step]);
   }
-  return numbering;
+  const auto write = [&](std::int64_t index, float* out) {
+    const auto [sequence, at] = owners[index];
+    targets ? sequence->write_targets(at, out) : sequence->write_inputs(at, out);
+  };
+  const auto [values, mask] = concat_pieces(loader.ctx, loader.store.get(), pieces, write, targets);
+  const Tensor zeros = Tensor::zeros(loader.ctx, {most_blank});
+
+  std::vector<Target> steps;
+  steps.reserve(sizes.size());
+  for (std::int64_t step = 0, first = 0; step < std::ssize(sizes); ++step) {
+    const auto part = [&](const Tensor& all) {
+      return slice(blank[step] ? zeros : all, blank[step] ? 0 : first, sizes[step])
+          .reshape({sizes[step] / channels, 1, channels})
+          .with_sharding(Sharding::union_features());
+    };
+    steps.push_back({part(values), targets ? part(mask) : Tensor()});
+    first += blank[step] ? 0 : sizes[step];
+  }
+  return steps;
 }
 
-Snapshot graph_of(const Frame& frame, const std::vector<std::int32_t>& node_of_row,
-                  std::int32_t nodes, const std::string& name) {
-  const std::int64_t rows = std::ssize(node_of_row);
-  Snapshot own = Snapshot::from_edge_index(rows, frame.edge_index, frame.edge_weight, name);
-  if (frame.node_ids.empty() && rows == nodes) return own;
+Batch finish(const LoadedSequence::Loader& loader, const Staged& staged) {
+  std::vector<Tensor> x;
+  x.reserve(staged.layout.plan.steps);
+  for (Target& step : gather_steps(loader, staged, false)) x.push_back(std::move(step.values));
+  return {{join_graphs(loader.ctx, staged.layout, loader.options.edge_inputs), std::move(x)},
+          gather_steps(loader, staged, true),
+          staged.layout.plan,
+          staged.layout.samples};
+}
 
-  std::vector<std::uint8_t> present(nodes);
-  for (std::int64_t row = 0; row < rows; ++row) {
-    if (std::exchange(present[node_of_row[row]], 1) == 0) continue;
-    throw Error(fmt::format("{} lists node '{}' twice", name, frame.node_ids[row]));
+/// Adds a batch's predictions to `outputs`, on every rank. Collective.
+void collect(const LoadedSequence::Loader& loader, const Staged& staged, const Batch& batch,
+             const Predictions& predictions, SequenceLoader::Outputs& outputs) {
+  /// It is followed by `rows` of the user's row numbers, and as many rows of values.
+  struct Part {
+    std::int64_t sequence, step, given_rows, rows, channels;
+  };
+  std::vector<Part> parts;
+  std::vector<std::int64_t> rows;
+  std::vector<float> values;
+  const TargetsOf level = loader.options.targets;
+  for (std::int64_t step = 0; step < batch.inputs.size(); ++step) {
+    const Tensor& prediction = predictions[step];
+    const char* what = level == TargetsOf::nodes   ? "nodes"
+                       : level == TargetsOf::edges ? "edges"
+                                                   : "graphs";
+    require_rows("predict", loader.ctx, prediction, batch.targets[step].values.dim(0), what);
+    if (prediction.ndim() != 3) {
+      throw Error(fmt::format("predict: needs [{}, batch, channels], but got {}", what,
+                              to_string(prediction.shape())));
+    }
+    const std::int64_t channels = prediction.dim(1) * prediction.dim(2);
+    const std::vector<float> own = prediction.rows_to_vector();
+    auto first = own.begin();
+    staged.each_at(step, [&](std::size_t sample, std::int32_t at) {
+      const LoadedSequence& sequence = *staged.sequences[sample];
+      const auto start = std::exchange(first, first + sequence.own_targets(at) * channels);
+      if (level == TargetsOf::sequences && at + 1 < sequence.steps()) return;
+      Part& part = parts.emplace_back(
+          Part{batch.plan.windows[batch.samples[sample].position].sequence,
+               level == TargetsOf::sequences ? 0 : at, sequence.given_targets(at), 0, channels});
+      sequence.each_target(at, [&](std::int64_t given, std::int64_t row) {
+        ++part.rows;
+        rows.push_back(given);
+        values.insert(values.end(), start + row * channels, start + (row + 1) * channels);
+      });
+    });
   }
-  std::vector<Edge> edges = own.edges();
-  for (Edge& edge : edges) {
-    edge.source = NodeId{node_of_row[number(edge.source)]};
-    edge.target = NodeId{node_of_row[number(edge.target)]};
+  const auto all_parts = loader.ctx.all_gather(parts);
+  const auto all_rows = loader.ctx.all_gather(rows);
+  const auto all_values = loader.ctx.all_gather(values);
+  for (std::size_t rank = 0; rank < all_parts.size(); ++rank) {
+    auto row = all_rows[rank].begin();
+    auto value = all_values[rank].begin();
+    for (const Part& part : all_parts[rank]) {
+      std::vector<std::vector<float>>& steps = outputs[part.sequence];
+      steps.resize(std::max(std::ssize(steps), part.step + 1));
+      std::vector<float>& frame = steps[part.step];
+      frame.resize(std::max(std::ssize(frame), part.given_rows * part.channels));
+      for (std::int64_t i = 0; i < part.rows; ++i, value += part.channels)
+        std::copy_n(value, part.channels, frame.begin() + *row++ * part.channels);
+    }
   }
-  return Snapshot(nodes, edges).with_present(std::move(present));
+}
+
+void check(const SequenceSource& source, const Options& options) {
+  if (options.inputs < 1 || options.outputs < 1)
+    throw Error("SequenceLoader: give inputs and outputs, the channels of x and of y");
+  if (options.edge_inputs < 0 || options.forget_after < 0)
+    throw Error("SequenceLoader: edge_inputs and forget_after must not be negative");
+  if (source.count < 0 || source.count > std::numeric_limits<std::int32_t>::max()) {
+    throw Error(fmt::format("SequenceLoader: the source has {} sequences, but may have 0 to {}",
+                            source.count, std::numeric_limits<std::int32_t>::max()));
+  }
+  if (!source.frames || (!source.steps && !source.keep))
+    throw Error("SequenceLoader: the source needs a function for frames, and one for steps");
 }
 
 }  // namespace
 
 struct SequenceLoader::Data {
-  /// `[steps, this shard's nodes, channels]` for each sequence.
-  using Features = std::vector<std::vector<float>>;
-
-  Context& ctx;
-  Options options;
-  Unions unions;
+  LoadedSequence::Loader loader;
+  SequenceSource source;
   std::vector<Window> windows{};
-  std::vector<Numbering> numberings{};
-  Features x{};
-  Features y{};
+  std::vector<std::int64_t> costs{};  ///< For each sequence, if there are several replicas.
+  Sequences kept{};
 
-  void add(const std::vector<Frame>& frames) {
-    const std::size_t sequence = numberings.size();
-    if (frames.empty()) throw Error(fmt::format("sequence {} has no snapshots", sequence));
-    const Numbering& numbering = numberings.emplace_back(number_nodes(frames, sequence, options));
-    std::vector<Snapshot> graphs;
-    for (std::size_t step = 0; step < frames.size(); ++step) {
-      graphs.push_back(graph_of(frames[step], numbering.node_of_row[step], numbering.nodes,
-                                name_of_frame(sequence, step)));
+  void keep_all() {
+    loader.store = std::make_shared<DeviceStore>(loader.ctx);
+    loader.arena = std::make_unique<HostArena>();
+    kept.reserve(source.count);
+    while (std::ssize(kept) < source.count) {
+      std::vector<std::int32_t> indices(
+          std::min(sequences_at_once, source.count - std::ssize(kept)));
+      std::iota(indices.begin(), indices.end(), kept.size());
+      std::ranges::move(LoadedSequence::load(loader, source, indices), std::back_inserter(kept));
     }
-    const Placement placement(ctx, graphs, options.by);
-    unions.add(placement, std::move(graphs));
-    windows.push_back({static_cast<int>(sequence), 0, static_cast<int>(frames.size())});
-    x.push_back(own_rows(frames, &Frame::x, options.inputs, 0));
-    y.push_back(own_rows(frames, &Frame::y, options.outputs, std::nanf("")));
+    source.frames = {};
   }
 
-  /// Of the sequence added last.
-  [[nodiscard]] std::vector<float> own_rows(const std::vector<Frame>& frames,
-                                            std::vector<float> Frame::*array, std::int64_t channels,
-                                            float absent) const {
-    const Placement& placement = unions.placement(numberings.size() - 1);
-    const Partition& partition = placement.partition();
-    std::vector<float> values(frames.size() * placement.rows() * channels, absent);
-    for (std::int64_t step = 0; step < std::ssize(frames); ++step) {
-      const std::vector<float>& given = frames[step].*array;
-      for (std::int64_t row = 0; row < std::ssize(given) / channels; ++row) {
-        const NodeId node{numberings.back().node_of_row[step][row]};
-        if (partition.owner(node) != ctx.shard()) continue;
-        const std::int64_t at = step * placement.rows() + number(partition.local(node));
-        std::copy_n(given.begin() + row * channels, channels, values.begin() + at * channels);
+  void list_windows() {
+    windows.reserve(source.count);
+    for (std::int32_t index = 0; index < source.count; ++index) {
+      const std::int64_t steps = source.keep ? kept[index]->steps() : source.steps(index);
+      if (steps < 1 || steps > std::numeric_limits<std::int32_t>::max())
+        throw Error(fmt::format("sequence {} is said to have {} snapshots", index, steps));
+      windows.push_back({index, 0, static_cast<std::int32_t>(steps)});
+      if (loader.ctx.grid().replicas == 1) continue;
+      costs.push_back(source.cost   ? source.cost(index)
+                      : source.keep ? kept[index]->graphs().cost(windows.back())
+                                    : steps);
+    }
+  }
+
+  /// `latest` is the batch before, whose sequences a batch that continues it takes over.
+  [[nodiscard]] Staged stage(const BatchPlan& plan, const Staged* latest) const {
+    std::vector<Batch::Sample> samples = deal_windows(
+        loader.ctx, plan, [&](const Window& window) { return costs[window.sequence]; });
+    std::vector<std::int32_t> indices;
+    indices.reserve(samples.size());
+    for (const Batch::Sample& sample : samples)
+      indices.push_back(plan.windows[sample.position].sequence);
+
+    Sequences sequences;
+    if (source.keep) {
+      for (const std::int32_t index : indices) sequences.push_back(kept[index]);
+    } else if (latest != nullptr && plan.offset > 0 &&
+               latest->layout.plan.windows == plan.windows) {
+      sequences = latest->sequences;
+    } else {
+      sequences = LoadedSequence::load(loader, source, indices);
+    }
+    std::vector<std::shared_ptr<const PlacedGraphs>> parts;
+    parts.reserve(sequences.size());
+    for (std::size_t i = 0; i < sequences.size(); ++i) {
+      if (sequences[i]->steps() != windows[indices[i]].steps) {
+        throw Error(fmt::format("sequence {} has {} snapshots, but its source said {}", indices[i],
+                                sequences[i]->steps(), windows[indices[i]].steps));
       }
+      parts.emplace_back(sequences[i], &sequences[i]->graphs());
     }
-    return values;
+    return {lay_out(plan, std::move(samples), std::move(parts)), std::move(sequences)};
   }
 
-  [[nodiscard]] Unions::Rows rows_of(const Features& features, std::int64_t channels) const {
-    return {channels, [&, channels](std::int32_t sequence, std::int32_t step, float* out) {
-              const std::int64_t size = unions.placement(sequence).rows() * channels;
-              std::copy_n(features[sequence].begin() + step * size, size, out);
-            }};
+  /// `current`, if given, is set to each batch's part on the host as that batch is reached.
+  static Batches batches(const std::shared_ptr<const Data>& data, const std::vector<Window>& order,
+                         std::shared_ptr<const Staged>* current = nullptr) {
+    const Options& options = data->loader.options;
+    const auto latest = std::make_shared<std::shared_ptr<const Staged>>();
+    const auto stage = [data, latest, current](const BatchPlan& plan) -> Batches::Finish {
+      *latest = std::make_shared<const Staged>(data->stage(plan, latest->get()));
+      return [data, current, staged = *latest] {
+        if (current != nullptr) *current = staged;
+        return finish(data->loader, *staged);
+      };
+    };
+    // Staging sequences that are kept takes less time than starting a thread.
+    return {plan_runs(order, options.batch_size, options.truncate), stage, !data->source.keep};
   }
 };
 
 SequenceLoader::SequenceLoader(Context& ctx, const std::vector<std::vector<Frame>>& sequences,
                                const Options& options)
-    : data_(std::make_shared<Data>(Data{ctx, options, Unions(ctx)})) {
-  if (options.inputs < 1 || options.outputs < 1) {
-    throw Error("SequenceLoader: give inputs and outputs, the channels of x and of y");
-  }
-  for (const std::vector<Frame>& frames : sequences) data_->add(frames);
+    : SequenceLoader(ctx,
+                     SequenceSource{.count = std::ssize(sequences),
+                                    .frames =
+                                        [&sequences](std::int64_t index) {
+                                          return SequenceSource::Frames::lent(sequences[index]);
+                                        },
+                                    .concurrent = sequences.size() > sequences_at_once,
+                                    .keep = true},
+                     options) {}
+
+SequenceLoader::SequenceLoader(Context& ctx, SequenceSource source, const Options& options)
+    : data_(std::make_shared<Data>(Data{{ctx, options}, std::move(source)})) {
+  check(data_->source, options);
+  if (data_->source.keep) data_->keep_all();
+  data_->list_windows();
 }
 
-Batches SequenceLoader::batches(const std::vector<Window>& windows) const {
-  return {plan_runs(windows, data_->options.batch_size, data_->options.truncate),
-          [data = data_](const BatchPlan& plan) {
-            return data->unions.stage(plan, data->rows_of(data->x, data->options.inputs),
-                                      data->rows_of(data->y, data->options.outputs));
-          },
-          true};
-}
-
-Batches SequenceLoader::in_order() const { return batches(data_->windows); }
+Batches SequenceLoader::in_order() const { return Data::batches(data_, data_->windows); }
 
 Batches SequenceLoader::shuffled(std::int64_t epoch) const {
   std::vector<Window> windows = data_->windows;
-  shuffle_windows(windows, data_->ctx.seed(), epoch);
-  return batches(windows);
+  shuffle_windows(windows, data_->loader.ctx.seed(), epoch);
+  return Data::batches(data_, windows);
 }
 
 SequenceLoader::Outputs SequenceLoader::predict(const Predictor& model) const {
   Outputs outputs(data_->windows.size());
-  for (const Batch& batch : in_order()) {
+  std::shared_ptr<const Staged> staged;
+  for (const Batch& batch : Data::batches(data_, data_->windows, &staged)) {
     const Predictions predictions = model(batch);
     if (std::ssize(predictions) != batch.inputs.size()) {
       throw Error(
           fmt::format("predict: the model must return a tensor for each of {} steps, not {}",
                       batch.inputs.size(), predictions.size()));
     }
-    for (std::int64_t step = 0; step < batch.inputs.size(); ++step) {
-      const auto gathered = data_->unions.gather(batch, step, predictions[step]);
-      const std::int64_t channels = predictions[step].dim(1) * predictions[step].dim(2);
-      for (std::size_t position = 0; position < gathered.size(); ++position) {
-        const Window& window = batch.plan.windows[position];
-        const std::int32_t at = batch.plan.step_of(window, step);
-        if (at < 0) continue;
-        std::vector<float>& frame = outputs[window.sequence].emplace_back();
-        for (const std::int32_t node : data_->numberings[window.sequence].node_of_row[at]) {
-          const auto row = gathered[position].begin() + node * channels;
-          frame.insert(frame.end(), row, row + channels);
-        }
-      }
-    }
+    collect(data_->loader, *staged, batch, predictions, outputs);
   }
   return outputs;
 }

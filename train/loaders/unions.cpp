@@ -1,183 +1,129 @@
 #include <halograph/train/unions.hpp>
 
 #include <algorithm>
-#include <cmath>
 
-#include <halograph/core/ops.hpp>
 #include <halograph/graph/batching.hpp>
 
 namespace halograph {
-namespace {
 
-/// One upload for all steps, then each step's rows of it.
-std::vector<Tensor> upload_steps(Context& ctx, const std::vector<float>& values,
-                                 std::span<const std::int64_t> rows, std::int64_t channels) {
-  const Tensor all = Tensor::from(ctx, {std::ssize(values) / channels, 1, channels}, values);
-  std::vector<Tensor> steps;
-  std::int64_t first = 0;
-  for (const std::int64_t count : rows) {
-    steps.push_back(slice(all, first, count).with_sharding(Sharding::union_features()));
-    first += count;
+PlacedGraphs::PlacedGraphs(Placement placement, std::vector<Snapshot> graphs, Options options)
+    : placement_(std::move(placement)), graphs_(std::move(graphs)), options_(std::move(options)) {
+  const std::vector<std::vector<NodeId>>& vacated = options_.vacated;
+  same_as_.reserve(graphs_.size());
+  for (std::int32_t i = 0; i < std::ssize(graphs_); ++i) {
+    const bool same =
+        i > 0 && graphs_[i] == graphs_[i - 1] && (vacated.empty() || vacated[i] == vacated[i - 1]);
+    same_as_.push_back(same ? same_as_.back() : i);
   }
-  return steps;
 }
 
-}  // namespace
+std::size_t PlacedGraphs::index(std::int64_t step) const {
+  return std::clamp<std::int64_t>(step - options_.first_step, 0, std::ssize(graphs_) - 1);
+}
 
-struct Unions::Staged : Layout {
-  std::int64_t input_channels = 0;
-  std::int64_t target_channels = 0;
-  std::vector<float> inputs{};
-  std::vector<float> targets{};
-  std::vector<float> mask{};
-};
+std::int64_t PlacedGraphs::cost(const Window& window) const {
+  std::int64_t total = 0;
+  for (std::int32_t step = window.first; step < window.origin(); ++step)
+    total += cost_of(snapshot(step));
+  return total;
+}
 
-void Unions::add(Placement placement, std::vector<Snapshot> graphs) {
-  Placed placed{std::move(placement), std::move(graphs)};
-  for (std::size_t step = 0; step < placed.graphs.size(); ++step) {
-    const bool repeats = step > 0 && placed.graphs[step] == placed.graphs[step - 1];
-    placed.same_as.push_back(repeats ? placed.same_as.back() : step);
+DeviceGraph PlacedGraphs::graph(std::int64_t step) const {
+  const std::size_t first = same_as_[index(step)];
+  if (first < kept_.size()) {
+    if (const std::optional<DeviceGraph>& known = kept_[first]) return *known;
   }
-  placed.on_device.resize(placed.graphs.size());
-  sequences_.push_back(std::move(placed));
+  const bool keep = options_.store && options_.store->admit(graphs_[first]);
+  DeviceGraph graph(placement_, graphs_[first],
+                    options_.vacated.empty() ? std::vector<NodeId>() : options_.vacated[first],
+                    keep ? options_.store : nullptr);
+  if (!keep) return graph;
+  kept_.resize(same_as_.back() + 1);
+  return kept_[first].emplace(std::move(graph));
 }
 
-const DeviceGraph& Unions::graph(std::size_t sequence, std::size_t step) {
-  Placed& placed = sequences_.at(sequence);
-  std::optional<DeviceGraph>& known = placed.on_device[placed.index(step)];
-  return known ? *known : known.emplace(placed.placement, placed.graphs[placed.index(step)]);
-}
-
-/// The longest come first, so the windows that are under way are always the first rows.
-std::vector<Batch::Sample> Unions::deal(const BatchPlan& plan) const {
+std::vector<Batch::Sample> deal_windows(const Context& ctx, const BatchPlan& plan,
+                                        const std::function<std::int64_t(const Window&)>& cost) {
   std::vector<int> replicas(plan.windows.size());
-  if (ctx_.grid().replicas > 1) {
-    std::vector<std::int64_t> costs;
-    for (const Window& window : plan.windows) {
-      const Placed& placed = sequences_[window.sequence];
-      std::int64_t& cost = costs.emplace_back();
-      for (std::int32_t step = window.first; step < window.origin(); ++step) {
-        cost += cost_of(placed.graphs[placed.index(step)]);
-      }
-    }
-    replicas = deal_by_cost(costs, ctx_.grid().replicas);
+  if (ctx.grid().replicas > 1) {
+    std::vector<std::int64_t> costs(plan.windows.size());
+    std::ranges::transform(plan.windows, costs.begin(), cost);
+    replicas = deal_by_cost(costs, ctx.grid().replicas);
   }
   std::vector<Batch::Sample> samples;
   for (std::int64_t position = 0; position < std::ssize(replicas); ++position) {
-    if (replicas[position] == ctx_.replica()) samples.push_back({position});
+    if (replicas[position] == ctx.replica()) samples.push_back({position});
   }
   std::stable_sort(samples.begin(), samples.end(), [&](const auto& a, const auto& b) {
     return plan.windows[a.position].steps > plan.windows[b.position].steps;
   });
-  std::int64_t row = 0;
-  for (Batch::Sample& sample : samples) {
-    sample.first_row = row;
-    row += placement(plan.windows[sample.position].sequence).rows();
-  }
   return samples;
 }
 
-Unions::Layout Unions::lay_out(const BatchPlan& plan) const {
-  Layout layout{plan, deal(plan), std::vector<std::int64_t>(plan.steps)};
-  for (const Batch::Sample& sample : layout.samples) {
-    const Window& window = plan.windows[sample.position];
+UnionLayout lay_out(const BatchPlan& plan, std::vector<Batch::Sample> samples,
+                    std::vector<std::shared_ptr<const PlacedGraphs>> parts) {
+  UnionLayout layout{plan, std::move(samples), std::vector<std::int64_t>(plan.steps),
+                     std::move(parts)};
+  std::int64_t row = 0;
+  for (std::size_t i = 0; i < layout.samples.size(); ++i) {
+    Batch::Sample& sample = layout.samples[i];
+    const std::int64_t rows = layout.parts.at(i)->placement().rows();
+    sample.first_row = std::exchange(row, row + rows);
     for (std::int32_t step = 0; step < plan.steps; ++step) {
-      if (plan.step_of(window, step) >= 0) layout.rows[step] += placement(window.sequence).rows();
+      if (plan.step_of(plan.windows[sample.position], step) >= 0) layout.rows[step] += rows;
     }
   }
   return layout;
 }
 
-Batches::Finish Unions::stage(const BatchPlan& plan, const Rows& inputs, const Rows& targets) {
-  auto staged = std::make_shared<Staged>(Staged{lay_out(plan), inputs.channels, targets.channels});
-  for (std::int32_t step = 0; step < plan.steps; ++step) {
-    for (const Batch::Sample& sample : staged->samples) {
-      const Window& window = plan.windows[sample.position];
-      const std::int32_t at = plan.step_of(window, step);
-      if (at < 0) break;
-      const std::int64_t rows = placement(window.sequence).rows();
-      const auto append = [&](const Rows& source, std::vector<float>& values) {
-        const std::size_t before = values.size();
-        values.resize(before + rows * source.channels);
-        source.write(window.sequence, at, values.data() + before);
-      };
-      append(inputs, staged->inputs);
-      if (!plan.every_step && step < plan.steps - 1) continue;
-      append(targets, staged->targets);
-    }
-  }
-  staged->mask.resize(staged->targets.size());
-  for (std::size_t i = 0; i < staged->targets.size(); ++i) {
-    const bool missing = std::isnan(staged->targets[i]);
-    staged->mask[i] = missing ? 0 : 1;
-    if (missing) staged->targets[i] = 0;
-  }
-  return [this, staged] { return finish(*staged); };
-}
-
-std::vector<DeviceGraph> Unions::join_graphs(const Layout& layout) {
+std::vector<DeviceGraph> join_graphs(Context& ctx, const UnionLayout& layout,
+                                     std::int64_t edge_channels) {
   const BatchPlan& plan = layout.plan;
   std::vector<Placement> placements;
   std::vector<std::int64_t> positions;
-  for (const Batch::Sample& sample : layout.samples) {
-    placements.push_back(placement(plan.windows[sample.position].sequence));
-    positions.push_back(sample.position);
+  placements.reserve(layout.samples.size());
+  positions.reserve(layout.samples.size());
+  for (std::size_t i = 0; i < layout.samples.size(); ++i) {
+    placements.push_back(layout.parts[i]->placement());
+    positions.push_back(layout.samples[i].position);
   }
-  const Placement all = Placement::join(ctx_, placements, positions);
+  const Placement all = Placement::join(ctx, placements, positions);
 
   std::vector<DeviceGraph> graphs;
   std::vector<DeviceGraph> before;
+  graphs.reserve(plan.steps);
   for (std::int32_t step = 0; step < plan.steps; ++step) {
     std::vector<DeviceGraph> parts;
-    for (const Batch::Sample& sample : layout.samples) {
-      const Window& window = plan.windows[sample.position];
-      const std::int32_t at = plan.step_of(window, step);
-      if (at >= 0) parts.push_back(graph(window.sequence, at));
+    for (std::size_t i = 0; i < positions.size(); ++i) {
+      const std::int32_t at = plan.step_of(plan.windows[positions[i]], step);
+      if (at < 0) break;
+      const PlacedGraphs& own = *layout.parts[i];
+      parts.push_back(i < before.size() && own.repeats(at) ? before[i] : own.graph(at));
     }
-    graphs.push_back(step > 0 && parts == before
-                         ? graphs.back()
-                         : DeviceGraph::join(all.first_parts(std::ssize(parts)), parts));
+    graphs.push_back(
+        step > 0 && parts == before
+            ? graphs.back()
+            : DeviceGraph::join(all.first_parts(std::ssize(parts)), parts, edge_channels));
     before = std::move(parts);
   }
   return graphs;
 }
 
-Batch Unions::finish(const Staged& staged) {
-  const std::span<const std::int64_t> rows = staged.rows;
-  const auto scored = staged.plan.every_step ? rows : rows.last(1);
-  const auto values = upload_steps(ctx_, staged.targets, scored, staged.target_channels);
-  const auto masks = upload_steps(ctx_, staged.mask, scored, staged.target_channels);
-  std::vector<Target> targets;
-  for (std::size_t i = 0; i < values.size(); ++i) targets.push_back({values[i], masks[i]});
-  return {{join_graphs(staged), upload_steps(ctx_, staged.inputs, rows, staged.input_channels)},
-          std::move(targets),
-          staged.plan,
-          staged.samples};
+void Unions::add(Placement placement, std::vector<Snapshot> graphs) {
+  for (const Snapshot& graph : graphs)
+    edge_channels_ = std::max<std::int64_t>(edge_channels_, graph.edge_channels());
+  sequences_.push_back(std::make_shared<PlacedGraphs>(std::move(placement), std::move(graphs),
+                                                      PlacedGraphs::Options{store_}));
 }
 
-std::vector<std::vector<float>> Unions::gather(const Batch& batch, std::int64_t step,
-                                               const Tensor& features) const {
-  batch.inputs.graph(step).placement().require_features("gather", features, 3);
-  const std::int64_t channels = features.dim(1) * features.dim(2);
-  const auto samples = ctx_.all_gather(batch.samples);
-  const auto parts = ctx_.all_gather(features.rows_to_vector());
-
-  std::vector<std::vector<float>> gathered(batch.plan.windows.size());
-  for (int rank = 0; rank < ctx_.grid().ranks(); ++rank) {
-    for (const Batch::Sample& sample : samples[rank]) {
-      const Window& window = batch.plan.windows[sample.position];
-      if (batch.plan.step_of(window, step) < 0) continue;
-      const Partition& partition = placement(window.sequence).partition();
-      std::vector<float>& whole = gathered[sample.position];
-      whole.resize(partition.nodes() * channels);
-      auto row = parts[rank].begin() + sample.first_row * channels;
-      for (const NodeId node : partition.owned(rank % ctx_.grid().shards)) {
-        std::copy_n(row, channels, whole.begin() + number(node) * channels);
-        row += channels;
-      }
-    }
-  }
-  return gathered;
+UnionLayout Unions::lay_out(const BatchPlan& plan) const {
+  std::vector<Batch::Sample> samples = deal_windows(
+      ctx_, plan, [&](const Window& window) { return sequences_[window.sequence]->cost(window); });
+  std::vector<std::shared_ptr<const PlacedGraphs>> parts;
+  parts.reserve(samples.size());
+  for (const Batch::Sample& sample : samples)
+    parts.push_back(sequences_[plan.windows[sample.position].sequence]);
+  return halograph::lay_out(plan, std::move(samples), std::move(parts));
 }
 
 }  // namespace halograph

@@ -6,6 +6,7 @@ namespace halograph {
 class Communicator;
 struct Command;
 struct DeviceHalo;
+class DeviceStore;
 struct EdgeLists;
 class FusedCell;
 class Gradient;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,14 @@ class Partition {
   [[nodiscard]] static Partition balanced(const std::vector<Snapshot>& snapshots, int shards,
                                           PartitionBy by = PartitionBy::nodes);
 
+  /// Cuts the snapshot with the most edges into equal runs of a breadth-first order. That takes
+  /// linear time, and is the same on every machine.
+  [[nodiscard]] static Partition quick(const std::vector<Snapshot>& snapshots, int shards,
+                                       PartitionBy by = PartitionBy::nodes);
+  /// Whether `balanced` is likely to repay its time over `quick`: for graphs that are not tiny, and
+  /// only for large ones if they change.
+  [[nodiscard]] static bool repays_balancing(const std::vector<Snapshot>& snapshots, int shards);
+
   /// Takes each node's shard as given. `snapshots` supply the degrees and the order of the rows.
   Partition(const std::vector<Snapshot>& snapshots, int shards, std::vector<std::int32_t> owners,
             PartitionBy by = PartitionBy::nodes);
@@ -31,6 +40,9 @@ class Partition {
   [[nodiscard]] std::int32_t nodes() const { return static_cast<int>(data_->owners.size()); }
   [[nodiscard]] PartitionBy by() const { return data_->by; }
   [[nodiscard]] const std::vector<std::int32_t>& owners() const { return data_->owners; }
+
+  /// Throws unless the snapshot has as many nodes.
+  void require_nodes(const Snapshot& snapshot) const;
 
   [[nodiscard]] int owner(NodeId node) const { return data_->owners[number(node)]; }
   /// Always the owner of one of its ends.
@@ -42,13 +54,16 @@ class Partition {
   [[nodiscard]] LocalId local(NodeId node) const {
     return LocalId{number(global(node)) - data_->starts[owner(node)]};
   }
-  /// A shard's nodes, in the order of its rows, which keeps neighbours close in memory.
+  /// A shard's nodes, in the order of its rows. That keeps neighbours close in memory if the graph
+  /// is fixed or very large.
   [[nodiscard]] std::span<const NodeId> owned(int shard) const;
   /// Whether every row of every shard is the same node in both.
   [[nodiscard]] bool same_rows(const Partition& other) const {
     return data_ == other.data_ ||
            (data_->starts == other.data_->starts && data_->originals == other.data_->originals);
   }
+  /// Whether it was made from this one graph, and so has its rows in the best order for it.
+  [[nodiscard]] bool made_for(const Snapshot& snapshot) const { return data_->fixed == snapshot; }
 
  private:
   struct Data {
@@ -58,6 +73,7 @@ class Partition {
     std::vector<std::int32_t> starts;
     std::vector<GlobalId> globals;
     std::vector<NodeId> originals;
+    std::optional<Snapshot> fixed;
   };
 
   std::shared_ptr<const Data> data_;

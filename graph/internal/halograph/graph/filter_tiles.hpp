@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+
 #include <halograph/graph/filter.hpp>
+#include <halograph/graph/shard_matrix.hpp>
 #include <halograph/graph/tiling.hpp>
 
 namespace halograph {
@@ -9,11 +12,6 @@ namespace halograph {
 ///
 /// What peers send, halo rows and partial sums alike, counts as further columns of a matrix.
 struct FilterTiles {
-  struct Source {
-    const Snapshot& snapshot;
-    const Shard& shard;
-    std::span<const NodeId> owned;
-  };
   struct Chain {
     HostTiles one_hop{};
     HostTiles two_hops{};
@@ -27,8 +25,12 @@ struct FilterTiles {
   std::vector<bool> on_boundary;
 };
 
-/// One for each source, built side by side. With `halves` they are for a GPU.
-[[nodiscard]] std::vector<FilterTiles> tile_filters(const std::vector<FilterTiles::Source>& sources,
-                                                    Filter filter, bool transposed, bool halves);
+/// Whether hops on this snapshot are faster in tiles than in compressed rows, and often enough to
+/// repay building them. That takes a partition which was ordered for it alone, and even degrees.
+[[nodiscard]] bool tiles_pay(const Snapshot& snapshot, const Partition& partition);
+
+/// With `halves` they are for a GPU.
+[[nodiscard]] FilterTiles tile_filter(const std::function<ShardMatrix(Normalisation)>& matrix_of,
+                                      Filter filter, bool halves);
 
 }  // namespace halograph

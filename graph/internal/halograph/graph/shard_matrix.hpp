@@ -1,34 +1,48 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
+#include <array>
 
+#include <halograph/graph/csr.hpp>
 #include <halograph/graph/normalise.hpp>
 #include <halograph/graph/shard.hpp>
 
 namespace halograph {
 
-/// A sparse matrix's entries on the host, in any order. No weights means a pattern alone.
-struct Coordinates {
-  std::vector<std::int32_t> rows;
-  std::vector<std::int32_t> columns;
-  std::vector<double> weights;
-
-  /// Leaves out a weight of 0.
-  void add(std::int32_t row, std::int32_t column, double weight);
-};
-
 /// One shard's part of a normalised graph matrix, or of its transpose.
-struct ShardMatrix {
-  Coordinates local;     ///< Owned rows from owned rows.
-  Coordinates incoming;  ///< Owned rows from gathered halo rows.
-  Coordinates outgoing;  ///< Partial sums for peers' rows, from owned rows.
-};
-
+///
 /// Along the edges, a product gathers the shard's `sources` halo and returns its `targets` halo.
-/// Against them it is the other way round. `owned` are the shard's nodes.
-[[nodiscard]] ShardMatrix shard_matrix(const Shard& shard, std::span<const NodeId> owned,
-                                       const Coefficients& coefficients, bool against_edges);
+/// Against them it is the other way round.
+struct ShardMatrix {
+  /// Owned rows from owned rows; owned rows from gathered halo rows; and partial sums for peers'
+  /// rows, from owned rows.
+  enum Block { local, incoming, outgoing, blocks };
+
+  const Snapshot& snapshot;
+  const Partition& partition;
+  int rank_shard = 0;
+  const Shard* shard = nullptr;  ///< A partition of one shard needs none.
+  Normalisation normalisation = Normalisation::none;
+  bool against_edges = false;
+
+  [[nodiscard]] std::int32_t owned() const {
+    return static_cast<std::int32_t>(partition.owned(rank_shard).size());
+  }
+  [[nodiscard]] const HaloPlan& gathered() const;
+  [[nodiscard]] const HaloPlan& returned() const;
+
+  using Rooms = std::array<CsrRoom, blocks>;
+  [[nodiscard]] Rooms rooms(std::int64_t weight_bytes) const;
+  /// Builds the blocks one after another in `memory`. Edges of weight 0 are left out.
+  [[nodiscard]] std::array<HostCsr, blocks> build(const Rooms& sizes, std::byte* memory) const;
+
+  /// Its two matrices for tiles, with float weights.
+  struct Merged {
+    HostBlock memory;
+    /// Owned rows from `[owned rows | gathered halo rows | returned partial sums]`.
+    kernels::Csr own{};
+    kernels::Csr outgoing{};
+  };
+  [[nodiscard]] Merged merged() const;
+};
 
 }  // namespace halograph

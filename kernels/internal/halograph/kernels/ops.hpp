@@ -257,21 +257,6 @@ struct UnpackHalo {
   bool operator==(const UnpackHalo&) const = default;
 };
 
-/// Sorts coordinate entries by row, stably and in place, and writes the `rows + 1` offsets.
-/// It may wait for the device, so it cannot be captured.
-struct BuildCsr {
-  static constexpr const char* name = "build CSR";
-  std::int32_t rows = 0;
-  std::int32_t entries = 0;
-  std::int32_t* row_of = nullptr;
-  std::int32_t* columns = nullptr;
-  std::byte* weights = nullptr;  ///< Optional on the CPU.
-  std::int32_t* offsets = nullptr;
-
-  void memory(const auto& list) const { list(row_of, columns, weights, offsets); }
-  bool operator==(const BuildCsr&) const = default;
-};
-
 /// One matrix's place in a ConcatCsr.
 struct CsrSegment {
   Csr matrix;
@@ -300,6 +285,24 @@ struct ConcatCsr {
     list(segments, offsets, columns, weights, row_ids, row_map, column_map);
   }
   bool operator==(const ConcatCsr&) const = default;
+};
+
+/// One array's place in a ConcatFloats. Without values it is all NaN.
+struct FloatSegment {
+  const float* values = nullptr;
+  std::int64_t first = 0;
+};
+
+/// Joins arrays of floats into contiguous reals, with 0 for NaN.
+struct ConcatFloats {
+  static constexpr const char* name = "join floats";
+  const FloatSegment* segments = nullptr;
+  std::int64_t count = 0;
+  View out;
+  View mask;  ///< Optional: gets 0 for NaN, and otherwise 1.
+
+  void memory(const auto& list) const { list(segments, out, mask); }
+  bool operator==(const ConcatFloats&) const = default;
 };
 
 /// Zeroes elements at `rate` and scales up the rest. It is its own adjoint.
@@ -381,9 +384,9 @@ using Op =
     std::variant<Map, MapGradient, StridedCopy, Reduce, Take, TakeKeys, SortKeys, TakeGradient,
                  NormaliseRows, NormaliseRowsGradient, Random, Arange, UserKernel, Gemm, ManyGemms,
                  ColumnSum, MaskedLoss, MaskedLossGradient, SparseProduct, SampledProduct,
-                 RowMaximum, TopRows, PackHalo, UnpackHalo, BuildCsr, ConcatCsr, FrameWindows,
-                 GatherWindows, Dropout, SamplingDraw, Increment, Update, StackTerms, JoinTiles,
-                 TileHop, PackGates, GateStage, CellMap, SumGateParts>;
+                 RowMaximum, TopRows, PackHalo, UnpackHalo, ConcatCsr, ConcatFloats, FrameWindows,
+                 GatherWindows, Dropout, SamplingDraw, Increment, Update, StackTerms, TileHop,
+                 PackGates, GateStage, CellMap, SumGateParts>;
 
 [[nodiscard]] inline Map copy(View from, Destination to) { return {.in = {from}, .out = to}; }
 

@@ -37,27 +37,6 @@ struct alignas(16) Tile {
   std::int32_t source_shift = 0;
 };
 
-/// One matrix's place in a JoinTiles.
-struct TileSegment {
-  const Tile* tiles = nullptr;
-  std::int32_t first_tile = 0;
-  std::int32_t first_row = 0;
-
-  bool operator==(const TileSegment&) const = default;
-};
-
-/// Lists the tiles of some matrices along the diagonal. It holds its segments, to need no upload.
-struct JoinTiles {
-  static constexpr const char* name = "join tiles";
-  std::array<TileSegment, 24> segments{};
-  std::int32_t count = 0;
-  std::int32_t tiles = 0;
-  Tile* out = nullptr;
-
-  void memory(const auto& list) const { list(segments[0].tiles, out); }
-  bool operator==(const JoinTiles&) const = default;
-};
-
 /// The rows that an op computes. All of its matrices are cut into tiles alike.
 struct TileRows {
   const Tile* tiles = nullptr;

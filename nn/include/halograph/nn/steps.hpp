@@ -48,7 +48,7 @@ class Steps {
 
 /// The `[nodes, batch, channels]` state that a step on `graph` starts from: zeros if `state` is
 /// undefined. In a batch of sequences of different lengths, the rows of those that have ended are
-/// dropped, and those that begin get zeros.
+/// dropped, and those that begin get zeros. So does a row that is about to pass to a new node.
 [[nodiscard]] Tensor state_before(std::string_view cell, const DeviceGraph& graph,
                                   const Tensor& state, std::int64_t batch, std::int64_t channels);
 

@@ -6,17 +6,20 @@
 #include <halograph/graph/normalise.hpp>
 #include <halograph/graph/shard.hpp>
 #include <halograph/parallel/placement.hpp>
+#include <halograph/parallel/row_index.hpp>
 
 namespace HALOGRAPH_PUBLIC halograph {
 
 /// This rank's shard of one snapshot, ready for layers. Every rank passes the same snapshot.
-/// Each normalisation is built on the device when it is first used. Copies share all of it.
+/// Nothing reaches the device until a layer needs it, and it then stays. Copies share all of it.
 class DeviceGraph {
  public:
   DeviceGraph(Placement placement, Snapshot snapshot);
   /// The disjoint union of `parts`, on a placement that joins theirs in the same order. Its
-  /// matrices are put together on the device from the parts' own.
-  [[nodiscard]] static DeviceGraph join(Placement placement, std::vector<DeviceGraph> parts);
+  /// matrices are put together on the device from the parts' own. `edge_channels` is needed only
+  /// where there may be no part to tell.
+  [[nodiscard]] static DeviceGraph join(Placement placement, std::vector<DeviceGraph> parts,
+                                        std::int64_t edge_channels = 0);
 
   [[nodiscard]] Context& context() const { return placement().context(); }
   [[nodiscard]] const Placement& placement() const;
@@ -24,6 +27,14 @@ class DeviceGraph {
   [[nodiscard]] const Shard& shard() const;
   /// `[rows, 1]`: 1 for a node that is present and 0 for one that is not. Undefined if all are.
   [[nodiscard]] const Tensor& presence() const;
+  /// `[rows, 1]`: 0 for a row that a loader is about to give to a new node, whose state must be
+  /// cleared, and otherwise 1. Undefined if there is no such row.
+  [[nodiscard]] const Tensor& remembered() const;
+
+  /// How many edges this shard has.
+  [[nodiscard]] std::int64_t edge_rows() const;
+  /// `[edge_rows(), 1, channels]`, in the order of `at_sources`. Throws if the edges have none.
+  [[nodiscard]] const Tensor& edge_features() const;
 
   /// The whole snapshot. A union has none, and throws.
   [[nodiscard]] const Snapshot& snapshot() const;
@@ -33,12 +44,20 @@ class DeviceGraph {
   [[nodiscard]] const DeviceGraph& relation(int type) const;
 
   // These are for the library's own ops.
+
+  /// `vacated` are absent nodes that are not `remembered`. With a `store`, a union keeps this
+  /// part's arrays only while that has room.
+  DeviceGraph(Placement placement, Snapshot snapshot, std::vector<NodeId> vacated,
+              std::shared_ptr<DeviceStore> store);
   [[nodiscard]] const EdgeLists& edge_lists() const;
+  /// Each of this shard's edges' place in the order that the snapshot was given.
+  [[nodiscard]] const RowIndex& given_edges() const;
   [[nodiscard]] const DeviceHalo& source_halo() const;
   [[nodiscard]] const DeviceHalo& target_halo() const;
   [[nodiscard]] const Propagator& propagator(Normalisation normalisation,
                                              bool transposed = false) const;
-  /// False for a union of graphs that have halos. The same on all shards.
+  /// Whether tiles pay: for the one fixed graph that the placement was made from, if it has no
+  /// hubs. Never for a union of several. The same on all shards.
   [[nodiscard]] bool has_tiles() const;
   [[nodiscard]] const TiledFilter& tiled(Filter filter, bool transposed) const;
 

@@ -14,9 +14,11 @@ namespace HALOGRAPH_PUBLIC halograph {
 /// Copies share it.
 class Placement {
  public:
-  /// Partitions the union of the snapshots over the context's shards. Collective.
+  /// Partitions the snapshots over the context's shards: with `Partition::balanced` where that
+  /// pays, and otherwise with `Partition::quick`. Collective.
   Placement(Context& ctx, const std::vector<Snapshot>& snapshots,
             PartitionBy by = PartitionBy::nodes);
+  /// This uses no device and is not collective, so any thread may call it.
   Placement(Context& ctx, Partition nodes);
 
   /// The parts' rows one after another, for a batch that is a disjoint union. `samples` holds each
@@ -28,7 +30,7 @@ class Placement {
   /// Where pooled features lie: one node for each graph, on the first shard.
   [[nodiscard]] Placement pooled() const;
 
-  [[nodiscard]] Context& context() const { return keys_.context(); }
+  [[nodiscard]] Context& context() const { return anchor_.context(); }
   [[nodiscard]] bool joined() const { return !partition_; }
   /// The placements that it joins, or else itself alone.
   [[nodiscard]] std::span<const Placement> parts() const;
@@ -47,7 +49,7 @@ class Placement {
   /// Whether a row means the same node in both.
   [[nodiscard]] bool same_rows(const Placement& other) const;
   /// An int64 on the device for each row, which is the same for its node on any grid.
-  [[nodiscard]] const Buffer& row_keys() const { return keys_; }
+  [[nodiscard]] const Buffer& row_keys() const;
 
   /// This rank's part of `values`: the whole graph's `[..., nodes, batch, channels]`, in the
   /// user's node order.
@@ -71,7 +73,7 @@ class Placement {
   std::optional<Partition> partition_;
   std::int64_t rows_ = 0;
   std::int64_t mean_rows_ = 0;
-  Buffer keys_;
+  Buffer anchor_;  ///< It has no bytes, and knows whether the launch has ended.
   std::int64_t part_count_ = 1;
   std::shared_ptr<Shared> shared_;
 };

@@ -3,8 +3,7 @@
 #include <memory>
 
 #include <halograph/core/op.hpp>
-#include <halograph/graph/normalise.hpp>
-#include <halograph/graph/shard.hpp>
+#include <halograph/graph/shard_matrix.hpp>
 #include <halograph/parallel/row_index.hpp>
 #include <halograph/parallel/sparse_block.hpp>
 
@@ -33,6 +32,9 @@ struct Halos {
   }
 };
 
+/// A `ShardMatrix` on the device.
+using ShardBlocks = std::array<SparseBlock, ShardMatrix::blocks>;
+
 /// out = alpha A in + beta addend, on this rank's rows. The operands may be strided.
 struct Product {
   std::int64_t batch = 1;
@@ -50,9 +52,8 @@ struct Product {
 /// arrived is added. The transpose is the same with the two halo plans swapped.
 class Propagator {
  public:
-  Propagator(Context& ctx, ShardMatrix matrix, std::int64_t owned, const Halos& halos);
   /// The disjoint union of the parts. `rows` places their owned rows, and the slots their halos.
-  Propagator(Context& ctx, const std::vector<const Propagator*>& parts, const Renumbering& rows,
+  Propagator(Context& ctx, const std::vector<const ShardBlocks*>& parts, const Renumbering& rows,
              const Halos& halos);
 
   /// Collective over the shards of a replica.

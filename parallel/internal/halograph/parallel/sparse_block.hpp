@@ -4,8 +4,8 @@
 #include <vector>
 
 #include <halograph/core/op.hpp>
-#include <halograph/core/tensor.hpp>
-#include <halograph/graph/shard_matrix.hpp>
+#include <halograph/graph/csr.hpp>
+#include <halograph/parallel/device_store.hpp>
 
 namespace halograph {
 
@@ -20,29 +20,19 @@ struct Renumbering {
 class SparseBlock {
  public:
   SparseBlock() = default;
-  /// A product with it writes all `rows` rows.
-  [[nodiscard]] static SparseBlock with_all_rows(Context& ctx, Coordinates entries,
-                                                 std::int64_t rows);
-  /// A product with it touches only the rows that have entries.
-  [[nodiscard]] static SparseBlock with_used_rows(Context& ctx, Coordinates entries);
+  /// `built` lies in the slab's host memory. Upload the slab before the matrix is used.
+  SparseBlock(const Slab& slab, HostCsr built);
   /// The parts along the diagonal, copied on the device without a sort.
   [[nodiscard]] static SparseBlock join(Context& ctx, const std::vector<const SparseBlock*>& parts,
                                         const Renumbering& rows, const Renumbering& columns,
                                         bool keep_row_ids);
 
-  [[nodiscard]] kernels::Csr csr() const;
+  [[nodiscard]] const kernels::Csr& csr() const { return csr_; }
 
  private:
-  std::int32_t rows_ = 0;
-  std::int32_t entries_ = 0;
-  Buffer offsets_;
-  Buffer columns_;
-  Tensor weights_;
-  Buffer row_ids_;
-  Buffer long_rows_;
-  std::int32_t long_count_ = 0;
-  std::int32_t longest_count_ = 0;
-  std::int32_t longest_short_ = 0;
+  kernels::Csr csr_;
+  std::vector<LongRow> long_rows_;  ///< As in `HostCsr`.
+  Buffer memory_;
 };
 
 }  // namespace halograph

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include <halograph/core/context.hpp>
 #include <halograph/graph/tiling.hpp>
 
@@ -12,8 +10,6 @@ class TileMatrix {
  public:
   TileMatrix() = default;
   TileMatrix(Context& ctx, const HostTiles& tiles);
-  /// The parts along the diagonal. It points into their memory, so they must outlive it.
-  TileMatrix(Context& ctx, const std::vector<const TileMatrix*>& parts);
 
   [[nodiscard]] const kernels::Tile* tiles() const { return memory_.as<kernels::Tile>(); }
   [[nodiscard]] std::int32_t count() const { return count_; }

@@ -24,8 +24,6 @@ class TiledFilter {
 
   TiledFilter(Context& ctx, const FilterTiles& tiles, Filter filter,
               const std::function<Halos(Normalisation)>& halos_of);
-  /// The disjoint union of parts that have no halos.
-  TiledFilter(Context& ctx, const std::vector<const TiledFilter*>& parts, Filter filter);
 
   [[nodiscard]] kernels::TileRows all_rows(std::int64_t batch) const;
   /// Filters a stored `[rows, batch, hidden]`. `consume` gets each row once. Collective over the

@@ -1,21 +1,20 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include <halograph/train/batch.hpp>
+#include <halograph/train/frames.hpp>
 
 namespace HALOGRAPH_PUBLIC halograph {
 
-/// One snapshot, from your own arrays.
-struct Frame {
-  std::vector<float> x;                    ///< `[nodes, inputs]`
-  std::vector<std::int64_t> edge_index{};  ///< `[2, edges]`: sources, then targets, as rows of `x`.
-  std::vector<float> edge_weight{};        ///< None means all 1.
-  std::vector<float> y{};                  ///< `[nodes, outputs]`. NaN, or none, is not scored.
-  /// Which node each row is, so that state follows it. None means that row i is node i.
-  std::vector<std::string> node_ids{};
+/// What a frame's `y` has a row for. A batch's targets have the rows of node features, of edge
+/// features, or of pooled features.
+enum class TargetsOf {
+  nodes,
+  edges,      ///< In the order of `edge_index`. Repeated edges stay apart.
+  graphs,     ///< One row for the frame.
+  sequences,  ///< One row, in the last frame. It is scored at that frame's step.
 };
 
 /// Batches sequences whose lengths, nodes and edges all may differ. Every rank passes the same
@@ -30,14 +29,26 @@ class SequenceLoader {
     /// into each batch that `continues()`.
     int truncate = 0;
     PartitionBy by = PartitionBy::nodes;
+    std::int64_t edge_inputs = 0;  ///< The channels of `edge_features`.
+    TargetsOf targets = TargetsOf::nodes;
+    /// Whether the row of an id that never comes back may pass to a new one, with its state
+    /// cleared. Turn it off if your model links steps other than through a cell's state.
+    bool reuse_rows = true;
+    /// If positive, an id that has been absent for this many frames comes back as a new node.
+    int forget_after = 0;
   };
 
-  /// `[sequence][step]`, each `[nodes, channels]` in the order of that frame's rows.
+  /// `[sequence][step]`, each with the rows of that frame's `y`, in their order. With targets of
+  /// sequences there is one step.
   using Outputs = std::vector<std::vector<std::vector<float>>>;
 
-  /// Collective. Throws, naming the sequence and the snapshot, for a frame whose arrays do not fit.
+  /// Keeps a compact copy of the sequences. Collective. Throws, naming the sequence and the
+  /// snapshot, for a frame whose arrays do not fit.
   SequenceLoader(Context& ctx, const std::vector<std::vector<Frame>>& sequences,
                  const Options& options);
+  /// Asks `source` for each batch's sequences as it goes, and holds those of two batches at most.
+  /// A frame that does not fit throws when its batch is reached. Collective.
+  SequenceLoader(Context& ctx, SequenceSource source, const Options& options);
 
   [[nodiscard]] Batches in_order() const;
   /// In the order that the seed gives this epoch.
@@ -51,7 +62,6 @@ class SequenceLoader {
 
  private:
   struct Data;
-  [[nodiscard]] Batches batches(const std::vector<Window>& windows) const;
 
   std::shared_ptr<Data> data_;
   std::int64_t epoch_ = 0;

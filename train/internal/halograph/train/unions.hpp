@@ -2,69 +2,97 @@
 
 #include <optional>
 
+#include <halograph/parallel/device_store.hpp>
 #include <halograph/train/batch.hpp>
 
+/// Batches of sequences with different graphs, as disjoint unions. A batch is made in three calls:
+/// `deal_windows`, `lay_out` and `join_graphs`. Only the last needs the rank's own thread, and none
+/// is collective. A replica needs only the graphs of the windows that it is dealt.
 namespace halograph {
 
-/// Sequences placed on this rank's shard, which batch as disjoint unions.
-class Unions {
+/// One sequence's graphs on this rank's shard. Making one uses no device, so any thread may, with
+/// `Placement(ctx, Partition::quick(graphs, shards))`.
+class PlacedGraphs {
  public:
-  /// Writes `[this shard's nodes, channels]` for one step of a sequence. Any thread may call it.
-  struct Rows {
-    std::int64_t channels = 0;
-    std::function<void(std::int32_t sequence, std::int32_t step, float* out)> write;
+  struct Options {
+    /// With one, a graph stays on the device from its first batch on, while the store has room.
+    /// Without, nothing outlives a batch.
+    std::shared_ptr<DeviceStore> store{};
+    std::int32_t first_step = 0;  ///< That of the first graph.
+    /// None, or for each graph its nodes that are not `DeviceGraph::remembered`.
+    std::vector<std::vector<NodeId>> vacated{};
   };
-
-  /// Which of a batch's windows this replica takes, and how many rows each step has.
-  struct Layout {
-    BatchPlan plan;
-    std::vector<Batch::Sample> samples;
-    std::vector<std::int64_t> rows;
-  };
-
-  explicit Unions(Context& ctx) : ctx_(ctx) {}
 
   /// Steps past the last of `graphs` use that one.
-  void add(Placement placement, std::vector<Snapshot> graphs);
-  [[nodiscard]] const Placement& placement(std::size_t sequence) const {
-    return sequences_.at(sequence).placement;
+  PlacedGraphs(Placement placement, std::vector<Snapshot> graphs, Options options);
+
+  [[nodiscard]] const Placement& placement() const { return placement_; }
+  [[nodiscard]] const Snapshot& snapshot(std::int64_t step) const { return graphs_[index(step)]; }
+  /// The work that a window takes, for `deal_windows`.
+  [[nodiscard]] std::int64_t cost(const Window& window) const;
+  /// Whether a step has the graph of the step before it.
+  [[nodiscard]] bool repeats(std::int64_t step) const {
+    return same_as_[index(step)] == same_as_[index(step - 1)];
   }
-  /// Built on the device when first used, and kept.
-  [[nodiscard]] const DeviceGraph& graph(std::size_t sequence, std::size_t step);
-
-  /// Deals the windows to the replicas by cost. Any thread may call it.
-  [[nodiscard]] Layout lay_out(const BatchPlan& plan) const;
-  /// One for each step.
-  [[nodiscard]] std::vector<DeviceGraph> join_graphs(const Layout& layout);
-  /// A whole batch, with features from the host. A target that is NaN is masked. Any thread may
-  /// call it.
-  [[nodiscard]] Batches::Finish stage(const BatchPlan& plan, const Rows& inputs,
-                                      const Rows& targets);
-
-  /// For each of the plan's windows, its `[nodes, channels]` of `features` in the sequence's own
-  /// node order, or nothing if it is not under way in that step. Collective.
-  [[nodiscard]] std::vector<std::vector<float>> gather(const Batch& batch, std::int64_t step,
-                                                       const Tensor& features) const;
+  /// Only the rank's own thread may call it.
+  [[nodiscard]] DeviceGraph graph(std::int64_t step) const;
 
  private:
-  struct Placed {
-    Placement placement;
-    std::vector<Snapshot> graphs;
-    std::vector<std::size_t> same_as;  ///< The first of each run of equal graphs.
-    std::vector<std::optional<DeviceGraph>> on_device;
+  [[nodiscard]] std::size_t index(std::int64_t step) const;
 
-    [[nodiscard]] std::size_t index(std::size_t step) const {
-      return same_as[std::min(step, graphs.size() - 1)];
-    }
-  };
-  struct Staged;
+  Placement placement_;
+  std::vector<Snapshot> graphs_;
+  Options options_;
+  std::vector<std::int32_t> same_as_;  ///< The first of each run of equal graphs.
+  mutable std::vector<std::optional<DeviceGraph>> kept_;
+};
 
-  [[nodiscard]] std::vector<Batch::Sample> deal(const BatchPlan& plan) const;
+/// The windows that this replica takes, such that all get similar costs. The longest come first, so
+/// those that are under way are always a union's first parts. `cost` is asked only if there are
+/// several replicas.
+[[nodiscard]] std::vector<Batch::Sample> deal_windows(
+    const Context& ctx, const BatchPlan& plan,
+    const std::function<std::int64_t(const Window&)>& cost);
 
-  [[nodiscard]] Batch finish(const Staged& staged);
+struct UnionLayout {
+  BatchPlan plan;
+  std::vector<Batch::Sample> samples;
+  std::vector<std::int64_t> rows;                            ///< For each step.
+  std::vector<std::shared_ptr<const PlacedGraphs>> parts{};  ///< For each sample.
+};
 
+/// Sets the samples' first rows.
+[[nodiscard]] UnionLayout lay_out(const BatchPlan& plan, std::vector<Batch::Sample> samples,
+                                  std::vector<std::shared_ptr<const PlacedGraphs>> parts);
+
+/// One for each step. A replica without samples takes its graphs' `edge_channels` from here.
+[[nodiscard]] std::vector<DeviceGraph> join_graphs(Context& ctx, const UnionLayout& layout,
+                                                   std::int64_t edge_channels = 0);
+
+/// Those calls for sequences that are all kept.
+class Unions {
+ public:
+  using Layout = UnionLayout;
+
+  explicit Unions(Context& ctx) : ctx_(ctx), store_(std::make_shared<DeviceStore>(ctx)) {}
+
+  void add(Placement placement, std::vector<Snapshot> graphs);
+  [[nodiscard]] const Placement& placement(std::size_t sequence) const {
+    return sequences_.at(sequence)->placement();
+  }
+  [[nodiscard]] DeviceGraph graph(std::size_t sequence, std::int64_t step) const {
+    return sequences_.at(sequence)->graph(step);
+  }
+  [[nodiscard]] Layout lay_out(const BatchPlan& plan) const;
+  [[nodiscard]] std::vector<DeviceGraph> join_graphs(const Layout& layout) const {
+    return halograph::join_graphs(ctx_, layout, edge_channels_);
+  }
+
+ private:
   Context& ctx_;
-  std::vector<Placed> sequences_;
+  std::shared_ptr<DeviceStore> store_;
+  std::vector<std::shared_ptr<const PlacedGraphs>> sequences_;
+  std::int64_t edge_channels_ = 0;
 };
 
 }  // namespace halograph

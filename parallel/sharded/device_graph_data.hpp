@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include <halograph/parallel/device_graph.hpp>
+#include <halograph/parallel/tiled_filter.hpp>
+
+#include "sharded/edge_lists.hpp"
+
+namespace halograph {
+
+/// Either one snapshot, or the union of `parts`. All else is made when it is first used. A batch
+/// may have thousands of parts, so what only a whole graph needs is held by pointer.
+struct DeviceGraph::Data {
+  /// A normalisation, and whether the matrix is transposed.
+  using Matrix = std::pair<Normalisation, bool>;
+
+  Placement placement;
+  std::optional<Snapshot> snapshot{};
+  std::vector<NodeId> vacated{};
+  std::shared_ptr<DeviceStore> store{};
+  std::vector<DeviceGraph> parts{};
+  std::int64_t edge_channels = 0;
+
+  std::unique_ptr<Shard> shard{};
+  std::map<Matrix, ShardBlocks> blocks{};  ///< Of a part: those that are kept.
+  const float* kept_features = nullptr;    ///< Of a part, in `store`.
+  std::map<int, DeviceGraph> relations{};
+
+  struct Whole {
+    std::optional<Halos> halos{};  ///< Along the edges.
+    std::optional<Tensor> presence{};
+    std::optional<Tensor> remembered{};
+    std::optional<Tensor> edge_features{};
+    std::optional<bool> has_tiles{};
+    std::map<Matrix, Propagator> propagators{};
+    std::map<std::pair<Filter, bool>, TiledFilter> filters{};
+    std::optional<EdgeLists> edge_lists{};
+    std::optional<RowIndex> given_edges{};
+  };
+  std::unique_ptr<Whole> whole_graph{};
+
+  [[nodiscard]] Context& context() const { return placement.context(); }
+  [[nodiscard]] Whole& whole();
+  /// Its parts, or else itself. Each has a snapshot.
+  [[nodiscard]] std::vector<Data*> leaves();
+  /// The leaves' shards, of which those that are lacking are made side by side.
+  [[nodiscard]] std::vector<const Shard*> shards();
+  [[nodiscard]] const Halos& halos();
+  [[nodiscard]] Halos halos(Matrix matrix);
+
+  /// Of a leaf. On several shards its `shard` must have been made.
+  [[nodiscard]] ShardMatrix host_matrix(Matrix matrix) const;
+  [[nodiscard]] Propagator make_propagator(Matrix matrix);
+
+  /// Each once, and the largest first, since they take longest.
+  [[nodiscard]] static std::vector<Data*> distinct(std::vector<Data*> graphs);
+  [[nodiscard]] static std::int64_t work_of(const std::vector<Data*>& graphs);
+
+ private:
+  using Built = std::map<const Data*, ShardBlocks>;
+  void build_blocks(const std::vector<Data*>& graphs, Matrix matrix, Built& unkept) const;
+};
+
+/// What `known` has for the key, which `make` gives at first.
+template <class Key, class Value, class Make>
+const Value& cached(std::map<Key, Value>& known, const std::type_identity_t<Key>& key,
+                    const Make& make) {
+  const auto found = known.find(key);
+  return found != known.end() ? found->second : known.emplace(key, make()).first->second;
+}
+
+template <class Value, class Make>
+const Value& cached(std::optional<Value>& known, const Make& make) {
+  return known ? *known : known.emplace(make());
+}
+
+}  // namespace halograph
