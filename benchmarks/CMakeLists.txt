@@ -7,6 +7,11 @@ halograph_program(halograph-bench
   PRIVATE halograph_workloads CLI11::CLI11 fmt::fmt)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+halograph_program(halograph-bench-series
+  SOURCES series_costs.cpp
+  PRIVATE halograph_workloads CLI11::CLI11 fmt::fmt)
+set_source_files_properties(series_costs.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
 if(HALOGRAPH_WITH_CUDA)
   find_package(benchmark REQUIRED)
   halograph_program(halograph-bench-sparse

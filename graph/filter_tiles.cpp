@@ -35,11 +35,14 @@ bool even_degrees(std::span<const NodeId> ends, std::int32_t nodes) {
 
 }  // namespace
 
+bool suits_tiles(const Snapshot& snapshot) {
+  return snapshot.nodes() <= few_sources ||
+         (even_degrees(snapshot.edges().targets(), snapshot.nodes()) &&
+          even_degrees(snapshot.edges().sources(), snapshot.nodes()));
+}
+
 bool tiles_pay(const Snapshot& snapshot, const Partition& partition) {
-  return partition.made_for(snapshot) &&
-         (snapshot.nodes() <= few_sources ||
-          (even_degrees(snapshot.edges().targets(), snapshot.nodes()) &&
-           even_degrees(snapshot.edges().sources(), snapshot.nodes())));
+  return partition.made_for(snapshot) && suits_tiles(snapshot);
 }
 
 FilterTiles tile_filter(const std::function<ShardMatrix(Normalisation)>& matrix_of, Filter filter,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include <halograph/models/registry.hpp>
@@ -66,6 +67,7 @@ void write_settings(Hdf5File& file, const ModelSettings& settings) {
   file.write("quantiles", settings.quantiles);
   if (settings.bounds)
     file.write("bounds", std::vector{settings.bounds->low, settings.bounds->high});
+  if (settings.idle) file.write("idle", std::vector{*settings.idle});
   write_options(file, settings.all_options());
 }
 
@@ -82,6 +84,12 @@ ModelSettings read_settings(const Hdf5File& file) {
     const std::vector<double> bounds = file.read<double>("bounds");
     if (bounds.size() != 2 || !(bounds[0] <= bounds[1])) file.reject("its bounds are not a range");
     settings.bounds = {bounds[0], bounds[1]};
+  }
+  if (file.has("idle")) {
+    const std::vector<double> idle = file.read<double>("idle");
+    if (idle.size() != 1 || (idle[0] != 0 && !std::isnan(idle[0])) || settings.carry_state)
+      file.reject("its idle value is not one that it could have been trained with");
+    settings.idle = idle[0];
   }
   try {
     file.has("options") ? read_options(file, settings) : read_version_1_options(file, settings);

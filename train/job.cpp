@@ -53,17 +53,21 @@ JobPlan plan_job(const JobSize& size, const JobOptions& options, const Resources
   const LaunchOptions& launch = options.launch;
   std::vector<Recompute> ways = {launch.recompute};
   if (launch.recompute == Recompute::if_needed) ways = {Recompute::never, Recompute::always};
+  std::vector<Residence> residences = {Residence::device};
+  if (size.streams) residences.insert(residences.end(), {Residence::host, Residence::file});
   const int wanted = options.batch_size > 0 ? options.batch_size : size.batch_size;
   JobPlan plan;
   for (auto batch = static_cast<int>(std::min<std::int64_t>(wanted, size.samples)); batch > 0;
        batch /= 2) {
     for (const Recompute way : ways) {
-      for (const Grid grid : grids_for(resources.ranks, launch.shards, batch)) {
-        plan = {grid, batch, way};
-        size.estimate(plan);
-        if (need_of(plan, resources) <= resources.memory &&
-            plan.host_bytes <= resources.host_memory)
-          return plan;
+      for (const Residence residence : residences) {
+        for (const Grid grid : grids_for(resources.ranks, launch.shards, batch)) {
+          plan = {.grid = grid, .batch_size = batch, .recompute = way, .residence = residence};
+          size.estimate(plan);
+          if (need_of(plan, resources) <= resources.memory &&
+              plan.host_bytes <= resources.host_memory)
+            return plan;
+        }
       }
     }
     if (options.batch_size > 0) break;

@@ -49,6 +49,13 @@ void Timetable::add(const Cadence& cadence, std::int64_t time, bool read) {
   for (std::size_t i = 0; i < slots.size(); ++i) cycles_.at(i).add(slots.at(i), {1, read ? 1 : 0});
 }
 
+bool Timetable::open(const Cadence& cadence, std::int64_t time) const {
+  if (cadence.clock == Clock::index) return true;
+  const auto slots = slots_of(cadence, time);
+  return cycles_[0].verdict(slots[0]) == Verdict::open &&
+         cycles_[1].verdict(slots[1]) == Verdict::open;
+}
+
 bool Timetable::closed(const Cadence& cadence, std::int64_t time, const Timetable& other) const {
   if (cadence.clock == Clock::index) return false;
   const auto slots = slots_of(cadence, time);

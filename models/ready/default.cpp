@@ -177,8 +177,10 @@ void fit_to_data(ModelSettings& settings, const Dataset& dataset) {
     cases +=
         origins_in(dataset, i, Part::train, settings.size).size() * dataset.sequences[i].nodes();
   }
-  const int width = cases >= 500'000 ? 256 : (cases >= 50'000 ? 128 : 64);
-  const int embedding = dataset.regular() ? width / 4 : 0;
+  // Where nodes come and go, most of those cases are in no window.
+  const int by_cases = cases >= 500'000 ? 256 : (cases >= 50'000 ? 128 : 64);
+  const int width = settings.idle ? 128 : by_cases;
+  const int embedding = dataset.regular() && !settings.idle ? width / 4 : 0;
   settings.set("width", width);
   settings.set("embedding", embedding);
   settings.set("links", dataset.nodes() <= 2000 ? embedding / 2 : 0);

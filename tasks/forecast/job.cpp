@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 
+#include <halograph/graph/filter_tiles.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/parallel/agreement.hpp>
 #include <halograph/tasks/forecast/job.hpp>
@@ -33,14 +34,20 @@ std::int64_t sample_count(const Dataset& dataset, const ModelSettings& settings,
 }
 
 /// At most 64. Fewer where an epoch would have under 8 updates, or the graph alone fills a device.
-int default_batch_size(const Dataset& dataset, std::int64_t samples, Purpose purpose) {
-  std::int64_t nodes = 1;
-  for (const Sequence& sequence : dataset.sequences) nodes = std::max(nodes, sequence.nodes());
+int default_batch_size(std::int64_t nodes, std::int64_t samples, Purpose purpose) {
   const std::int64_t by_updates =
       purpose == Purpose::training ? std::max<std::int64_t>(samples / 8, 4) : 64;
   const std::int64_t by_rows = std::max<std::int64_t>((std::int64_t{1} << 18) / nodes, 1);
   return static_cast<int>(std::bit_floor(
       static_cast<std::uint64_t>(std::min({by_updates, by_rows, std::int64_t{64}}))));
+}
+
+/// The smallest buffer with which a pass over the readings takes few reads.
+std::size_t least_buffer(const Dataset& dataset, std::size_t host_memory) {
+  std::size_t readings = 0;
+  for (const Sequence& sequence : dataset.sequences)
+    readings += sequence.readings.count_listed({0, sequence.steps()}) * dataset.features.size();
+  return std::max(std::min(readings / 32, host_memory / 8), std::size_t{1} << 16U);
 }
 
 /// Each process plans alone, so they must start from the same sizes to reach the same plan.
@@ -50,7 +57,8 @@ void require_same_sizes(const Dataset& dataset, const ModelSettings& settings, P
   std::size_t edges = 0;
   for (const Sequence& sequence : dataset.sequences) {
     steps += sequence.steps();
-    for (const Snapshot& graph : sequence.graphs) edges += graph.edges().size();
+    for (std::size_t i = 0; i < sequence.graphs.size(); ++i)
+      edges += sequence.graphs.size_of(i).edges;
   }
   using fmt::to_string;
   constexpr std::array commands = {"train", "evaluate", "forecast"};
@@ -74,24 +82,37 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose 
                  const JobOptions& options, const Resources& resources) {
   const ModelSettings full = with_defaults(settings);
   require_same_sizes(dataset, full, purpose, options);
-  std::map<std::pair<Recompute, Kernels>, MemoryModel> memory;
+  const std::int64_t widest = most_nodes(dataset, full);
+  const bool on_gpu = resources.device.is_gpu();
+  const std::size_t host_memory =
+      std::min(resources.host_memory, on_gpu ? SIZE_MAX : resources.memory);
+  const std::size_t buffer = least_buffer(dataset, host_memory);
+  const Snapshots& graphs = dataset.sequences[0].graphs;
+  const bool may_tile = !full.idle && graphs.size() == 1 && suits_tiles(graphs.read(0));
+  std::map<std::pair<Recompute, bool>, MemoryModel> memory;
   const auto estimate = [&](JobPlan& plan) {
-    const Grid grid = plan.grid;
-    // A batch that is a union of several sharded graphs is never fused.
-    const bool plain = !dataset.regular() && grid.shards > 1 && plan.batch_size > grid.replicas;
-    const Kernels kernels = plain ? Kernels::plain : options.launch.kernels;
-    const MemoryModel::Rank rank{{resources.device, options.launch.precision, kernels},
-                                 plan.recompute};
-    const MemoryModel& model =
-        memory.try_emplace({plan.recompute, kernels}, dataset, full, purpose, rank).first->second;
-    plan.bytes = model.bytes(grid, plan.batch_size);
-    plan.host_bytes = model.host_bytes(grid);
+    const bool one_graph = dataset.regular() || plan.batch_size <= plan.grid.replicas;
+    const MemoryModel::Rank rank{
+        {resources.device, options.launch.precision, options.launch.kernels},
+        plan.recompute,
+        one_graph && may_tile};
+    const MemoryModel& model = memory
+                                   .try_emplace({plan.recompute, rank.one_ordered_graph}, dataset,
+                                                full, purpose, rank, widest)
+                                   .first->second;
+    plan.buffer_bytes = buffer;
+    plan.bytes = model.bytes(plan);
+    plan.host_bytes = model.host_bytes(plan);
   };
   const std::int64_t samples = sample_count(dataset, full, purpose);
   const char* smaller = full.hidden == ModelSettings::unset ? "model" : "`hidden`";
-  return plan_job({samples, default_batch_size(dataset, samples, purpose), estimate,
-                   fmt::format("train with a smaller `window` or {}", smaller)},
-                  options, resources);
+  JobPlan plan = plan_job({samples, default_batch_size(widest, samples, purpose), estimate,
+                           fmt::format("train with a smaller `window` or {}", smaller), true},
+                          options, resources);
+  // Larger buffers save time, so they get some of what is left.
+  const std::size_t left = host_memory - plan.host_bytes - (on_gpu ? 0 : plan.bytes);
+  plan.buffer_bytes = buffer + left / 3;
+  return plan;
 }
 
 }  // namespace halograph

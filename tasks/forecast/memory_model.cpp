@@ -10,7 +10,8 @@
 #include <halograph/parallel/lone_rank.hpp>
 #include <halograph/train/counting_backend.hpp>
 
-#include "forecast/windows/track.hpp"
+#include "forecast/series/slicer.hpp"
+#include "forecast/windows/window_graphs.hpp"
 
 namespace halograph {
 namespace {
@@ -29,21 +30,25 @@ constexpr double weight_copies_in_training = 11;
 constexpr double weight_copies_otherwise = 2;
 /// For an edge on the host: its shard's lists, and the matrices while they are built.
 constexpr double host_bytes_per_entry = 64;
+/// The batch that runs, the one that is ready, and the one that is being made.
+constexpr double batches_on_host = 3;
 
 struct Measurement {
   double peak = 0;
   double weights = 0;  ///< In bytes, as the peak is.
   bool fused = false;
+  bool tiled = false;  ///< Whether the fused cells read the graph in tiles.
 };
 
-/// One step on some windows over isolated nodes.
+/// One step on some windows of a graph.
 Measurement measure(const ModelSettings& settings, std::int64_t features, bool training,
-                    const MemoryModel::Rank& rank, std::int64_t nodes, std::int64_t windows) {
+                    const MemoryModel::Rank& rank, const Snapshot& snapshot, std::int64_t windows) {
   const auto backend = std::make_shared<CountingBackend>(rank.backend);
   const auto ctx =
       make_lone_rank(backend, {.capture = false, .recompute = rank.recompute, .sizes_only = true});
-  const Snapshot empty(nodes, {});
-  const DeviceGraph graph(Placement(*ctx, {empty}), empty);
+  const std::int64_t nodes = snapshot.nodes();
+  const Snapshot other(nodes, {{NodeId{0}, NodeId{1}}});
+  const DeviceGraph graph(Placement(*ctx, {rank.one_ordered_graph ? snapshot : other}), snapshot);
   const std::unique_ptr<Model> model = make_model(graph.placement(), settings, features);
   const Channels channels = settings.channels(features);
   const std::int64_t steps = settings.size.window;
@@ -60,7 +65,9 @@ Measurement measure(const ModelSettings& settings, std::int64_t features, bool t
   State state;
   const auto loss = [&] { return model->loss(batch, state); };
   training ? Adam({*model}, {.average_decay = 0.5}).step(loss) : loss();
-  Measurement found{.peak = static_cast<double>(ctx->memory().peak), .fused = backend->fused()};
+  Measurement found{.peak = static_cast<double>(ctx->memory().peak),
+                    .fused = backend->fused(),
+                    .tiled = backend->fused() && graph.has_tiles()};
   for (const Parameter& parameter : model->parameters())
     found.weights += static_cast<double>(parameter.value.size() * sizeof(float));
   return found;
@@ -73,23 +80,56 @@ std::size_t whole_bytes(double bytes) { return static_cast<std::size_t>(std::min
 
 }  // namespace
 
+std::int64_t most_nodes(const Dataset& dataset, const ModelSettings& settings) {
+  std::int64_t most = 1;
+  for (const Sequence& sequence : dataset.sequences) {
+    if (!settings.idle) {
+      most = std::max(most, sequence.nodes());
+      continue;
+    }
+    for (const std::int64_t count :
+         count_active(sequence.readings, *settings.idle, settings.size.window))
+      most = std::max(most, count);
+  }
+  return most;
+}
+
+void MemoryModel::Bytes::add(double bytes, Residence furthest) {
+  for (std::size_t i = 0; i <= static_cast<std::size_t>(furthest); ++i) each.at(i) += bytes;
+}
+
 MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, Purpose purpose,
-                         const Rank& rank) {
+                         const Rank& rank, std::int64_t widest)
+    : purpose_(purpose),
+      unions_(!dataset.regular() || purpose == Purpose::forecast || settings.idle),
+      repeats_(purpose != Purpose::forecast && (!settings.carry_state || !dataset.independent)) {
   const std::int64_t features = std::ssize(dataset.features);
   const bool training = purpose == Purpose::training;
   const ModelTraits traits = traits_of(settings);
   const int members = std::max(settings.members, 1);
-  const auto probe = [&](std::int64_t nodes, std::int64_t windows) {
-    return measure(settings, features, training, rank, nodes, windows);
+  const std::int64_t edge_channels = edge_channels_of(dataset);
+  const auto probe = [&](std::int32_t nodes, std::int64_t windows, std::int32_t edges = 0) {
+    std::vector<Edge> links(edges);
+    for (std::int32_t i = 0; i < edges; ++i)
+      links[i] = {NodeId{i % nodes}, NodeId{(i + i / nodes) % nodes}};
+    const EdgeFeatures zeros{edge_channels, std::vector<float>(edges * edge_channels)};
+    return measure(settings, features, training, rank, {nodes, links, zeros}, windows);
   };
   // Enough for the rows, and not the weights' gradients, to decide when the peak is.
-  constexpr std::int64_t few = 32;
+  constexpr std::int32_t few = 32;
   constexpr std::int64_t samples = 4;
   const Measurement small = probe(few, samples);
   const Measurement large = probe(few, 2 * samples);
   const Measurement wide = traits.knows_nodes ? probe(2 * few, samples) : large;
   const double per_row = (large.peak - small.peak) / (few * samples);
   const double per_node = std::max(wide.peak - large.peak, 0.0) / few;
+  // A model that reads the edges' features holds something for each edge of each window.
+  constexpr std::int32_t links = 8 * few;
+  const auto with_links = [&](std::int64_t windows) { return probe(few, windows, links).peak; };
+  const double more_with_links =
+      edge_channels > 0 ? with_links(2 * samples) - with_links(samples) : 0;
+  const double per_edge =
+      std::max(more_with_links - (large.peak - small.peak), 0.0) / (links * samples);
   const bool has_parts = small.fused && training && rank.backend.device.is_gpu();
   fixed_ = std::max(small.peak - (per_row * samples + per_node) * few, 0.0) +
            (has_parts ? gradient_parts * std::max(settings.layers, 1) * members : 0);
@@ -99,62 +139,106 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
   if (training && !rank.backend.device.is_gpu() && process_count() == 1) summed_ = weights;
   // A column and a weight, for a matrix and its transpose. Fused cells add one and two hops in
   // tiles.
-  const double bytes_per_entry = small.fused ? 112 : 16;
-  repeats_ = purpose != Purpose::forecast && (!settings.carry_state || !dataset.independent);
-
-  const bool unions = !dataset.regular() || purpose == Purpose::forecast;
+  const double bytes_per_entry = small.tiled ? 112 : 16;
   // No model uses more than the two random walks.
   constexpr double matrices = 2;
-  for (const Sequence& sequence : dataset.sequences) {
-    const auto nodes = static_cast<double>(sequence.nodes());
+  const int window_steps = settings.size.window;
+  windows_.reserve(dataset.sequences.size());
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
+    const Sequence& sequence = dataset.sequences[i];
+    const auto nodes = static_cast<double>(std::min(sequence.nodes(), widest));
+    const bool lasts = !settings.idle && WindowGraphs::lasts(dataset, i, settings.size);
+    const Residence stays = dataset.regular() ? Residence::file : Residence::device;
     double largest = 0;
-    for (const Snapshot& graph : sequence.graphs) {
-      const double entries = static_cast<double>(graph.edges().size()) + nodes;
-      largest = std::max(largest, matrices * bytes_per_entry * entries);
-      kept_ += matrices * bytes_per_entry * entries;
-      host_kept_ += host_bytes_per_entry * entries;
+    double largest_entries = 0;
+    for (std::size_t step = 0; step < sequence.graphs.size(); ++step) {
+      const SnapshotSize size = sequence.graphs.size_of(step);
+      const double entries = size.edges + nodes;
+      const double bytes = matrices * bytes_per_entry * entries +
+                           1.0 * size.edges * size.edge_channels * sizeof(float);
+      largest = std::max(largest, bytes);
+      largest_entries = std::max(largest_entries, entries);
+      if (!lasts) continue;
+      kept_.add(bytes, stays);
+      host_kept_.add(host_bytes_per_entry * entries, stays);
     }
-    const int joined = sequence.graphs.size() > 1 || dataset.independent ? settings.size.window : 1;
-    window_bytes_.push_back(per_row * nodes + (unions ? joined * largest : 0));
+    const int joined = sequence.graphs.size() > 1 || dataset.independent ? window_steps : 1;
+    WindowBytes& window = windows_.emplace_back(
+        WindowBytes{.step = per_row * nodes + per_edge * (largest_entries - nodes) +
+                            (unions_ ? joined * largest : 0),
+                    .graphs = unions_ ? joined * host_bytes_per_entry * largest_entries : 0});
     // A learned graph keeps its weights, and a few more such matrices are at work.
     const int learned = traits.dense_graphs * members;
-    kept_ += nodes * (per_node + (learned > 0 ? (learned + 4.0) * nodes * sizeof(float) : 0));
-    add_series(sequence, settings, purpose);
+    kept_.add(nodes * (per_node + (learned > 0 ? (learned + 4.0) * nodes * sizeof(float) : 0)));
+    add_series(dataset, sequence, settings, nodes, window);
   }
-  std::sort(window_bytes_.rbegin(), window_bytes_.rend());
+  std::ranges::sort(windows_, std::greater(), &WindowBytes::step);
 }
 
-/// A cell is one feature of one node at one step.
-void MemoryModel::add_series(const Sequence& sequence, const ModelSettings& settings,
-                             Purpose purpose) {
-  const bool doubles =
-      std::holds_alternative<std::vector<double>>(sequence.readings.read_stored({}));
+/// A cell is one feature of one node. A window holds `nodes` of the sequence's.
+void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
+                             const ModelSettings& settings, double nodes, WindowBytes& window) {
+  const Readings& readings = sequence.readings;
+  const bool forecasts = purpose_ == Purpose::forecast;
+  const bool doubles = readings.holds_doubles() || settings.idle || forecasts;
   // A value and a mark, and for a node without a profile its recent change.
-  const double cell = (doubles ? sizeof(double) : sizeof(float)) + 1 + sizeof(float);
+  const double reading = (doubles ? sizeof(double) : sizeof(float)) + 1 + sizeof(float);
   constexpr double calendar = (Channels::calendar + Channels::harmonics) * sizeof(float);
-  const bool whole = purpose != Purpose::forecast || settings.carry_state;
-  const std::int64_t read =
-      whole ? sequence.steps() : std::min<std::int64_t>(sequence.steps(), settings.size.window);
-  const auto uploaded = static_cast<double>(read + settings.size.horizon);
-  const auto series = static_cast<double>(sequence.nodes() * sequence.readings.features());
-  kept_ += series * (uploaded * cell + sizeof(kernels::CellScale)) + uploaded * calendar;
-  host_kept_ += series * (static_cast<double>(sequence.steps()) * cell +
-                          sizeof(kernels::CellScale) + sizeof(Track));
+  constexpr double scale = sizeof(kernels::CellScale);
+  constexpr double track = sizeof(Track);
+  const auto features = static_cast<double>(readings.features());
+  const double cells = static_cast<double>(sequence.nodes()) * features;
+  const auto steps = static_cast<double>(sequence.steps());
+  const auto [input_steps, horizon] = settings.size;
+  const double sliced = std::min(steps, (settings.carry_state ? 2.0 : 1.0) * input_steps) + horizon;
+  const bool own_scales = dataset.independent || settings.idle;
+  window.slice =
+      nodes * features * (sliced * reading + (own_scales ? scale : 0)) + sliced * calendar;
+  window.reading = nodes * features * (2 * sliced * reading + track);
+  // A forecast holds the end of the series, its own copy of that, and its values on their way out.
+  if (forecasts) window.reading = 4 * cells * (sliced * reading + track + scale);
+
+  if (settings.idle) {
+    host_fixed_ += ActiveSeries::bytes_an_entry(readings.features()) *
+                       static_cast<double>(readings.count_listed({0, sequence.steps()})) +
+                   cells * (scale + track);
+  } else if (!unions_ ||
+             (!Slicer::is_short(sequence, settings.size) && (!forecasts || settings.carry_state))) {
+    kept_.add(cells * scale);
+    host_kept_.add(cells * (scale + track));
+    host_kept_.add(cells * steps * reading, Residence::host);
+    // Waypoints are found with four more tracks of each cell.
+    host_kept_.each.back() += 4 * cells * track;
+    if (!unions_) kept_.add((steps + horizon) * (cells * reading + calendar), Residence::device);
+  }
 }
 
-std::size_t MemoryModel::bytes(Grid grid, int batch_size) const {
-  const std::int64_t windows = (batch_size + grid.replicas - 1) / grid.replicas;
-  const auto largest = window_bytes_.begin();
-  const double batch =
-      repeats_
-          ? static_cast<double>(windows) * *largest
-          : std::accumulate(largest, largest + std::min(windows, std::ssize(window_bytes_)), 0.0);
-  return whole_bytes(slack * (fixed_ + share_of(grid) * (kept_ + batch)));
+double MemoryModel::batch_bytes(const JobPlan& plan, double WindowBytes::*part) const {
+  const std::int64_t count = (plan.batch_size + plan.grid.replicas - 1) / plan.grid.replicas;
+  if (repeats_) return static_cast<double>(count) * windows_[0].*part;
+  double sum = 0;
+  for (std::int64_t i = 0; i < std::min(count, std::ssize(windows_)); ++i) sum += windows_[i].*part;
+  return sum;
 }
 
-std::size_t MemoryModel::host_bytes(Grid grid) const {
-  const double sums = grid.ranks() > 1 ? summed_ * grid.ranks() : 0;
-  return whole_bytes(host_fixed_ + sums + share_of(grid) * host_kept_);
+std::size_t MemoryModel::bytes(const JobPlan& plan) const {
+  const double batch = batch_bytes(plan, &WindowBytes::step) +
+                       (stages(plan) ? batch_bytes(plan, &WindowBytes::slice) : 0);
+  return whole_bytes(slack * (fixed_ + share_of(plan.grid) * (kept_[plan.residence] + batch)));
+}
+
+std::size_t MemoryModel::host_bytes(const JobPlan& plan) const {
+  const bool from_file = plan.residence == Residence::file;
+  const bool forecasts = purpose_ == Purpose::forecast;
+  double batch = batch_bytes(plan, &WindowBytes::graphs);
+  if (stages(plan)) batch += batch_bytes(plan, &WindowBytes::slice);
+  if (from_file || unions_) batch += batch_bytes(plan, &WindowBytes::reading);
+  const double sums = plan.grid.ranks() > 1 ? summed_ * plan.grid.ranks() : 0;
+  // Waypoints take up to a buffer of their own.
+  const double buffers = (from_file ? 2.0 : 1.0) * static_cast<double>(plan.buffer_bytes);
+  return whole_bytes(host_fixed_ + sums + buffers +
+                     share_of(plan.grid) *
+                         (host_kept_[plan.residence] + (forecasts ? 1 : batches_on_host) * batch));
 }
 
 }  // namespace halograph

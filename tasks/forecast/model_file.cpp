@@ -11,7 +11,7 @@
 #include <halograph/models/settings_file.hpp>
 #include <halograph/train/model_file.hpp>
 
-#include "forecast/windows/scaling.hpp"
+#include "forecast/series/scaling.hpp"
 
 namespace halograph {
 namespace {

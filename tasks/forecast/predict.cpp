@@ -89,7 +89,7 @@ void report_lacks(const Dataset& data, const std::vector<Windows::Forecast>& for
 Reals stored_like(const Readings& given, std::vector<double> values) {
   const bool large =
       std::ranges::any_of(values, [](double value) { return std::abs(value) > 0x1p24; });
-  if (large || std::holds_alternative<std::vector<double>>(given.read_stored({}))) return values;
+  if (large || given.holds_doubles()) return values;
   return reals_as<float>(std::move(values));
 }
 

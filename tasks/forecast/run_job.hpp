@@ -19,7 +19,7 @@ inline void tell(const JobOptions& options, const std::string& sentence) {
           dataset,
           {settings.size.window, settings.size.horizon, plan.batch_size, settings.carry_state,
            options.by, scaler, settings.targets, settings.known, traits_of(settings).looks_ahead,
-           settings.quantiles, settings.bounds}};
+           settings.quantiles, settings.bounds, settings.idle, plan.residence, plan.buffer_bytes}};
 }
 
 }  // namespace halograph

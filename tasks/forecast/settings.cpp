@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "forecast/run_job.hpp"
+#include "forecast/series/active_series.hpp"
 
 namespace halograph {
 namespace {
@@ -21,6 +23,17 @@ WindowSize size_for(const Dataset& dataset, const TrainOptions& options) {
   return size;
 }
 
+/// Whether the training windows of one sparse series would hold at most half of its nodes.
+bool few_are_active(const Dataset& dataset, WindowSize size) {
+  const Readings& readings = dataset.sequences[0].readings;
+  if (dataset.independent || !readings.sparse()) return false;
+  const std::vector<std::int32_t> counts = count_active(readings, readings.unlisted(), size.window);
+  const Range origins = origins_in(dataset, 0, Part::train, size);
+  const std::int64_t held = std::accumulate(counts.begin() + origins.begin - 1,
+                                            counts.begin() + origins.end - 1, std::int64_t{0});
+  return held > 0 && 2 * held <= origins.size() * readings.nodes();
+}
+
 }  // namespace
 
 ModelSettings settings_for(const Dataset& dataset, const TrainOptions& options) {
@@ -31,11 +44,28 @@ ModelSettings settings_for(const Dataset& dataset, const TrainOptions& options) 
   settings.known = static_cast<int>(options.known.size());
   if (settings.targets + settings.known == std::ssize(dataset.features)) settings.targets = 0;
   for (const Sequence& sequence : dataset.sequences) {
-    for (const Snapshot& graph : sequence.graphs)
-      settings.edge_types = std::max(settings.edge_types, graph.types());
+    for (std::size_t i = 0; i < sequence.graphs.size(); ++i)
+      settings.edge_types = std::max(settings.edge_types, sequence.graphs.size_of(i).types);
   }
-  if (const auto& fit = find_model(settings.name).fit_to_data) fit(settings, dataset);
-  settings = with_defaults(settings);
+  const auto fitted = [&](ModelSettings some) {
+    if (const auto& fit = find_model(some.name).fit_to_data) fit(some, dataset);
+    return with_defaults(some);
+  };
+  if (!settings.idle && few_are_active(dataset, settings.size)) {
+    ModelSettings sparing = settings;
+    sparing.idle = dataset.sequences[0].readings.unlisted();
+    if (!settings.carry_state && !traits_of(fitted(sparing)).knows_nodes) settings = sparing;
+    tell(options.job,
+         settings.idle
+             ? fmt::format("Nodes come and go, so a window holds only those that are active in it. "
+                           "The others are forecast as {}.",
+                           *settings.idle == 0 ? "0" : "their last reading")
+             : "Nodes come and go, but a model that carries state or learns about each node needs "
+               "all of them in every window, which takes longer.");
+  }
+  settings = fitted(settings);
+  if (traits_of(settings).knows_nodes && settings.idle)
+    throw OptionError("idle", "must be unset, since " + settings.name + " learns about each node");
   if (traits_of(settings).knows_nodes && dataset.independent) {
     throw Error(settings.name +
                 " learns about each node of one series, but the data has independent sequences");

@@ -66,6 +66,10 @@ JobPlan plan_training(const Dataset& dataset, const ModelSettings& settings,
                         "needs about {} of {}.",
                         settings.name, plan.grid.shards, plan.grid.replicas, plan.batch_size,
                         format_bytes(plan.bytes), format_bytes(resources.memory)));
+  if (plan.residence != Residence::device) {
+    tell(job, fmt::format("The data stays {}, and each batch is fetched from there.",
+                          plan.residence == Residence::host ? "in host memory" : "in its file"));
+  }
   if (plan.recompute == Recompute::always) tell(job, "It recomputes its gates, to fit in memory.");
   return plan;
 }

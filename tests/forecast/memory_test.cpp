@@ -71,16 +71,18 @@ TEST_P(Memory, OnlyFusedCellsAreChargedForTiles) {
   EXPECT_GT(bytes_an_edge("dcrnn"), 200);
 }
 
-TEST_P(Memory, UnionsOfShardedGraphsAreSizedAsUnfused) {
-  const auto bytes = [](Kernels kernels, int batch_size) {
-    JobOptions job{.launch = fused_on({2, 1}), .batch_size = batch_size};
-    job.launch.kernels = kernels;
-    return plan_job(changing_series(24, 50), {.name = "dcrnn", .hidden = 32, .size = {2, 1}},
-                    Purpose::training, job, survey(job.launch))
+TEST_P(Memory, UnionsAreNotChargedForTiles) {
+  const auto bytes = [](int edges) {
+    Dataset dataset = changing_series(24, 100);
+    for (int step = 0; step < 24; ++step)
+      dataset.sequences[0].graphs[step] = random_graph(100, edges, step);
+    const JobOptions job{.launch = fused_on(), .batch_size = 1};
+    return plan_job(dataset, {.name = "dcrnn", .hidden = 32, .size = {2, 1}}, Purpose::training,
+                    job, survey(job.launch))
         .bytes;
   };
-  EXPECT_EQ(bytes(Kernels::fused, 4), bytes(Kernels::plain, 4));
-  EXPECT_NE(bytes(Kernels::fused, 1), bytes(Kernels::plain, 1));
+  // All 24 snapshots stay on the device, and a batch joins two.
+  EXPECT_LT((bytes(1000) - bytes(0)) / (26 * 1000), 40);
 }
 
 TEST(JobPlan, CountsCopiesOnTheHostAndTheDigitsOfTheReadings) {
@@ -102,12 +104,18 @@ TEST(JobPlan, CountsCopiesOnTheHostAndTheDigitsOfTheReadings) {
   EXPECT_LT(plan(floats, Purpose::forecast, plenty).bytes, cells);
 
   const std::size_t both = narrow.bytes + narrow.host_bytes;
-  EXPECT_NO_THROW(plan(floats, Purpose::training, {.memory = both}));
-  EXPECT_TRUE(refuses([&] { plan(floats, Purpose::training, {.memory = both - 1}); },
-                      {"needs about " + format_bytes(both)}));
+  EXPECT_EQ(plan(floats, Purpose::training, {.memory = both}).residence, Residence::device);
+  const JobPlan on_host = plan(floats, Purpose::training, {.memory = both - 1});
+  EXPECT_EQ(on_host.residence, Residence::host);
+  EXPECT_LT(on_host.bytes, cells);
+  EXPECT_GE(on_host.host_bytes, 9 * cells);
+  EXPECT_EQ(plan(floats, Purpose::training, {.memory = SIZE_MAX, .host_memory = cells}).residence,
+            Residence::file);
   EXPECT_TRUE(
-      refuses([&] { plan(floats, Purpose::training, {.memory = SIZE_MAX, .host_memory = cells}); },
-              {"of host memory"}));
+      refuses([&] { plan(floats, Purpose::training, {.memory = cells / 10}); }, {"needs about"}));
+  EXPECT_TRUE(refuses(
+      [&] { plan(floats, Purpose::training, {.memory = SIZE_MAX, .host_memory = cells / 10}); },
+      {"of host memory"}));
 }
 
 TEST(JobPlan, LeavesNoReplicaIdleAndHalvesOnlyADefaultBatch) {

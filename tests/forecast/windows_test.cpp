@@ -169,7 +169,7 @@ TEST_P(Windowing, ARankReadsOnlyItsNodesOfAStoredPartition) {
                          std::vector<NodeId> sorted(nodes.begin(), nodes.end());
                          std::sort(sorted.begin(), sorted.end());
                          const std::lock_guard lock(mutex);
-                         reads.insert(sorted);
+                         if (!sorted.empty()) reads.insert(sorted);
                          return all.read(nodes);
                        }};
   launch(on({2, 1}), [&](Context& ctx) {

@@ -109,21 +109,4 @@ std::vector<DeviceGraph> join_graphs(Context& ctx, const UnionLayout& layout,
   return graphs;
 }
 
-void Unions::add(Placement placement, std::vector<Snapshot> graphs) {
-  for (const Snapshot& graph : graphs)
-    edge_channels_ = std::max<std::int64_t>(edge_channels_, graph.edge_channels());
-  sequences_.push_back(std::make_shared<PlacedGraphs>(std::move(placement), std::move(graphs),
-                                                      PlacedGraphs::Options{store_}));
-}
-
-UnionLayout Unions::lay_out(const BatchPlan& plan) const {
-  std::vector<Batch::Sample> samples = deal_windows(
-      ctx_, plan, [&](const Window& window) { return sequences_[window.sequence]->cost(window); });
-  std::vector<std::shared_ptr<const PlacedGraphs>> parts;
-  parts.reserve(samples.size());
-  for (const Batch::Sample& sample : samples)
-    parts.push_back(sequences_[plan.windows[sample.position].sequence]);
-  return halograph::lay_out(plan, std::move(samples), std::move(parts));
-}
-
 }  // namespace halograph

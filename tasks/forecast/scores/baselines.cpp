@@ -5,30 +5,74 @@
 namespace halograph {
 namespace {
 
-/// In steps, or 0.
-std::int64_t season_of(const Cadence& cadence) {
-  if (cadence.clock == Clock::index) return 0;
-  const auto steps_in = [&](std::int64_t span) {
-    return span > cadence.step && span % cadence.step == 0 ? span / cadence.step : 0;
-  };
-  if (cadence.spacing != Spacing::fixed) return steps_in(12);
-  for (const int days : {1, 7, 364}) {
-    if (const std::int64_t steps = steps_in(days * microseconds_a_day)) return steps;
-  }
-  return 0;
-}
-
-std::int64_t clock_shift(const LocalSeries& series, std::int64_t step) {
-  const Cadence& cadence = series.cadence();
-  if (cadence.zone.empty() || cadence.spacing != Spacing::fixed) return 0;
-  const auto offset = [&](std::int64_t time) { return cadence.on_the_wall(time) - time; };
-  return (offset(series.time_of(step)) - offset(series.time_of(0))) / cadence.step;
+/// Adds the errors of `times` forecasts of a target of 0, but does not count them.
+void add_misses(Errors& errors, double forecast, std::int64_t times = 1) {
+  errors.absolute += static_cast<double>(times) * std::abs(forecast);
+  errors.squared += static_cast<double>(times) * forecast * forecast;
 }
 
 }  // namespace
 
+/// One cell's mean in each slot of the training part.
+class Baselines::Averages {
+ public:
+  Averages(const Baselines& rules, const JudgedColumn& column) : all_slots_(!column.idle) {
+    const std::int64_t entries = column.entries_before(rules.training_steps_);
+    const auto slot_of = [&](std::int64_t entry) {
+      return rules.seasons_.slot_of(column.step_of(entry));
+    };
+    if (!all_slots_) {
+      slots_ = rules.empty_slots_;
+      for (std::int64_t entry = 0; entry < entries; ++entry) slots_.push_back(slot_of(entry));
+      std::ranges::sort(slots_);
+      slots_.erase(std::unique(slots_.begin(), slots_.end()), slots_.end());
+    }
+    means_.resize(all_slots_ ? rules.seasons_.period() : slots_.size());
+    // With idle steps of 0, each step counts until an entry shows that it has no reading.
+    const std::int64_t counted = column.idle_is_observed() ? 1 : 0;
+    std::vector<std::int64_t> counts(means_.size());
+    for (std::size_t i = 0; counted > 0 && i < slots_.size(); ++i)
+      counts[i] = rules.slot_steps_[slots_[i]];
+    std::int64_t count = counted * rules.training_steps_;
+    double total = 0;
+    for (std::int64_t entry = 0; entry < entries; ++entry) {
+      const std::int64_t i = index_of(slot_of(entry));
+      const std::int64_t observed = is_observed(column.belief(entry)) ? 1 : 0;
+      counts[i] += observed - counted;
+      count += observed - counted;
+      if (observed == 0) continue;
+      means_[i] += column.values[entry];
+      total += column.values[entry];
+    }
+    const double overall = count > 0 ? total / static_cast<double>(count)
+                                     : rules.reader_.scaler().mean[column.feature];
+    for (std::size_t i = 0; i < means_.size(); ++i)
+      means_[i] = counts[i] > 0 ? means_[i] / static_cast<double>(counts[i]) : overall;
+    other_ = counted > 0 ? 0 : overall;
+  }
+
+  /// Of a column with idle steps: the slots that have a mean of their own.
+  [[nodiscard]] const std::vector<std::int64_t>& slots() const { return slots_; }
+  /// A slot's place among those, or -1.
+  [[nodiscard]] std::int64_t index_of(std::int64_t slot) const {
+    if (all_slots_) return slot;
+    const auto found = std::ranges::lower_bound(slots_, slot);
+    return found != slots_.end() && *found == slot ? found - slots_.begin() : -1;
+  }
+  [[nodiscard]] double operator()(std::int64_t slot) const {
+    const std::int64_t i = index_of(slot);
+    return i < 0 ? other_ : means_[i];
+  }
+
+ private:
+  bool all_slots_;
+  std::vector<std::int64_t> slots_;
+  std::vector<double> means_;
+  double other_ = 0;
+};
+
 std::vector<std::string> Baselines::names(const Dataset& dataset, Part part, WindowSize size) {
-  const std::int64_t season = season_of(dataset.cadence);
+  const std::int64_t season = Seasons::length(dataset.cadence);
   std::int64_t all = 0;
   std::int64_t early = 0;
   for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
@@ -41,62 +85,150 @@ std::vector<std::string> Baselines::names(const Dataset& dataset, Part part, Win
   return {"last_value", "historical_average", "seasonal_naive"};
 }
 
-Baselines::Baselines(const LocalSeries& series, const Scaler& scaler, std::int64_t training_steps)
-    : series_(series),
-      scaler_(scaler),
-      season_(season_of(series.cadence())),
-      period_(season_ > 0 && season_ <= training_steps ? season_ : 1) {
-  const Cadence& cadence = series.cadence();
-  // Given three weeks, weekdays are kept apart.
-  const bool daily =
-      cadence.spacing == Spacing::fixed && period_ * cadence.step == microseconds_a_day;
-  if (daily && training_steps >= 21 * period_) period_ *= 7;
-  for (std::int64_t step = 0; step < series.steps(); ++step)
-    shifts_.push_back(clock_shift(series, step));
+double Baselines::at_rest(const SeriesReader& reader, const JudgedColumn& column,
+                          std::int64_t origin) {
+  double value = column.believed_before(origin);
+  if (std::isnan(value)) value = reader.scaler().mean[column.feature];
+  const std::optional<Extent>& bounds = reader.options().bounds;
+  return bounds ? std::clamp(value, bounds->low, bounds->high) : value;
+}
 
-  const std::int64_t cells = series.nodes() * series.features();
-  averages_.resize(period_ * cells);
-  std::vector<std::pair<double, double>> sums(period_);
-  for (std::int64_t cell = 0; cell < cells; ++cell) {
-    std::fill(sums.begin(), sums.end(), std::pair(0.0, 0.0));
-    std::pair<double, double> all;
-    for (std::int64_t step = 0; step < training_steps; ++step) {
-      if (!series.observed(step, cell)) continue;
-      for (auto* sum : {&all, &sums[slot_of(step)]})
-        *sum = {sum->first + series.latest(step, cell), sum->second + 1};
-    }
-    const double overall =
-        all.second > 0 ? all.first / all.second : scaler.mean[cell % series.features()];
-    for (std::int64_t slot = 0; slot < period_; ++slot) {
-      const auto [total, count] = sums[slot];
-      averages_[slot * cells + cell] = count > 0 ? total / count : overall;
+Baselines::Baselines(const SeriesReader& reader, std::size_t sequence, Part part,
+                     std::vector<double> levels)
+    : reader_(reader),
+      levels_(std::move(levels)),
+      size_(reader.options().size),
+      origins_(origins_in(reader.dataset(), sequence, part, size_)),
+      steps_{origins_.begin, std::min(origins_.end - 1 + size_.horizon,
+                                      reader.dataset().sequences[sequence].steps())},
+      training_steps_(steps_in(reader.dataset(), sequence, Part::train).size()),
+      seasons_(reader.dataset().cadence, reader.dataset().sequences[sequence], training_steps_) {
+  if (reader.options().idle != 0.0) return;
+  slot_steps_.resize(seasons_.period());
+  for (std::int64_t step = 0; step < training_steps_; ++step) ++slot_steps_[seasons_.slot_of(step)];
+  for (std::int64_t slot = 0; slot < seasons_.period(); ++slot) {
+    if (slot_steps_[slot] == 0) empty_slots_.push_back(slot);
+  }
+  slot_cases_.resize(seasons_.period() * size_.horizon);
+  repeated_in_.resize(steps_.end);
+  for (auto step = static_cast<std::int32_t>(steps_.begin); step < steps_.end; ++step) {
+    const Range aheads = aheads_of(step);
+    for (auto ahead = static_cast<std::int32_t>(aheads.begin); ahead < aheads.end; ++ahead) {
+      ++slot_cases_[seasons_.slot_of(step) * size_.horizon + ahead];
+      repeated_in_[seasons_.a_season_before(step, step - ahead)].push_back({step, ahead});
     }
   }
 }
 
-double Baselines::latest(std::int64_t step, std::int64_t cell) const {
-  const double value = series_.latest(step, cell);
-  return std::isnan(value) ? scaler_.mean[cell % series_.features()] : value;
+Range Baselines::aheads_of(std::int64_t step) const {
+  return {std::max<std::int64_t>(step - origins_.end + 1, 0),
+          std::min<std::int64_t>(step - origins_.begin + 1, size_.horizon)};
 }
 
-std::int64_t Baselines::slot_of(std::int64_t step) const {
-  return (step + shifts_[step] + period_) % period_;
+double Baselines::latest_before(const JudgedColumn& column, std::int64_t origin) const {
+  const double value = column.latest_before(origin);
+  return std::isnan(value) ? reader_.scaler().mean[column.feature] : value;
 }
 
-std::int64_t Baselines::a_season_before(std::int64_t step, std::int64_t origin) const {
-  for (std::int64_t near = step - season_; season_ > 0 && near >= 0; near -= season_) {
-    const std::int64_t same = near + shifts_[step] - shifts_[near];
-    if (same >= 0 && same < origin) return same;
+void Baselines::add_entries(const JudgedColumn& column, const Averages& averages,
+                            ScoreSums& sums) const {
+  const std::int64_t end = column.entries_before(steps_.end);
+  for (std::int64_t entry = column.entries_before(steps_.begin); entry < end; ++entry) {
+    if (column.belief(entry) == Belief::absurd) ++sums.absurd;
+    if (!is_observed(column.belief(entry))) continue;
+    const std::int64_t step = column.step_of(entry);
+    const double truth = column.values[entry];
+    const double mean = averages(seasons_.slot_of(step));
+    const Range aheads = aheads_of(step);
+    for (std::int64_t ahead = aheads.begin; ahead < aheads.end; ++ahead) {
+      const std::int64_t origin = step - ahead;
+      sums.of(ScoreSums::last_value, ahead).add(latest_before(column, origin), truth);
+      sums.of(ScoreSums::average, ahead).add(mean, truth);
+      sums.of(ScoreSums::seasonal, ahead)
+          .add(latest_before(column, seasons_.a_season_before(step, origin) + 1), truth);
+    }
   }
-  return origin - 1;
 }
 
-std::array<double, 3> Baselines::operator()(std::int64_t origin, std::int64_t ahead,
-                                            std::int64_t cell) const {
-  const std::int64_t step = origin + ahead;
-  return {latest(origin - 1, cell),
-          averages_[slot_of(step) * series_.nodes() * series_.features() + cell],
-          latest(a_season_before(step, origin), cell)};
+/// Each rule forecasts 0 too, unless it repeats an entry or has a mean from some.
+void Baselines::add_idle_steps(const JudgedColumn& column, const Averages& averages,
+                               ScoreSums& sums) const {
+  const std::int64_t horizon = size_.horizon;
+  const auto is_idle = [&](std::int64_t step) {
+    return step < steps_.end && !std::ranges::binary_search(column.steps, step);
+  };
+  std::vector<std::int64_t> active_cases(averages.slots().size() * horizon);
+  for (std::int64_t entry = 0; entry < column.entries_before(steps_.end); ++entry) {
+    const std::int64_t step = column.steps[entry];
+    const double value = latest_before(column, step + 1);
+    const bool ends_window = step + 1 >= origins_.begin && step + 1 < origins_.end;
+    for (std::int64_t ahead = 0; ends_window && ahead < horizon; ++ahead) {
+      if (is_idle(step + 1 + ahead)) add_misses(sums.of(ScoreSums::last_value, ahead), value);
+    }
+    for (const Case& one : repeated_in_[step]) {
+      if (is_idle(one.step)) add_misses(sums.of(ScoreSums::seasonal, one.ahead), value);
+    }
+    const std::int64_t slot = averages.index_of(seasons_.slot_of(step));
+    const Range aheads = aheads_of(step);
+    for (std::int64_t ahead = aheads.begin; slot >= 0 && ahead < aheads.end; ++ahead)
+      ++active_cases[slot * horizon + ahead];
+  }
+  auto active = active_cases.begin();
+  for (const std::int64_t slot : averages.slots()) {
+    const double mean = averages(slot);
+    for (std::int64_t ahead = 0; ahead < horizon; ++ahead)
+      add_misses(sums.of(ScoreSums::average, ahead), mean,
+                 slot_cases_[slot * horizon + ahead] - *active++);
+  }
+  for (std::int64_t ahead = 0; ahead < horizon; ++ahead) {
+    const std::int64_t first = std::min(origins_.begin + ahead, steps_.end);
+    const std::int64_t end = std::min(origins_.end + ahead, steps_.end);
+    const std::int64_t entries = column.entries_before(end) - column.entries_before(first);
+    for (const std::int64_t rule : {ScoreSums::last_value, ScoreSums::average, ScoreSums::seasonal})
+      sums.of(rule, ahead).count += end - first - entries;
+  }
+}
+
+/// Goes through each run of origins at which the node has been idle for a window.
+void Baselines::add_rest(const JudgedColumn& column, ScoreSums& sums) const {
+  const auto add_run = [&](Range origins) {
+    const double forecast = at_rest(reader_, column, origins.begin);
+    for (std::int64_t ahead = 0; ahead < size_.horizon; ++ahead) {
+      const Range steps{std::min(origins.begin + ahead, steps_.end),
+                        std::min(origins.end + ahead, steps_.end)};
+      const Range entries{column.entries_before(steps.begin), column.entries_before(steps.end)};
+      for (std::int64_t entry = entries.begin; entry < entries.end; ++entry) {
+        if (!is_observed(column.belief(entry))) continue;
+        sums.of(ScoreSums::model, ahead).add(forecast, column.values[entry]);
+        for (QuantileScore& quantile : sums.quantiles) quantile.add(forecast, column.values[entry]);
+      }
+      const std::int64_t zeros = column.idle_is_observed() ? steps.size() - entries.size() : 0;
+      add_misses(sums.of(ScoreSums::model, ahead), forecast, zeros);
+      sums.of(ScoreSums::model, ahead).count += zeros;
+      for (QuantileScore& quantile : sums.quantiles) {
+        QuantileScore one{quantile.level};
+        one.add(forecast, 0);
+        quantile.merge({one.level, zeros, zeros * one.below,
+                        static_cast<double>(zeros) * one.pinball, zeros * one.level_with});
+      }
+    }
+  };
+  std::int64_t first = origins_.begin;
+  for (std::int64_t entry = column.entries_before(first - size_.window); first < origins_.end;
+       ++entry) {
+    const std::int64_t step = entry < column.entries() ? column.steps[entry] : origins_.end;
+    if (step >= first) add_run({first, std::min(step + 1, origins_.end)});
+    first = std::max(first, step + size_.window + 1);
+  }
+}
+
+ScoreSums Baselines::score(const JudgedColumn& column) const {
+  ScoreSums sums(size_.horizon, levels_);
+  const Averages averages(*this, column);
+  add_entries(column, averages, sums);
+  if (column.idle_is_observed()) add_idle_steps(column, averages, sums);
+  if (column.idle) add_rest(column, sums);
+  return sums;
 }
 
 }  // namespace halograph

@@ -1,42 +1,62 @@
 #pragma once
 
-#include "forecast/windows/local_series.hpp"
+#include "forecast/scores/seasons.hpp"
+#include "forecast/scores/sums.hpp"
+#include "forecast/series/series_reader.hpp"
 
 namespace halograph {
 
-/// Forecasts of one series by rules that need no model.
+/// Scores the rules that need no model on one part of one sequence, a cell at a time. They are the
+/// baselines, and what stands in for the model where a node is idle throughout a window.
 ///
-/// A season is a day for steps within a day, a week for daily steps, and a year for weekly or
-/// monthly ones. Step numbers have none.
+/// Idle steps of 0 are scored in closed form, so a cell costs what its entries do.
 class Baselines {
  public:
   /// `last_value`, `historical_average` and, where the part's forecasts have a season behind them,
   /// `seasonal_naive`.
   [[nodiscard]] static std::vector<std::string> names(const Dataset& dataset, Part part,
                                                       WindowSize size);
+  /// The forecast from `origin` for a node that is idle before it.
+  [[nodiscard]] static double at_rest(const SeriesReader& reader, const JudgedColumn& column,
+                                      std::int64_t origin);
 
-  /// The series' first `training_steps` are in the training part.
-  Baselines(const LocalSeries& series, const Scaler& scaler, std::int64_t training_steps);
+  Baselines(const SeriesReader& reader, std::size_t sequence, Part part,
+            std::vector<double> levels);
 
-  /// Each rule's forecast of step `origin + ahead` from the steps before `origin`, in that order.
-  [[nodiscard]] std::array<double, 3> operator()(std::int64_t origin, std::int64_t ahead,
-                                                 std::int64_t cell) const;
+  /// The steps that are forecast.
+  [[nodiscard]] Range steps() const { return steps_; }
+  /// An output is a step of the horizon. Any thread may call it.
+  [[nodiscard]] ScoreSums score(const JudgedColumn& column) const;
 
  private:
-  [[nodiscard]] std::int64_t slot_of(std::int64_t step) const;
-  /// The latest step before `origin` at the same point of the season as `step`, or else `origin -
-  /// 1`.
-  [[nodiscard]] std::int64_t a_season_before(std::int64_t step, std::int64_t origin) const;
+  class Averages;
+  /// One forecast of one step.
+  struct Case {
+    std::int32_t step = 0;
+    std::int32_t ahead = 0;
+  };
 
-  /// The last reading at or before `step`, or the training mean.
-  [[nodiscard]] double latest(std::int64_t step, std::int64_t cell) const;
+  /// The steps of the horizon at which `step` is forecast.
+  [[nodiscard]] Range aheads_of(std::int64_t step) const;
+  /// The last reading before `origin`, or the training mean.
+  [[nodiscard]] double latest_before(const JudgedColumn& column, std::int64_t origin) const;
+  void add_entries(const JudgedColumn& column, const Averages& averages, ScoreSums& sums) const;
+  void add_idle_steps(const JudgedColumn& column, const Averages& averages, ScoreSums& sums) const;
+  void add_rest(const JudgedColumn& column, ScoreSums& sums) const;
 
-  const LocalSeries& series_;
-  const Scaler& scaler_;
-  std::int64_t season_;
-  std::int64_t period_;               ///< Of the averages.
-  std::vector<std::int64_t> shifts_;  ///< The whole steps by which the clocks have gone forward.
-  std::vector<double> averages_;      ///< `[period, cells]`
+  const SeriesReader& reader_;
+  std::vector<double> levels_;
+  WindowSize size_;
+  Range origins_;
+  Range steps_;
+  std::int64_t training_steps_;
+  Seasons seasons_;
+  // The rest is for idle steps of 0.
+  std::vector<std::int64_t> slot_steps_;   ///< The training steps in each slot.
+  std::vector<std::int64_t> empty_slots_;  ///< Those that have none.
+  std::vector<std::int64_t> slot_cases_;   ///< `[period, horizon]`
+  /// The cases in which the seasonal rule repeats each step.
+  std::vector<std::vector<Case>> repeated_in_;
 };
 
 }  // namespace halograph

@@ -21,8 +21,7 @@ void calibrate_intervals(const Model& model, const Windows& windows) {
     bool many_below = false;
     bool many_above = false;
     for (const Part part : parts) {
-      const std::vector<QuantileScore> scores =
-          windows.evaluate(part, predictor_of(model)).quantiles;
+      const std::vector<QuantileScore> scores = windows.score_quantiles(part, predictor_of(model));
       if (scores.empty() || scores[0].count < fewest_targets) return;
       const auto count = static_cast<double>(scores[0].count);
       // A target on the edge of an interval is inside it.

@@ -14,33 +14,52 @@ namespace {
 
 using Prints = std::vector<std::int32_t>;
 
-/// A checksum for each step of one series, or for each independent sequence. It is a sum over the
-/// nodes, so their order and the grid do not matter.
-Prints fingerprints(const Dataset& dataset, const Windows& windows) {
-  Context& ctx = windows.placement().context();
-  const std::int64_t features = std::ssize(dataset.features);
-  std::vector<std::uint64_t> sums(dataset.independent ? dataset.sequences.size()
-                                                      : dataset.sequences[0].steps());
-  for (std::size_t i = 0; ctx.replica() == 0 && i < dataset.sequences.size(); ++i) {
-    const Placement& placement = windows.placement(i);
-    const auto add = [&](const auto& values) {
+/// Calls `add(step, sum)` with a sum over each step's cells, so their order does not matter. With
+/// `by_step`, like readings in other steps give other sums.
+template <class Add>
+void sum_steps(const Readings& readings, Range steps, bool by_step, const Add& add) {
+  for (const Range block : readings.blocks(steps)) {
+    const ListedReadings lists = readings.listed(block);
+    const auto sum_block = [&](const auto& values) {
       auto value = values.begin();
-      for (std::int64_t step = 0; value != values.end(); ++step) {
-        for (std::int64_t cell = 0; cell < placement.rows() * features; ++cell) {
-          Checksum one{static_cast<std::uint64_t>(dataset.independent ? step : 0)};
-          one.add_real(*value++);
-          sums[dataset.independent ? i : step] += one.bits;
-        }
+      for (std::int64_t step = block.begin; step < block.end; ++step) {
+        const auto print_of = [&](double one) {
+          Checksum print{static_cast<std::uint64_t>(by_step ? step : 0)};
+          print.add_real(one);
+          return print.bits;
+        };
+        const std::int64_t listed = std::ssize(lists.nodes_at(step - block.begin));
+        const std::uint64_t others = (readings.nodes() - listed) * readings.features();
+        std::uint64_t sum = others == 0 ? 0 : others * print_of(readings.unlisted());
+        for (std::int64_t i = 0; i < listed * readings.features(); ++i) sum += print_of(*value++);
+        add(step, sum);
       }
     };
-    std::visit(add, dataset.sequences[i].readings.read_stored(placement.nodes()));
+    std::visit(sum_block, lists.values);
   }
-  const auto all = ctx.all_gather(sums);
+}
+
+/// A checksum for each step of one series, or for each independent sequence. The ranks share them.
+Prints fingerprints(const Dataset& dataset, const Windows& windows) {
+  Context& ctx = windows.placement().context();
+  const std::int64_t count =
+      dataset.independent ? std::ssize(dataset.sequences) : dataset.sequences[0].steps();
+  const Range own{count * ctx.rank() / ctx.grid().ranks(),
+                  count * (ctx.rank() + 1) / ctx.grid().ranks()};
+  std::vector<std::uint64_t> sums(own.size());
+  if (!dataset.independent) {
+    sum_steps(dataset.sequences[0].readings, own, false,
+              [&](std::int64_t step, std::uint64_t sum) { sums[step - own.begin] = sum; });
+  }
+  for (std::int64_t i = own.begin; dataset.independent && i < own.end; ++i) {
+    const Readings& readings = dataset.sequences[i].readings;
+    sum_steps(readings, {0, readings.steps()}, true,
+              [&](std::int64_t /*step*/, std::uint64_t sum) { sums[i - own.begin] += sum; });
+  }
   Prints prints;
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    std::uint64_t sum = 0;
-    for (const auto& theirs : all) sum += theirs[i];
-    prints.push_back(static_cast<std::int32_t>(sum >> 32U));
+  prints.reserve(count);
+  for (const std::vector<std::uint64_t>& theirs : ctx.all_gather(sums)) {
+    for (const std::uint64_t sum : theirs) prints.push_back(static_cast<std::int32_t>(sum >> 32U));
   }
   return prints;
 }

@@ -6,11 +6,26 @@
 #include <halograph/core/op.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/parallel/lone_rank.hpp>
-#include <halograph/parallel/user_order.hpp>
 
-#include "forecast/windows/device_series.hpp"
+#include "forecast/series/active_series.hpp"
 
 namespace halograph {
+namespace {
+
+/// Those that are active in any of the kept steps.
+std::vector<NodeId> active_nodes(const Recent& recent, double idle) {
+  const std::int64_t features = recent.channels.features;
+  std::vector<NodeId> active;
+  for (std::int32_t node = 0; node * features < std::ssize(recent.before.tracks); ++node) {
+    const auto is_there = [&](const std::vector<double>& step) {
+      return is_active(std::span(step).subspan(node * features, features), idle);
+    };
+    if (std::ranges::any_of(recent.readings, is_there)) active.push_back(NodeId{node});
+  }
+  return active;
+}
+
+}  // namespace
 
 // Nothing is captured: a capture can be spoilt by what other threads ask of the same GPU.
 StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions& options,
@@ -25,54 +40,77 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
                                                  Kernels::automatic, std::max(options.threads, 1)}),
                           {.capture = false})),
       placement_(*ctx_, {graph}),
-      model_(make_model(placement_, settings_, channels_.features)) {
+      model_(make_model(placement_, settings_, channels_.features)),
+      nodes_(all_nodes(graph.nodes())),
+      rows_(nodes_) {
   write_weights(*model_, trained.weights);
+  if (settings_.idle) return;
+  std::ranges::copy(placement_.nodes(), nodes_.begin());
+  for (std::int32_t row = 0; row < graph.nodes(); ++row) rows_[number(nodes_[row])] = NodeId{row};
 }
 
-template <class T>
-std::vector<T> StreamEngine::by_row(const std::vector<T>& values, std::int64_t width) const {
-  std::vector<T> rows;
-  rows.reserve(values.size());
-  while (rows.size() < values.size()) {
-    const auto first = values.begin() + std::ssize(rows);
-    for (const NodeId node : placement_.nodes())
-      rows.insert(rows.end(), first + number(node) * width, first + (number(node) + 1) * width);
+void StreamEngine::forget() {
+  series_.reset();
+  built_.clear();
+}
+
+void StreamEngine::catch_up(const Recent& recent) {
+  const std::int64_t oldest = recent.pushed - recent.kept();
+  // Steps of a batch have 32 bits.
+  if (!series_ || base_ + series_->steps() < oldest || series_->steps() > INT32_MAX / 2) {
+    base_ = oldest - 1;
+    series_ = std::make_shared<LocalSeries>(
+        channels_, cadence_, cadence_.advance(recent.start, base_), recent.before.of_rows(nodes_));
+    series_->start_with_past();
+    series_->set_bounds(settings_.bounds);
   }
-  return rows;
+  while (base_ + series_->steps() < recent.pushed) {
+    const std::vector<double>& step = recent.readings[base_ + series_->steps() - oldest];
+    series_->append(pick_rows(step, std::ssize(nodes_), channels_.features, nodes_), 1);
+  }
+  series_->keep_last(settings_.size.window + 1);
+  if (shares_signs_) series_->allow_signs(series_->signed_features());
 }
 
-LocalSeries StreamEngine::series_of(const Recent& recent) const {
-  const std::int64_t features = channels_.features;
-  const Cells& before = recent.before;
-  LocalSeries series(
-      channels_, cadence_, cadence_.advance(recent.start, recent.pushed - recent.kept() - 1),
-      {by_row(before.scales, features), by_row(before.tracks, features), before.plausible});
-  series.start_with_past();
-  for (const std::vector<double>& step : recent.readings) series.append(by_row(step, features), 1);
-  series.set_bounds(settings_.bounds);
-  if (shares_signs_) series.allow_signs(series.signed_features());
-  return series;
-}
-
-/// The last `count`.
-std::vector<DeviceGraph> StreamEngine::on_device(const std::deque<Snapshot>& graphs,
-                                                 std::int64_t count) {
+std::vector<DeviceGraph> StreamEngine::on_device(const Recent& recent, std::int64_t count) {
   std::vector<DeviceGraph> wanted;
-  for (auto graph = graphs.end() - count; graph != graphs.end(); ++graph) {
-    const auto found = std::find_if(built_.begin(), built_.end(), [&](const DeviceGraph& known) {
-      return known.snapshot() == *graph;
-    });
-    wanted.push_back(found != built_.end() ? *found : built_.emplace_back(placement_, *graph));
+  wanted.reserve(count);
+  for (std::int64_t push = recent.pushed - count; push < recent.pushed; ++push) {
+    if (!built_.contains(push)) {
+      const Snapshot& graph = recent.graphs.end()[push - recent.pushed];
+      const bool repeats = !built_.empty() && built_.rbegin()->second.snapshot() == graph;
+      built_.emplace(push, repeats ? built_.rbegin()->second : DeviceGraph(placement_, graph));
+    }
+    wanted.push_back(built_.at(push));
   }
-  return built_ = wanted;
+  built_.erase(built_.begin(), built_.find(recent.pushed - count));
+  return wanted;
 }
 
-std::vector<double> StreamEngine::run(const LocalSeries& series, Range steps,
-                                      const std::vector<DeviceGraph>& graphs,
-                                      std::int64_t known_until, State& state) const {
+std::vector<DeviceGraph> StreamEngine::on_device(const Recent& recent,
+                                                 std::span<const NodeId> nodes) const {
+  std::vector<Snapshot> cut;
+  cut.reserve(recent.graphs.size());
+  for (std::int64_t i = 0; i < recent.kept(); ++i) {
+    const bool repeats = i > 0 && recent.graphs[i] == recent.graphs[i - 1];
+    cut.push_back(repeats ? cut.back() : recent.graphs[i].cut_to(nodes));
+  }
+  const Placement placement(*ctx_, Partition::quick(cut, 1));
+  std::vector<DeviceGraph> graphs;
+  graphs.reserve(cut.size());
+  for (const Snapshot& graph : cut) {
+    const bool repeats = !graphs.empty() && graphs.back().snapshot() == graph;
+    graphs.push_back(repeats ? graphs.back() : DeviceGraph(placement, graph));
+  }
+  return graphs;
+}
+
+HostPrediction StreamEngine::run(std::shared_ptr<const LocalSeries> series, Range steps,
+                                 const std::vector<DeviceGraph>& graphs, State& state) const {
   std::vector<DeviceGraph> each;
+  each.reserve(steps.size());
   for (std::int64_t step = steps.begin; step < steps.end; ++step)
-    each.push_back(graphs[std::ssize(graphs) - std::max<std::int64_t>(known_until - step, 1)]);
+    each.push_back(graphs.end()[std::min<std::int64_t>(step - series_->steps(), -1)]);
   const auto count = static_cast<std::int32_t>(steps.size());
   // An offset makes the batch go on from the state.
   const std::int32_t offset = state.empty() ? 0 : 1;
@@ -80,47 +118,61 @@ std::vector<double> StreamEngine::run(const LocalSeries& series, Range steps,
                        count,
                        settings_.carry_state,
                        offset};
-  const DeviceSeries stored(*ctx_, {&series, 1}, settings_.size.window, looks_ahead_);
-  const Batch batch = stored.gather(each, {plan, {{}}, std::vector(count, placement_.rows())});
-  return unscaled(batch, std::ssize(batch.targets) - 1, model_->predict(batch, state).back(),
-                  channels_);
+  const Range read{series->first_step(), steps.end + channels_.horizon};
+  const Batch batch = DeviceSeries(*ctx_, PackedSlices({{std::move(series), read}}),
+                                   {channels_, settings_.size.window, looks_ahead_})
+                          .gather(std::move(each), plan, {{}});
+  return {batch, std::ssize(batch.targets) - 1, model_->predict(batch, state).back(), channels_};
 }
 
 State StreamEngine::advance(const Recent& recent, State state) {
-  const LocalSeries series = series_of(recent);
-  std::ignore = run(series, {series.steps() - 1, series.steps()}, on_device(recent.graphs, 1),
-                    series.steps(), state);
+  catch_up(recent);
+  std::ignore = run(series_, {series_->steps() - 1, series_->steps()}, on_device(recent, 1), state);
   return state;
 }
 
 Forecast StreamEngine::forecast(const Recent& recent, State state, int steps,
                                 const std::vector<double>& known) {
+  catch_up(recent);
   const bool carries = settings_.carry_state;
   const std::int64_t window = settings_.size.window;
-  const std::vector<DeviceGraph> graphs = on_device(recent.graphs, carries ? 1 : recent.kept());
-  const LocalSeries past = series_of(recent);
-  Rollout rollout(past, by_row(known, channels_.known),
-                  {steps, static_cast<int>(std::min(window, recent.pushed)), settings_.size.window,
-                   carries, std::ssize(settings_.quantiles), timetable_, recent.timetable});
-  for (std::int64_t unread = past.steps() - 1; !rollout.done();) {
-    const Range read{carries ? unread : std::max<std::int64_t>(rollout.end() - window, 1),
-                     rollout.end()};
-    unread = read.end;
-    rollout.add(run(rollout.inputs(), read, graphs, past.steps(), state));
+  const std::int64_t nodes = std::ssize(nodes_);
+  const std::optional<double>& idle = settings_.idle;
+  // The rows of the series that the model reads.
+  std::vector<NodeId> read = idle ? active_nodes(recent, *idle) : all_nodes(nodes);
+  std::vector<DeviceGraph> graphs;
+  if (!idle) {
+    graphs = on_device(recent, carries ? 1 : recent.kept());
+  } else if (!read.empty()) {
+    graphs = on_device(recent, read);
+    read = pick_rows(read, std::ssize(read), 1, graphs[0].placement().nodes());
+  }
+  const auto closed = [&](std::int64_t time) {
+    return timetable_.closed(cadence_, time, recent.timetable);
+  };
+  Rollout rollout(series_, pick_rows(known, nodes, channels_.known, nodes_),
+                  {steps, static_cast<int>(std::min(window, recent.pushed)),
+                   carries ? INT32_MAX : window, std::ssize(settings_.quantiles), closed});
+  for (std::int64_t unread = series_->steps() - 1; !rollout.done();) {
+    const Range inputs{carries ? unread : std::max<std::int64_t>(rollout.end() - window, 1),
+                       rollout.end()};
+    unread = inputs.end;
+    std::vector<double> predicted = rollout.at_rest(idle.value_or(0));
+    if (!read.empty()) {
+      std::shared_ptr<const LocalSeries> series = rollout.inputs();
+      if (idle) series = std::make_shared<LocalSeries>(series->of_rows(read));
+      const HostPrediction values = run(std::move(series), inputs, graphs, state);
+      for (std::int64_t row = 0; row < std::ssize(read); ++row)
+        values.read(row, &predicted[number(read[row]) * values.width()]);
+    }
+    rollout.add(predicted);
   }
 
-  const std::span<const NodeId> nodes = placement_.nodes();
   const std::int64_t columns = (1 + std::ssize(settings_.quantiles)) * channels_.targets;
-  Forecast forecast{.nodes = std::ssize(nodes)};
-  RowCollector<double> rows(columns);
-  for (std::int64_t step = 0; step < rollout.steps(); ++step) {
-    forecast.times.push_back(past.time_of(past.steps() + step));
-    for (std::int64_t row = 0; row < forecast.nodes; ++row)
-      rows.add(step * forecast.nodes + number(nodes[row]),
-               &rollout.values()[(step * forecast.nodes + row) * columns]);
-  }
-  forecast.values = rows.collect(*ctx_, rollout.steps() * forecast.nodes);
-  for (const auto& [row, lack] : rollout.lacks()) forecast.remarks.add(nodes[row], lack);
+  Forecast forecast{.nodes = nodes, .values = pick_rows(rollout.values(), nodes, columns, rows_)};
+  for (std::int64_t step = 0; step < rollout.steps(); ++step)
+    forecast.times.push_back(series_->time_of(series_->steps() + step));
+  for (const auto& [row, lack] : rollout.lacks()) forecast.remarks.add(nodes_[row], lack);
   forecast.remarks.sort();
   return forecast;
 }

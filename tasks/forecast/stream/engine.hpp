@@ -1,8 +1,11 @@
 #pragma once
 
+#include <map>
+
 #include <halograph/tasks/forecast/forecaster.hpp>
 
 #include "forecast/stream/recent.hpp"
+#include "forecast/windows/device_series.hpp"
 #include "forecast/windows/rollout.hpp"
 
 namespace halograph {
@@ -20,22 +23,25 @@ class StreamEngine {
   [[nodiscard]] Forecast forecast(const Recent& recent, State state, int steps,
                                   const std::vector<double>& known);
 
+  /// Call it when the stream is replaced by another.
+  void forget();
+
   /// A state as arrays in the user's order of nodes, and back.
   [[nodiscard]] std::vector<Weight> read_state(const State& state) const;
   [[nodiscard]] State make_state(const std::vector<Weight>& arrays) const;
 
  private:
-  [[nodiscard]] LocalSeries series_of(const Recent& recent) const;
-  /// `[..., nodes, width]` in the order of the rows.
-  template <class T>
-  [[nodiscard]] std::vector<T> by_row(const std::vector<T>& values, std::int64_t width) const;
-  [[nodiscard]] std::vector<DeviceGraph> on_device(const std::deque<Snapshot>& graphs,
-                                                   std::int64_t count);
-  /// Runs over some steps of `series`, and gives the prediction after them. Its step `known_until`
-  /// - 1 is on the last of `graphs`, as are any later ones.
-  [[nodiscard]] std::vector<double> run(const LocalSeries& series, Range steps,
-                                        const std::vector<DeviceGraph>& graphs,
-                                        std::int64_t known_until, State& state) const;
+  /// Brings `series_` up to the last push.
+  void catch_up(const Recent& recent);
+  /// Of the last `count` steps.
+  [[nodiscard]] std::vector<DeviceGraph> on_device(const Recent& recent, std::int64_t count);
+  /// The same, cut down to some nodes.
+  [[nodiscard]] std::vector<DeviceGraph> on_device(const Recent& recent,
+                                                   std::span<const NodeId> nodes) const;
+  /// Runs over some steps of `series`, and gives the prediction after them. The last step that was
+  /// pushed is on the last of `graphs`, as are any later ones.
+  [[nodiscard]] HostPrediction run(std::shared_ptr<const LocalSeries> series, Range steps,
+                                   const std::vector<DeviceGraph>& graphs, State& state) const;
 
   ModelSettings settings_;
   Channels channels_;
@@ -46,7 +52,12 @@ class StreamEngine {
   std::unique_ptr<Context> ctx_;
   Placement placement_;
   std::unique_ptr<Model> model_;
-  std::vector<DeviceGraph> built_;  ///< Those of the last call.
+  std::vector<NodeId> nodes_;  ///< The node in each row of `series_`,
+  std::vector<NodeId> rows_;   ///< and the row of each node.
+  /// The last steps as the model reads them, and one before them. Its step 0 is push `base_`.
+  std::shared_ptr<LocalSeries> series_;
+  std::int64_t base_ = 0;
+  std::map<std::int64_t, DeviceGraph> built_;  ///< By push: those that may be needed again.
 };
 
 }  // namespace halograph

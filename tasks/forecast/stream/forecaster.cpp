@@ -42,10 +42,7 @@ std::string checksum_of(const TrainedModel& model, const std::vector<std::string
 
 Cells cells_for(const TrainedModel& model, const std::vector<std::string>& node_ids) {
   require_scaler(model.scaler, model.data.features.size());
-  std::vector<NodeId> all;
-  all.reserve(node_ids.size());
-  for (std::int32_t node = 0; node < std::ssize(node_ids); ++node) all.push_back(NodeId{node});
-  return cells_of(model.scaler, node_ids, all);
+  return cells_of(model.scaler, places_in(model.scaler, node_ids), all_nodes(std::ssize(node_ids)));
 }
 
 void require_values(std::string_view what, const std::vector<double>& values, const Shape& shape) {
@@ -211,6 +208,7 @@ void Forecaster::load(const std::filesystem::path& path) {
     file.reject("it keeps more steps than the model reads");
   data().state = data().engine.make_state(read_stored_weights(file, "state/"));
   data().recent = std::move(recent);
+  data().engine.forget();
 }
 
 }  // namespace halograph

@@ -71,11 +71,7 @@ void Recent::add(const Cadence& cadence, std::vector<double> values, Snapshot gr
 }
 
 void Recent::drop_oldest() {
-  for (std::size_t cell = 0; cell < before.tracks.size(); ++cell) {
-    const std::int64_t feature = cell % channels.features;
-    before.tracks[cell].take(readings.front()[cell], before.plausible[feature],
-                             channels.is_known(feature));
-  }
+  before.take(std::move(readings.front()), channels);
   readings.pop_front();
   graphs.pop_front();
 }

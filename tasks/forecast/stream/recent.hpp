@@ -6,7 +6,7 @@
 #include <halograph/datasets/timetable.hpp>
 #include <halograph/models/channels.hpp>
 
-#include "forecast/windows/scaling.hpp"
+#include "forecast/series/scaling.hpp"
 
 namespace halograph {
 

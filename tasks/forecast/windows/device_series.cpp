@@ -1,98 +1,25 @@
 #include "forecast/windows/device_series.hpp"
 
 #include <algorithm>
-#include <complex>
-
-#include <halograph/core/op.hpp>
 
 namespace halograph {
-namespace {
 
-/// One array of each series, one after another.
-template <class T, class Get>
-Buffer upload_joined(Context& ctx, std::span<const LocalSeries> all, const Get& get) {
-  std::vector<T> joined;
-  for (const LocalSeries& series : all) {
-    const std::vector<T>& own = get(series);
-    if (all.size() == 1) return ctx.upload(own);
-    joined.insert(joined.end(), own.begin(), own.end());
-  }
-  return ctx.upload(joined);
-}
-
-template <class T>
-Buffer upload_values(Context& ctx, std::span<const LocalSeries> all) {
-  std::vector<T> converted;
-  return upload_joined<T>(ctx, all, [&](const LocalSeries& series) -> const std::vector<T>& {
-    const auto* same = std::get_if<std::vector<T>>(&series.values());
-    return same != nullptr ? *same : converted = reals_as<T>(series.values());
-  });
-}
-
-Buffer upload_changes(Context& ctx, std::span<const LocalSeries> all) {
-  if (std::ranges::all_of(all, [](const LocalSeries& series) { return series.changes().empty(); }))
-    return {};
-  std::vector<float> zeros;
-  return upload_joined<float>(
-      ctx, all, [&](const LocalSeries& series) -> const std::vector<float>& {
-        return series.changes().empty() ? zeros = std::vector<float>(series.marks().size())
-                                        : series.changes();
-      });
-}
-
-/// The calendar, and then the harmonics of its angles.
-void add_time(std::vector<float>& times, const std::array<float, Channels::calendar>& calendar) {
-  // Which of the calendar's angles, and its multiple.
-  constexpr std::array<std::pair<std::size_t, int>, Channels::harmonics / 2> multiples = {
-      {{0, 2}, {0, 3}, {0, 4}, {0, 6}, {0, 8}, {0, 12}, {1, 2}, {1, 3}}};
-  times.insert(times.end(), calendar.begin(), calendar.end());
-  for (const auto& [angle, multiple] : multiples) {
-    const std::complex<double> turned =
-        std::pow(std::complex<double>(calendar[2 * angle + 1], calendar[2 * angle]), multiple);
-    times.insert(times.end(),
-                 {static_cast<float>(turned.imag()), static_cast<float>(turned.real())});
-  }
-}
-
-}  // namespace
-
-DeviceSeries::DeviceSeries(Context& ctx, std::span<const LocalSeries> all, int window, bool ahead)
+DeviceSeries::DeviceSeries(Context& ctx, const PackedSlices& slices, const Options& options)
     : ctx_(ctx),
-      channels_(all[0].channels()),
-      window_(window),
-      ahead_(ahead),
-      doubles_(std::ranges::any_of(all,
-                                   [](const LocalSeries& series) {
-                                     return std::holds_alternative<std::vector<double>>(
-                                         series.values());
-                                   })),
-      values_(doubles_ ? upload_values<double>(ctx, all) : upload_values<float>(ctx, all)),
-      marks_(upload_joined<std::uint8_t>(ctx, all, std::mem_fn(&LocalSeries::marks))),
-      changes_(upload_changes(ctx, all)),
-      scales_(upload_joined<kernels::CellScale>(ctx, all, std::mem_fn(&LocalSeries::scales))) {
-  std::vector<float> times;
-  kernels::WindowPlace next;
-  for (const LocalSeries& series : all) {
-    next.cells = series.cells();
-    next.steps = series.steps() - series.first_step();
-    next.first_step = -series.first_step();
-    places_.push_back(next);
-    for (std::int64_t step = series.first_step(); step < series.steps() + channels_.horizon; ++step)
-      add_time(times, series.cadence().calendar(series.time_of(step)));
-    next.first_value += next.steps * next.cells;
-    next.first_cell += next.cells;
-    next.first_time += next.steps + channels_.horizon;
-  }
-  times_ = ctx.upload(times);
-}
+      channels_(options.channels),
+      window_(options.window),
+      ahead_(options.ahead),
+      places_(slices.places()),
+      bytes_(slices.upload(ctx)),
+      stored_(slices.arrays_in(bytes_)) {}
 
-Buffer DeviceSeries::upload_places(const BatchPlan& plan,
-                                   const std::vector<Batch::Sample>& samples) const {
+Buffer DeviceSeries::upload_places(const Batch& batch) const {
   std::vector<kernels::WindowPlace> places;
-  for (const Batch::Sample& sample : samples) {
-    const Window& window = plan.windows[sample.position];
-    kernels::WindowPlace& place = places.emplace_back(places_[window.sequence]);
-    place.first_step += plan.first_step_of(window);
+  places.reserve(batch.samples.size());
+  for (const Batch::Sample& sample : batch.samples) {
+    const kernels::WindowPlace& slice = places_[places_.size() == 1 ? 0 : places.size()];
+    kernels::WindowPlace& place = places.emplace_back(slice);
+    place.first_step += batch.plan.first_step_of(batch.plan.windows[sample.position]);
     place.first_row = sample.first_row;
   }
   return ctx_.upload(places);
@@ -122,15 +49,13 @@ void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
 
 void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs, bool side_by_side) const {
   const BatchPlan& plan = batch.plan;
-  const Buffer places = upload_places(plan, batch.samples);
-  kernels::WindowBatch windows{
-      .series = {values_.data(), doubles_, marks_.as<std::uint8_t>(), changes_.as<float>(),
-                 scales_.as<kernels::CellScale>(), times_.as<float>()},
-      .places = places.as<kernels::WindowPlace>(),
-      .count = static_cast<std::int32_t>(batch.samples.size()),
-      .side_by_side = side_by_side,
-      .window = window_,
-      .channels = channels_};
+  const Buffer places = upload_places(batch);
+  kernels::WindowBatch windows{.series = stored_,
+                               .places = places.as<kernels::WindowPlace>(),
+                               .count = static_cast<std::int32_t>(batch.samples.size()),
+                               .side_by_side = side_by_side,
+                               .window = window_,
+                               .channels = channels_};
   for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
     add_target(batch, windows, step);
 
@@ -147,10 +72,8 @@ void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs, bool side
   }
 }
 
-Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan) const {
-  std::vector<Batch::Sample> samples;
-  for (std::int64_t at = ctx_.replica(); at < std::ssize(plan.windows); at += ctx_.grid().replicas)
-    samples.push_back({at, std::ssize(samples)});
+Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan,
+                           std::vector<Batch::Sample> samples) const {
   const std::int64_t count = std::ssize(samples);
   const Tensor x =
       Tensor::empty(ctx_, {plan.steps, graph.placement().rows(), count, channels_.inputs()});
@@ -159,40 +82,49 @@ Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan) cons
   return batch;
 }
 
-Batch DeviceSeries::gather(std::vector<DeviceGraph> graphs, const Unions::Layout& layout) const {
+Batch DeviceSeries::gather(std::vector<DeviceGraph> graphs, const BatchPlan& plan,
+                           std::vector<Batch::Sample> samples) const {
   // A run of steps with the same rows is gathered at once.
   std::vector<Tensor> runs;
   std::vector<Tensor> x;
-  while (x.size() < layout.rows.size()) {
-    const auto first = layout.rows.begin() + std::ssize(x);
-    const std::int64_t steps =
-        std::find_if(first, layout.rows.end(), [&](auto rows) { return rows != *first; }) - first;
-    runs.push_back(Tensor::empty(ctx_, {steps, *first, 1, channels_.inputs()},
-                                 graphs[0].placement().sharding()));
+  while (x.size() < graphs.size()) {
+    const auto first = graphs.begin() + std::ssize(x);
+    const Placement& nodes = first->placement();
+    const auto differs = [&](const DeviceGraph& next) {
+      return next.placement().rows() != nodes.rows();
+    };
+    const std::int64_t steps = std::find_if(first, graphs.end(), differs) - first;
+    runs.push_back(
+        Tensor::empty(ctx_, {steps, nodes.rows(), 1, channels_.inputs()}, nodes.sharding()));
     for (std::int64_t step = 0; step < steps; ++step) x.push_back(select(runs.back(), step));
   }
-  Batch batch{{std::move(graphs), std::move(x)}, {}, layout.plan, layout.samples};
+  Batch batch{{std::move(graphs), std::move(x)}, {}, plan, std::move(samples)};
   fill(batch, runs, false);
   return batch;
 }
 
-std::vector<double> unscaled(const Batch& batch, std::int64_t index, const Tensor& prediction,
-                             const Channels& channels) {
-  std::vector<double> values = prediction.rows_to_vector<double>();
-  if (values.empty()) return values;
-  std::vector<kernels::CellFrame> frames(prediction.dim(0) * prediction.dim(1) * channels.features);
-  prediction.context().download(std::as_writable_bytes(std::span(frames)),
+HostPrediction::HostPrediction(const Batch& batch, std::int64_t index, const Tensor& prediction,
+                               const Channels& channels)
+    : channels_(channels),
+      width_(prediction.dim(2)),
+      values_(prediction.context().element_bytes() == sizeof(float)
+                  ? Reals(prediction.rows_to_vector<float>())
+                  : Reals(prediction.rows_to_vector<double>())),
+      frames_(prediction.dim(0) * prediction.dim(1) * channels.features) {
+  if (frames_.empty()) return;
+  prediction.context().download(std::as_writable_bytes(std::span(frames_)),
                                 batch.frames.at(index).data());
-  auto value = values.begin();
-  for (auto row = frames.begin(); row != frames.end(); row += channels.features) {
-    for (std::int64_t i = 0; i < prediction.dim(2); i += channels.targets) {
-      for (const kernels::CellFrame& frame : std::span(row, channels.targets)) {
-        *value = frame.anchor + frame.unit * *value;
-        ++value;
-      }
+}
+
+void HostPrediction::read(std::int64_t row, double* out) const {
+  const auto convert = [&](const auto& values) {
+    for (std::int64_t target = 0; target < channels_.targets; ++target) {
+      const kernels::CellFrame& frame = frames_[row * channels_.features + target];
+      for (std::int64_t i = target; i < width_; i += channels_.targets)
+        out[i] = frame.anchor + frame.unit * values[row * width_ + i];
     }
-  }
-  return values;
+  };
+  std::visit(convert, values_);
 }
 
 }  // namespace halograph

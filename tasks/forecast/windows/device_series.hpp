@@ -3,25 +3,32 @@
 #include <halograph/core/op.hpp>
 #include <halograph/train/batch.hpp>
 
-#include <halograph/train/unions.hpp>
-#include "forecast/windows/local_series.hpp"
+#include "forecast/windows/packed_slices.hpp"
 
 namespace halograph {
 
-/// A shard's series, stored once on the device. Windows are gathered from them by index.
+/// Slices of series on the device. Windows are gathered from them by index.
+///
+/// There is one slice for each of a batch's samples, or one for all of them.
 class DeviceSeries {
  public:
-  /// Units are measured over `window` steps. With `ahead`, batches have `Batch::ahead`.
-  DeviceSeries(Context& ctx, std::span<const LocalSeries> all, int window, bool ahead);
+  struct Options {
+    Channels channels;
+    int window = 0;      ///< The steps that units are measured over.
+    bool ahead = false;  ///< Whether batches have `Batch::ahead`.
+  };
 
-  /// Windows of one length on the first series, side by side along the batch axis.
-  [[nodiscard]] Batch gather(const DeviceGraph& graph, const BatchPlan& plan) const;
+  DeviceSeries(Context& ctx, const PackedSlices& slices, const Options& options);
+
+  /// Windows of one length on one graph, side by side along the batch axis.
+  [[nodiscard]] Batch gather(const DeviceGraph& graph, const BatchPlan& plan,
+                             std::vector<Batch::Sample> samples) const;
   /// A union, with a graph for each step.
-  [[nodiscard]] Batch gather(std::vector<DeviceGraph> graphs, const Unions::Layout& layout) const;
+  [[nodiscard]] Batch gather(std::vector<DeviceGraph> graphs, const BatchPlan& plan,
+                             std::vector<Batch::Sample> samples) const;
 
  private:
-  [[nodiscard]] Buffer upload_places(const BatchPlan& plan,
-                                     const std::vector<Batch::Sample>& samples) const;
+  [[nodiscard]] Buffer upload_places(const Batch& batch) const;
   /// Fills a batch whose inputs have their shapes. Each of `runs` is some steps' inputs in a row.
   void fill(Batch& batch, const std::vector<Tensor>& runs, bool side_by_side) const;
   void add_target(Batch& batch, const kernels::WindowBatch& windows, std::int64_t step) const;
@@ -30,18 +37,28 @@ class DeviceSeries {
   Channels channels_;
   int window_;
   bool ahead_;
-  /// For each series. `first_step` is where its step 0 would lie.
   std::vector<kernels::WindowPlace> places_;
-  bool doubles_;
-  Buffer values_;
-  Buffer marks_;
-  Buffer changes_;
-  Buffer scales_;
-  Buffer times_;
+  Buffer bytes_;
+  kernels::StoredSeries stored_;
 };
 
-/// This rank's rows of a prediction for `batch.targets[index]`, in the data's units.
-[[nodiscard]] std::vector<double> unscaled(const Batch& batch, std::int64_t index,
-                                           const Tensor& prediction, const Channels& channels);
+/// This rank's rows of a prediction, on the host.
+class HostPrediction {
+ public:
+  /// Of a prediction for `batch.targets[index]`.
+  HostPrediction(const Batch& batch, std::int64_t index, const Tensor& prediction,
+                 const Channels& channels);
+
+  /// The values in a row.
+  [[nodiscard]] std::int64_t width() const { return width_; }
+  /// Writes one row in the data's units.
+  void read(std::int64_t row, double* out) const;
+
+ private:
+  Channels channels_;
+  std::int64_t width_;
+  Reals values_;
+  std::vector<kernels::CellFrame> frames_;
+};
 
 }  // namespace halograph

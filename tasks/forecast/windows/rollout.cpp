@@ -4,23 +4,24 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace halograph {
 
-Rollout::Rollout(const LocalSeries& past, std::vector<double> known, const Options& options)
-    : channels_(past.channels()),
-      kept_(options.carry_state ? std::numeric_limits<std::int32_t>::max() : options.window),
+Rollout::Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> known,
+                 const Options& options)
+    : channels_(past->channels()),
+      kept_(options.kept),
       blocks_(1 + options.quantiles),
-      series_(past.tail(kept_)),
+      series_(std::move(past)),
       known_(std::move(known)),
-      origin_(past.steps()),
+      origin_(series_->steps()),
+      end_(origin_),
       steps_(options.steps < 0 ? channels_.horizon : options.steps),
-      ended_(past.nodes() * channels_.targets),
-      doubt_(past.nodes() * blocks_ * channels_.targets),
+      ended_(series_->nodes() * channels_.targets),
+      doubt_(series_->nodes() * blocks_ * channels_.targets),
       first_doubt_(doubt_.size()) {
   const auto closed = [&](std::int64_t ahead) {
-    return options.trained.closed(past.cadence(), past.time_of(origin_ + ahead), options.given);
+    return options.closed(series_->time_of(origin_ + ahead));
   };
   // Some time of each week or year is open, but a stray cadence must not make this endless.
   constexpr std::int64_t longest_wait = 1 << 20;
@@ -35,13 +36,13 @@ Rollout::Rollout(const LocalSeries& past, std::vector<double> known, const Optio
 }
 
 void Rollout::find_lacks(std::int64_t read) {
-  const std::int64_t nodes = series_.nodes();
+  const std::int64_t nodes = series_->nodes();
   for (std::int64_t node = 0; node < nodes; ++node) {
     const auto note = [&](Lack lack) { lacks_.emplace_back(node, lack); };
     for (std::int64_t target = 0; target < channels_.targets; ++target) {
-      const Track& track = series_.track(node * channels_.features + target);
+      const Track& track = series_->track(node * channels_.features + target);
       if (track.doubts > 0) note(Lack::wild);
-      const kernels::CellScale& scale = series_.scales()[node * channels_.features + target];
+      const kernels::CellScale& scale = series_->scales()[node * channels_.features + target];
       if (channels_.own_units && scale.gain == 0 && track.range.width() > 0) note(Lack::flat);
       if (track.silence < read) continue;
       ended_[node * channels_.targets + target] = track.silence > track.longest_gap;
@@ -58,19 +59,29 @@ void Rollout::find_lacks(std::int64_t read) {
 }
 
 std::vector<double> Rollout::known_readings() const {
-  std::vector<double> readings(channels_.horizon * series_.cells(), NAN);
-  auto next = known_.begin() + (end() - origin_) * series_.nodes() * channels_.known;
-  for (std::int64_t row = 1; row <= channels_.horizon * series_.nodes();
+  std::vector<double> readings(channels_.horizon * series_->cells(), NAN);
+  auto next = known_.begin() + (end() - origin_) * series_->nodes() * channels_.known;
+  for (std::int64_t row = 1; row <= channels_.horizon * series_->nodes();
        ++row, next += channels_.known)
     std::copy_n(next, channels_.known,
                 readings.begin() + row * channels_.features - channels_.known);
   return readings;
 }
 
-LocalSeries Rollout::inputs() const {
-  LocalSeries series = series_;
-  if (channels_.known > 0 && !done()) series.append(known_readings(), channels_.horizon);
-  return series;
+std::shared_ptr<const LocalSeries> Rollout::inputs() const {
+  if (channels_.known == 0) return series_;
+  const auto longer = std::make_shared<LocalSeries>(*series_);
+  longer->use_doubles();
+  longer->append(known_readings(), channels_.horizon);
+  return longer;
+}
+
+std::vector<double> Rollout::at_rest(double idle) const {
+  const std::int64_t width = blocks_ * channels_.outputs();
+  std::vector<double> predicted(series_->nodes() * width, idle);
+  for (std::int64_t i = 0; std::isnan(idle) && i < std::ssize(predicted); ++i)
+    predicted[i] = series_->track(i / width * channels_.features + i % channels_.targets).last;
+  return predicted;
 }
 
 /// A quantile's gap from the forecast is the model's own, and that of what was fed back, added as
@@ -80,14 +91,25 @@ void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const d
                        std::vector<double>& readings) {
   const std::int64_t done = end() - origin_;
   const std::int64_t cell = node * channels_.features + target;
-  const Extent bounds = series_.bounds(end() - 1, cell);
+  const Extent bounds = series_->bounds(end() - 1, cell);
   const auto at = [&](std::int64_t block, std::int64_t ahead) {
     const double value = predicted[(node * blocks_ + block) * channels_.outputs() +
                                    ahead * channels_.targets + target];
     if (!std::isfinite(value)) throw Error("the model's forecast is not a finite number");
     return value;
   };
-  for (std::int64_t block = 0; block < blocks_; ++block) {
+  bool bounded = false;
+  const auto keep = [&](std::int64_t column, std::int64_t ahead, double value) {
+    const double within = std::clamp(value, bounds.low, bounds.high);
+    bounded = bounded || within != value;
+    return values_[(done + ahead) * doubt_.size() + column] = within;
+  };
+  for (std::int64_t ahead = 0; ahead < channels_.horizon; ++ahead) {
+    if (closed_[done + ahead]) continue;
+    const double value = keep(node * blocks_ * channels_.targets + target, ahead, at(0, ahead));
+    if (!readings.empty()) readings[ahead * series_->cells() + cell] = value;
+  }
+  for (std::int64_t block = 1; block < blocks_; ++block) {
     const std::int64_t column = (node * blocks_ + block) * channels_.targets + target;
     const double before = doubt_[column];
     for (std::int64_t ahead = 0; ahead < channels_.horizon; ++ahead) {
@@ -98,31 +120,46 @@ void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const d
           std::sqrt(static_cast<double>(ahead + 1) / static_cast<double>(channels_.horizon));
       doubt_[column] =
           std::copysign(std::hypot(before, std::max(std::abs(gap), least)), gap + before);
-      const double value = std::clamp(at(0, ahead) + doubt_[column], bounds.low, bounds.high);
-      values_[(done + ahead) * doubt_.size() + column] = value;
-      if (block == 0) readings[ahead * series_.cells() + cell] = value;
+      keep(column, ahead, at(0, ahead) + doubt_[column]);
     }
     if (before == 0) first_doubt_[column] = doubt_[column];
   }
+  if (bounded) sensitive_.push_back(node);
 }
 
 void Rollout::add(std::span<const double> predicted) {
-  std::vector<double> readings = known_readings();
+  const bool last = end_ + channels_.horizon >= origin_ + steps_;
+  std::vector<double> readings = last ? std::vector<double>() : known_readings();
   for (std::int64_t i = 0; i < std::ssize(ended_); ++i) {
     if (!ended_[i]) add_cell(i / channels_.targets, i % channels_.targets, predicted, readings);
   }
-  series_.append(std::move(readings), channels_.horizon);
+  feed(std::move(readings));
   skip_closed();
+}
+
+void Rollout::feed(std::vector<double> readings) {
+  end_ += channels_.horizon;
+  if (done()) return;
+  if (!own_) {
+    series_ = own_ = std::make_shared<LocalSeries>(*series_);
+    own_->use_doubles();
+  }
+  own_->append(std::move(readings), channels_.horizon);
+  for (std::int64_t step = end_ - channels_.horizon; step < end_; ++step) {
+    for (std::int64_t cell = 0; cell < series_->cells(); ++cell) {
+      if (series_->belief(step, cell) > Belief::believed)
+        sensitive_.push_back(cell / channels_.features);
+    }
+  }
+  own_->keep_last(kept_);
 }
 
 void Rollout::skip_closed() {
   while (!done()) {
     const auto first = closed_.begin() + (end() - origin_);
     if (std::find(first, first + channels_.horizon, false) != first + channels_.horizon) break;
-    series_.append(known_readings(), channels_.horizon);
-    if (end() - series_.first_step() > 2 * kept_) series_ = series_.tail(kept_);
+    feed(known_readings());
   }
-  if (!done() && end() - series_.first_step() > kept_) series_ = series_.tail(kept_);
 }
 
 std::int64_t Rollout::closed_steps() const {

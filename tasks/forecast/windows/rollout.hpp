@@ -1,14 +1,15 @@
 #pragma once
 
-#include <halograph/datasets/timetable.hpp>
+#include <functional>
+
 #include <halograph/tasks/forecast/remarks.hpp>
 #include <halograph/tasks/forecast/trained_model.hpp>
 
-#include "forecast/windows/local_series.hpp"
+#include "forecast/series/local_series.hpp"
 
 namespace halograph {
 
-/// One sequence's forecast in the making, for one shard's nodes. A model predicts a horizon at a
+/// One sequence's forecast in the making, for some of its nodes. A model predicts a horizon at a
 /// time, and reads its own forecasts to go further.
 class Rollout {
  public:
@@ -16,24 +17,29 @@ class Rollout {
     /// Negative for the horizon, or if that is all closed, until one has been open.
     int steps = 0;
     int read = 0;  ///< The steps of the past that the model reads: its window, or all there are.
-    int window = 0;
-    bool carry_state = false;
+    std::int64_t kept = 0;  ///< The last steps that `inputs` must hold.
     std::int64_t quantiles = 0;
-    const Timetable& trained;  ///< Of the model's training part,
-    const Timetable& given;    ///< and of the data at hand.
+    /// Whether the data never has readings at such a time.
+    std::function<bool(std::int64_t time)> closed;
   };
 
   /// `past` ends where the forecast starts. `known` is `[whole horizons, nodes, known features]`.
-  Rollout(const LocalSeries& past, std::vector<double> known, const Options& options);
+  Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> known,
+          const Options& options);
 
-  [[nodiscard]] bool done() const { return series_.steps() >= origin_ + steps(); }
-  /// What the model reads next: the steps until `end()`, and then what is known in advance.
-  [[nodiscard]] LocalSeries inputs() const;
-  [[nodiscard]] std::int64_t end() const { return series_.steps(); }
+  [[nodiscard]] bool done() const { return end_ >= origin_ + steps(); }
+  /// What the model reads next: the steps until `end()`, and then what is known in advance. It is
+  /// valid until the next `add`.
+  [[nodiscard]] std::shared_ptr<const LocalSeries> inputs() const;
+  [[nodiscard]] std::int64_t end() const { return end_; }
+  /// A prediction for nodes that the model does not see: `idle`, or if that is NaN their last
+  /// readings.
+  [[nodiscard]] std::vector<double> at_rest(double idle) const;
   /// Takes the prediction from there: `[nodes, 1 + quantiles, horizon, targets]`, in the data's
   /// units.
   void add(std::span<const double> predicted);
 
+  [[nodiscard]] std::int64_t origin() const { return origin_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
   /// How many of them are at times that never have readings.
   [[nodiscard]] std::int64_t closed_steps() const;
@@ -41,6 +47,9 @@ class Rollout {
   [[nodiscard]] std::span<const double> values() const;
   /// By row.
   [[nodiscard]] const std::vector<std::pair<std::int64_t, Lack>>& lacks() const { return lacks_; }
+  /// The rows whose forecasts would differ if their past held other readings than their tracks
+  /// show: those that met a bound, or that were fed back and not believed.
+  [[nodiscard]] const std::vector<std::int64_t>& sensitive() const { return sensitive_; }
 
  private:
   void find_lacks(std::int64_t read);
@@ -48,15 +57,19 @@ class Rollout {
   [[nodiscard]] std::vector<double> known_readings() const;
   void add_cell(std::int64_t node, std::int64_t target, std::span<const double> predicted,
                 std::vector<double>& readings);
+  /// Goes on by a horizon with these readings.
+  void feed(std::vector<double> readings);
   /// Passes over whole horizons that are closed, which need no model.
   void skip_closed();
 
   Channels channels_;
   std::int64_t kept_;  ///< The steps that `series_` must hold.
   std::int64_t blocks_;
-  LocalSeries series_;
+  std::shared_ptr<const LocalSeries> series_;
+  std::shared_ptr<LocalSeries> own_;  ///< The same, once it is a copy that takes the forecasts.
   std::vector<double> known_;
   std::int64_t origin_;
+  std::int64_t end_;
   std::int64_t steps_;
   std::vector<bool> closed_;  ///< For each step of whole horizons.
   std::vector<bool> ended_;   ///< `[nodes, targets]`
@@ -66,6 +79,7 @@ class Rollout {
   std::vector<double> first_doubt_;
   std::vector<double> values_;
   std::vector<std::pair<std::int64_t, Lack>> lacks_;
+  std::vector<std::int64_t> sensitive_;
 };
 
 /// The targets, and then such as `speed_q0.1` for each quantile.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <halograph/graph/host_threads.hpp>
 #include <halograph/train/options.hpp>
 #include <halograph/train/plans.hpp>
 #include "forecast/run_facts.hpp"
@@ -11,22 +12,33 @@
 namespace halograph {
 namespace {
 
-Placement place(Context& ctx, const Sequence& sequence, std::optional<PartitionBy> by) {
-  const std::optional<Partition>& stored = sequence.partition;
-  if (stored && stored->shards() == ctx.grid().shards &&
-      by.value_or(stored->by()) == stored->by()) {
-    return {ctx, *stored};
+Dataset checked(Context& ctx, Dataset dataset, const Windows::Options& options) {
+  dataset.validate();
+  require_signals(dataset);
+  if (options.window < 1 || options.horizon < 1 || options.batch_size < 1) {
+    throw Error(
+        fmt::format("the window, horizon and batch size must be positive, not {}, {} and {}",
+                    options.window, options.horizon, options.batch_size));
   }
-  return {ctx, sequence.graphs, by.value_or(PartitionBy::nodes)};
+  require_levels(options.quantiles);
+  if (options.bounds && !(options.bounds->low <= options.bounds->high))
+    throw OptionError("bounds",
+                      "are out of order: the lower bound must not be above the upper one");
+  if (options.idle && *options.idle != 0 && !std::isnan(*options.idle))
+    throw OptionError("idle", "must be 0 or NaN");
+  if (options.idle && options.carry_state)
+    throw OptionError("carry_state", "needs every node in every window, so `idle` must be unset");
+  require_same_data(ctx, dataset);
+  return dataset;
 }
 
-/// A fixed scaler does not say which nodes have been below 0, so there one speaks for all.
-void share_signs(Context& ctx, std::vector<LocalSeries>& all) {
-  std::vector<std::uint8_t> signs(all[0].features());
-  for (const LocalSeries& series : all)
-    std::ranges::transform(signs, series.signed_features(), signs.begin(), std::bit_or());
-  signs = on_any_rank(ctx, signs);
-  for (LocalSeries& series : all) series.allow_signs(signs);
+SeriesReader::Options reader_options(const Dataset& dataset, const Windows::Options& options) {
+  return {channels_of(std::ssize(dataset.features), options.targets, options.known, options.horizon,
+                      !options.scaler || !options.scaler->fixed()),
+          {options.window, options.horizon},
+          options.bounds,
+          options.idle,
+          options.buffer_bytes};
 }
 
 /// With state carried: each sequence from its start to the part's last origin.
@@ -53,38 +65,18 @@ std::vector<Window> lanes_of(const Window& run, std::int64_t count) {
 
 }  // namespace
 
-std::vector<std::uint8_t> on_any_rank(Context& ctx, std::vector<std::uint8_t> flags) {
-  for (const auto& theirs : ctx.all_gather(flags))
-    std::transform(flags.begin(), flags.end(), theirs.begin(), flags.begin(), std::bit_or());
-  return flags;
+Windows::Data::Data(Context& context, Dataset given, Options asked)
+    : ctx(context),
+      dataset(checked(ctx, std::move(given), asked)),
+      options(std::move(asked)),
+      graphs(ctx, dataset, options),
+      reader(ctx, dataset, graphs.rows_of(0).get(), options.scaler,
+             reader_options(dataset, options)) {
+  options.scaler.reset();
 }
 
 Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
-    : data_(std::make_shared<Data>(Data{ctx, dataset, options, Unions(ctx)})) {
-  dataset.validate();
-  require_signals(dataset);
-  if (options.window < 1 || options.horizon < 1 || options.batch_size < 1) {
-    throw Error(
-        fmt::format("the window, horizon and batch size must be positive, not {}, {} and {}",
-                    options.window, options.horizon, options.batch_size));
-  }
-  data_->channels = channels_of(std::ssize(dataset.features), options.targets, options.known,
-                                options.horizon, !options.scaler || !options.scaler->fixed());
-  require_levels(options.quantiles);
-  if (options.bounds && !(options.bounds->low <= options.bounds->high))
-    throw OptionError("bounds",
-                      "are out of order: the lower bound must not be above the upper one");
-  require_same_data(ctx, dataset);
-  std::vector<Placement> placements;
-  std::vector<Reals> readings;
-  for (const Sequence& sequence : dataset.sequences) {
-    placements.push_back(place(ctx, sequence, options.by));
-    data_->unions.add(placements.back(), sequence.graphs);
-    readings.push_back(sequence.readings.read_stored(placements.back().nodes()));
-  }
-  data_->scaler = options.scaler ? *std::exchange(data_->options.scaler, {})
-                                 : fit_scaler(dataset, placements, readings, data_->size());
-  require_scaler(scaler(), dataset.features.size());
+    : data_(std::make_shared<Data>(ctx, dataset, options)) {
   for (std::int64_t k = 0; options.bounds && !scaler().fixed() && k < channels().targets; ++k) {
     const auto [low, high] = scaler().features[k].range;
     if (low <= options.bounds->high && high >= options.bounds->low) continue;
@@ -92,56 +84,66 @@ Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
                             dataset.features[k], low, high, options.bounds->low,
                             options.bounds->high));
   }
-  for (std::size_t i = 0; i < readings.size(); ++i) {
-    data_->series.push_back(data_->empty_series(i));
-    data_->series.back().append(std::move(readings[i]), dataset.sequences[i].steps());
-  }
-  if (scaler().fixed()) share_signs(ctx, data_->series);
 }
 
-LocalSeries Windows::Data::empty_series(std::size_t sequence) const {
-  const Sequence& own = dataset.sequences[sequence];
-  LocalSeries empty(channels, dataset.cadence, own.start,
-                    cells_of(scaler, own.node_ids, unions.placement(sequence).nodes()));
-  empty.set_bounds(options.bounds);
-  return empty;
-}
-
-Timetable Windows::Data::timetable(const std::vector<Range>& steps) const {
+Timetable Windows::Data::timetable(const std::function<Range(std::size_t)>& steps_of,
+                                   bool until_last) const {
   Timetable table;
   if (dataset.cadence.clock == Clock::index) return table;
-  std::vector<std::uint8_t> read;
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    for (std::int64_t step = steps[i].begin; step < steps[i].end; ++step)
-      read.push_back(series[i].has_target(step) ? 1 : 0);
+  std::vector<std::int64_t> starts = {0};
+  starts.reserve(dataset.sequences.size() + 1);
+  for (std::size_t i = 0; i < dataset.sequences.size(); ++i)
+    starts.push_back(starts.back() + steps_of(i).size());
+  // Where idle steps are readings, a step has one unless each of the columns lacks it.
+  const bool counts_gaps = options.idle == 0.0;
+  std::vector<std::int32_t> counts(starts.back());
+  std::vector<std::int32_t> columns(dataset.sequences.size());
+  using Pass = SeriesReader::Pass;
+  const auto pass_of = [&](std::size_t i) -> Pass {
+    const Range steps = steps_of(i);
+    return {steps.size() > 0 ? steps.end : 0, [&, i, steps](Column raw) -> Pass::Merge {
+              return [&, i, steps, column = reader.judge(i, std::move(raw))] {
+                ++columns[i];
+                for (auto at = column.entries_before(steps.begin); at < column.entries(); ++at) {
+                  if (is_observed(column.belief(at)) != counts_gaps)
+                    ++counts[starts[i] + column.step_of(at) - steps.begin];
+                }
+              };
+            }};
+  };
+  const auto all_seen = [&] {
+    return !counts_gaps && std::ranges::find(counts, 0) == counts.end();
+  };
+  reader.each_column(channels().targets, pass_of,
+                     dataset.independent ? std::function<bool()>() : all_seen);
+  std::vector<std::uint8_t> read(counts.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    for (std::int64_t at = starts[i]; at < starts[i + 1]; ++at)
+      read[at] = (counts_gaps ? columns[i] - counts[at] : counts[at]) > 0 ? 1 : 0;
   }
-  read = on_any_rank(ctx, read);
-  auto next = read.begin();
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    for (std::int64_t step = steps[i].begin; step < steps[i].end; ++step)
-      table.add(dataset.cadence, series[i].time_of(step), *next++ != 0);
+  read = on_any_rank(ctx, std::move(read));
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    std::int64_t end = starts[i + 1];
+    while (until_last && end > starts[i] && read[end - 1] == 0) --end;
+    const std::int64_t first = steps_of(i).begin - starts[i];
+    for (std::int64_t at = starts[i]; at < end; ++at) {
+      table.add(dataset.cadence, dataset.cadence.advance(dataset.sequences[i].start, first + at),
+                read[at] != 0);
+    }
   }
   return table;
 }
 
 Timetable Windows::timetable(Part part) const {
-  std::vector<Range> steps;
-  for (std::size_t i = 0; i < data_->series.size(); ++i)
-    steps.push_back(steps_in(data_->dataset, i, part));
-  return data_->timetable(steps);
+  return data_->timetable([&](std::size_t i) { return steps_in(data_->dataset, i, part); }, false);
 }
 
-const Channels& Windows::channels() const { return data_->channels; }
+const Channels& Windows::channels() const { return data_->channels(); }
 const Placement& Windows::placement(std::size_t sequence) const {
-  return data_->unions.placement(sequence);
+  return data_->graphs.placement(sequence);
 }
-const Scaler& Windows::scaler() const { return data_->scaler; }
-
-std::int64_t Windows::nodes() const {
-  std::int64_t count = 0;
-  for (const LocalSeries& series : data_->series) count += series.nodes();
-  return count;
-}
+const Scaler& Windows::scaler() const { return data_->reader.scaler(); }
+std::int64_t Windows::nodes() const { return data_->graphs.own_nodes(); }
 
 std::vector<BatchPlan> Windows::Data::plan(const std::vector<Window>& windows) const {
   return options.carry_state ? plan_runs(windows, options.batch_size, options.window)
@@ -149,22 +151,82 @@ std::vector<BatchPlan> Windows::Data::plan(const std::vector<Window>& windows) c
 }
 
 std::vector<Window> Windows::Data::windows(Part part) const {
-  return (options.carry_state ? runs_in : windows_in)(dataset, part, size());
+  std::vector<Window> all = (options.carry_state ? runs_in : windows_in)(dataset, part, size());
+  std::erase_if(all, [&](const Window& window) {
+    return options.idle &&
+           reader.active(window.sequence)->count_in({window.first, window.origin()}) == 0;
+  });
+  return all;
 }
 
-Batches Windows::batches(const std::vector<Window>& windows) const {
-  const bool regular = data_->dataset.regular();
-  if (!data_->on_device)
-    data_->on_device.emplace(data_->ctx, data_->series, data_->options.window,
-                             data_->options.ahead);
-  const auto stage = [data = data_, regular](const BatchPlan& plan) -> Batches::Finish {
-    if (regular)
-      return [data, plan] { return data->on_device->gather(data->unions.graph(0, 0), plan); };
-    return [data, layout = data->unions.lay_out(plan)] {
-      return data->on_device->gather(data->unions.join_graphs(layout), layout);
+Range Windows::Data::steps_read(const BatchPlan& plan, const Window& window) const {
+  const std::int64_t first = std::min(plan.first_step_of(window), window.origin());
+  // With a target at every step, each step's units are measured over the window that ends there.
+  return {std::max<std::int64_t>(first - (plan.every_step ? options.window : 0), 0),
+          std::min<std::int64_t>(first + plan.steps, window.origin()) + options.horizon};
+}
+
+void Windows::Data::prepare_slices() {
+  if (slicer) return;
+  graphs.keep_snapshots();
+  Slicer made(reader);
+  for (std::size_t i = 0; !options.idle && i < dataset.sequences.size(); ++i) {
+    if (!Slicer::is_short(dataset.sequences[i], size()))
+      made.keep(i, *graphs.rows_of(i), options.residence);
+  }
+  if (options.residence == Residence::device && graphs.side_by_side()) {
+    const Range all{0, dataset.sequences[0].steps() + options.horizon};
+    resident.emplace(ctx, PackedSlices({made.slice(0, *graphs.rows_of(0), all)}), device_options());
+  }
+  slicer.emplace(std::move(made));
+}
+
+WindowGraphs::Layout Windows::Data::lay_out(const BatchPlan& plan) const {
+  if (graphs.side_by_side()) return graphs.lay_side_by_side(plan);
+  if (!options.idle) return graphs.lay_out(plan);
+  return graphs.lay_out(plan, [&](const Window& window) {
+    return reader.active(window.sequence)->nodes_in({window.first, window.origin()});
+  });
+}
+
+StagedWindows Windows::Data::stage(const BatchPlan& plan) const {
+  WindowGraphs::Layout layout = lay_out(plan);
+  std::vector<Slice> slices(layout.samples.size());
+  std::int64_t work = 0;
+  for (const NodeList& nodes : layout.nodes) work += std::ssize(*nodes) * plan.steps;
+  // Of a series that is held, a slice is only a view.
+  const bool reads = options.idle || options.residence == Residence::file;
+  for_each_task(std::ssize(slices), reads ? work : 0, [&](std::int64_t i) {
+    const Window& window = plan.windows[layout.samples[i].position];
+    slices[i] = slicer->slice(window.sequence, *layout.nodes[i], steps_read(plan, window));
+  });
+  return {std::move(layout), PackedSlices(std::move(slices))};
+}
+
+Batches Windows::batches(const std::vector<Window>& windows, const OnBatch& on_batch) const {
+  data_->prepare_slices();
+  const auto stage = [data = data_, on_batch](const BatchPlan& plan) -> Batches::Finish {
+    const auto staged = std::make_shared<StagedWindows>(data->stage(plan));
+    if (!data->resident) staged->slices.stage(*data->spare);
+    return [data, on_batch, staged] {
+      if (on_batch) on_batch(staged);
+      const WindowGraphs::Layout& layout = staged->layout;
+      const auto gather = [&](const DeviceSeries& series) {
+        return layout.side_by_side
+                   ? series.gather(layout.parts[0]->graph(0), layout.plan, layout.samples)
+                   : series.gather(data->graphs.join(layout), layout.plan, layout.samples);
+      };
+      if (data->resident) return gather(*data->resident);
+      return gather({data->ctx, staged->slices, data->device_options()});
     };
   };
-  return {data_->plan(windows), stage, !regular};
+  return {data_->plan(windows), stage, !data_->resident};
+}
+
+std::vector<NodeId> Windows::nodes_in(const Batch& batch, std::size_t sample) const {
+  if (sample >= batch.samples.size())
+    throw Error(fmt::format("nodes_in: this rank's batch has no sample {}", sample));
+  return *data_->lay_out(batch.plan).nodes.at(sample);
 }
 
 std::vector<Window> Windows::Data::training_windows() const {
@@ -184,7 +246,7 @@ std::int64_t Windows::training_batches() const {
 
 std::int64_t Windows::origins(Part part) const {
   std::int64_t count = 0;
-  for (std::size_t i = 0; i < data_->series.size(); ++i)
+  for (std::size_t i = 0; i < data_->dataset.sequences.size(); ++i)
     count += origins_in(data_->dataset, i, part, data_->size()).size();
   return count;
 }

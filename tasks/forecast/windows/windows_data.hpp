@@ -2,38 +2,59 @@
 
 #include <halograph/tasks/forecast/windows.hpp>
 
-#include <halograph/train/unions.hpp>
+#include "forecast/series/slicer.hpp"
 #include "forecast/windows/device_series.hpp"
+#include "forecast/windows/window_graphs.hpp"
 
 namespace halograph {
 
-/// Whether any rank has a 1, for each place. Collective.
-[[nodiscard]] std::vector<std::uint8_t> on_any_rank(Context& ctx, std::vector<std::uint8_t> flags);
+/// A batch on the host.
+struct StagedWindows {
+  WindowGraphs::Layout layout;
+  PackedSlices slices;  ///< One for each of this replica's samples.
+};
 
 struct Windows::Data {
+  Data(Context& context, Dataset given, Options asked);
+
   Context& ctx;
   Dataset dataset;
   Options options;
-  Unions unions;
-  Channels channels{};
-  Scaler scaler{};
-  std::vector<LocalSeries> series{};
-  std::optional<DeviceSeries> on_device{};
+  WindowGraphs graphs;
+  SeriesReader reader;
+  std::optional<Slicer> slicer{};          ///< From the first batch on.
+  std::optional<DeviceSeries> resident{};  ///< The whole series, if it stays on the device.
+  std::shared_ptr<SpareBlocks> spare = std::make_shared<SpareBlocks>();
 
+  [[nodiscard]] const Channels& channels() const { return reader.channels(); }
   [[nodiscard]] WindowSize size() const { return {options.window, options.horizon}; }
   /// A prediction's channels.
   [[nodiscard]] std::int64_t predicted() const {
-    return channels.outputs() * (1 + std::ssize(options.quantiles));
+    return channels().outputs() * (1 + std::ssize(options.quantiles));
   }
+  [[nodiscard]] DeviceSeries::Options device_options() const {
+    return {channels(), options.window, options.ahead};
+  }
+
+  /// Those that hold any node.
   [[nodiscard]] std::vector<Window> windows(Part part) const;
   /// Whether training runs through stretches of one series side by side.
   [[nodiscard]] bool in_lanes() const { return options.carry_state && !dataset.independent; }
   [[nodiscard]] std::vector<Window> training_windows() const;
   [[nodiscard]] std::vector<BatchPlan> plan(const std::vector<Window>& windows) const;
-  /// Of this shard's nodes, before their first reading.
-  [[nodiscard]] LocalSeries empty_series(std::size_t sequence) const;
-  /// Of the given steps of each sequence. Collective.
-  [[nodiscard]] Timetable timetable(const std::vector<Range>& steps) const;
+
+  /// The steps that a batch reads of one of its windows.
+  [[nodiscard]] Range steps_read(const BatchPlan& plan, const Window& window) const;
+  /// Goes once through the series that it keeps. Later calls do nothing.
+  void prepare_slices();
+  /// After that, any thread may call these two.
+  [[nodiscard]] WindowGraphs::Layout lay_out(const BatchPlan& plan) const;
+  [[nodiscard]] StagedWindows stage(const BatchPlan& plan) const;
+
+  /// Of the given steps of each sequence, or with `until_last` only up to its last observed target.
+  /// Collective.
+  [[nodiscard]] Timetable timetable(const std::function<Range(std::size_t)>& steps_of,
+                                    bool until_last) const;
 };
 
 }  // namespace halograph

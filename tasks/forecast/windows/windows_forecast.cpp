@@ -6,6 +6,7 @@
 
 #include <halograph/parallel/user_order.hpp>
 #include <halograph/train/plans.hpp>
+#include "forecast/series/tail.hpp"
 #include "forecast/windows/rollout.hpp"
 #include "forecast/windows/windows_data.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 /// The step after the last with an observed target on any shard.
 std::int64_t after_last_target(Context& ctx, const LocalSeries& series) {
   std::int64_t end = series.steps();
-  while (end > 0 && !series.has_target(end - 1)) --end;
+  while (end > series.first_step() && !series.has_target(end - 1)) --end;
   for (const auto& theirs : ctx.all_gather(std::vector{end})) end = std::max(end, theirs[0]);
   return end;
 }
@@ -34,11 +35,10 @@ std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int6
   return (std::find(given.begin(), given.end(), 0) - given.begin()) / known;
 }
 
-/// Where a sequence's forecast starts. Throws unless the data has all that it reads.
-std::int64_t origin_of(Context& ctx, const Dataset& dataset, const LocalSeries& series, int window,
-                       int steps) {
+/// Throws unless the data has all that a forecast of `steps` from `origin` reads.
+void require_inputs(Context& ctx, const Dataset& dataset, const LocalSeries& series,
+                    std::int64_t origin, int window, int steps) {
   const Channels& channels = series.channels();
-  const std::int64_t origin = channels.known > 0 ? after_last_target(ctx, series) : series.steps();
   if (origin < (dataset.independent ? 1 : window)) {
     throw Error(fmt::format("the model reads {} steps to make a forecast, but the data has {}",
                             window, origin));
@@ -52,7 +52,6 @@ std::int64_t origin_of(Context& ctx, const Dataset& dataset, const LocalSeries& 
         fmt::join(dataset.features.end() - channels.known, dataset.features.end(), ", "), needed,
         given));
   }
-  return origin;
 }
 
 /// `[steps, nodes, known features]` from `origin` on.
@@ -69,76 +68,6 @@ std::vector<double> known_from(const LocalSeries& series, std::int64_t origin, i
   return known;
 }
 
-/// Gives each rollout of this shard the predictions of the windows that end in the batch, whichever
-/// replica made them.
-void add_predictions(const Batch& batch, const Predictions& predictions,
-                     const std::vector<LocalSeries>& series, std::vector<Rollout>& rollouts) {
-  Context& ctx = predictions[0].context();
-  const std::int64_t width = predictions[0].dim(2);
-  std::vector<std::int32_t> sequences;
-  std::vector<double> mine;
-  for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
-    std::vector<double> values;
-    for (const Batch::Sample& sample : batch.samples) {
-      const Window& window = batch.plan.windows[sample.position];
-      if (batch.plan.step_of(window, batch.step_of_target(i)) + 1 != window.origin()) continue;
-      if (values.empty()) values = unscaled(batch, i, predictions[i], series[0].channels());
-      const auto first = values.begin() + sample.first_row * width;
-      mine.insert(mine.end(), first, first + series[window.sequence].nodes() * width);
-      sequences.push_back(window.sequence);
-    }
-  }
-  const auto all_sequences = ctx.all_gather(sequences);
-  const auto all_values = ctx.all_gather(mine);
-  for (int rank = ctx.shard(); rank < ctx.grid().ranks(); rank += ctx.grid().shards) {
-    std::span<const double> left = all_values[rank];
-    for (const std::int32_t sequence : all_sequences[rank]) {
-      rollouts[sequence].add(left.first(series[sequence].nodes() * width));
-      left = left.subspan(series[sequence].nodes() * width);
-    }
-  }
-}
-
-/// Puts all shards' values in the user's order of nodes.
-void gather_values(const Unions& unions, const std::vector<Rollout>& rollouts, std::int64_t columns,
-                   std::vector<Windows::Forecast>& forecasts) {
-  Context& ctx = unions.placement(0).context();
-  RowCollector<double> rows(columns);
-  std::vector<std::int64_t> starts = {0};
-  for (std::size_t i = 0; i < rollouts.size(); ++i) {
-    const Placement& placement = unions.placement(i);
-    const std::int64_t nodes = placement.partition().nodes();
-    for (std::int64_t row = 0; ctx.replica() == 0 && row < forecasts[i].steps * placement.rows();
-         ++row) {
-      const std::int64_t node = number(placement.nodes()[row % placement.rows()]);
-      rows.add(starts.back() + row / placement.rows() * nodes + node,
-               &rollouts[i].values()[row * columns]);
-    }
-    starts.push_back(starts.back() + forecasts[i].steps * nodes);
-  }
-  const std::vector<double> all = rows.collect(ctx, starts.back());
-  for (std::size_t i = 0; i < forecasts.size(); ++i)
-    forecasts[i].values.assign(all.begin() + starts[i] * columns,
-                               all.begin() + starts[i + 1] * columns);
-}
-
-void gather_lacks(const Unions& unions, const std::vector<Rollout>& rollouts,
-                  std::vector<Windows::Forecast>& forecasts) {
-  Context& ctx = unions.placement(0).context();
-  using Entry = std::array<std::int32_t, 3>;
-  std::vector<Entry> mine;
-  for (std::int32_t i = 0; ctx.replica() == 0 && i < std::ssize(rollouts); ++i) {
-    for (const auto& [row, lack] : rollouts[i].lacks())
-      mine.push_back(
-          {i, number(unions.placement(i).nodes()[row]), static_cast<std::int32_t>(lack)});
-  }
-  for (const auto& theirs : ctx.all_gather(mine)) {
-    for (const auto& [sequence, node, lack] : theirs)
-      forecasts[sequence].remarks.add(NodeId{node}, static_cast<Lack>(lack));
-  }
-  for (Windows::Forecast& forecast : forecasts) forecast.remarks.sort();
-}
-
 void require_steps(const Dataset& dataset, const std::vector<int>& steps) {
   if ((!steps.empty() && steps.size() != dataset.sequences.size()) ||
       std::any_of(steps.begin(), steps.end(), [](int count) { return count < 0; })) {
@@ -149,62 +78,268 @@ void require_steps(const Dataset& dataset, const std::vector<int>& steps) {
 
 }  // namespace
 
+/// Forecasts one batch of sequences after another. A rank follows its shard's nodes of a sequence
+/// that has a lasting placement, and all nodes of any other.
+class Windows::Forecasting {
+ public:
+  Forecasting(Data& data, const Predictor& model, const std::vector<int>& steps,
+              const Timetable& trained)
+      : data_(data),
+        ctx_(data.ctx),
+        options_(data.options),
+        model_(model),
+        steps_(steps),
+        trained_(trained) {}
+
+  void add(Range sequences, std::vector<Forecast>& forecasts) {
+    first_ = sequences.begin;
+    endings_.clear();
+    for (std::int64_t i = sequences.begin; i < sequences.end; ++i) endings_.push_back(ending_of(i));
+    roll_out();
+    // The first try shows whose past matters. That may move other forecasts onto their bounds.
+    if (settle_sensitive(false)) {
+      roll_out();
+      if (settle_sensitive(true)) roll_out();
+    }
+    for (const Rollout& rollout : rollouts_)
+      forecasts.push_back({rollout.origin(), {}, rollout.steps(), rollout.closed_steps()});
+    gather_values(std::span(forecasts).subspan(first_));
+    gather_lacks(std::span(forecasts).subspan(first_));
+  }
+
+ private:
+  struct Ending {
+    Tail tail;
+    std::int64_t origin = 0;
+    bool by_shard = false;        ///< Whether each shard follows other nodes.
+    std::vector<double> known{};  ///< As in `Rollout`.
+    std::vector<NodeId> active{};
+  };
+
+  [[nodiscard]] Range window_before(std::int64_t origin) const {
+    return {std::max<std::int64_t>(origin - options_.window, 0), origin};
+  }
+
+  [[nodiscard]] Ending ending_of(std::int64_t sequence) const {
+    // So that a short gap at the window's start needs no further read.
+    constexpr std::int64_t margin = 16;
+    const Channels& channels = data_.channels();
+    const Sequence& own = data_.dataset.sequences[sequence];
+    const NodeList rows = data_.graphs.rows_of(sequence);
+    const int steps = steps_.empty() ? options_.horizon : steps_[sequence];
+    // With state carried, a batch that starts before this much ends before the origin.
+    const std::int64_t needed =
+        options_.window + (options_.carry_state ? options_.window + options_.horizon : 0);
+    std::int64_t count =
+        needed + margin + (channels.known > 0 ? whole_horizons(steps, channels) : 0);
+    for (;; count *= 2) {
+      Ending ending{{data_.reader, static_cast<std::size_t>(sequence),
+                     rows ? *rows : all_nodes(own.nodes()), count},
+                    own.steps(),
+                    rows != nullptr};
+      if (options_.carry_state) ending.tail.settle_all();
+      const LocalSeries all = ending.tail.until(own.steps());
+      if (channels.known > 0) ending.origin = after_last_target(ctx_, all);
+      if (all.first_step() > std::max<std::int64_t>(ending.origin - needed, 0)) continue;
+      require_inputs(ctx_, data_.dataset, all, ending.origin, options_.window, steps);
+      ending.known = known_from(all, ending.origin, steps);
+      ending.tail.settle_gaps(window_before(ending.origin));
+      if (const ActiveSeries* lists = data_.reader.active(sequence))
+        ending.active = lists->nodes_in(window_before(ending.origin));
+      return ending;
+    }
+  }
+
+  /// The data's own timetable takes a pass over it, and matters only where the model's has no
+  /// reading.
+  [[nodiscard]] bool closed(std::int64_t time) {
+    const Dataset& dataset = data_.dataset;
+    if (trained_.open(dataset.cadence, time)) return false;
+    if (!given_) {
+      given_ = data_.timetable(
+          [&](std::size_t i) {
+            return Range{0, dataset.sequences[i].steps()};
+          },
+          data_.channels().known > 0);
+    }
+    return trained_.closed(dataset.cadence, time, *given_);
+  }
+
+  void roll_out() {
+    rollouts_.clear();
+    for (const Ending& ending : endings_) {
+      const Rollout::Options options{
+          .steps = steps_.empty() ? -1 : steps_[first_ + rollouts_.size()],
+          .read = static_cast<int>(window_before(ending.origin).size()),
+          .kept = options_.carry_state ? INT32_MAX : options_.window,
+          .quantiles = std::ssize(options_.quantiles),
+          .closed = [this](std::int64_t time) { return closed(time); }};
+      rollouts_.emplace_back(std::make_shared<LocalSeries>(ending.tail.until(ending.origin)),
+                             ending.known, options);
+    }
+    while (!std::ranges::all_of(rollouts_, &Rollout::done)) add_horizon();
+  }
+
+  /// Whether any rank had to read more. With `all`, they then read all that is left.
+  bool settle_sensitive(bool all) {
+    std::uint8_t more = 0;
+    for (std::size_t i = 0; i < endings_.size(); ++i)
+      more |= endings_[i].tail.settle(rollouts_[i].sensitive()) ? 1U : 0U;
+    if (on_any_rank(ctx_, {more})[0] == 0) return false;
+    for (std::size_t i = 0; all && i < endings_.size(); ++i) endings_[i].tail.settle_all();
+    return true;
+  }
+
+  void add_horizon() {
+    std::vector<std::shared_ptr<const LocalSeries>> inputs(rollouts_.size());
+    std::vector<std::vector<double>> predicted(rollouts_.size());
+    std::vector<Window> windows;
+    for (std::size_t i = 0; i < rollouts_.size(); ++i) {
+      if (rollouts_[i].done()) continue;
+      inputs[i] = rollouts_[i].inputs();
+      predicted[i] = rollouts_[i].at_rest(options_.idle.value_or(0));
+      const auto end = static_cast<std::int32_t>(rollouts_[i].end());
+      const std::int32_t length = options_.carry_state ? end : std::min(end, options_.window);
+      if (!options_.idle || !endings_[i].active.empty())
+        windows.push_back({static_cast<std::int32_t>(first_ + i), end - length, length});
+    }
+    const auto active = [&](const Window& window) {
+      return endings_[window.sequence - first_].active;
+    };
+    for (const BatchPlan& plan : data_.plan(windows)) {
+      const WindowGraphs::Layout layout =
+          options_.idle ? data_.graphs.lay_out(plan, active) : data_.graphs.lay_out(plan);
+      const Batch batch =
+          DeviceSeries(ctx_, PackedSlices(slices_of(layout, inputs)), data_.device_options())
+              .gather(data_.graphs.join(layout), plan, layout.samples);
+      const Predictions predictions = model_(batch);
+      require_fit(predictions, batch, data_.predicted());
+      share_predictions(batch, layout, predictions, predicted);
+    }
+    for (std::size_t i = 0; i < rollouts_.size(); ++i) {
+      if (inputs[i]) rollouts_[i].add(predicted[i]);
+    }
+  }
+
+  [[nodiscard]] std::vector<Slice> slices_of(
+      const WindowGraphs::Layout& layout,
+      const std::vector<std::shared_ptr<const LocalSeries>>& inputs) const {
+    std::vector<Slice> slices;
+    for (std::size_t k = 0; k < layout.samples.size(); ++k) {
+      const Window& window = layout.plan.windows[layout.samples[k].position];
+      const Range steps = data_.steps_read(layout.plan, window);
+      const std::shared_ptr<const LocalSeries>& own = inputs[window.sequence - first_];
+      if (steps.begin < own->first_step()) {
+        slices.push_back(data_.slicer->slice(window.sequence, *layout.nodes[k], steps));
+      } else if (endings_[window.sequence - first_].by_shard) {
+        slices.push_back({own, steps});
+      } else {
+        slices.push_back({std::make_shared<LocalSeries>(own->of_rows(*layout.nodes[k])), steps});
+      }
+    }
+    return slices;
+  }
+
+  /// Writes the predictions of the windows that end in the batch, whichever rank made them.
+  void share_predictions(const Batch& batch, const WindowGraphs::Layout& layout,
+                         const Predictions& predictions,
+                         std::vector<std::vector<double>>& predicted) const {
+    const std::int64_t width = data_.predicted();
+    std::vector<std::array<std::int64_t, 2>> places;
+    std::vector<double> mine;
+    for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
+      std::optional<HostPrediction> values;
+      for (std::size_t k = 0; k < batch.samples.size(); ++k) {
+        const Window& window = batch.plan.windows[batch.samples[k].position];
+        if (batch.plan.step_of(window, batch.step_of_target(i)) + 1 != window.origin()) continue;
+        if (!values) values.emplace(batch, i, predictions[i], data_.channels());
+        const std::int64_t own = window.sequence - first_;
+        const std::vector<NodeId>& nodes = *layout.nodes[k];
+        mine.resize(mine.size() + nodes.size() * width);
+        for (std::int64_t row = 0; row < std::ssize(nodes); ++row) {
+          values->read(batch.samples[k].first_row + row, &mine[places.size() * width]);
+          places.push_back({own, endings_[own].by_shard ? row : number(nodes[row])});
+        }
+      }
+    }
+    const auto all_places = ctx_.all_gather(places);
+    const auto all_values = ctx_.all_gather(mine);
+    for (int rank = 0; rank < ctx_.grid().ranks(); ++rank) {
+      for (std::int64_t i = 0; i < std::ssize(all_places[rank]); ++i) {
+        const auto [own, row] = all_places[rank][i];
+        if (endings_[own].by_shard && rank % ctx_.grid().shards != ctx_.shard()) continue;
+        std::copy_n(all_values[rank].begin() + i * width, width,
+                    predicted[own].begin() + row * width);
+      }
+    }
+  }
+
+  /// Whether this rank is the one that gives its nodes' results.
+  [[nodiscard]] bool speaks_for(const Ending& ending) const {
+    return ending.by_shard ? ctx_.replica() == 0 : ctx_.is_main();
+  }
+
+  /// Puts all shards' values in the user's order of nodes.
+  void gather_values(std::span<Forecast> forecasts) const {
+    const std::int64_t columns = data_.predicted() / options_.horizon;
+    RowCollector<double> rows(columns);
+    std::vector<std::int64_t> starts = {0};
+    for (std::size_t i = 0; i < rollouts_.size(); ++i) {
+      const std::int64_t nodes = data_.dataset.sequences[first_ + i].nodes();
+      const double* next = rollouts_[i].values().data();
+      for (std::int64_t step = 0; speaks_for(endings_[i]) && step < forecasts[i].steps; ++step) {
+        for (const NodeId node : endings_[i].tail.nodes())
+          rows.add(starts.back() + step * nodes + number(node),
+                   std::exchange(next, next + columns));
+      }
+      starts.push_back(starts.back() + forecasts[i].steps * nodes);
+    }
+    const std::vector<double> all = rows.collect(ctx_, starts.back());
+    for (std::size_t i = 0; i < forecasts.size(); ++i)
+      forecasts[i].values.assign(all.begin() + starts[i] * columns,
+                                 all.begin() + starts[i + 1] * columns);
+  }
+
+  void gather_lacks(std::span<Forecast> forecasts) const {
+    using Entry = std::array<std::int32_t, 3>;
+    std::vector<Entry> mine;
+    for (std::int32_t i = 0; i < std::ssize(rollouts_); ++i) {
+      if (!speaks_for(endings_[i])) continue;
+      for (const auto& [row, lack] : rollouts_[i].lacks())
+        mine.push_back({i, number(endings_[i].tail.nodes()[row]), static_cast<std::int32_t>(lack)});
+    }
+    for (const auto& theirs : ctx_.all_gather(mine)) {
+      for (const auto& [sequence, node, lack] : theirs)
+        forecasts[sequence].remarks.add(NodeId{node}, static_cast<Lack>(lack));
+    }
+    for (Forecast& forecast : forecasts) forecast.remarks.sort();
+  }
+
+  Data& data_;
+  Context& ctx_;
+  const Options& options_;
+  const Predictor& model_;
+  const std::vector<int>& steps_;
+  const Timetable& trained_;
+  std::optional<Timetable> given_;
+  // Of the present batch of sequences.
+  std::int64_t first_ = 0;
+  std::vector<Ending> endings_;
+  std::vector<Rollout> rollouts_;
+};
+
 std::vector<Windows::Forecast> Windows::forecast(const Predictor& model,
                                                  const std::vector<int>& steps,
                                                  const Timetable& trained) const {
-  const Options& options = data_->options;
-  const Dataset& dataset = data_->dataset;
-  require_steps(dataset, steps);
-  const auto steps_of = [&](std::size_t i) { return steps.empty() ? options.horizon : steps[i]; };
-  std::vector<Range> pasts;
-  for (std::size_t i = 0; i < data_->series.size(); ++i)
-    pasts.push_back(
-        {0, origin_of(data_->ctx, dataset, data_->series[i], options.window, steps_of(i))});
-  const Timetable given = data_->timetable(pasts);
-
-  std::vector<Rollout> rollouts;
+  require_steps(data_->dataset, steps);
+  const std::int64_t count = std::ssize(data_->dataset.sequences);
+  const std::int64_t at_once = data_->options.batch_size;
+  if (data_->options.carry_state) data_->prepare_slices();
+  Forecasting forecasting(*data_, model, steps, trained);
   std::vector<Forecast> forecasts;
-  for (std::size_t i = 0; i < pasts.size(); ++i) {
-    const LocalSeries& series = data_->series[i];
-    const std::int64_t origin = pasts[i].end;
-    // What a series has shown must not include the steps from the origin on.
-    std::optional<LocalSeries> shorter;
-    if (origin < series.steps()) {
-      Reals readings = dataset.sequences[i].readings.read_stored(placement(i).nodes());
-      std::visit([&](auto& values) { values.resize(origin * series.cells()); }, readings);
-      shorter = data_->empty_series(i);
-      shorter->append(std::move(readings), origin);
-      shorter->allow_signs(series.allowed_signs());
-    }
-    const Rollout& rollout = rollouts.emplace_back(
-        shorter ? *shorter : series, known_from(series, origin, steps_of(i)),
-        Rollout::Options{steps.empty() ? -1 : steps[i],
-                         static_cast<int>(std::min<std::int64_t>(options.window, origin)),
-                         options.window, options.carry_state, std::ssize(options.quantiles),
-                         trained, given});
-    forecasts.push_back({origin, {}, rollout.steps(), rollout.closed_steps()});
-  }
-
-  while (!std::ranges::all_of(rollouts, &Rollout::done)) {
-    std::vector<LocalSeries> inputs;
-    std::vector<Window> windows;
-    for (std::int32_t i = 0; i < std::ssize(rollouts); ++i) {
-      inputs.push_back(rollouts[i].inputs());
-      const auto end = static_cast<std::int32_t>(rollouts[i].end());
-      const std::int32_t length = options.carry_state ? end : std::min(end, options.window);
-      if (!rollouts[i].done()) windows.push_back({i, end - length, length});
-    }
-    const DeviceSeries on_device(data_->ctx, inputs, options.window, options.ahead);
-    for (const BatchPlan& plan : data_->plan(windows)) {
-      const Unions::Layout layout = data_->unions.lay_out(plan);
-      const Batch batch = on_device.gather(data_->unions.join_graphs(layout), layout);
-      const Predictions predictions = model(batch);
-      require_fit(predictions, batch, data_->predicted());
-      add_predictions(batch, predictions, inputs, rollouts);
-    }
-  }
-  gather_values(data_->unions, rollouts, data_->predicted() / options.horizon, forecasts);
-  gather_lacks(data_->unions, rollouts, forecasts);
+  forecasts.reserve(count);
+  for (std::int64_t first = 0; first < count; first += at_once)
+    forecasting.add({first, std::min(first + at_once, count)}, forecasts);
   return forecasts;
 }
 

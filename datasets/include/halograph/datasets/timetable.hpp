@@ -16,6 +16,8 @@ class Timetable {
   /// Notes one step, and whether any node had a reading in it.
   void add(const Cadence& cadence, std::int64_t time, bool read);
 
+  /// Whether it has had readings at such a time, so that no other timetable can close it.
+  [[nodiscard]] bool open(const Cadence& cadence, std::int64_t time) const;
   /// Whether neither this nor `other` has had a reading at such a time, and one of them has passed
   /// it too often for that to be chance.
   [[nodiscard]] bool closed(const Cadence& cadence, std::int64_t time,

@@ -28,6 +28,8 @@ struct FilterTiles {
 /// Whether hops on this snapshot are faster in tiles than in compressed rows, and often enough to
 /// repay building them. That takes a partition which was ordered for it alone, and even degrees.
 [[nodiscard]] bool tiles_pay(const Snapshot& snapshot, const Partition& partition);
+/// The same, for a partition that is yet to be made for it.
+[[nodiscard]] bool suits_tiles(const Snapshot& snapshot);
 
 /// With `halves` they are for a GPU.
 [[nodiscard]] FilterTiles tile_filter(const std::function<ShardMatrix(Normalisation)>& matrix_of,

@@ -38,6 +38,9 @@ struct ModelSettings {
 
   /// What all forecasts lie within. If not given, that is found for each node from its readings.
   std::optional<Extent> bounds{};
+  /// As in `Windows::Options`. `train` sets it for sparse readings in which few nodes are active at
+  /// once, unless the model carries state or has parameters for each node.
+  std::optional<double> idle{};
 
   [[nodiscard]] Channels channels(std::int64_t features) const {
     return channels_of(features, targets, known, size.horizon, own_units);

@@ -20,6 +20,10 @@ struct JobOptions {
   std::function<void(const std::string&)> tell{};
 };
 
+/// Where a job's data stays between batches. Each batch's part is fetched from there ahead of its
+/// step.
+enum class Residence { device, host, file };
+
 struct JobPlan {
   Grid grid;
   int batch_size = 0;
@@ -27,6 +31,9 @@ struct JobPlan {
   std::size_t bytes = 0;  ///< An estimate of the most that a rank holds on its device.
   /// And of its copies on the host. For a CPU rank, both count towards the one limit.
   std::size_t host_bytes = 0;
+  Residence residence = Residence::device;
+  /// The host memory for a pass over the data. `host_bytes` counts the least that would do.
+  std::size_t buffer_bytes = std::size_t{1} << 30U;
 
   /// `launch` with this plan's grid and recomputation.
   [[nodiscard]] LaunchOptions applied_to(LaunchOptions launch) const;
@@ -39,9 +46,11 @@ struct JobSize {
   /// Sets `bytes` and `host_bytes` for a plan that is being tried.
   std::function<void(JobPlan&)> estimate;
   std::string ways_to_shrink = "use a smaller model";  ///< Ends the error if nothing fits.
+  bool streams = false;  ///< Whether its data can stay on the host or in its file.
 };
 
-/// To make a job fit it tries more shards, then recomputation, then half of a default batch.
+/// To make a job fit it tries more shards, then leaving the data on the host or in its file, then
+/// recomputation, and then half of a default batch.
 /// Throws, with the bytes needed, the bytes free and what to change, if the job cannot fit.
 [[nodiscard]] JobPlan plan_job(const JobSize& size, const JobOptions& options,
                                const Resources& resources);

@@ -69,30 +69,4 @@ struct UnionLayout {
 [[nodiscard]] std::vector<DeviceGraph> join_graphs(Context& ctx, const UnionLayout& layout,
                                                    std::int64_t edge_channels = 0);
 
-/// Those calls for sequences that are all kept.
-class Unions {
- public:
-  using Layout = UnionLayout;
-
-  explicit Unions(Context& ctx) : ctx_(ctx), store_(std::make_shared<DeviceStore>(ctx)) {}
-
-  void add(Placement placement, std::vector<Snapshot> graphs);
-  [[nodiscard]] const Placement& placement(std::size_t sequence) const {
-    return sequences_.at(sequence)->placement();
-  }
-  [[nodiscard]] DeviceGraph graph(std::size_t sequence, std::int64_t step) const {
-    return sequences_.at(sequence)->graph(step);
-  }
-  [[nodiscard]] Layout lay_out(const BatchPlan& plan) const;
-  [[nodiscard]] std::vector<DeviceGraph> join_graphs(const Layout& layout) const {
-    return halograph::join_graphs(ctx_, layout, edge_channels_);
-  }
-
- private:
-  Context& ctx_;
-  std::shared_ptr<DeviceStore> store_;
-  std::vector<std::shared_ptr<const PlacedGraphs>> sequences_;
-  std::int64_t edge_channels_ = 0;
-};
-
 }  // namespace halograph

@@ -10,8 +10,11 @@
 #include <halograph/tasks/forecast/metrics.hpp>
 #include <halograph/tasks/forecast/remarks.hpp>
 #include <halograph/train/batch.hpp>
+#include <halograph/train/job.hpp>
 
 namespace HALOGRAPH_PUBLIC halograph {
+
+struct StagedWindows;
 
 /// A dataset as batches of forecasting windows. Each rank reads and holds its own nodes alone.
 ///
@@ -37,6 +40,14 @@ class Windows {
     std::vector<double> quantiles{};
     /// What all forecasts lie within. If not given, that is found for each node from its readings.
     std::optional<Extent> bounds{};
+    /// For nodes that come and go: 0 or NaN, the value of a node that is not there. A window then
+    /// holds only the nodes with some other value in its input steps. The rest are forecast as 0,
+    /// or as their last reading. Every rank holds all readings that are not idle.
+    std::optional<double> idle{};
+    /// Where the series and the snapshots stay between batches. The batches are the same.
+    Residence residence = Residence::device;
+    /// About the most host memory that a pass over the readings takes, as when a scaler is fitted.
+    std::size_t buffer_bytes = JobPlan().buffer_bytes;
   };
 
   Windows(Context& ctx, const Dataset& dataset, const Options& options);
@@ -70,6 +81,10 @@ class Windows {
   /// Errors in the data's units, beside the baselines'.
   [[nodiscard]] Evaluation evaluate(Part part, const Predictor& model,
                                     Detail detail = Detail::totals) const;
+  /// The quantiles' scores where the model makes the forecast, which with `idle` is not everywhere.
+  [[nodiscard]] std::vector<QuantileScore> score_quantiles(Part part, const Predictor& model) const;
+  /// The nodes in this rank's rows of `batch.samples[sample]`. Not collective.
+  [[nodiscard]] std::vector<NodeId> nodes_in(const Batch& batch, std::size_t sample) const;
   /// This rank's rows of a prediction for `batch.targets[index]`, in the data's units and within
   /// the bounds. Not collective.
   [[nodiscard]] std::vector<double> in_data_units(const Batch& batch, const Tensor& prediction,
@@ -97,7 +112,12 @@ class Windows {
 
  private:
   struct Data;
-  [[nodiscard]] Batches batches(const std::vector<Window>& windows) const;
+  class Scorer;
+  class Forecasting;
+  /// Is given what each batch is made from, just before the batch.
+  using OnBatch = std::function<void(std::shared_ptr<const StagedWindows>)>;
+  [[nodiscard]] Batches batches(const std::vector<Window>& windows,
+                                const OnBatch& on_batch = {}) const;
 
   std::shared_ptr<Data> data_;
   std::int64_t epoch_ = 0;

@@ -8,22 +8,30 @@
 #include <halograph/datasets/calendar.hpp>
 #include <halograph/models/channels.hpp>
 
-#include "forecast/windows/scaling.hpp"
+#include "forecast/series/scaling.hpp"
 
 namespace halograph {
 
-/// One shard's nodes of one sequence, on the host, as a model reads them: wild readings are left
-/// out, and each gap is filled by the reading before it. A `cell` is `node * features + feature`.
+/// Some steps of some nodes of one sequence, on the host, as a model reads them: wild readings are
+/// left out, and each gap is filled by the reading before it. A `cell` is `row * features +
+/// feature`.
 class LocalSeries {
  public:
-  LocalSeries(Channels channels, Cadence cadence, std::int64_t start, Cells cells);
+  /// `start` is the time of the sequence's step 0, and `cells` are as they were before
+  /// `first_step`.
+  LocalSeries(Channels channels, Cadence cadence, std::int64_t start, Cells cells,
+              std::int64_t first_step = 0);
 
-  /// Of an empty series: adds a step 0 that stands for all that its tracks have taken.
+  /// Of an empty series: adds a step that stands for all that its tracks have taken.
   void start_with_past();
   /// Takes `[steps, nodes, features]` in the data's units, with NaN where one is missing.
   void append(Reals readings, std::int64_t steps);
-  /// A copy that holds only the last `count` steps, and keeps all digits of those to come.
-  [[nodiscard]] LocalSeries tail(std::int64_t count) const;
+  /// Forgets all but the last `count` steps.
+  void keep_last(std::int64_t count);
+  /// From now on it keeps all digits of what it takes.
+  void use_doubles() { values_ = reals_as<double>(std::move(values_)); }
+  /// A copy of the nodes at these positions, in that order.
+  [[nodiscard]] LocalSeries of_rows(std::span<const NodeId> rows) const;
 
   [[nodiscard]] const Channels& channels() const { return channels_; }
   /// It holds the steps from `first_step()` until `steps()`.
@@ -46,7 +54,7 @@ class LocalSeries {
   }
   /// Whether the step has a reading to score.
   [[nodiscard]] bool observed(std::int64_t step, std::int64_t cell) const {
-    return belief(step, cell) == Belief::believed || belief(step, cell) == Belief::doubted;
+    return is_observed(belief(step, cell));
   }
   [[nodiscard]] bool has_target(std::int64_t step) const;
   /// The last such reading at or before `step`, or NaN.
@@ -63,7 +71,6 @@ class LocalSeries {
   [[nodiscard]] std::vector<std::uint8_t> signed_features() const;
   /// Lets all cells of the features that have a 1 be below 0.
   void allow_signs(std::vector<std::uint8_t> features) { signed_ = std::move(features); }
-  [[nodiscard]] const std::vector<std::uint8_t>& allowed_signs() const { return signed_; }
   /// Replaces the bounds that the readings suggest.
   void set_bounds(const std::optional<Extent>& bounds) { bounds_ = bounds; }
 
@@ -71,7 +78,7 @@ class LocalSeries {
   [[nodiscard]] const Reals& values() const { return values_; }
   [[nodiscard]] const std::vector<std::uint8_t>& marks() const { return marks_; }
   [[nodiscard]] const std::vector<float>& changes() const { return changes_; }
-  [[nodiscard]] const std::vector<kernels::CellScale>& scales() const { return cells_.scales; }
+  [[nodiscard]] const std::vector<kernels::CellScale>& scales() const { return *cells_.scales; }
 
  private:
   // A mark is a Belief, and these flags.
@@ -93,12 +100,18 @@ class LocalSeries {
   bool needs_changes_;
   std::vector<std::uint8_t> signed_;
   std::optional<Extent> bounds_;
-  std::int64_t first_step_ = 0;
-  std::int64_t steps_ = 0;
+  std::int64_t first_step_;
+  std::int64_t steps_;
   Reals values_;
   std::vector<std::uint8_t> marks_;
   std::vector<float> changes_;
   std::map<std::pair<std::int64_t, std::int64_t>, double> doubted_;  ///< By cell and step.
+};
+
+/// The steps of a series that some window needs.
+struct Slice {
+  std::shared_ptr<const LocalSeries> series;
+  Range steps;  ///< It may reach past the series' end.
 };
 
 }  // namespace halograph

@@ -1,12 +1,13 @@
-#include "forecast/windows/scaling.hpp"
+#include "forecast/series/scaling.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include <halograph/datasets/names.hpp>
-#include <halograph/kernels/first_failure.hpp>
-#include <halograph/parallel/user_order.hpp>
+#include <halograph/graph/host_threads.hpp>
+#include <halograph/kernels/error.hpp>
 
 namespace halograph {
 namespace {
@@ -16,33 +17,6 @@ constexpr double fewest_readings = 8;
 /// In a loss, a node counts by how often it changes, within this factor of a typical one. So
 /// sparse counts do not drown the busy ones, and a node's size does not matter.
 constexpr double most_weight = 4;
-
-/// Adds the profiles of the first `steps` of `[steps, cells]`.
-template <class T>
-void add_profiles(const std::vector<T>& values, std::int64_t steps, std::int64_t cells,
-                  WindowSize size, std::vector<Profile>& profiles) {
-  // Neighbouring cells are copied out together, since they share lines of the cache.
-  constexpr std::int64_t together = 16;
-  const std::size_t before = profiles.size();
-  profiles.resize(before + cells);
-  const auto measure = [&](std::int64_t first) {
-    const std::int64_t count = std::min(together, cells - first);
-    std::vector<double> columns(count * steps);
-    for (std::int64_t step = 0; step < steps; ++step) {
-      for (std::int64_t i = 0; i < count; ++i)
-        columns[i * steps + step] = values[step * cells + first + i];
-    }
-    for (std::int64_t i = 0; i < count; ++i) {
-      profiles[before + first + i] =
-          profile_of(std::span(columns).subspan(i * steps, steps), size.window, size.horizon);
-    }
-  };
-  FirstFailure failure;
-#pragma omp parallel for schedule(dynamic) if (steps * cells > 1 << 16)
-  for (std::int64_t first = 0; first < cells; first += together)
-    failure.attempt([&] { measure(first); });
-  failure.rethrow();
-}
 
 kernels::CellScale scale_of(const Profile& own, const Profile& all, double size, bool by_node) {
   // What never moved in training has taught nothing but which node is which.
@@ -88,45 +62,31 @@ Track track_of(const Profile& own, const Profile& all, bool profiled) {
 /// A fixed scaler knows only a mean and a deviation, so its range is a generous guess.
 Cells fixed_cells(const Scaler& scaler, std::size_t nodes) {
   Cells cells;
+  std::vector<kernels::CellScale> scales;
   for (std::size_t k = 0; k < scaler.mean.size(); ++k) {
     const double far = 10 * std::abs(scaler.scale[k]);
     cells.plausible.push_back({scaler.mean[k] - far, scaler.mean[k] + far});
   }
   for (std::size_t node = 0; node < nodes; ++node) {
     for (std::size_t k = 0; k < scaler.mean.size(); ++k) {
-      cells.scales.push_back({.centre = scaler.mean[k],
-                              .spread = scaler.scale[k],
-                              .size = static_cast<float>(scaler.scale[k])});
+      scales.push_back({.centre = scaler.mean[k],
+                        .spread = scaler.scale[k],
+                        .size = static_cast<float>(scaler.scale[k])});
       cells.tracks.push_back({.range = cells.plausible[k],
                               .floored = scaler.mean[k] > 0,
                               .profiled = true,
                               .guessed = true});
     }
   }
+  cells.scales = std::make_shared<const std::vector<kernels::CellScale>>(std::move(scales));
   return cells;
 }
 
 }  // namespace
 
-Scaler fit_scaler(const Dataset& dataset, const std::vector<Placement>& placements,
-                  const std::vector<Reals>& readings, WindowSize size) {
-  Context& ctx = placements.at(0).context();
-  const std::int64_t features = std::ssize(dataset.features);
-  std::vector<Profile> mine;
-  std::vector<std::int64_t> places;
-  std::int64_t nodes = 0;
-  for (std::size_t i = 0; i < readings.size(); nodes += dataset.sequences[i++].nodes()) {
-    const std::int64_t steps = steps_in(dataset, i, Part::train).size();
-    const auto add = [&](const auto& values) {
-      add_profiles(values, steps, placements[i].rows() * features, size, mine);
-    };
-    if (steps == 0 || ctx.replica() != 0) continue;
-    std::visit(add, readings[i]);
-    for (const NodeId node : placements[i].nodes()) places.push_back(nodes + number(node));
-  }
-  std::vector<Profile> profiles =
-      RowCollector<Profile>(features, std::move(places), std::move(mine)).collect(ctx, nodes);
-
+Scaler scaler_from(std::vector<Profile> profiles, std::int64_t features,
+                   std::vector<std::string> node_ids) {
+  const std::int64_t nodes = std::ssize(profiles) / features;
   Scaler scaler;
   for (std::int64_t feature = 0; feature < features; ++feature) {
     std::vector<Profile> each(nodes);
@@ -138,10 +98,8 @@ Scaler fit_scaler(const Dataset& dataset, const std::vector<Placement>& placemen
   }
   if (std::ranges::all_of(scaler.features, [](const Profile& all) { return all.count == 0; }))
     throw Error("every reading in the training part is missing");
-  if (dataset.independent) return scaler;
-
-  scaler.node_ids = dataset.sequences[0].node_ids;
-  scaler.nodes = std::move(profiles);
+  if (!node_ids.empty()) scaler.nodes = std::move(profiles);
+  scaler.node_ids = std::move(node_ids);
   return scaler;
 }
 
@@ -157,27 +115,64 @@ void require_scaler(const Scaler& scaler, std::size_t features) {
     throw Error("a scaler's scales must be positive");
 }
 
-Cells cells_of(const Scaler& scaler, const std::vector<std::string>& ids,
-               std::span<const NodeId> rows) {
-  if (scaler.fixed()) return fixed_cells(scaler, rows.size());
-  const bool same = ids == scaler.node_ids;
-  const std::vector<std::int32_t> places =
-      same ? std::vector<std::int32_t>() : match_names(ids, scaler.node_ids, false);
+void Cells::take(const Reals& readings, const Channels& channels) {
+  const std::int64_t cells = std::ssize(tracks);
+  const auto take_all = [&](const auto& values) {
+    for_each_range(
+        cells / channels.features, std::ssize(values), [&](std::int64_t first, std::int64_t last) {
+          for (auto step = values.begin(); step != values.end(); step += cells) {
+            for (std::int64_t cell = first * channels.features; cell < last * channels.features;) {
+              for (std::int64_t k = 0; k < channels.features; ++k, ++cell)
+                tracks[cell].take(step[cell], plausible[k], channels.is_known(k));
+            }
+          }
+        });
+  };
+  std::visit(take_all, readings);
+}
+
+Cells Cells::of_rows(std::span<const NodeId> rows) const {
+  const std::int64_t features = std::ssize(plausible);
+  const std::int64_t nodes = std::ssize(tracks) / features;
+  return {std::make_shared<const std::vector<kernels::CellScale>>(
+              pick_rows(*scales, nodes, features, rows)),
+          pick_rows(tracks, nodes, features, rows), plausible};
+}
+
+std::vector<std::int32_t> places_in(const Scaler& scaler, const std::vector<std::string>& ids) {
+  if (scaler.node_ids.empty()) return {};
+  if (ids != scaler.node_ids) return match_names(ids, scaler.node_ids, false);
+  std::vector<std::int32_t> same(ids.size());
+  std::iota(same.begin(), same.end(), 0);
+  return same;
+}
+
+Cells cells_of(const Scaler& scaler, std::span<const std::int32_t> places,
+               std::span<const NodeId> nodes) {
+  if (scaler.fixed()) return fixed_cells(scaler, nodes.size());
   const std::size_t features = scaler.features.size();
   Cells cells;
-  cells.scales.reserve(rows.size() * features);
-  cells.tracks.reserve(rows.size() * features);
+  std::vector<kernels::CellScale> scales;
+  scales.reserve(nodes.size() * features);
+  cells.tracks.reserve(nodes.size() * features);
   for (const Profile& all : scaler.features) cells.plausible.push_back(all.range);
-  for (const NodeId node : rows) {
-    const std::int32_t place = same ? number(node) : places[number(node)];
+  for (const NodeId node : nodes) {
+    const std::int32_t place = places.empty() ? -1 : places[number(node)];
     for (std::size_t k = 0; k < features; ++k) {
       const Profile own = place < 0 ? Profile() : scaler.nodes[place * features + k];
       const Profile& all = scaler.features[k];
-      cells.scales.push_back(scale_of(own, all, scaler.scale[k], !scaler.node_ids.empty()));
-      cells.tracks.push_back(track_of(own, all, cells.scales.back().own));
+      scales.push_back(scale_of(own, all, scaler.scale[k], !scaler.node_ids.empty()));
+      cells.tracks.push_back(track_of(own, all, scales.back().own));
     }
   }
+  cells.scales = std::make_shared<const std::vector<kernels::CellScale>>(std::move(scales));
   return cells;
+}
+
+std::vector<NodeId> all_nodes(std::int64_t count) {
+  std::vector<NodeId> nodes(count);
+  for (std::int32_t node = 0; node < count; ++node) nodes[node] = NodeId{node};
+  return nodes;
 }
 
 }  // namespace halograph

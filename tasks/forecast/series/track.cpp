@@ -1,6 +1,7 @@
-#include "forecast/windows/track.hpp"
+#include "forecast/series/track.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include <halograph/datasets/profile.hpp>
@@ -45,6 +46,7 @@ void Track::believe(double value) {
   if (!(value <= range.high)) range.high = value;
   floored = floored && value >= 0;
   last = value;
+  peak = NAN;
   doubts = 0;
 }
 
@@ -60,9 +62,31 @@ Belief Track::take(double value, const Extent& plausible, bool known) {
     believe(value);
   } else if (belief != Belief::missing) {
     doubted = value;
+    if (belief == Belief::doubted) peak = value;
     doubts = std::min(doubts + 1, longest_doubt);
   }
   return belief;
+}
+
+void Track::take_idle(double value, std::int64_t count, const Extent& plausible, bool known) {
+  if (std::isnan(value)) {
+    silence = static_cast<std::int32_t>(
+        std::min<std::int64_t>(silence + count, std::numeric_limits<std::int32_t>::max()));
+    return;
+  }
+  // Once the value is believed, its repeats show nothing new.
+  while (count-- > 0 && take(value, plausible, known) != Belief::believed) {
+  }
+}
+
+bool Track::judges_like(const Track& other) const {
+  const auto same = [](double a, double b) {
+    return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b);
+  };
+  return same(last, other.last) && same(range.low, other.range.low) &&
+         same(range.high, other.range.high) && same(peak, other.peak) && doubts == other.doubts &&
+         (doubts == 0 || doubted == other.doubted) && floored == other.floored &&
+         changes == other.changes && recent == other.recent;
 }
 
 float Track::recent_change() const {

@@ -1,0 +1,32 @@
+#include "forecast/scores/seasons.hpp"
+
+namespace halograph {
+
+std::int64_t Seasons::length(const Cadence& cadence) {
+  if (cadence.clock == Clock::index) return 0;
+  const auto steps_in = [&](std::int64_t span) {
+    return span > cadence.step && span % cadence.step == 0 ? span / cadence.step : 0;
+  };
+  if (cadence.spacing != Spacing::fixed) return steps_in(12);
+  for (const int days : {1, 7, 364}) {
+    if (const std::int64_t steps = steps_in(days * microseconds_a_day)) return steps;
+  }
+  return 0;
+}
+
+Seasons::Seasons(const Cadence& cadence, const Sequence& sequence, std::int64_t training_steps)
+    : season_(length(cadence)),
+      period_(season_ > 0 && season_ <= training_steps ? season_ : 1),
+      shifts_(sequence.steps()) {
+  if (cadence.spacing != Spacing::fixed) return;
+  // Given three weeks, weekdays are kept apart.
+  if (period_ * cadence.step == microseconds_a_day && training_steps >= 21 * period_) period_ *= 7;
+  const auto offset = [&](std::int64_t step) {
+    const std::int64_t time = cadence.advance(sequence.start, step);
+    return cadence.on_the_wall(time) - time;
+  };
+  for (std::int64_t step = 0; !cadence.zone.empty() && step < sequence.steps(); ++step)
+    shifts_[step] = static_cast<std::int32_t>((offset(step) - offset(0)) / cadence.step);
+}
+
+}  // namespace halograph

@@ -1,0 +1,33 @@
+#include "forecast/series/slicer.hpp"
+
+namespace halograph {
+
+void Slicer::keep(std::size_t sequence, std::span<const NodeId> nodes, Residence residence) {
+  if (residence == Residence::file) {
+    waypoints_.try_emplace(sequence, reader_, sequence, nodes);
+  } else {
+    held_[sequence] =
+        slice(sequence, nodes, {0, reader_.dataset().sequences[sequence].steps()}).series;
+  }
+}
+
+Slice Slicer::slice(std::size_t sequence, std::span<const NodeId> nodes, Range steps) const {
+  if (const auto held = held_.find(sequence); held != held_.end()) return {held->second, steps};
+  Range read{steps.begin, std::min(steps.end, reader_.dataset().sequences[sequence].steps())};
+  Cells cells;
+  if (const auto found = waypoints_.find(sequence); found != waypoints_.end()) {
+    // A short way there is read together with the slice.
+    const std::int64_t start = found->second.start_for(steps.begin);
+    cells = found->second.at(start);
+    read.begin = std::max(start, steps.begin - steps.size());
+    reader_.advance(sequence, nodes, {start, read.begin}, cells);
+  } else {
+    if (steps.begin <= steps.size()) read.begin = 0;
+    cells = reader_.cells_at(sequence, nodes, read.begin);
+  }
+  return {std::make_shared<const LocalSeries>(reader_.series(sequence, std::move(cells), read,
+                                                             reader_.read(sequence, nodes, read))),
+          steps};
+}
+
+}  // namespace halograph

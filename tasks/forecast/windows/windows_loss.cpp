@@ -1,0 +1,45 @@
+#include <halograph/core/op.hpp>
+#include <halograph/train/plans.hpp>
+#include "forecast/windows/windows_data.hpp"
+
+namespace halograph {
+
+std::optional<double> Windows::loss(Part part, const Predictor& model) const {
+  const std::optional<Loss> both = losses(part, model);
+  return both ? std::optional(both->weighted) : std::nullopt;
+}
+
+std::optional<Windows::Loss> Windows::losses(Part part, const Predictor& model) const {
+  Context& ctx = data_->ctx;
+  // With state carried, one series is run from its start, but scored only within the part.
+  const std::int64_t first_origin =
+      data_->dataset.independent ? 0 : origins_in(data_->dataset, 0, part, data_->size()).begin;
+  const Tensor totals = Tensor::zeros(ctx, {2, 2});
+  const Tensor latest = Tensor::empty(ctx, {2});
+  for (const Batch& batch : in_order(part)) {
+    const Predictions predictions = model(batch);
+    require_fit(predictions, batch, data_->predicted());
+    for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
+      const std::int32_t step = batch.plan.step_of(batch.plan.windows[0], batch.step_of_target(i));
+      if (step + 1 < first_origin) continue;
+      const Target& target = batch.targets[i];
+      const Tensor errors = slice_channels(predictions[i], 0, outputs()) - target.values;
+      for (const int kind : {0, 1}) {
+        const Tensor scaled = errors * (kind == 0 ? batch.weights : batch.sizes)[i];
+        ctx.run(kernels::MaskedLoss{
+            {kernels::Penalty::absolute, scaled.view(), {}, dense(target.mask).view()},
+            latest.view()});
+        ctx.run(kernels::copy(latest.view(), {select(totals, kind).view(), true}));
+      }
+    }
+  }
+  Loss sums;
+  double count = 0;
+  for (const std::vector<double>& theirs : ctx.all_gather(totals.to_vector<double>())) {
+    sums = {sums.weighted + theirs[0], sums.plain + theirs[2]};
+    count += theirs[1];
+  }
+  return count > 0 ? std::optional(Loss{sums.weighted / count, sums.plain / count}) : std::nullopt;
+}
+
+}  // namespace halograph
