@@ -43,7 +43,7 @@ class Bench {
     const ShardMatrix on_host{.snapshot = graph,
                               .partition = placement.partition(),
                               .normalisation = Normalisation::walk_in};
-    const ShardMatrix::Rooms rooms = on_host.rooms(sizeof(float));
+    const std::vector<CsrRoom> rooms = on_host.rooms(sizeof(float));
     const Slab slab(*ctx_, rooms[ShardMatrix::local].bytes());
     const SparseBlock matrix(slab, on_host.build(rooms, slab.host())[ShardMatrix::local]);
     slab.upload();

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
 constexpr std::size_t largest_spare = 4 * huge_page;
-constexpr std::size_t largest_arena_block = 32 * huge_page;
+constexpr std::size_t largest_arena_block = 16 * huge_page;
 
 std::size_t round_up(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit * unit;
@@ -56,16 +56,18 @@ HostBlock::~HostBlock() {
 
 std::shared_ptr<std::byte> HostArena::take(std::size_t bytes) {
   bytes = round_up(bytes, sizeof(double));
-  const std::lock_guard lock(mutex_);
-  if (!block_ || used_ + bytes > size_) {
-    const std::size_t size =
-        std::max(bytes, std::clamp<std::size_t>(4 * size_, 1 << 16, largest_arena_block));
-    block_ = take_bytes(nullptr, size);
-    size_ = size;
-    used_ = 0;
+  std::unique_lock lock(mutex_);
+  auto& [block, size, used] = cursors_[std::this_thread::get_id()];
+  lock.unlock();
+  if (!block || used + bytes > size) {
+    const std::size_t wanted =
+        std::max(bytes, std::clamp<std::size_t>(8 * size, 1 << 16, largest_arena_block));
+    block = take_bytes(nullptr, wanted);
+    size = wanted;
+    used = 0;
   }
-  used_ += bytes;
-  return {block_, block_.get() + used_ - bytes};
+  used += bytes;
+  return {block, block.get() + used - bytes};
 }
 
 std::shared_ptr<std::byte> take_bytes(HostArena* arena, std::size_t bytes) {

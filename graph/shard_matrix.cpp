@@ -9,16 +9,10 @@ namespace {
 class Entries {
  public:
   explicit Entries(const ShardMatrix& matrix)
-      : of_(matrix), normaliser_(matrix.snapshot, matrix.normalisation) {
-    if (const Shard* shard = matrix.shard) {
-      from_ = shard->source;
-      to_ = shard->target;
-    } else {
-      from_ = sources_ = rows_of(matrix.snapshot.edges().sources());
-      to_ = targets_ = rows_of(matrix.snapshot.edges().targets());
-    }
-    if (matrix.against_edges) std::swap(from_, to_);
-  }
+      : of_(matrix),
+        normaliser_(matrix.snapshot, matrix.normalisation),
+        ends_(matrix.shard != nullptr ? EdgeEnds(*matrix.shard)
+                                      : EdgeEnds(matrix.snapshot, matrix.partition)) {}
 
   /// Calls `add(row, column, weight)`, as `build_csr` wants.
   template <class Add>
@@ -26,8 +20,8 @@ class Entries {
     const EdgeView edges = of_.snapshot.edges();
     const std::int32_t* const in_snapshot =
         of_.shard != nullptr ? of_.shard->edges.data() : nullptr;
-    const std::span<const LocalId> from = from_;
-    const std::span<const LocalId> to = to_;
+    const std::span<const LocalId> from = of_.against_edges ? ends_.target : ends_.source;
+    const std::span<const LocalId> to = of_.against_edges ? ends_.source : ends_.target;
     const bool drops_loops = normaliser_.drops_loops();
     for (std::size_t i = 0; i < to.size(); ++i) {
       const std::size_t edge = in_snapshot != nullptr ? in_snapshot[i] : i;
@@ -59,22 +53,9 @@ class Entries {
   }
 
  private:
-  [[nodiscard]] HostArray<LocalId> rows_of(std::span<const NodeId> nodes) const {
-    HostArray<LocalId> rows(nodes.size());
-    const Partition& partition = of_.partition;
-    for_each_range(std::ssize(rows), std::ssize(rows), [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t i = first; i < last; ++i)
-        rows[i] = LocalId{number(partition.global(nodes[i]))};
-    });
-    return rows;
-  }
-
   const ShardMatrix& of_;
   Normaliser normaliser_;
-  HostArray<LocalId> sources_;
-  HostArray<LocalId> targets_;
-  std::span<const LocalId> from_;
-  std::span<const LocalId> to_;
+  EdgeEnds ends_;
 };
 
 const HaloPlan& halo_of(const Shard* shard, bool of_targets) {
@@ -88,7 +69,7 @@ const HaloPlan& halo_of(const Shard* shard, bool of_targets) {
 const HaloPlan& ShardMatrix::gathered() const { return halo_of(shard, against_edges); }
 const HaloPlan& ShardMatrix::returned() const { return halo_of(shard, !against_edges); }
 
-ShardMatrix::Rooms ShardMatrix::rooms(std::int64_t weight_bytes) const {
+std::vector<CsrRoom> ShardMatrix::rooms(std::int64_t weight_bytes) const {
   const auto remote = [&](bool of_targets) -> std::int64_t {
     if (halo_of(shard, of_targets).halo.empty()) return 0;
     return std::ranges::count_if(of_targets ? shard->target : shard->source,
@@ -99,15 +80,15 @@ ShardMatrix::Rooms ShardMatrix::rooms(std::int64_t weight_bytes) const {
   const std::int64_t loops = Normaliser::adds_loops(normalisation) ? owned() : 0;
   const std::int64_t arriving = remote(against_edges);
   const std::int64_t leaving = remote(!against_edges);
-  return {{{owned(), edges - arriving - leaving + loops, weight_bytes},
-           {owned(), arriving, weight_bytes, true},
-           {std::ssize(returned().halo), leaving, weight_bytes}}};
+  return {{owned(), edges - arriving - leaving + loops, weight_bytes},
+          {owned(), arriving, weight_bytes, true},
+          {std::ssize(returned().halo), leaving, weight_bytes}};
 }
 
-std::array<HostCsr, ShardMatrix::blocks> ShardMatrix::build(const Rooms& sizes,
-                                                            std::byte* memory) const {
+std::vector<HostCsr> ShardMatrix::build(const std::vector<CsrRoom>& sizes,
+                                        std::byte* memory) const {
   const Entries entries(*this);
-  std::array<HostCsr, blocks> built;
+  std::vector<HostCsr> built(blocks);
   for (const Block block : {local, incoming, outgoing}) {
     built[block] = entries.build(block, sizes[block], memory);
     memory += sizes[block].bytes();
@@ -116,7 +97,7 @@ std::array<HostCsr, ShardMatrix::blocks> ShardMatrix::build(const Rooms& sizes,
 }
 
 ShardMatrix::Merged ShardMatrix::merged() const {
-  const Rooms sizes = rooms(sizeof(float));
+  const std::vector<CsrRoom> sizes = rooms(sizeof(float));
   const std::vector<LocalId>& summed = returned().shared;
   const CsrRoom own{owned(), sizes[local].entries + sizes[incoming].entries + std::ssize(summed),
                     sizeof(float)};

@@ -37,7 +37,8 @@ HALOGRAPH_ANYWHERE void compute_element(const ConcatCsr& op, std::int64_t i) {
     const CsrSegment& from = segment_of(op, &CsrSegment::first_entry, i);
     const std::int32_t column = from.column_shift + from.matrix.columns[i - from.first_entry];
     op.columns[i] = op.column_map == nullptr ? column : op.column_map[column];
-    reinterpret_cast<T*>(op.weights)[i] = reals<T>(from.matrix.weights)[i - from.first_entry];
+    if (op.weights != nullptr)
+      reinterpret_cast<T*>(op.weights)[i] = reals<T>(from.matrix.weights)[i - from.first_entry];
   }
 }
 

@@ -64,7 +64,7 @@ std::vector<DeviceGraph::Data*> DeviceGraph::Data::leaves() {
 
 std::vector<DeviceGraph::Data*> DeviceGraph::Data::distinct(std::vector<Data*> graphs) {
   std::ranges::sort(graphs, std::greater(), [](const Data* graph) {
-    return std::pair(cost_of(*graph->snapshot), reinterpret_cast<std::uintptr_t>(graph));
+    return std::pair(graph->placement.rows(), reinterpret_cast<std::uintptr_t>(graph));
   });
   graphs.erase(std::unique(graphs.begin(), graphs.end()), graphs.end());
   return graphs;
@@ -74,7 +74,7 @@ std::int64_t DeviceGraph::Data::work_of(const std::vector<Data*>& graphs) {
   // Even an empty graph takes as long as some edges.
   std::int64_t work = 64 * std::ssize(graphs);
   for (const Data* graph : graphs)
-    work += graph->snapshot->nodes() + std::ssize(graph->snapshot->edges());
+    work += graph->placement.rows() + (graph->snapshot ? std::ssize(graph->snapshot->edges()) : 0);
   return work;
 }
 
@@ -257,11 +257,6 @@ const RowIndex& DeviceGraph::given_edges() const {
       positions.push_back(LocalId{snapshot().given_position(edge)});
     return RowIndex(context(), positions, std::ssize(snapshot().edges()));
   });
-}
-
-const EdgeLists& DeviceGraph::edge_lists() const {
-  if (data_->parts.size() == 1 && has_tiles()) return data_->parts[0].edge_lists();
-  return cached(data_->whole().edge_lists, [&] { return EdgeLists(context(), shard()); });
 }
 
 }  // namespace halograph

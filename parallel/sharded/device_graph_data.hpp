@@ -15,6 +15,8 @@ namespace halograph {
 struct DeviceGraph::Data {
   /// A normalisation, and whether the matrix is transposed.
   using Matrix = std::pair<Normalisation, bool>;
+  /// A matrix, or else the edge tables.
+  using Kind = std::optional<Matrix>;
 
   Placement placement;
   std::optional<Snapshot> snapshot{};
@@ -24,8 +26,8 @@ struct DeviceGraph::Data {
   std::int64_t edge_channels = 0;
 
   std::unique_ptr<Shard> shard{};
-  std::map<Matrix, ShardBlocks> blocks{};  ///< Of a part: those that are kept.
-  const float* kept_features = nullptr;    ///< Of a part, in `store`.
+  std::map<Kind, ShardBlocks> blocks{};  ///< Of a part: those that are kept.
+  const float* kept_features = nullptr;  ///< Of a part, in `store`.
   std::map<int, DeviceGraph> relations{};
 
   struct Whole {
@@ -53,6 +55,7 @@ struct DeviceGraph::Data {
   /// Of a leaf. On several shards its `shard` must have been made.
   [[nodiscard]] ShardMatrix host_matrix(Matrix matrix) const;
   [[nodiscard]] Propagator make_propagator(Matrix matrix);
+  [[nodiscard]] EdgeLists make_edge_lists();
 
   /// Each once, and the largest first, since they take longest.
   [[nodiscard]] static std::vector<Data*> distinct(std::vector<Data*> graphs);
@@ -60,7 +63,11 @@ struct DeviceGraph::Data {
 
  private:
   using Built = std::map<const Data*, ShardBlocks>;
-  void build_blocks(const std::vector<Data*>& graphs, Matrix matrix, Built& unkept) const;
+  /// The graphs' blocks, of which those that are not kept are left in `unkept`.
+  [[nodiscard]] std::vector<const ShardBlocks*> blocks_of(const std::vector<Data*>& graphs,
+                                                          Kind kind, Built& unkept) const;
+  void build_blocks(const std::vector<Data*>& graphs, Kind kind, Built& unkept) const;
+  [[nodiscard]] EdgeTables edge_tables() const;
 };
 
 /// What `known` has for the key, which `make` gives at first.

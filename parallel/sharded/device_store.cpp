@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::size_t alignment = 256;
 constexpr std::size_t largest_block = std::size_t{128} << 20U;
+/// A slab of a few times this goes up in runs, which need little pinned memory, and of which one
+/// travels while the next is copied there.
+constexpr std::size_t upload_run = std::size_t{1} << 20U;
 
 /// Keeping a graph takes more host memory than a tiny one has edges, so only so many are kept.
 constexpr std::int64_t tiny_graph = 512;
@@ -67,7 +70,12 @@ Slab::Slab(Context& ctx, std::size_t bytes, DeviceStore* store) : host_(bytes) {
   room_.data = room_.block.data();
 }
 
-void Slab::upload() const { room_.block.context().upload(room_.data, host_); }
+void Slab::upload() const {
+  Context& ctx = room_.block.context();
+  const std::size_t run = host_.size() > 8 * upload_run ? host_.size() : upload_run;
+  for (std::size_t first = 0; first < host_.size(); first += run)
+    ctx.upload(room_.data + first, host_.subspan(first, std::min(run, host_.size() - first)));
+}
 
 Concatenated concat_pieces(Context& ctx, DeviceStore* store, std::span<const Piece> pieces,
                            const std::function<void(std::int64_t, float*)>& write, bool with_mask) {

@@ -132,12 +132,12 @@ Tensor edge_softmax(const DeviceGraph& graph, const Tensor& scores) {
 }
 
 Tensor propagate(const DeviceGraph& graph, const Tensor& weights, const Tensor& x) {
-  const Tensor given = local(on_own_edges("propagate", graph, weights));
+  const Tensor given = dense(local(on_own_edges("propagate", graph, weights)));
   if (weights.shape() != Shape{weights.dim(-3), 1, 1})
     throw Error(fmt::format("propagate: needs weights of [{} edges, 1, 1], but got {}",
                             weights.dim(-3), to_string(weights.shape())));
   const EdgeLists& lists = graph.edge_lists();
-  const Tensor sorted = lists.by_target.order.gather(given);
+  const Tensor sorted = lists.target_order.gather(given);
   const auto sum_by_target = [&](const Tensor& sources) {
     const std::int64_t batch = sources.dim(1);
     Result result("propagate", {sources, sorted}, {lists.targets.rows(), batch, sources.dim(2)});
@@ -148,13 +148,17 @@ Tensor propagate(const DeviceGraph& graph, const Tensor& weights, const Tensor& 
       const EdgeLists& own = graph.edge_lists();
       if (d_sorted.wanted()) {
         // Nothing else uses the sorted weights, so their gradient is written whole.
-        graph.context().run(kernels::SampledProduct{
-            own.by_target.block.csr(), own.by_target.row_of.as<std::int32_t>(), batch, upstream,
-            sources.view(), d_sorted.destination().view});
+        graph.context().run(
+            kernels::SampledProduct{own.by_target.block.csr(), own.sorted_targets.csr().columns,
+                                    batch, upstream, sources.view(), d_sorted.destination().view});
       }
-      if (d_sources.wanted())
-        multiply(own.by_source, own.by_source.order.gather(given), batch, upstream,
-                 d_sources.destination());
+      if (!d_sources.wanted()) return;
+      const Tensor by_source = Tensor::empty(graph.context(), given.shape());
+      if (given.size() > 0) {
+        graph.context().run(kernels::PackHalo{own.by_source.edges.csr().columns, 1, given.view(),
+                                              by_source.view()});
+      }
+      multiply(own.by_source, by_source, batch, upstream, d_sources.destination());
     });
   };
   return halo_sum(graph, on_rows(halo_exchange(graph, x), sum_by_target));

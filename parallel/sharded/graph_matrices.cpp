@@ -4,7 +4,7 @@
 
 #include "sharded/device_graph_data.hpp"
 
-/// A device graph's normalised matrices, in compressed rows and in tiles.
+/// A device graph's edge tables, and its normalised matrices in compressed rows and in tiles.
 namespace halograph {
 
 Halos DeviceGraph::Data::halos(Matrix matrix) {
@@ -19,56 +19,94 @@ ShardMatrix DeviceGraph::Data::host_matrix(Matrix matrix) const {
           matrix.first,      against_edges(matrix.first, matrix.second)};
 }
 
-/// The graphs all have one store, or none. Their matrices are built side by side into one slab.
-void DeviceGraph::Data::build_blocks(const std::vector<Data*>& graphs, Matrix matrix,
+EdgeTables DeviceGraph::Data::edge_tables() const {
+  const std::int64_t rows = placement.rows();
+  if (!shard) return {std::ssize(snapshot->edges()), rows, rows};
+  return {std::ssize(shard->edges), rows + std::ssize(shard->sources.halo),
+          rows + std::ssize(shard->targets.halo)};
+}
+
+/// The graphs all have one store, or none. Their blocks are built side by side into one slab.
+void DeviceGraph::Data::build_blocks(const std::vector<Data*>& graphs, Kind kind,
                                      Built& unkept) const {
   Context& ctx = context();
-  std::vector<ShardMatrix::Rooms> rooms;
+  std::vector<std::vector<CsrRoom>> rooms;
   std::vector<std::size_t> starts;
   rooms.reserve(graphs.size());
   starts.reserve(graphs.size());
   std::size_t bytes = 0;
   for (const Data* graph : graphs) {
     starts.push_back(bytes);
-    rooms.push_back(graph->host_matrix(matrix).rooms(ctx.element_bytes()));
+    rooms.push_back(kind ? graph->host_matrix(*kind).rooms(ctx.element_bytes())
+                         : graph->edge_tables().rooms());
     for (const CsrRoom& room : rooms.back()) bytes += room.bytes();
   }
   DeviceStore* const shared = graphs[0]->store.get();
   const Slab slab(ctx, bytes, shared);
-  std::vector<std::array<HostCsr, ShardMatrix::blocks>> built(graphs.size());
+  std::vector<std::vector<HostCsr>> built(graphs.size());
   for_each_task(std::ssize(graphs), work_of(graphs), [&](std::int64_t i) {
-    built[i] = graphs[i]->host_matrix(matrix).build(rooms[i], slab.host() + starts[i]);
+    const Data& graph = *graphs[i];
+    std::byte* const memory = slab.host() + starts[i];
+    if (kind) {
+      built[i] = graph.host_matrix(*kind).build(rooms[i], memory);
+    } else {
+      built[i] = graph.edge_tables().build(
+          graph.shard ? EdgeEnds(*graph.shard)
+                      : EdgeEnds(*graph.snapshot, graph.placement.partition()),
+          memory);
+    }
   });
   slab.upload();
   const bool keep = shared == nullptr || slab.in_store() || shared->has_one_graph();
   for (std::size_t i = 0; i < graphs.size(); ++i) {
-    ShardBlocks& own = keep ? graphs[i]->blocks[matrix] : unkept[graphs[i]];
-    for (std::size_t block = 0; block < own.size(); ++block)
-      own[block] = {slab, std::move(built[i][block])};
+    ShardBlocks& own = keep ? graphs[i]->blocks[kind] : unkept[graphs[i]];
+    own.reserve(built[i].size());
+    for (HostCsr& block : built[i]) own.emplace_back(slab, std::move(block));
   }
+}
+
+std::vector<const ShardBlocks*> DeviceGraph::Data::blocks_of(const std::vector<Data*>& graphs,
+                                                             Kind kind, Built& unkept) const {
+  std::map<const DeviceStore*, std::vector<Data*>> lacking;
+  for (Data* graph : graphs) {
+    if (!graph->blocks.contains(kind)) lacking[graph->store.get()].push_back(graph);
+  }
+  for (auto& [unused, some] : lacking) build_blocks(distinct(std::move(some)), kind, unkept);
+  std::vector<const ShardBlocks*> each;
+  each.reserve(graphs.size());
+  for (const Data* graph : graphs) {
+    const auto kept = graph->blocks.find(kind);
+    each.push_back(kept != graph->blocks.end() ? &kept->second : &unkept.at(graph));
+  }
+  return each;
 }
 
 Propagator DeviceGraph::Data::make_propagator(Matrix matrix) {
   const Halos own_halos = halos(matrix);
   const std::vector<Data*> all = leaves();
-  std::map<const DeviceStore*, std::vector<Data*>> lacking;
-  for (Data* leaf : all) {
-    if (!leaf->blocks.contains(matrix)) lacking[leaf->store.get()].push_back(leaf);
-  }
-  Built unkept;
-  for (auto& [unused, graphs] : lacking) build_blocks(distinct(std::move(graphs)), matrix, unkept);
-
-  std::vector<const ShardBlocks*> each;
   Renumbering rows;
-  each.reserve(all.size());
   rows.shifts.reserve(all.size());
-  for (std::int64_t row = 0; const Data* leaf : all) {
-    const auto kept = leaf->blocks.find(matrix);
-    each.push_back(kept != leaf->blocks.end() ? &kept->second : &unkept.at(leaf));
-    rows.shifts.push_back(static_cast<std::int32_t>(row));
-    row += leaf->placement.rows();
-  }
-  return {context(), each, rows, own_halos};
+  for (std::int64_t row = 0; const Data* leaf : all)
+    rows.shifts.push_back(
+        static_cast<std::int32_t>(std::exchange(row, row + leaf->placement.rows())));
+  Built unkept;
+  return {context(), blocks_of(all, matrix, unkept), rows, own_halos};
+}
+
+EdgeLists DeviceGraph::Data::make_edge_lists() {
+  // Halo rows follow all of a union's own, so on several shards its tables come from its own shard.
+  const bool sharded = context().grid().shards > 1;
+  const std::vector<Data*> all = sharded ? std::vector{this} : leaves();
+  std::vector<EdgeTables> sizes;
+  sizes.reserve(all.size());
+  for (const Data* graph : all) sizes.push_back(graph->edge_tables());
+  Built unkept;
+  return {context(), blocks_of(all, std::nullopt, unkept), sizes};
+}
+
+const EdgeLists& DeviceGraph::edge_lists() const {
+  if (context().grid().shards > 1) std::ignore = shard();
+  return cached(data_->whole().edge_lists, [&] { return data_->make_edge_lists(); });
 }
 
 const Propagator& DeviceGraph::propagator(Normalisation normalisation, bool transposed) const {

@@ -8,6 +8,17 @@ namespace halograph {
 
 using kernels::View;
 
+struct RowIndex::Tables {
+  Buffer anchor;  ///< It has no bytes, and knows whether the launch has ended.
+  SparseBlock entries;
+  SparseBlock slots;
+};
+
+RowIndex::RowIndex(Context& ctx, SparseBlock entries, SparseBlock slots, std::int64_t rows)
+    : size_(entries.csr().entries),
+      rows_(rows),
+      tables_(std::make_shared<Tables>(Tables{{ctx, 0}, std::move(entries), std::move(slots)})) {}
+
 RowIndex::RowIndex(Context& ctx, const std::vector<LocalId>& entries, std::int64_t rows)
     : size_(std::ssize(entries)), rows_(rows) {
   for (std::int32_t i = 0; i < size_; ++i) {
@@ -20,31 +31,34 @@ RowIndex::RowIndex(Context& ctx, const std::vector<LocalId>& entries, std::int64
   const std::size_t list_bytes = (size_ * sizeof(LocalId) + 15) / 16 * 16;
   const Slab slab(ctx, list_bytes + room.bytes());
   std::ranges::copy(std::as_bytes(std::span(entries)), slab.host());
-  slots_ = std::make_shared<SparseBlock>(
-      slab, build_csr(room, slab.host() + list_bytes, [&](const auto& add) {
-        for (std::int32_t i = 0; i < size_; ++i) add(number(entries[i]), i, unit_weight);
-      }));
+  const HostCsr list{{.entries = static_cast<std::int32_t>(size_),
+                      .columns = reinterpret_cast<std::int32_t*>(slab.host())}};
+  HostCsr slots = build_csr(room, slab.host() + list_bytes, [&](const auto& add) {
+    for (std::int32_t i = 0; i < size_; ++i) add(number(entries[i]), i, unit_weight);
+  });
   slab.upload();
-  entries_ = slab.buffer();
+  tables_ = std::make_shared<Tables>(Tables{{ctx, 0}, {slab, list}, {slab, std::move(slots)}});
 }
 
 void RowIndex::pack(View rows, View entries, std::int64_t batch) const {
   if (size_ == 0) return;
-  entries_.context().run(kernels::PackHalo{entries_.as<std::int32_t>(), batch, rows, entries});
+  tables_->anchor.context().run(
+      kernels::PackHalo{tables_->entries.csr().columns, batch, rows, entries});
 }
 
 void RowIndex::unpack(View entries, View rows, std::int64_t batch) const {
   if (size_ == 0) return;
-  entries_.context().run(kernels::UnpackHalo{slots_->csr(), batch, entries, rows});
+  tables_->anchor.context().run(kernels::UnpackHalo{tables_->slots.csr(), batch, entries, rows});
 }
 
 void RowIndex::raise(const Tensor& x, const Tensor& rows) const {
   if (size_ == 0) return;
-  entries_.context().run(kernels::RowMaximum{slots_->csr(), x.dim(1), x.view(), rows.view()});
+  tables_->anchor.context().run(
+      kernels::RowMaximum{tables_->slots.csr(), x.dim(1), x.view(), rows.view()});
 }
 
 void RowIndex::require_rows(const char* op, const Tensor& x, std::int64_t rows) const {
-  require_context(op, entries_.context(), x);
+  require_context(op, tables_->anchor.context(), x);
   if (x.ndim() >= 3 && x.dim(-3) == rows) return;
   throw Error(fmt::format("{}: needs [..., {}, batch, channels], but got {}", op, rows,
                           to_string(x.shape())));

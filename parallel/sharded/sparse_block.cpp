@@ -18,11 +18,13 @@ SparseBlock SparseBlock::join(Context& ctx, const std::vector<const SparseBlock*
   SparseBlock block;
   kernels::Csr& csr = block.csr_;
   std::vector<kernels::CsrSegment> segments;
+  bool weighted = false;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const kernels::Csr& part = parts[i]->csr_;
     if (part.rows == 0) continue;
     segments.push_back({part, csr.rows, csr.entries, rows.shifts[i], columns.shifts[i]});
     csr.rows += part.rows;
+    weighted = weighted || part.weights != nullptr;
     if (__builtin_add_overflow(csr.entries, part.entries, &csr.entries)) {
       throw Error("a rank's part of the batch has over 2 billion edges: use a smaller batch");
     }
@@ -49,7 +51,7 @@ SparseBlock SparseBlock::join(Context& ctx, const std::vector<const SparseBlock*
   const std::size_t offsets = reserve(csr.rows + 1, sizeof(std::int32_t));
   const std::size_t row_ids = reserve(keep_row_ids ? csr.rows : 0, sizeof(std::int32_t));
   const std::size_t ids = reserve(csr.entries, sizeof(std::int32_t));
-  const std::size_t weights = reserve(csr.entries, ctx.element_bytes());
+  const std::size_t weights = reserve(weighted ? csr.entries : 0, ctx.element_bytes());
   block.memory_ = Buffer(ctx, bytes);
   std::ranges::copy(std::as_bytes(std::span(segments)), head.begin());
   list_long_rows(csr, long_rows, reinterpret_cast<std::int32_t*>(head.data() + list));
@@ -58,16 +60,17 @@ SparseBlock SparseBlock::join(Context& ctx, const std::vector<const SparseBlock*
   const auto numbers = [&](std::size_t at) {
     return reinterpret_cast<std::int32_t*>(block.memory_.data() + at);
   };
-  const kernels::ConcatCsr op{.segments = block.memory_.as<kernels::CsrSegment>(),
-                              .count = static_cast<std::int32_t>(segments.size()),
-                              .rows = csr.rows,
-                              .entries = csr.entries,
-                              .offsets = numbers(offsets),
-                              .columns = csr.entries > 0 ? numbers(ids) : nullptr,
-                              .weights = csr.entries > 0 ? block.memory_.data() + weights : nullptr,
-                              .row_ids = keep_row_ids ? numbers(row_ids) : nullptr,
-                              .row_map = rows.map.as<std::int32_t>(),
-                              .column_map = columns.map.as<std::int32_t>()};
+  const kernels::ConcatCsr op{
+      .segments = block.memory_.as<kernels::CsrSegment>(),
+      .count = static_cast<std::int32_t>(segments.size()),
+      .rows = csr.rows,
+      .entries = csr.entries,
+      .offsets = numbers(offsets),
+      .columns = csr.entries > 0 ? numbers(ids) : nullptr,
+      .weights = weighted && csr.entries > 0 ? block.memory_.data() + weights : nullptr,
+      .row_ids = keep_row_ids ? numbers(row_ids) : nullptr,
+      .row_map = rows.map.as<std::int32_t>(),
+      .column_map = columns.map.as<std::int32_t>()};
   ctx.run(op);
   csr.offsets = op.offsets;
   csr.columns = op.columns;

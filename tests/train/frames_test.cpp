@@ -193,6 +193,38 @@ TEST_P(FrameTargets, OfNodes) {
   });
 }
 
+TEST_P(FrameTargets, ThroughWeightsOnEdgesHaveTheGradientsOfMessages) {
+  Sequences sequences = random_sequences(4, 5);
+  for (std::vector<Frame>& frames : sequences) {
+    for (Frame& frame : frames) frame.edge_features = frame.edge_weight;
+  }
+  const auto scenario = [&](bool stores_messages) -> Scenario {
+    return [&, stores_messages](Context& ctx) {
+      const Linear of_nodes(ctx, 2, 3);
+      const Linear of_edges(ctx, 1, 1);
+      const Modules all{of_nodes, of_edges};
+      const SequenceLoader loader(ctx, sequences, {.inputs = 2, .outputs = 3, .edge_inputs = 1});
+      Gradients gradients(all.weights());
+      Outcome outcome;
+      for (const Batch& batch : loader.in_order()) {
+        const auto loss = [&] {
+          const DeviceGraph& graph = batch.inputs.graph(0);
+          const Tensor x = of_nodes(batch.inputs.x(0));
+          const Tensor weights = of_edges(graph.edge_features());
+          return masked_mse(stores_messages ? sum_at_targets(graph, weights * at_sources(graph, x))
+                                            : propagate(graph, weights, x),
+                            batch.targets[0]);
+        };
+        outcome["loss"] = {gradients.compute(loss).item()};
+        add_gradients(outcome, all);
+      }
+      return outcome;
+    };
+  };
+  for (const Grid grid : launchable({{1, 1}, {2, 1}, {1, 5}}))
+    EXPECT_TRUE(agree(run(on(grid), scenario(false)), run_alone(scenario(true)))) << describe(grid);
+}
+
 TEST_P(FrameTargets, OfEdges) { expect_found(TargetsOf::edges, messages, send); }
 
 TEST_P(FrameTargets, OfGraphsAndSequences) {

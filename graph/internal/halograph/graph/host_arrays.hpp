@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <type_traits>
 
 /// Host memory for large amounts of graph data. The first touch of a fresh page costs more than the
@@ -57,10 +59,15 @@ class HostArena {
   [[nodiscard]] std::shared_ptr<std::byte> take(std::size_t bytes);
 
  private:
+  struct Cursor {
+    std::shared_ptr<std::byte> block;
+    std::size_t size = 0;
+    std::size_t used = 0;
+  };
+
   std::mutex mutex_;
-  std::shared_ptr<std::byte> block_;
-  std::size_t size_ = 0;
-  std::size_t used_ = 0;
+  /// Threads that shared a block would all wait for the same fresh page.
+  std::map<std::thread::id, Cursor> cursors_;
 };
 
 /// From the arena if there is one, and otherwise a block of its own.

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
-
-#include <halograph/graph/csr.hpp>
+#include <halograph/graph/edge_tables.hpp>
 #include <halograph/graph/normalise.hpp>
 #include <halograph/graph/shard.hpp>
 
@@ -30,10 +28,10 @@ struct ShardMatrix {
   [[nodiscard]] const HaloPlan& gathered() const;
   [[nodiscard]] const HaloPlan& returned() const;
 
-  using Rooms = std::array<CsrRoom, blocks>;
-  [[nodiscard]] Rooms rooms(std::int64_t weight_bytes) const;
+  [[nodiscard]] std::vector<CsrRoom> rooms(std::int64_t weight_bytes) const;
   /// Builds the blocks one after another in `memory`. Edges of weight 0 are left out.
-  [[nodiscard]] std::array<HostCsr, blocks> build(const Rooms& sizes, std::byte* memory) const;
+  [[nodiscard]] std::vector<HostCsr> build(const std::vector<CsrRoom>& sizes,
+                                           std::byte* memory) const;
 
   /// Its two matrices for tiles, with float weights.
   struct Merged {

@@ -23,6 +23,9 @@ class RowIndex {
 
   // The rest is for the library's own ops.
 
+  /// Its entries are the columns of `entries`, and `slots` lists them for each row.
+  RowIndex(Context& ctx, SparseBlock entries, SparseBlock slots, std::int64_t rows);
+
   /// Raises each of `rows`, in place, to the highest of its entries of `x`.
   void raise(const Tensor& x, const Tensor& rows) const;
 
@@ -35,8 +38,8 @@ class RowIndex {
 
   std::int64_t size_;
   std::int64_t rows_;
-  Buffer entries_;
-  std::shared_ptr<const SparseBlock> slots_;
+  struct Tables;
+  std::shared_ptr<const Tables> tables_;
 };
 
 }  // namespace halograph

@@ -33,7 +33,7 @@ struct Halos {
 };
 
 /// A `ShardMatrix` on the device.
-using ShardBlocks = std::array<SparseBlock, ShardMatrix::blocks>;
+using ShardBlocks = std::vector<SparseBlock>;
 
 /// out = alpha A in + beta addend, on this rank's rows. The operands may be strided.
 struct Product {
