@@ -116,7 +116,8 @@ const Propagator& DeviceGraph::propagator(Normalisation normalisation, bool tran
 }
 
 bool DeviceGraph::has_tiles() const {
-  if (!data_->snapshot) return data_->parts.size() == 1 && data_->parts[0].has_tiles();
+  if (!data_->snapshot)
+    return !placement().joins_several() && !data_->parts.empty() && data_->parts[0].has_tiles();
   return cached(data_->whole().has_tiles,
                 [&] { return tiles_pay(snapshot(), placement().partition()); });
 }

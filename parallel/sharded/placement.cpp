@@ -92,6 +92,8 @@ std::span<const Placement> Placement::parts() const {
   return {joined() ? shared_->parts.data() : this, static_cast<std::size_t>(part_count_)};
 }
 
+bool Placement::joins_several() const { return shared_->parts.size() > 1; }
+
 Placement Placement::pooled() const {
   std::optional<Placement>& known = shared_->pooled;
   if (!known) {

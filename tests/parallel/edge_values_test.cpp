@@ -118,7 +118,8 @@ TEST(Tiles, AreForAFixedGraphWithoutHubs) {
     EXPECT_FALSE(DeviceGraph({ctx, {with_hub}}, with_hub).has_tiles());
     const Placement two = Placement::join(ctx, {placement, placement}, {0, 1});
     EXPECT_FALSE(DeviceGraph::join(two, {graph, graph}).has_tiles());
-    EXPECT_TRUE(DeviceGraph::join(two.first_parts(1), {graph}).has_tiles());
+    EXPECT_FALSE(DeviceGraph::join(two.first_parts(1), {graph}).has_tiles());
+    EXPECT_TRUE(DeviceGraph::join(Placement::join(ctx, {placement}, {0}), {graph}).has_tiles());
   });
 }
 

@@ -37,7 +37,7 @@ DeviceGraph PlacedGraphs::graph(std::int64_t step) const {
   DeviceGraph graph(placement_, graphs_[first],
                     options_.vacated.empty() ? std::vector<NodeId>() : options_.vacated[first],
                     keep ? options_.store : nullptr);
-  if (!keep) return graph;
+  if (!keep && (options_.store || same_as_.back() > 0)) return graph;
   kept_.resize(same_as_.back() + 1);
   return kept_[first].emplace(std::move(graph));
 }

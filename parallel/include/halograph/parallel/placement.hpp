@@ -34,6 +34,8 @@ class Placement {
   [[nodiscard]] bool joined() const { return !partition_; }
   /// The placements that it joins, or else itself alone.
   [[nodiscard]] std::span<const Placement> parts() const;
+  /// Whether it is, or is the first parts of, a union of several graphs.
+  [[nodiscard]] bool joins_several() const;
   [[nodiscard]] const Partition& partition() const;
   /// This rank's nodes, in the order of its rows.
   [[nodiscard]] std::span<const NodeId> nodes() const {

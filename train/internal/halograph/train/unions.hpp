@@ -16,7 +16,7 @@ class PlacedGraphs {
  public:
   struct Options {
     /// With one, a graph stays on the device from its first batch on, while the store has room.
-    /// Without, nothing outlives a batch.
+    /// Without, only a fixed graph outlives its batch, and it ends with this object.
     std::shared_ptr<DeviceStore> store{};
     std::int32_t first_step = 0;  ///< That of the first graph.
     /// None, or for each graph its nodes that are not `DeviceGraph::remembered`.
