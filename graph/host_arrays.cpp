@@ -18,13 +18,21 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit * unit;
 }
 
-std::byte* allocate(std::size_t bytes) {
-  const bool huge = bytes >= 2 * huge_page;
-  void* data =
-      huge ? std::aligned_alloc(huge_page, round_up(bytes, huge_page)) : std::malloc(bytes);
+std::byte* checked(void* data) {
   if (data == nullptr) throw std::bad_alloc();
-  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
   return static_cast<std::byte*>(data);
+}
+
+/// Large arrays are read at random places, which huge pages make faster.
+std::byte* allocate(std::size_t bytes) {
+  if (bytes <= largest_spare) return checked(std::malloc(bytes));
+  std::byte* data = checked(std::aligned_alloc(huge_page, round_up(bytes, huge_page)));
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+std::shared_ptr<std::byte> shared(std::byte* data) {
+  return {data, [](std::byte* memory) { std::free(memory); }};
 }
 
 }  // namespace
@@ -62,7 +70,7 @@ std::shared_ptr<std::byte> HostArena::take(std::size_t bytes) {
   if (!block || used + bytes > size) {
     const std::size_t wanted =
         std::max(bytes, std::clamp<std::size_t>(8 * size, 1 << 16, largest_arena_block));
-    block = take_bytes(nullptr, wanted);
+    block = shared(checked(std::malloc(wanted)));
     size = wanted;
     used = 0;
   }
@@ -72,7 +80,7 @@ std::shared_ptr<std::byte> HostArena::take(std::size_t bytes) {
 
 std::shared_ptr<std::byte> take_bytes(HostArena* arena, std::size_t bytes) {
   if (arena != nullptr) return arena->take(bytes);
-  return {allocate(std::max<std::size_t>(bytes, 1)), [](std::byte* data) { std::free(data); }};
+  return shared(allocate(std::max<std::size_t>(bytes, 1)));
 }
 
 }  // namespace halograph
