@@ -161,7 +161,7 @@ Dataset events(const Setup& setup, int days) {
 }
 
 void time_churn(const Setup& setup) {
-  const int days = setup.count > 0 ? setup.count : 200;
+  const int days = setup.count > 0 ? setup.count : 500;
   TrainOptions options = setup.training();
   options.epochs = 2;
   // The same for both sizes, as the default would not be.
@@ -232,27 +232,36 @@ void time_pushes(const Setup& setup) {
   options.model.size = {12, 12};
   const TrainedModel model = train(dataset, options).model;
   const std::vector<double> all = dataset.sequences[0].readings.read_all<double>();
-  const auto milliseconds = [&](bool new_edges) {
+  const auto milliseconds = [&](const std::function<double(int step)>& seconds_at) {
+    std::vector<double> times(12 + pushes);
+    for (int step = 0; step < 12 + pushes; ++step) times[step] = 1000 * seconds_at(step);
+    std::sort(times.begin() + 12, times.end());
+    return times[12 + pushes / 2];
+  };
+  const auto in_stream = [&](bool new_edges) {
     Forecaster stream(model, {setup.device});
-    std::vector<double> times;
-    for (int step = 0; step < 12 + pushes; ++step) {
+    return milliseconds([&](int step) {
       const auto first = all.begin() + std::int64_t{step % 48} * nodes;
       const std::vector<double> readings(first, first + nodes);
-      const std::vector<Edge> edges = nearby_edges(nodes, new_edges ? 8 : 0, 2 + step);
-      const double seconds = seconds_of([&] {
-        stream.push(step * dataset.cadence.step, readings,
-                    new_edges ? std::optional(Snapshot(nodes, edges)) : std::nullopt);
+      std::optional<Snapshot> graph;
+      if (new_edges) graph.emplace(nodes, nearby_edges(nodes, 8, 2 + step));
+      return seconds_of([&] {
+        stream.push(step * dataset.cadence.step, readings, graph);
         if (stream.ready()) std::ignore = stream.forecast();
       });
-      if (step >= 12) times.push_back(1000 * seconds);
-    }
-    std::ranges::sort(times);
-    return times[times.size() / 2];
+    });
   };
-  const double fixed = milliseconds(false);
-  const double changing = milliseconds(true);
-  print("push and forecast",
-        {{"fixed_edges_ms", fixed}, {"new_edges_ms", changing}, {"ratio", changing / fixed}});
+  const double fixed = in_stream(false);
+  const double changing = in_stream(true);
+  const double snapshot = milliseconds([&](int step) {
+    const std::vector<Edge> edges = nearby_edges(nodes, 8, step);
+    return seconds_of([&] { std::ignore = Snapshot(nodes, edges); });
+  });
+  print("push and forecast", {{"fixed_edges_ms", fixed},
+                              {"new_edges_ms", changing},
+                              {"making_a_snapshot_ms", snapshot},
+                              {"ratio", changing / fixed},
+                              {"ratio_with_snapshot", (changing + snapshot) / fixed}});
 }
 
 }  // namespace

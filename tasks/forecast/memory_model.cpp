@@ -30,6 +30,9 @@ constexpr double weight_copies_in_training = 11;
 constexpr double weight_copies_otherwise = 2;
 /// For an edge on the host: its shard's lists, and the matrices while they are built.
 constexpr double host_bytes_per_entry = 64;
+/// For a snapshot that is read from its file, and kept.
+constexpr double bytes_a_snapshot = 256;
+constexpr double bytes_an_edge = 20;
 /// The batch that runs, the one that is ready, and the one that is being made.
 constexpr double batches_on_host = 3;
 
@@ -135,7 +138,7 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
            (has_parts ? gradient_parts * std::max(settings.layers, 1) * members : 0);
   const double weights = small.weights + (wide.weights - small.weights) / few *
                                              static_cast<double>(dataset.nodes() - few);
-  host_fixed_ = weights * (training ? weight_copies_in_training : weight_copies_otherwise);
+  host_fixed_.add(weights * (training ? weight_copies_in_training : weight_copies_otherwise));
   if (training && !rank.backend.device.is_gpu() && process_count() == 1) summed_ = weights;
   // A column and a weight, for a matrix and its transpose. Fused cells add one and two hops in
   // tiles.
@@ -147,7 +150,9 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
   for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
     const Sequence& sequence = dataset.sequences[i];
     const auto nodes = static_cast<double>(std::min(sequence.nodes(), widest));
-    const bool lasts = !settings.idle && WindowGraphs::lasts(dataset, i, settings.size);
+    const bool keeps =
+        (purpose != Purpose::forecast || settings.carry_state || dataset.regular()) &&
+        (settings.idle || WindowGraphs::lasts(dataset, i, settings.size));
     const Residence stays = dataset.regular() ? Residence::file : Residence::device;
     double largest = 0;
     double largest_entries = 0;
@@ -158,7 +163,12 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
                            1.0 * size.edges * size.edge_channels * sizeof(float);
       largest = std::max(largest, bytes);
       largest_entries = std::max(largest_entries, entries);
-      if (!lasts) continue;
+      if (keeps && !sequence.graphs.in_memory()) {
+        host_fixed_.add(bytes_a_snapshot +
+                            size.edges * (bytes_an_edge + 1.0 * size.edge_channels * sizeof(float)),
+                        Residence::host);
+      }
+      if (!keeps || settings.idle) continue;
       kept_.add(bytes, stays);
       host_kept_.add(host_bytes_per_entry * entries, stays);
     }
@@ -199,9 +209,9 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
   if (forecasts) window.reading = 4 * cells * (sliced * reading + track + scale);
 
   if (settings.idle) {
-    host_fixed_ += ActiveSeries::bytes_an_entry(readings.features()) *
-                       static_cast<double>(readings.count_listed({0, sequence.steps()})) +
-                   cells * (scale + track);
+    host_fixed_.add(ActiveSeries::bytes_an_entry(readings.features()) *
+                        static_cast<double>(readings.count_listed({0, sequence.steps()})) +
+                    cells * (scale + track));
   } else if (!unions_ ||
              (!Slicer::is_short(sequence, settings.size) && (!forecasts || settings.carry_state))) {
     kept_.add(cells * scale);
@@ -236,7 +246,7 @@ std::size_t MemoryModel::host_bytes(const JobPlan& plan) const {
   const double sums = plan.grid.ranks() > 1 ? summed_ * plan.grid.ranks() : 0;
   // Waypoints take up to a buffer of their own.
   const double buffers = (from_file ? 2.0 : 1.0) * static_cast<double>(plan.buffer_bytes);
-  return whole_bytes(host_fixed_ + sums + buffers +
+  return whole_bytes(host_fixed_[plan.residence] + sums + buffers +
                      share_of(plan.grid) *
                          (host_kept_[plan.residence] + (forecasts ? 1 : batches_on_host) * batch));
 }

@@ -61,7 +61,7 @@ class MemoryModel {
   bool unions_;
   bool repeats_;  ///< A batch may hold several windows of one sequence.
   double fixed_ = 0;
-  double host_fixed_ = 0;
+  Bytes host_fixed_;
   double summed_ = 0;  ///< What a rank copies from each other rank, to sum their gradients.
   // What stays from batch to batch, before the split.
   Bytes kept_;

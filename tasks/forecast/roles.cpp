@@ -18,27 +18,43 @@ bool has(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+bool all_set(const std::vector<bool>& flags) {
+  return std::find(flags.begin(), flags.end(), false) == flags.end();
+}
+
+/// Sets the flag of each feature of which some node's readings differ within the first `steps`.
+void note_moves(const Readings& readings, std::int64_t steps, std::vector<bool>& moves) {
+  const std::int64_t features = readings.features();
+  std::vector<double> first(readings.nodes() * features, NAN);
+  std::vector<std::int64_t> listed(readings.nodes());
+  const auto note = [&](std::int64_t node, std::int64_t feature, double value) {
+    double& usual = first[node * features + feature];
+    if (std::isnan(usual)) usual = value;
+    if (std::islessgreater(usual, value)) moves[feature] = true;
+  };
+  for (const Range block : readings.blocks({0, steps})) {
+    const ListedReadings lists = readings.listed(block);
+    const auto look = [&](const auto& values) {
+      auto value = values.begin();
+      for (const NodeId node : lists.nodes) {
+        ++listed[number(node)];
+        for (std::int64_t k = 0; k < features; ++k) note(number(node), k, *value++);
+      }
+    };
+    std::visit(look, lists.values);
+    if (all_set(moves)) return;
+  }
+  for (std::int64_t node = 0; node < readings.nodes(); ++node) {
+    for (std::int64_t k = 0; listed[node] < steps && k < features; ++k)
+      note(node, k, readings.unlisted());
+  }
+}
+
 /// For each feature, whether any node's readings of it differ within the training part.
 std::vector<bool> moving_features(const Dataset& dataset) {
-  const std::size_t features = dataset.features.size();
-  std::vector<bool> moves(features);
-  const auto open = [&] { return std::find(moves.begin(), moves.end(), false) != moves.end(); };
-  for (std::size_t i = 0; i < dataset.sequences.size() && open(); ++i) {
-    const Sequence& sequence = dataset.sequences[i];
-    const std::size_t steps = steps_in(dataset, i, Part::train).size();
-    const auto look = [&](const auto& values) {
-      std::vector<double> first(values.size() / sequence.steps(), NAN);
-      for (std::size_t at = 0; at < steps * first.size(); ++at) {
-        double& usual = first[at % first.size()];
-        if (std::isnan(usual)) usual = values[at];
-        if (std::islessgreater(usual, values[at])) moves[at % features] = true;
-      }
-      return open();
-    };
-    if (steps > 0)
-      sequence.readings.each_run(
-          [&](std::int64_t /*first*/, const Reals& run) { return std::visit(look, run); });
-  }
+  std::vector<bool> moves(dataset.features.size());
+  for (std::size_t i = 0; i < dataset.sequences.size() && !all_set(moves); ++i)
+    note_moves(dataset.sequences[i].readings, steps_in(dataset, i, Part::train).size(), moves);
   return moves;
 }
 

@@ -161,6 +161,7 @@ Facts facts_of_settings(const ModelSettings& settings) {
                              {"`quantiles`", listed(settings.quantiles)},
                              {"the number of `targets`", to_string(settings.targets)},
                              {"the number of `known`", to_string(settings.known)}});
+  if (settings.idle) facts.emplace_back("`idle`", to_string(*settings.idle));
   if (settings.bounds)
     facts.emplace_back("`bounds`",
                        listed(std::vector{settings.bounds->low, settings.bounds->high}));

@@ -21,6 +21,15 @@ TEST_P(Benchmarks, PrintTheirFigures) {
     EXPECT_GT(ragged.at(figure), 0);
 }
 
+TEST_P(Benchmarks, OfSeriesPrintTheirRatios) {
+  const auto last = [&](const std::string& options) {
+    return nlohmann::json::parse(succeed("halograph-bench-series --hidden 2 --device " +
+                                         on().devices + " " + options + " | tail -n 1"));
+  };
+  EXPECT_GT(last("sequences --count 200")["epoch_s"], 0);
+  EXPECT_GT(last("pushes --nodes 50 --count 5")["ratio"], 0);
+}
+
 TEST(RaggedWorkload, IsDealtEvenlyToEightReplicas) {
   const bench::Inputs inputs(bench::find_workload("ragged"));
   launch({.devices = "cpu,cpu,cpu,cpu,cpu,cpu,cpu,cpu", .shards = 1}, [&](Context& ctx) {

@@ -185,6 +185,18 @@ TEST_P(Churn, MemoryFollowsTheActiveNodes) {
   EXPECT_EQ(many.model.parameter_count(), few.model.parameter_count());
 }
 
+TEST_P(Churn, AFeatureThatOnlyAppearsAndVanishesMovesIfItsAbsenceIsZero) {
+  for (const double idle : {0.0, double{NAN}}) {
+    Dataset dataset = visitors(30, idle);
+    ListedReadings lists = dataset.sequences[0].readings.listed({0, 30});
+    std::vector<float> values = reals_as<float>(lists.values);
+    for (std::size_t i = 1; i < values.size(); i += 2) values[i] = 1;
+    lists.values = values;
+    dataset.sequences[0].readings = Readings::from_lists(dataset.nodes(), 2, lists, idle);
+    EXPECT_EQ(train(dataset, brief("dcrnn", on(), 1)).model.targets().size(), idle == 0 ? 2 : 1);
+  }
+}
+
 TEST_P(Churn, AModelThatNeedsAllNodesGetsThemAndSaysSo) {
   const Dataset dataset = visitors(30, 0);
   for (const bool carry : {false, true}) {

@@ -2,8 +2,6 @@
 #include <bit>
 #include <random>
 
-#include <halograph/graph/host_threads.hpp>
-
 #include "forecast/waves.hpp"
 #include "support/files.hpp"
 
@@ -166,6 +164,41 @@ TEST(Streaming, ASeriesOfManyTimesTheLimitTrainsToTheSameBits) {
 
   const Values expected = scores_of(evaluate(resident, dataset, {{.devices = "cpu"}, {}, 8}).model);
   EXPECT_TRUE(agree(scores_of(evaluate(resident, dataset, options.job).model), expected, 0));
+}
+
+TEST(Streaming, ARunOfSnapshotsIsReadForEachBatchAndNotKept) {
+  Dataset whole = changing_series(400, 40);
+  for (int step = 0; step < 400; ++step)
+    whole.sequences[0].graphs[step] = random_graph(40, 900, step);
+  const Folder folder;
+  save_dataset(whole, folder / "data.h5");
+  Dataset dataset = load_dataset(folder / "data.h5");
+  struct Counted : Snapshots::Source {
+    explicit Counted(Snapshots all) : graphs(std::move(all)) {}
+    [[nodiscard]] SnapshotSize size_of(std::size_t index) const override {
+      return graphs.size_of(index);
+    }
+    [[nodiscard]] Snapshot read(std::size_t index) const override {
+      ++reads;
+      return graphs.read(index);
+    }
+    Snapshots graphs;
+    mutable std::atomic<int> reads = 0;
+  };
+  const auto counted = std::make_shared<Counted>(dataset.sequences[0].graphs);
+  dataset.sequences[0].graphs = {counted, 400};
+  std::string told;
+  TrainOptions options{.model = {.name = "dcrnn", .hidden = 2, .hops = 1, .size = {2, 1}},
+                       .epochs = 1,
+                       .job = {.launch = {.devices = "cpu,cpu", .shards = 2}, .batch_size = 2}};
+  const TrainedModel resident = train(whole, options).model;
+  options.job.launch.memory_limit = 2 << 20;
+  options.job.tell = [&](const std::string& text) { told += text; };
+  EXPECT_EQ(train(dataset, options).model.weights, resident.weights);
+  EXPECT_TRUE(mentions(told, {"stays in its file"}));
+  counted->reads = 0;
+  std::ignore = dataset.sequences[0].graphs.all();
+  EXPECT_EQ(counted->reads, 400);
 }
 
 TEST_P(Residing, ASeriesInItsFileIsReadInPiecesThatFitTheBuffer) {

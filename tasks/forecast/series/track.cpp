@@ -91,10 +91,32 @@ bool Track::judges_like(const Track& other) const {
 
 float Track::recent_change() const {
   if (changes == 0) return 0;
-  std::array<float, enough_changes> sizes = recent;
-  auto* const middle = sizes.begin() + (changes - 1) / 2;
-  std::nth_element(sizes.begin(), middle, sizes.begin() + changes);
-  return *middle;
+  // A sorting network, since the branches of a search would be hard to predict.
+  constexpr std::array<std::pair<int, int>, 16> swaps = {{{0, 6},
+                                                          {2, 3},
+                                                          {4, 5},
+                                                          {0, 2},
+                                                          {1, 4},
+                                                          {3, 6},
+                                                          {0, 1},
+                                                          {2, 5},
+                                                          {3, 4},
+                                                          {1, 2},
+                                                          {4, 6},
+                                                          {2, 3},
+                                                          {4, 5},
+                                                          {1, 2},
+                                                          {3, 4},
+                                                          {5, 6}}};
+  static_assert(enough_changes == 7);
+  std::array<float, enough_changes> sizes{};
+  for (int i = 0; i < enough_changes; ++i) sizes[i] = i < changes ? recent[i] : HUGE_VALF;
+  for (const auto& [low, high] : swaps) {
+    const float lesser = std::min(sizes[low], sizes[high]);
+    sizes[high] = std::max(sizes[low], sizes[high]);
+    sizes[low] = lesser;
+  }
+  return sizes[(changes - 1) / 2];
 }
 
 }  // namespace halograph

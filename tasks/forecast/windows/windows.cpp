@@ -174,10 +174,6 @@ void Windows::Data::prepare_slices() {
     if (!Slicer::is_short(dataset.sequences[i], size()))
       made.keep(i, *graphs.rows_of(i), options.residence);
   }
-  if (options.residence == Residence::device && graphs.side_by_side()) {
-    const Range all{0, dataset.sequences[0].steps() + options.horizon};
-    resident.emplace(ctx, PackedSlices({made.slice(0, *graphs.rows_of(0), all)}), device_options());
-  }
   slicer.emplace(std::move(made));
 }
 
@@ -205,6 +201,12 @@ StagedWindows Windows::Data::stage(const BatchPlan& plan) const {
 
 Batches Windows::batches(const std::vector<Window>& windows, const OnBatch& on_batch) const {
   data_->prepare_slices();
+  if (!data_->resident && data_->options.residence == Residence::device &&
+      data_->graphs.side_by_side()) {
+    const Range all{0, data_->dataset.sequences[0].steps() + data_->options.horizon};
+    const PackedSlices whole({data_->slicer->slice(0, *data_->graphs.rows_of(0), all)});
+    data_->resident.emplace(data_->ctx, whole, data_->device_options());
+  }
   const auto stage = [data = data_, on_batch](const BatchPlan& plan) -> Batches::Finish {
     const auto staged = std::make_shared<StagedWindows>(data->stage(plan));
     if (!data->resident) staged->slices.stage(*data->spare);
