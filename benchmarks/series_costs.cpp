@@ -9,6 +9,7 @@
 #include <CLI/CLI.hpp>
 #include <chrono>
 #include <cmath>
+#include <ctime>
 
 #include <halograph/halograph.hpp>
 #include <halograph/kernels/random.hpp>
@@ -111,7 +112,9 @@ Costs measure(const Setup& setup, const Dataset& dataset, TrainOptions options, 
   };
   options.job.tell = [](const std::string& sentence) { fmt::print(stderr, "{}\n", sentence); };
   Training training;
+  const std::clock_t before = std::clock();
   const double whole = seconds_of([&] { training = train(dataset, options); });
+  figures["train_cpu_s"] = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
   if (options.epochs == 1) figures["epoch_s"] = training.seconds;
   figures["set_up_s"] = whole - training.seconds;
   figures["device_mb"] = static_cast<double>(training.ranks[0].peak_bytes) / (1 << 20);
@@ -182,9 +185,14 @@ void time_churn(const Setup& setup) {
 
 void time_long_series(const Setup& setup) {
   const int nodes = setup.nodes > 0 ? setup.nodes : 207;
-  const auto steps = static_cast<int>(10 * setup.limit / sizeof(float) / nodes / setup.features);
+  const int steps =
+      setup.count > 0 ? setup.count
+                      : static_cast<int>(10 * setup.limit / sizeof(float) / nodes / setup.features);
   TrainOptions options = setup.training();
   options.targets = {"f0"};
+  // The limit must hold a step, and the series grows with the limit.
+  if (setup.hidden == ModelSettings::unset) options.model.hidden = 32;
+  options.job.launch.recompute = Recompute::never;
   if (setup.batch == 0) options.job.batch_size = 16;
   std::ignore = train(wave_series(200, nodes, setup.features), options);
   const Dataset dataset = through_file(setup, wave_series(steps, nodes, setup.features));

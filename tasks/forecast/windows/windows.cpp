@@ -222,7 +222,9 @@ Batches Windows::batches(const std::vector<Window>& windows, const OnBatch& on_b
       return gather({data->ctx, staged->slices, data->device_options()});
     };
   };
-  return {data_->plan(windows), stage, !data_->resident};
+  // A CPU rank's threads wait for each other, so one more beside them would hold up all. They make
+  // the batch together instead.
+  return {data_->plan(windows), stage, !data_->resident && data_->ctx.device().is_gpu()};
 }
 
 std::vector<NodeId> Windows::nodes_in(const Batch& batch, std::size_t sample) const {
