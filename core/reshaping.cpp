@@ -50,7 +50,14 @@ class Reshaping {
       };
       if (!std::ranges::all_of(new_, nests)) return axes_where([](int /*j*/) { return true; });
       const auto inside = axes_where([&](int j) { return new_[j] < end && new_[j + 1] > begin; });
-      return inside | (merged ? unit_at(begin) | unit_at(end) : 0);
+      // A rank with one node or sample could not tell such a merge from an axis of extent 1 beside
+      // it.
+      const bool grew = std::ranges::count(new_, begin) == 0 || std::ranges::count(new_, end) == 0;
+      const auto beside = [&](std::int64_t at) {
+        const bool added = std::ranges::count(new_, at) > std::ranges::count(old_, at);
+        return merged || (grew && added) ? unit_at(at) : 0;
+      };
+      return inside | beside(begin) | beside(end);
     }
     const std::uint32_t units = unit_at(begin);
     if (units == 0) return doubtful ? touching : std::bit_floor(touching);

@@ -105,41 +105,39 @@ Sharding sharding_of_any(const std::vector<Tensor>& inputs) {
 }
 
 Sharding joint_sharding(std::string_view op, const std::vector<Tensor>& inputs) {
-  Sharding joint;
+  Sharding joint = sharding_of_any(inputs);
   for (std::size_t k = 0; k < groups.size(); ++k) {
     const auto group = groups.at(k);
     std::uint32_t known = 0;
-    std::uint32_t guessed = 0;
     for (const Tensor& input : inputs) {
-      const std::uint32_t own = input.sharding().*group;
-      if (own != 0 && known != 0 && (own & known) == 0 && !is_guess(input, k)) {
+      const std::uint32_t own = is_guess(input, k) ? 0 : input.sharding().*group;
+      if (own != 0 && known != 0 && (own & known) == 0) {
         throw Error(
             fmt::format("{}: its operands hold nodes or samples on different axes, so each rank "
                         "would pair only its own. After a reshape, with_sharding says which they "
                         "are. DenseGraph links all nodes to all",
                         op));
       }
-      (is_guess(input, k) ? guessed : known) |= own;
+      known |= own;
     }
+    std::uint32_t& split = joint.*group;
     // A whole operand that differs along an axis shows that this is not split.
     for (const Tensor& input : inputs) {
-      for (int axis = 0;
-           (known | guessed) != 0 && input.sharding().*group == 0 && axis < input.ndim(); ++axis) {
+      for (int axis = 0; split != 0 && input.sharding().*group == 0 && axis < input.ndim();
+           ++axis) {
         const std::uint32_t bit = bit_of(axis, input.ndim());
-        if (((known | guessed) & bit) == 0 || input.shape()[axis] == 1 ||
-            is_split_along(input, axis) || input.strides()[axis] == 0)
+        if ((split & bit) == 0 || input.shape()[axis] == 1 || is_split_along(input, axis) ||
+            input.strides()[axis] == 0)
           continue;
-        guessed &= ~bit;
-        if (bit == 1 && known > 1) known &= ~bit;
-        if ((known & bit) == 0) continue;
+        if (known == 0 || (bit == 1 && split > 1)) split &= ~bit;
+        if ((split & bit) == 0) continue;
         throw Error(fmt::format(
             "{}: axis {} of shape {} is whole, but meets nodes or samples that are split over the "
             "ranks. Placement::scatter makes features from your values, and zeros_like from none",
             op, axis, to_string(input.shape())));
       }
     }
-    joint.*group = known != 0 ? known : guessed;
-    if (known == 0 && guessed != 0) joint.guessed |= 1U << k;
+    if (split == 0) joint.guessed &= ~(1U << k);
   }
   return joint;
 }

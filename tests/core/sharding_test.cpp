@@ -148,6 +148,25 @@ TEST_P(Split, AReshapeGivesOneRanksResultOrThrowsWhateverARankHolds) {
   EXPECT_GT(answered, refused);
 }
 
+TEST_P(Split, AReshapeThatOneSampleWouldHideCannotMixSamplesOnOneDevice) {
+  launch(on(), [](Context& ctx) {
+    const Snapshot snapshot = random_graph(3, 4, 1);
+    const DeviceGraph graph(Placement(ctx, {snapshot}), snapshot);
+    const Tensor x = graph.placement().scatter(random_values(24, 1), {3, 2, 4});
+    const Tensor wide = x.reshape({3, 1, 8});
+    EXPECT_TRUE(refuses([&] { std::ignore = sum(wide, -1); }, {"flatten"}));
+    EXPECT_TRUE(refuses(
+        [&] {
+          std::ignore = max(transpose(x, 1, 2).reshape({3, 8, 1}), 1);
+        },
+        {"flatten"}));
+    const auto hop = [&](const Tensor& from) {
+      return sum(pow(propagate(graph, Normalisation::gcn, from), 2)).item();
+    };
+    EXPECT_TRUE(agree(Values{hop(wide)}, Values{hop(x)}));
+  });
+}
+
 TEST_P(Split, AGuessedShardingGivesWayToAKnownOne) {
   expect_alike([](const DeviceGraph& graph, const Tensor& x) {
     Context& ctx = graph.context();
