@@ -13,11 +13,12 @@ StepRecorder::StepRecorder(kernels::Backend& backend, Communicator& communicator
     : backend_(backend), communicator_(communicator), settings_(settings) {}
 
 void StepRecorder::submit(Command command) {
-  if (listing_) {
-    listed_.push_back(std::move(command));
-  } else {
-    execute(command);
-  }
+  const auto* op = std::get_if<kernels::Op>(&command);
+  if (!listing_) return execute(command);
+  // An update must wait until the step's function has returned, in case that throws.
+  may_cut_ = may_cut_ && (op == nullptr || !std::holds_alternative<kernels::Update>(*op));
+  listed_.push_back(std::move(command));
+  if (may_cut_ && listed_.size() == first_piece << piece_) run_piece();
 }
 
 void StepRecorder::step(const std::function<void()>& body) {
@@ -25,6 +26,9 @@ void StepRecorder::step(const std::function<void()>& body) {
   in_step_ = true;
   listing_ = settings_.capture && communicator_.capturable();
   listed_.clear();
+  may_cut_ = settings_.grid.ranks() == 1;
+  piece_ = 0;
+  outcome_ = Outcome::replayed;
   for_this_step_ = std::exchange(for_next_step_, {});
   try {
     if (!listing_ && !for_this_step_.empty()) agree(0);
@@ -35,11 +39,13 @@ void StepRecorder::step(const std::function<void()>& body) {
     throw;
   }
   in_step_ = false;
-  if (std::exchange(listing_, false)) {
-    finish();
-  } else {
-    ++counts_.eager;
+  if (!std::exchange(listing_, false)) {
+    outcome_ = Outcome::eager;
+  } else if (piece_ == 0 || !listed_.empty()) {
+    run_piece();
   }
+  ++(outcome_ == Outcome::eager ? counts_.eager : counts_.replayed);
+  if (outcome_ == Outcome::captured) ++counts_.captured;
 }
 
 /// What a failed step has made may outlive it, as a graph's tables do, so its work is still done.
@@ -65,39 +71,48 @@ void StepRecorder::require_same(const char* name, double value) {
   if (settings_.grid.ranks() > 1) for_next_step_.push_back({name, value});
 }
 
-void StepRecorder::finish() {
+void StepRecorder::run_piece() {
+  if (piece_ == pieces_.size()) pieces_.emplace_back();
+  // The list is taken first, so that a piece which throws is not run again.
+  std::vector<Command> commands = std::exchange(listed_, {});
+  outcome_ = std::max(outcome_, run_or_replay(pieces_[piece_++], commands));
+  commands.clear();
+  listed_ = std::move(commands);
+}
+
+StepRecorder::Outcome StepRecorder::run_or_replay(Piece& piece, std::vector<Command>& commands) {
   Matches mine = completed;
   for (int i = 0; i < most_known; ++i) {
-    if (known_[i].last_used > 0 && known_[i].commands == listed_) mine |= Matches{1} << i;
+    if (piece.known[i].last_used > 0 && piece.known[i].commands == commands)
+      mine |= Matches{1} << i;
   }
   const Matches shared = agree(mine);
   if ((shared & ~completed) == 0) {
-    ++counts_.eager;
-    execute(listed_);
-    if (shared == completed) remember();
-    return;
+    execute(commands);
+    if (shared == completed) remember(piece, commands);
+    return Outcome::eager;
   }
-  Known& known = known_[std::countr_zero(shared)];
+
+  Known& known = piece.known[std::countr_zero(shared)];
   known.last_used = ++clock_;
   ++known.repeats;
-  if (!known.replay) {
-    if (known.repeats < repeats_to_capture_) {
-      ++counts_.eager;
-      return execute(listed_);
-    }
+  const bool captures = !known.replay;
+  if (captures && known.repeats < piece.repeats_to_capture) {
+    execute(commands);
+    return Outcome::eager;
+  }
+  if (captures) {
     known.replay = backend_.capture([this, &known] { execute(known.commands); });
     known.repeats = 0;
-    ++counts_.captured;
   }
-  ++counts_.replayed;
   known.replay();
+  return captures ? Outcome::captured : Outcome::replayed;
 }
 
-void StepRecorder::remember() {
-  const auto by_age = [](const Known& a, const Known& b) { return a.last_used < b.last_used; };
-  Known& oldest = *std::min_element(known_.begin(), known_.end(), by_age);
-  if (oldest.replay && oldest.repeats < replays_to_pay) ++repeats_to_capture_;
-  oldest.commands.swap(listed_);
+void StepRecorder::remember(Piece& piece, std::vector<Command>& commands) {
+  Known& oldest = *std::ranges::min_element(piece.known, {}, &Known::last_used);
+  if (oldest.replay && oldest.repeats < replays_to_pay) ++piece.repeats_to_capture;
+  oldest.commands.swap(commands);
   oldest.replay = nullptr;
   oldest.repeats = 0;
   oldest.last_used = ++clock_;

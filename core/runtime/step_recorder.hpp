@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace halograph {
 /// one by one; one that repeats is captured, and replayed from then on. Since a command holds every
 /// address and number that it uses, an equal list is the same work, and a replay is never stale.
 /// NCCL needs all ranks to capture and replay together, so they agree once in each step.
+/// A lone rank need not, and cuts a step into *pieces* that double in length. Its device then runs
+/// one piece while the host lists the next.
 class StepRecorder {
  public:
   StepRecorder(kernels::Backend& backend, Communicator& communicator,
@@ -41,16 +44,27 @@ class StepRecorder {
     double value;
   };
 
-  /// Bit i says that the step equals `known_[i]`.
+  /// Bit i says that the step equals `Piece::known[i]`.
   using Matches = std::uint32_t;
   static constexpr int most_known = 24;
   static constexpr Matches completed = Matches{1} << most_known;
   /// A capture that is dropped after fewer replays counts as wasted.
   static constexpr int replays_to_pay = 8;
 
-  void finish();
+  static constexpr std::size_t first_piece = 8;
+
+  struct Piece {
+    std::array<Known, most_known> known;
+    /// Rises with each capture that is dropped before it has paid, as among many shuffled steps.
+    std::int64_t repeats_to_capture = 1;
+  };
+  /// A step's outcome is the highest of its pieces'.
+  enum class Outcome { replayed, captured, eager };
+
+  void run_piece();
+  Outcome run_or_replay(Piece& piece, std::vector<Command>& commands);
   void abandon();
-  void remember();
+  void remember(Piece& piece, std::vector<Command>& commands);
   Matches agree(Matches mine);
   void execute(const std::vector<Command>& commands);
   void execute(const Command& command);
@@ -65,10 +79,11 @@ class StepRecorder {
   std::vector<Command> listed_;
   std::vector<Setting> for_next_step_;
   std::vector<Setting> for_this_step_;
-  std::array<Known, most_known> known_;
+  std::deque<Piece> pieces_;
+  std::size_t piece_ = 0;  ///< The one that is being listed.
+  bool may_cut_ = false;
+  Outcome outcome_ = Outcome::eager;
   std::int64_t clock_ = 0;
-  /// Rises with each capture that is dropped before it has paid, as among many shuffled steps.
-  std::int64_t repeats_to_capture_ = 1;
   StepCounts counts_;
 };
 
