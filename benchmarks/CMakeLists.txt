@@ -12,6 +12,8 @@ halograph_program(halograph-bench-series
   PRIVATE halograph_workloads CLI11::CLI11 fmt::fmt)
 set_source_files_properties(series_costs.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
+halograph_program(halograph-breadth SOURCES breadth.cpp PRIVATE halograph_whole)
+
 if(HALOGRAPH_WITH_CUDA)
   find_package(benchmark REQUIRED)
   halograph_program(halograph-bench-sparse
