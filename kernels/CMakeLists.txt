@@ -1,7 +1,7 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-set(cpu_arithmetic cpu/arrays.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
+set(cpu_arithmetic cpu/arrays.cpp cpu/cell_map.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
   cpu/training.cpp fused/cpu_tiles.cpp)
 halograph_library(kernels
   SOURCES backend.cpp cpu/backend.cpp ${cpu_arithmetic}
@@ -20,6 +20,7 @@ if(HALOGRAPH_WITH_CUDA)
   target_sources(halograph_kernels PRIVATE
     cuda/backend.cpp cuda/blas.cpp cuda/cusparse_product.cpp cuda/gpus.cpp
     cuda/device_checks.cpp cuda/device_scope.cpp cuda/host_kernels.cpp cuda/staging.cpp
+    cuda/attention.cu cuda/cell_map.cu cuda/copies.cu fused/tile_hop.cu
     cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/row_norms.cu cuda/sorting.cu
     cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_forward.cu)
   target_compile_options(halograph_kernels PRIVATE

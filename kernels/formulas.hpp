@@ -224,29 +224,6 @@ struct Formulas {
       d[1] = Math::splat(0);
     }
   };
-  struct Gated {
-    static constexpr int operands = 2;
-    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) { return logistic(x[0]) * x[1]; }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
-      const V reset = logistic(x[0]);
-      d[0] = g * x[1] * reset * (S(1) - reset);
-      d[1] = g * reset;
-    }
-  };
-  struct GruBlend {
-    static constexpr int operands = 3;
-    HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
-      const V update = logistic(x[0]);
-      return update * x[2] + (S(1) - update) * Math::tanh(x[1]);
-    }
-    HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
-      const V update = logistic(x[0]);
-      const V candidate = Math::tanh(x[1]);
-      d[0] = g * (x[2] - candidate) * update * (S(1) - update);
-      d[1] = g * (S(1) - update) * (S(1) - candidate * candidate);
-      d[2] = g * update;
-    }
-  };
   struct Where {
     static constexpr int operands = 3;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
@@ -290,8 +267,6 @@ struct Formulas {
       case Formula::multiply:     return visit(Multiply{});
       case Formula::divide:       return visit(Divide{});
       case Formula::mean:         return visit(Mean{});
-      case Formula::gated:        return visit(Gated{});
-      case Formula::gru_blend:    return visit(GruBlend{});
       case Formula::where:        return visit(Where{});
     }
     // clang-format on

@@ -62,6 +62,13 @@ void Gradient::add(const Tensor& values) const {
   copy_into(values.to(Dtype::real), storage().reshape(values.shape()), adds);
 }
 
+void Gradient::give(const Tensor& values) const {
+  if (!wanted()) return;
+  if (slot_->values.defined() && slot_->pass == slot_->ctx->tape().pass) return add(values);
+  for (const auto& watch : slot_->watches) watch->reached = true;
+  bind(local(values).detach().reshape({layout_.size()}));
+}
+
 const Tensor& Gradient::storage() const { return slot_->values; }
 
 void Gradient::bind(const Tensor& storage) const {

@@ -10,6 +10,34 @@ namespace {
 
 using kernels::View;
 
+/// Puts copies that are matrices, when cut before one axis, into few launches.
+class CopyQueue {
+ public:
+  CopyQueue(Context& ctx, int axis) : ctx_(ctx), axis_(axis) {}
+
+  void add(const Tensor& from, const Tensor& to, bool accumulate = false) {
+    const std::optional<View> in = as_matrix(from, axis_);
+    const std::optional<View> out = as_matrix(to, axis_);
+    const bool fits = in && out && in->cols == out->cols;
+    // One part may be given twice, and then gets two gradients.
+    const auto same = [&](const kernels::Copies::Copy& other) {
+      return other.to.view.data == RawTensor::data(to);
+    };
+    if (op_.count == kernels::Copies::most || std::ranges::any_of(op_.copies, same)) flush();
+    if (!fits) return copy_into(from, to, accumulate);
+    op_.add(*in, {*out, accumulate});
+  }
+
+  void flush() {
+    if (op_.count > 0) ctx_.run(std::exchange(op_, {}));
+  }
+
+ private:
+  Context& ctx_;
+  int axis_;
+  kernels::Copies op_;
+};
+
 /// `op` names it in errors.
 Tensor join(std::string_view op, const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) throw Error(fmt::format("{}: needs at least one tensor", op));
@@ -35,16 +63,22 @@ Tensor join(std::string_view op, const std::vector<Tensor>& parts, int axis) {
   const Tensor all = Tensor::empty(parts[0].context(), shape, sharding, dtype);
   Result result = Result::of(op, parts, all);
   std::int64_t first = 0;
+  CopyQueue copies(all.context(), axis);
   for (const Tensor& part : parts) {
-    copy_into(part, slice(all, axis, first, part.dim(axis)));
+    copies.add(part, slice(all, axis, first, part.dim(axis)));
     first += part.dim(axis);
   }
+  copies.flush();
   return result.with_backward([gradients, axis](const Tensor& upstream) {
     std::int64_t start = 0;
+    CopyQueue back(upstream.context(), axis);
     for (const auto& [gradient, count] : gradients) {
-      if (gradient.wanted()) gradient.add(slice(upstream, axis, start, count));
-      start += count;
+      const Tensor own = slice(upstream, axis, std::exchange(start, start + count), count);
+      if (!gradient.wanted()) continue;
+      const bool adds = gradient.destination().accumulate;
+      back.add(own, gradient.storage().reshape(own.shape()), adds);
     }
+    back.flush();
   });
 }
 

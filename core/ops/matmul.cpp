@@ -32,7 +32,7 @@ Tensor many_products(const Tensor& a, const Tensor& b, const Shape& batch) {
   const auto multiply = [&ctx = a.context(), count = element_count(batch)](Gemm all) {
     if (count == 0) return;
     for (View* view : {&all.a, &all.b, &all.out.view}) view->rows /= count;
-    ctx.run(kernels::ManyGemms{all, count});
+    ctx.run(kernels::ManyGemms{all, count, {all.a.size(), all.b.size(), all.out.view.size()}});
   };
   multiply({a.view(), b.view(), {result.view()}});
   return result.with_backward([=, d_a = Gradient(a), d_b = Gradient(b)](View upstream) {

@@ -27,6 +27,7 @@ std::string Context::name() const { return fmt::format("rank {} ({})", rank(), d
 Device Context::device() const { return backend_->device(); }
 Precision Context::precision() const { return backend_->precision(); }
 int Context::threads() const { return backend_->threads(); }
+bool Context::uses_tiles() const { return backend_->uses_tiles(); }
 int Context::fused_parts(const kernels::GateShape& shape) const {
   return backend_->fused_parts(shape);
 }

@@ -17,6 +17,10 @@ struct Arithmetic {
   void operator()(const MapGradient& op) const;
   void operator()(const NormaliseRows& op) const;
   void operator()(const NormaliseRowsGradient& op) const;
+  void operator()(const Copies& op) const;
+  void operator()(const CellMap& op) const;
+  void operator()(const Attend& op) const;
+  void operator()(const AttendGradient& op) const;
   void operator()(const SortKeys& op) const;
   void operator()(const UserKernel& op) const;
   void operator()(const Gemm& op) const;

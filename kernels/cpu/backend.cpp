@@ -31,6 +31,7 @@ class CpuBackend final : public Backend {
     return std::is_same_v<T, double> ? Precision::fp64 : Precision::fp32;
   }
 
+  bool uses_tiles() const override { return fuses_; }
   int fused_parts(const GateShape& shape) const override {
     return fuses_ && shape.fits_tiles() ? 1 : 0;
   }

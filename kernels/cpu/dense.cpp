@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cpu/arithmetic.hpp"
+#include "cpu/storage.hpp"
 #include "elements.hpp"
 
 namespace halograph::kernels::cpu {
@@ -9,12 +10,6 @@ namespace {
 
 template <class T>
 using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
-template <class T>
-auto matrix(const View& view) {
-  return Eigen::Map<Matrix<T>, 0, Eigen::OuterStride<>>(view.row<T>(0), view.rows, view.cols,
-                                                        Eigen::OuterStride<>(view.stride));
-}
 
 /// Adds a b to `out`, in blocks whose bounds depend on the shapes alone.
 template <class T, class A, class B>
@@ -44,6 +39,19 @@ void add_product(int threads, const A& a, const B& b, const View& out) {
 template <class T>
 void Arithmetic<T>::operator()(const Gemm& op) const {
   if (op.out.view.size() == 0) return;
+  if (op.a.is_bf16()) {
+    // The CPU has bfloat16 only to check the GPU by, so it goes through reals.
+    std::array<std::vector<T>, 3> room;
+    const auto widened = [&](int index, const View& view) {
+      room.at(index).resize(view.size());
+      return View{reinterpret_cast<std::byte*>(room.at(index).data()), view.rows, view.cols,
+                  view.cols, sizeof(T)};
+    };
+    const Gemm wide{widened(0, op.a), widened(1, op.b), {widened(2, op.out.view)}, op.transposed};
+    (*this)(Copies().add(op.a, {wide.a}).add(op.b, {wide.b}));
+    (*this)(wide);
+    return (*this)(Copies().add(wide.out.view, op.out));
+  }
   if (op.bias.data != nullptr) {
     (*this)(copy(op.bias.repeated(op.out.view.rows), op.out));
   } else if (!op.out.accumulate) {
@@ -66,11 +74,7 @@ template <class T>
 void Arithmetic<T>::operator()(const ManyGemms& op) const {
   const std::int64_t grain = grain_for(op.first.b.size());
   in_parallel(threads, op.count, grain, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i) {
-      Gemm own = op.first;
-      for (View* view : {&own.a, &own.b, &own.out.view}) view->data += i * view->size() * sizeof(T);
-      Arithmetic{}(own);
-    }
+    for (std::int64_t i = first; i < last; ++i) Arithmetic{}(op.at(i));
   });
 }
 

@@ -26,8 +26,8 @@ OwnedStream make_stream(int priority) {
 const char* name_of(const Op& op) {
   if (const auto* own = std::get_if<UserKernel>(&op)) return own->kernel.name;
   static constexpr auto stages = std::to_array(
-      {"GRU start", "GRU gates", "GRU blend", "LSTM input", "LSTM output", "GRU candidate backward",
-       "gate backward", "last gate backward", "inputs backward"});
+      {"GRU start", "GRU gates", "GRU blend", "LSTM input", "LSTM output", "LSTM",
+       "GRU candidate backward", "gate backward", "last gate backward", "inputs backward"});
   const auto* stage = std::get_if<GateStage>(&op);
   return stage != nullptr ? stages.at(static_cast<int>(stage->stage))
                           : std::visit([](const auto& chosen) { return chosen.name; }, op);
@@ -81,6 +81,7 @@ class CudaBackend final : public Backend {
   Device device() const override { return {gpu_}; }
   Precision precision() const override { return precision_; }
 
+  bool uses_tiles() const override { return fuses_; }
   int fused_parts(const GateShape& shape) const override {
     const bool fits =
         fuses_ && shape.fits_tiles() &&
@@ -207,7 +208,13 @@ class CudaBackend final : public Backend {
     call.stream = compute_.get();
     if (call.output.bytes > 0) op.kernel.cuda(call);
   }
-  void compute(const Gemm& op) { blas_.multiply(op, queue()); }
+  void compute(const Gemm& op) { blas_.multiply({op, 1}, queue()); }
+  /// The library's tiles would be nearly empty for a thin product.
+  void compute(const ManyGemms& op) {
+    const Gemm& one = op.first;
+    const bool thin = std::min({one.a.rows, one.a.cols, one.b.rows, one.b.cols}) < 8;
+    thin || one.bias.data != nullptr ? launch(op, queue()) : blas_.multiply(op, queue());
+  }
   void compute(const SparseProduct& op) {
     cusparse_ ? cusparse_->multiply(op, queue()) : launch(op, queue());
   }

@@ -9,6 +9,8 @@ namespace halograph::kernels::cuda {
 namespace {
 
 constexpr std::size_t most_plans = 4096;
+/// A launch has no more blocks along its third axis.
+constexpr std::int64_t most_together = 65535;
 
 void check(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -18,9 +20,9 @@ void check(cublasStatus_t status, const char* doing) {
 }
 
 /// The largest power of two, up to 256, that divides the address of every row.
-std::uint32_t alignment(const View& view) {
-  const std::uint64_t bits =
-      reinterpret_cast<std::uintptr_t>(view.data) | (view.stride * sizeof(float)) | 256U;
+std::uint32_t alignment(const View& view, std::int64_t apart = 0) {
+  const std::uint64_t bits = reinterpret_cast<std::uintptr_t>(view.data) |
+                             ((view.stride | apart) * view.element_bytes) | 256U;
   return 1U << std::countr_zero(bits);
 }
 
@@ -39,17 +41,32 @@ Blas::Blas(Precision precision)
   handle_.reset(handle);
 }
 
-Blas::Layout Blas::layout_of(const View& view) {
+Blas::Layout Blas::layout_of(const View& view, std::int32_t count, std::int64_t apart) {
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, CUDA_R_32F, view.cols, view.rows, view.stride),
+  check(cublasLtMatrixLayoutCreate(&layout, view.is_bf16() ? CUDA_R_16BF : CUDA_R_32F, view.cols,
+                                   view.rows, view.stride),
         "describing a matrix");
-  return Layout(layout);
+  Layout owner(layout);
+  check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
+                                         sizeof count),
+        "describing a matrix");
+  check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                         &apart, sizeof apart),
+        "describing a matrix");
+  return owner;
 }
 
-Blas::Plan Blas::make_plan(const Gemm& op) const {
-  Plan plan{.a = layout_of(op.a), .b = layout_of(op.b), .out = layout_of(op.out.view)};
+Blas::Plan Blas::make_plan(const ManyGemms& many) const {
+  const Gemm& op = many.first;
+  const auto count = static_cast<std::int32_t>(many.count);
+  const auto [a_apart, b_apart, out_apart] = many.apart;
+  Plan plan{.a = layout_of(op.a, count, a_apart),
+            .b = layout_of(op.b, count, b_apart),
+            .out = layout_of(op.out.view, count, out_apart)};
   cublasLtMatmulDesc_t product = nullptr;
-  check(cublasLtMatmulDescCreate(&product, compute_, CUDA_R_32F), "describing a product");
+  check(cublasLtMatmulDescCreate(&product, op.a.is_bf16() ? CUBLAS_COMPUTE_32F : compute_,
+                                 CUDA_R_32F),
+        "describing a product");
   plan.product.reset(product);
   if (op.transposed != Transposed::neither) {
     const cublasOperation_t transpose = CUBLAS_OP_T;
@@ -75,10 +92,10 @@ Blas::Plan Blas::make_plan(const Gemm& op) const {
           "planning a product");
   };
   limit(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
-  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(op.b));
-  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(op.a));
-  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(op.out.view));
-  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(op.out.view));
+  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(op.b, b_apart));
+  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(op.a, a_apart));
+  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(op.out.view, out_apart));
+  limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(op.out.view, out_apart));
 
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
@@ -90,26 +107,34 @@ Blas::Plan Blas::make_plan(const Gemm& op) const {
   return plan;
 }
 
-void Blas::multiply(const Gemm& op, Queue queue) {
+void Blas::multiply(const ManyGemms& many, Queue queue) {
+  const Gemm& op = many.first;
   const View& out = op.out.view;
-  if (out.size() == 0) return;
+  if (out.size() == 0 || many.count == 0) return;
+  if (many.count > most_together) {
+    for (std::int64_t done = 0; done < many.count; done += most_together)
+      multiply({many.at(done), std::min(most_together, many.count - done), many.apart}, queue);
+    return;
+  }
   // The library's own addition reads the bias in whole vectors.
   if (op.bias.data != nullptr && (op.a.size() == 0 || alignment(op.bias.repeated(1)) < 16)) {
     launch(copy(op.bias.repeated(out.rows), op.out), queue);
-    return multiply({op.a, op.b, {out, true}, op.transposed}, queue);
+    return multiply({{op.a, op.b, {out, true}, op.transposed}, 1}, queue);
   }
   if (op.a.size() == 0) {
     if (!op.out.accumulate) launch(fill(out, 0), queue);
     return;
   }
   const decltype(plans_)::key_type key = {
-      op.a.rows,       op.a.cols,       op.a.stride,    op.b.rows,
-      op.b.cols,       op.b.stride,     out.stride,     static_cast<int>(op.transposed),
-      alignment(op.a), alignment(op.b), alignment(out), op.bias.size()};
+      op.a.rows,          op.a.cols,         op.a.stride,    op.b.rows,
+      op.b.cols,          op.b.stride,       out.stride,     static_cast<int>(op.transposed),
+      alignment(op.a),    alignment(op.b),   alignment(out), op.bias.size(),
+      op.a.element_bytes, out.element_bytes, many.count,     many.apart[0],
+      many.apart[1],      many.apart[2]};
   auto known = plans_.find(key);
   if (known == plans_.end()) {
     if (plans_.size() == most_plans) plans_.clear();
-    known = plans_.emplace(key, make_plan(op)).first;
+    known = plans_.emplace(key, make_plan(many)).first;
   }
   const Plan& plan = known->second;
   if (op.bias.data != nullptr) set_bias(plan.product.get(), op.bias);

@@ -18,7 +18,8 @@ class Blas {
   static constexpr std::size_t workspace_bytes = std::size_t{32} << 20U;
 
   explicit Blas(Precision precision);
-  void multiply(const Gemm& op, Queue queue);
+  /// Only a single product may have a bias.
+  void multiply(const ManyGemms& many, Queue queue);
 
  private:
   using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
@@ -30,12 +31,12 @@ class Blas {
     cublasLtMatmulAlgo_t algorithm;
   };
 
-  static Layout layout_of(const View& view);
-  [[nodiscard]] Plan make_plan(const Gemm& op) const;
+  static Layout layout_of(const View& view, std::int32_t count, std::int64_t apart);
+  [[nodiscard]] Plan make_plan(const ManyGemms& many) const;
 
   Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
   cublasComputeType_t compute_;
-  std::map<std::array<std::int64_t, 12>, Plan> plans_;
+  std::map<std::array<std::int64_t, 18>, Plan> plans_;
 };
 
 }  // namespace halograph::kernels::cuda

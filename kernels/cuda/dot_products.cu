@@ -9,21 +9,21 @@ namespace {
 /// A thread computes one result.
 __global__ void many_gemms_kernel(const __grid_constant__ ManyGemms op) {
   await_previous_kernel();
-  const auto& [a, b, out, transposed, bias] = op.first;
-  const auto [index, within] = split(thread_index(), out.view.size());
+  const auto [index, within] = split(thread_index(), op.first.out.view.size());
   if (index >= op.count) return;
+  const auto [a, b, out, transposed, bias] = op.at(index);
   const auto [row, col] = split(within, out.view.cols);
   const bool turn_a = transposed == Transposed::a;
   const bool turn_b = transposed == Transposed::b;
-  const float* left = a.row<float>(index * a.rows) + (turn_a ? row : row * a.cols);
-  const float* right = b.row<float>(index * b.rows) + (turn_b ? col * b.cols : col);
+  const float* left = a.row<float>(0) + (turn_a ? row : row * a.stride);
+  const float* right = b.row<float>(0) + (turn_b ? col * b.stride : col);
   float sum = bias.data == nullptr ? 0 : bias.row<float>(0)[col];
   for (int k = turn_a ? a.rows : a.cols; k > 0; --k) {
     sum = fmaf(*left, *right, sum);
-    left += turn_a ? a.cols : 1;
-    right += turn_b ? 1 : b.cols;
+    left += turn_a ? a.stride : 1;
+    right += turn_b ? 1 : b.stride;
   }
-  put(out, 0, thread_index(), sum);
+  put(out, row, col, sum);
 }
 
 /// `lanes` neighbouring threads, a power of two, share an entry.

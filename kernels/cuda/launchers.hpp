@@ -12,6 +12,9 @@ void launch(const MapGradient& op, Queue queue);
 
 void launch(const NormaliseRows& op, Queue queue);
 void launch(const NormaliseRowsGradient& op, Queue queue);
+void launch(const Copies& op, Queue queue);
+void launch(const Attend& op, Queue queue);
+void launch(const AttendGradient& op, Queue queue);
 void launch(const SortKeys& op, Queue queue);
 
 void launch(const ColumnSum& op, Queue queue);

@@ -96,7 +96,8 @@ double* room_for_parts(unsigned count, std::int64_t cols, Queue queue) {
 
 void add_parts(const double* parts, unsigned count, const Destination& out, Queue queue) {
   if (count == 1) return;
-  const dim3 block = block_for(out.view.cols);
+  // Narrow blocks leave more threads to share the parts.
+  const dim3 block = block_for(std::min<std::int64_t>(out.view.cols, count > 64 ? 4 : 32));
   const unsigned blocks = (out.view.cols + block.x - 1) / block.x;
   launch_early(add_parts_kernel, blocks, block, 0, queue, parts, count, out);
 }

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <string>
@@ -71,6 +72,10 @@ class KernelLimits {
     };
     ask(multiprocessors_, cudaDevAttrMultiProcessorCount);
     ask(shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    // Lets a large GPU check what a smaller one would run.
+    if (const char* kib = std::getenv("HALOGRAPH_SHARED_KIB"))
+      shared_bytes_ =
+          1024 * std::clamp<long>(std::strtol(kib, nullptr, 10), 48, shared_bytes_ / 1024);
   }
 
   [[nodiscard]] int multiprocessors() const { return multiprocessors_; }

@@ -142,7 +142,7 @@ void launch_shares(const SparseProduct& op, Queue queue) {
   const unsigned lanes =
       Own::fixed_lanes > 0 ? Own::fixed_lanes : std::min<std::int64_t>(shares, 32);
   const unsigned groups = product_threads / lanes;
-  const unsigned narrow_lanes = Own::run_width == 4 ? 4 : 8;
+  const unsigned narrow_lanes = Own::run_width >= 4 ? 4 : 8;
   Layout layout{lanes,
                 groups,
                 (65535 + lanes) / lanes,
@@ -173,6 +173,10 @@ void launch_by_shape(const SparseProduct& op, bool contiguous, Queue queue) {
   const bool deep = matrix.rows * width < (hubs ? 4'000'000 : 1'000'000);
   const bool thin = !hubs && matrix.entries / 8 < matrix.rows;
   const std::int64_t run = contiguous ? width : 0;
+  if (op.in.is_bf16()) {
+    if (deep) return launch_shares<Share<8, 1, std::uint16_t>, 4, 7>(op, queue);
+    return launch_shares<Share<8, 1, std::uint16_t>, 2, 12>(op, queue);
+  }
   if (fit_float4({op.in, op.out.view, op.addend})) {
     if (deep) return launch_shares<Share<4, 2>, 4, 7>(op, queue);
     if (thin && run >= 1024) return launch_shares<WideShare<4, 4>, 1, 10>(op, queue);
@@ -228,8 +232,12 @@ void finish_product(const SparseProduct& op, Queue queue) {
   launch(rest, queue);
 }
 
-void launch(const PackHalo& op, Queue queue) {
-  if (op.out.size() == 0) return;
+void launch(const PackHalo& given, Queue queue) {
+  if (given.out.size() == 0) return;
+  PackHalo op = given;
+  for (View* view : {&op.in, &op.out}) {
+    if (view->is_bf16()) *view = {view->data, view->rows, view->cols / 2, view->stride / 2, 4};
+  }
   if (fit_float4({op.in, op.out})) {
     launch_early(pack_halo_kernel<4>, blocks_for(op.out.size() / 4), block_threads, 0, queue, op);
   } else {

@@ -2,6 +2,7 @@
 
 #include <halograph/kernels/ops.hpp>
 
+#include "cuda/runs.cuh"
 #include "cuda/threads.cuh"
 
 /// A thread's share of any node in a sparse product: `Count` runs of `Width` elements, a set of
@@ -19,25 +20,28 @@ struct Runs {
 };
 
 /// Reads one view, with the offsets worked out once.
-template <int Width, int Count>
+template <int Width, int Count, class Stored = float>
 struct RunReader {
-  const float* first;
+  const Stored* first;
   int offsets[Count];
   unsigned node_bytes;
 
   __device__ Runs<Width, Count> operator()(unsigned node) const {
-    const auto* row = reinterpret_cast<const float*>(reinterpret_cast<const char*>(first) +
-                                                     std::uint64_t{node} * node_bytes);
+    const auto* row = reinterpret_cast<const Stored*>(reinterpret_cast<const char*>(first) +
+                                                      std::uint64_t{node} * node_bytes);
     Runs<Width, Count> values;
 #pragma unroll
-    for (int i = 0; i < Count; ++i)
-      values.run[i] = *reinterpret_cast<const Floats<Width>*>(row + (i == 0 ? 0 : offsets[i]));
+    for (int i = 0; i < Count; ++i) {
+      const Channels<Width> run = load_run<Width>(row + (i == 0 ? 0 : offsets[i]));
+#pragma unroll
+      for (int k = 0; k < Width; ++k) values.run[i].at[k] = run.at[k];
+    }
     return values;
   }
 };
 
 /// For any strides and any number of lanes.
-template <int Width, int Count>
+template <int Width, int Count, class Stored = float>
 class Share {
  public:
   using Values = Runs<Width, Count>;
@@ -54,10 +58,11 @@ class Share {
   __device__ bool has(int i) const { return first_ + i * step_ < batch_ * cols_; }
 
   /// A run past the end reads the first one again.
-  __device__ RunReader<Width, Count> reader(const View& view) const {
-    RunReader<Width, Count> read{view.row<float>(0) + offset(view, 0),
-                                 {},
-                                 static_cast<unsigned>(batch_ * view.stride * sizeof(float))};
+  __device__ RunReader<Width, Count, Stored> reader(const View& view) const {
+    RunReader<Width, Count, Stored> read{
+        view.row<Stored>(0) + offset(view, 0),
+        {},
+        static_cast<unsigned>(batch_ * view.stride * sizeof(Stored))};
 #pragma unroll
     for (int i = 1; i < Count; ++i)
       read.offsets[i] = has(i) ? offset(view, i) - offset(view, 0) : 0;
@@ -65,10 +70,10 @@ class Share {
   }
 
   __device__ void write(const View& view, std::int64_t node, const Values& values) const {
-    float* row = view.row<float>(node * batch_);
+    Stored* row = view.row<Stored>(node * batch_);
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (has(i)) *reinterpret_cast<Floats<Width>*>(row + offset(view, i)) = values.run[i];
+      if (has(i)) store_run<Width>(row + offset(view, i), values.run[i].at);
     }
   }
 

@@ -3,32 +3,42 @@
 #include <Eigen/Core>
 #include <cmath>
 
-#include "fused/cell_stages.hpp"
+#include "cell_arithmetic.hpp"
+#include "fused/gate_weights.hpp"
 
 namespace halograph::kernels::cpu {
 namespace {
 
-/// One element.
+/// One element: the `At` of cell_arithmetic.hpp.
 struct At {
   using Value = float;
-
   bool bf16;
-  std::int64_t first;
-  std::int64_t node = 0;
+  std::int64_t node;
+  std::int64_t row;
+  int channel;
+  int hidden;
+  std::int64_t first = row * hidden + channel;
 
   static float logistic(float x) { return 1 / (1 + std::exp(-x)); }
-  [[nodiscard]] float load(const float* array) const { return array[first]; }
+  static float tanh(float x) { return std::tanh(x); }
+  [[nodiscard]] At in_rows(std::int64_t stride, int column) const {
+    return {bf16, node, row, channel, hidden, row * stride + column + channel};
+  }
+  [[nodiscard]] At in_gate(std::int32_t stride) const { return in_rows(stride, 0); }
+  [[nodiscard]] float load(const Real* array) const {
+    return reinterpret_cast<const float*>(array)[first];
+  }
   [[nodiscard]] float load(const std::byte* array) const {
     if (bf16) return reinterpret_cast<const Eigen::bfloat16*>(array)[first];
-    return load(reinterpret_cast<const float*>(array));
+    return load(reinterpret_cast<const Real*>(array));
   }
-  void store(float* array, float value) const { array[first] = value; }
+  void store(Real* array, float value) const { reinterpret_cast<float*>(array)[first] = value; }
   void store(std::byte* array, float value) const {
-    if (!bf16) return store(reinterpret_cast<float*>(array), value);
+    if (!bf16) return store(reinterpret_cast<Real*>(array), value);
     reinterpret_cast<Eigen::bfloat16*>(array)[first] = Eigen::bfloat16(value);
   }
-  [[nodiscard]] bool present(const float* flags) const {
-    return flags == nullptr || flags[node] != 0;
+  [[nodiscard]] bool present(const Real* flags) const {
+    return flags == nullptr || reinterpret_cast<const float*>(flags)[node] != 0;
   }
 };
 
@@ -42,10 +52,15 @@ struct Task {
   std::int32_t index;
   std::int32_t sample;
   std::int32_t hidden;
+  std::int32_t stride;
 
-  [[nodiscard]] const Tile& tile() const { return rows.tiles[index]; }
+  [[nodiscard]] Tile tile() const {
+    if (rows.tiles != nullptr) return rows.tiles[index];
+    return {.first_row = index * tile_rows,
+            .rows = std::min(tile_rows, rows.owned - index * tile_rows)};
+  }
   [[nodiscard]] At at(std::int64_t node, int channel, int channels) const {
-    return {bf16, (node * rows.batch + sample) * channels + channel, node};
+    return {bf16, node, node * rows.batch + sample, channel, channels};
   }
 
   template <class Visit>
@@ -64,7 +79,7 @@ struct Task {
   }
 
   [[nodiscard]] Block own_rows(const std::byte* array) const {
-    return block([&](const At& element) { return element.load(array); }, hidden);
+    return block([&](const At& element) { return element.in_rows(stride, 0).load(array); }, hidden);
   }
 
   [[nodiscard]] Block term(const TileTerm& term) const {
@@ -76,7 +91,7 @@ struct Task {
       const bool remote = own.sources[i] >= rows.owned;
       const std::int32_t node = own.sources[i] + (remote ? -rows.owned : own.source_shift);
       for (int col = 0; col < hidden; ++col) {
-        const float value = at(node, col, hidden).load(remote ? term.received : term.source);
+        const float value = at(node, col, stride).load(remote ? term.received : term.source);
         for (int row = 0; row < own.rows; ++row) {
           sum(row, col) +=
               weights[i / block_sources * block_entries + entry_of(row, i % block_sources)] * value;
@@ -88,10 +103,10 @@ struct Task {
 };
 
 template <class Work>
-void for_each_task(bool bf16, const TileRows& rows, int hidden, const Work& work) {
+void for_each_task(bool bf16, const TileRows& rows, int hidden, int stride, const Work& work) {
   for (std::int32_t i = 0; i < rows.count; ++i) {
     for (std::int32_t sample = 0; sample < rows.batch; ++sample) {
-      work(Task{bf16, rows, rows.chosen == nullptr ? i : rows.chosen[i], sample, hidden});
+      work(Task{bf16, rows, rows.chosen == nullptr ? i : rows.chosen[i], sample, hidden, stride});
     }
   }
 }
@@ -110,7 +125,7 @@ Eigen::Map<Block> part_of(const GateShape& shape, const float* parts, int gate, 
 }
 
 Block inputs_of(const GateStage& op, const Task& task) {
-  return task.block([&](const At& at) { return at.load(op.inputs); }, op.shape.inputs);
+  return task.block([&](const At& at) { return op.inputs[at.first]; }, op.shape.inputs);
 }
 
 void run_forward(const GateStage& op, const Task& task) {
@@ -126,11 +141,13 @@ void run_forward(const GateStage& op, const Task& task) {
   }
   const auto finish = [&](const At& at, int row, int col) {
     const auto product = [&](int i) {
-      if (op.addend == nullptr) return sums[i](row, col);
-      return sums[i](row, col) +
-             in_block(at, hidden, op.shape.gates, gate_of(op, i)).load(op.addend);
+      const float own = sums.at(i)(row, col);
+      if (op.addend == nullptr) return own;
+      return own +
+             op.addend[at.in_rows(std::int64_t{op.shape.gates} * hidden, gate_of(op, i) * hidden)
+                           .first];
     };
-    finish_forward(op.stage, op.arrays, hidden, at, product(0), product(gate_count(op.stage) - 1));
+    finish_forward(op.stage, op.arrays, at, product);
   };
   task.each(finish, hidden);
 }
@@ -159,13 +176,19 @@ void run_backward(const GateStage& op, const Task& task) {
 }  // namespace
 
 void Tiles::operator()(const TileHop& op) const {
-  for_each_task(bf16, op.rows, op.hidden, [&](const Task& task) {
-    for (int i = 0; i < op.count; ++i) {
-      const Block term = task.term(op.terms[i]);
-      task.each([&](const At& at, int row, int col) { at.store(op.out[i], term(row, col)); },
-                op.hidden);
-    }
-  });
+  for_each_task(op.bf16, op.rows, op.hidden, op.source != nullptr ? op.hidden : op.stride,
+                [&](const Task& task) {
+                  Block sum = Block::Zero(task.tile().rows, op.hidden);
+                  for (int i = 0; i < op.count; ++i) {
+                    sum += op.factors.at(i) * task.term(op.terms.at(i));
+                    if (op.out.at(i) == nullptr) continue;
+                    const auto store = [&](const At& at, int row, int col) {
+                      at.in_rows(op.stride, 0).store(op.out.at(i), sum(row, col));
+                    };
+                    task.each(store, op.hidden);
+                    sum.setZero();
+                  }
+                });
 }
 
 void Tiles::operator()(const PackGates& op) const {
@@ -183,14 +206,9 @@ void Tiles::operator()(const PackGates& op) const {
 }
 
 void Tiles::operator()(const GateStage& op) const {
-  for_each_task(bf16, op.rows, op.shape.hidden, [&](const Task& task) {
+  for_each_task(bf16, op.rows, op.shape.hidden, op.shape.hidden, [&](const Task& task) {
     runs_backward(op.stage) ? run_backward(op, task) : run_forward(op, task);
   });
-}
-
-void Tiles::operator()(const CellMap& op) const {
-  for (std::int64_t i = 0; i < op.size(); ++i)
-    apply_edge(op.edge, op, At{bf16, i, i / (op.batch * op.shape.hidden)});
 }
 
 /// Stages here use the first part alone.

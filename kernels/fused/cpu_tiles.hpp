@@ -12,7 +12,6 @@ struct Tiles {
   void operator()(const TileHop& op) const;
   void operator()(const PackGates& op) const;
   void operator()(const GateStage& op) const;
-  void operator()(const CellMap& op) const;
   void operator()(const SumGateParts& op) const;
 };
 

@@ -2,6 +2,7 @@
 
 #include <halograph/kernels/tile_ops.hpp>
 
+#include "cuda/runs.cuh"
 #include "fused/warp_group.cuh"
 
 /// How a warp holds 16 rows of `Hidden` channels in registers.
@@ -74,62 +75,7 @@ struct Bf16 {
   }
 };
 
-template <int Words>
-struct alignas(Words < 4 ? 4 * Words : 16) Packed {
-  std::uint32_t word[Words];
-};
-
-/// `Count` neighbouring elements as they lie in memory.
-template <class Stored, int Count>
-struct Run : Packed<Count * sizeof(Stored) / 4> {
-  __device__ float operator[](int i) const {
-    if constexpr (sizeof(Stored) == 4) {
-      return __uint_as_float(this->word[i]);
-    } else {
-      return __uint_as_float(i % 2 == 0 ? this->word[i / 2] << 16U
-                                        : this->word[i / 2] & 0xffff0000U);
-    }
-  }
-  __device__ static Run of(const float* values) {
-    Run run;
-#pragma unroll
-    for (int i = 0; i < Count * sizeof(Stored) / 4; ++i) {
-      run.word[i] = sizeof(Stored) == 4 ? __float_as_uint(values[i])
-                                        : round_to_bf16(values[2 * i], values[2 * i + 1]);
-    }
-    return run;
-  }
-};
-
-/// A thread's channels of one row, with elementwise arithmetic.
-template <int Count>
-struct Channels {
-  float at[Count];
-
-  Channels() = default;
-  __device__ explicit Channels(float value) {
-#pragma unroll
-    for (float& element : at) element = value;
-  }
-  template <class Function>
-  __device__ Channels map(const Channels& other, const Function& function) const {
-    Channels result;
-#pragma unroll
-    for (int i = 0; i < Count; ++i) result.at[i] = function(at[i], other.at[i]);
-    return result;
-  }
-  __device__ Channels operator+(const Channels& b) const {
-    return map(b, [](float x, float y) { return x + y; });
-  }
-  __device__ Channels operator-(const Channels& b) const {
-    return map(b, [](float x, float y) { return x - y; });
-  }
-  __device__ Channels operator*(const Channels& b) const {
-    return map(b, [](float x, float y) { return x * y; });
-  }
-};
-
-/// `Runs` runs of `Width` elements, `4 * Width` apart: the `At` of cell_stages.hpp.
+/// `Runs` runs of `Width` elements, `4 * Width` apart: the `At` of cell_arithmetic.hpp.
 template <class Stored, int Width, int Runs>
 struct Strip {
   using Value = Channels<Width * Runs>;
@@ -138,10 +84,20 @@ struct Strip {
   std::int32_t node = 0;
   bool inside = true;  ///< Otherwise it stands for another row, and stores nothing.
 
-  __device__ static Value logistic(const Value& x) {
-    return x.map(x, [](float value, float) { return fast_logistic(value); });
+  static constexpr int hidden = 4 * Width * Runs;
+
+  __device__ static Value logistic(const Value& x) { return logistic_of(x); }
+  __device__ static Value tanh(const Value& x) {
+    return Value(2) * logistic_of(Value(2) * x) - Value(1);
   }
-  __device__ bool present(const float* flags) const { return flags == nullptr || flags[node] != 0; }
+  __device__ bool present(const Real* flags) const {
+    return flags == nullptr || reinterpret_cast<const float*>(flags)[node] != 0;
+  }
+  /// The fused stages' gates are contiguous.
+  __device__ const Strip& in_gate(std::int32_t) const { return *this; }
+  __device__ Strip in_rows(int stride, int column) const {
+    return {first / hidden * stride + column + (first & (hidden - 1)), node, inside};
+  }
 
   template <class Element>
   __device__ Value load(const Element* array) const {
@@ -163,6 +119,12 @@ struct Strip {
       reinterpret_cast<Run<Element, Width>*>(array + first)[4 * run] =
           Run<Element, Width>::of(value.at + run * Width);
     }
+  }
+  __device__ Value load(const Real* array) const {
+    return load(reinterpret_cast<const float*>(array));
+  }
+  __device__ void store(Real* array, const Value& value) const {
+    store(reinterpret_cast<float*>(array), value);
   }
   __device__ Value load(const std::byte* array) const {
     return load(reinterpret_cast<const Stored*>(array));

@@ -1,7 +1,8 @@
 #include <algorithm>
 
+#include "cell_arithmetic.hpp"
 #include "cuda/launchers.hpp"
-#include "fused/cell_stages.hpp"
+#include "fused/gate_weights.hpp"
 #include "fused/tile_task.cuh"
 
 // A weight's gradient sums over rows, which lie in different warps. So the warps of a block put

@@ -1,32 +1,14 @@
 #include <algorithm>
 
+#include "cell_arithmetic.hpp"
 #include "cuda/launchers.hpp"
-#include "fused/cell_stages.hpp"
+#include "fused/gate_weights.hpp"
 #include "fused/tile_task.cuh"
 
 namespace halograph::kernels::cuda {
 namespace {
 
 constexpr int most_warps = 12;
-
-/// Blocks take the terms in turn, so that the second finds its sources in the L2 cache.
-template <class Arithmetic, int Hidden>
-__global__ __launch_bounds__(block_threads, 2) void hop_kernel(const __grid_constant__ TileHop op) {
-  using Task = TileTask<Arithmetic, Hidden>;
-  constexpr int warps = block_threads / 32;
-  __shared__ TaskTiles tiles[warps];
-  const int which = blockIdx.x % op.count;
-  const TileTerm* own = &op.terms[which];
-  const std::uint32_t index = blockIdx.x / op.count * warps + warp();
-  Task::fetch(tiles[warp()], op.rows, index, own, 1);
-  const Task task(tiles[warp()], op.rows, index);
-  const int2 sources = task.sources(own, 0);
-  await_previous_kernel();
-  if (task.empty()) return;
-  const auto term = task.term(own, 0, sources);
-#pragma unroll
-  for (int half = 0; half < 2; ++half) task.row(half).store(op.out[which], term.get(half));
-}
 
 /// A block keeps the gates' weights in shared memory, and each of its first `warps` warps works
 /// through its own tasks.
@@ -68,7 +50,8 @@ __global__ __launch_bounds__(32 * most_warps,
     if (op.addend != nullptr) {
 #pragma unroll
       for (int i = 0; i < 2 * gates; ++i) {
-        const auto at = in_block(task.row(i % 2), Hidden, op.shape.gates, gate_of(op, i / 2));
+        const auto at =
+            task.row(i % 2).in_rows(op.shape.gates * Hidden, gate_of(op, i / 2) * Hidden);
         sums[i / 2].set(i % 2, at.load(op.addend));
       }
     }
@@ -98,8 +81,8 @@ __global__ __launch_bounds__(32 * most_warps,
     }
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      finish_forward(Kind, op.arrays, Hidden, task.row(half), sums[0].get(half),
-                     sums[gates - 1].get(half));
+      finish_forward(Kind, op.arrays, task.row(half),
+                     [&](int i) { return sums[i == 0 ? 0 : gates - 1].get(half); });
     }
   }
   finish_copies_to_shared();
@@ -135,21 +118,7 @@ __global__ void pack_kernel(const __grid_constant__ PackGates op) {
   for (int i = 0; i < words; ++i) fragment[32 * i + lane()] = (&quad.x)[i];
 }
 
-template <class Stored, CellEdge Edge>
-__global__ void cell_map_kernel(const __grid_constant__ CellMap op) {
-  constexpr int width = 16 / sizeof(Stored);
-  await_previous_kernel();
-  const std::int64_t first = width * thread_index();
-  if (first >= op.size()) return;
-  const auto node = static_cast<std::int32_t>(split(first, op.batch * op.shape.hidden).quotient);
-  apply_edge(Edge, op, Strip<Stored, width, 1>{first, node});
-}
-
 }  // namespace
-
-bool has_tile_kernels(KernelLimits& kernels) {
-  return kernels.prepare(reinterpret_cast<const void*>(hop_kernel<Tf32, 32>)) >= 80;
-}
 
 std::size_t forward_shared_bytes(const GateShape& shape, int gates, bool bf16) {
   return gates * (16 * shape.input_slabs() + shape.terms * shape.hidden) * shape.hidden *
@@ -174,30 +143,10 @@ void launch_forward(const GateStage& op, Queue queue) {
   });
 }
 
-void launch(const TileHop& op, Queue queue) {
-  if (task_count(op.rows) == 0) return;
-  select_rows(queue.bf16, op.hidden, [&]<class A, int H>(Rows16<A, H>) {
-    launch_early<true>(hop_kernel<A, H>, blocks_for(32 * task_count(op.rows)) * op.count,
-                       block_threads, 0, queue, op);
-  });
-}
-
 void launch(const PackGates& op, Queue queue) {
   select_rows(queue.bf16, op.shape.hidden, [&]<class A, int H>(Rows16<A, H>) {
     launch_early(pack_kernel<A, H>, op.shape.gates * slabs_per_gate(op.shape),
                  Rows16<A, H>::slab_quads, 0, queue, op);
-  });
-}
-
-void launch(const CellMap& op, Queue queue) {
-  if (op.size() == 0) return;
-  select_rows(queue.bf16, op.shape.hidden, [&]<class A, int H>(Rows16<A, H>) {
-    using enum CellEdge;
-    using S = typename A::Stored;
-    constexpr std::array kernels = {cell_map_kernel<S, store_state>, cell_map_kernel<S, gru_back>,
-                                    cell_map_kernel<S, lstm_back>, cell_map_kernel<S, addend_back>};
-    launch_early(kernels.at(static_cast<int>(op.edge)), blocks_for(op.size() * sizeof(S) / 16),
-                 block_threads, 0, queue, op);
   });
 }
 

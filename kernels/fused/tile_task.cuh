@@ -14,7 +14,8 @@ using TaskTiles = Tile[most_terms];
 
 /// A warp's share of an op: one sample of one tile. Neighbouring warps take neighbouring tiles, and
 /// so find many of their sources in the L1 cache.
-template <class Arithmetic, int Hidden>
+/// A `Chunked` one takes `Hidden` channels out of longer rows.
+template <class Arithmetic, int Hidden, bool Chunked = false>
 class TileTask {
  public:
   using Rows = Rows16<Arithmetic, Hidden>;
@@ -30,7 +31,7 @@ class TileTask {
     for (int k = 0; k < most_terms; ++k) {
       if (k < count && k == lane() / 2 && terms[k].matrix != nullptr) matrix = terms[k].matrix;
     }
-    if (lane() >= 2 * count) return;
+    if (lane() >= 2 * count || all.tiles == nullptr) return;
     begin_copy_to_shared(reinterpret_cast<uint4*>(to) + lane(),
                          reinterpret_cast<const uint4*>(matrix + tile) + lane() % 2);
   }
@@ -41,10 +42,22 @@ class TileTask {
       : tiles_(tiles), all_(all), sample_(task / all.count) {
     finish_copies_to_shared();
     __syncwarp();
-    first_row_ = tiles[0].first_row;
-    rows_ = sample_ < all.batch ? tiles[0].rows : 0;
-    if (empty()) sample_ = 0;
+    first_row_ = all.tiles == nullptr ? task % all.count * tile_rows : tiles[0].first_row;
+    rows_ = all.tiles == nullptr ? min(tile_rows, all.owned - first_row_) : tiles[0].rows;
+    if (sample_ >= all.batch) rows_ = sample_ = 0;
   }
+
+  /// Turns its sample into a chunk of one of `batch` samples. A row's last chunk moves back to end
+  /// with the row. Returns how many of its channels then repeat the chunk before.
+  __device__ int take_chunk(int batch, int hidden, int stride) {
+    const int chunks = all_.batch / batch;
+    const int start = sample_ % chunks * Hidden;
+    chunk_ = {batch, stride, min(start, hidden - Hidden)};
+    sample_ /= chunks;
+    return start - chunk_.column;
+  }
+
+  __device__ void set_stride(int stride) { chunk_.stride = stride; }
 
   __device__ bool empty() const { return rows_ == 0; }
 
@@ -127,6 +140,8 @@ class TileTask {
   };
 
   __device__ std::int64_t offset(std::int32_t node, int row_size) const {
+    if (Chunked)
+      return (std::int64_t{node} * chunk_.batch + sample_) * chunk_.stride + chunk_.column;
     return (std::int64_t{node} * all_.batch + sample_) * row_size;
   }
 
@@ -194,7 +209,8 @@ class TileTask {
         terms[k].source + (offset(tile.source_shift, Hidden) + first_channel) * sizeof(Stored);
     const std::byte* remote =
         terms[k].received + (offset(-all_.owned, Hidden) + first_channel) * sizeof(Stored);
-    const unsigned node_bytes = all_.batch * Hidden * sizeof(Stored);
+    const unsigned node_bytes =
+        (Chunked ? chunk_.batch * chunk_.stride : all_.batch * Hidden) * sizeof(Stored);
     const auto* weights = reinterpret_cast<const uint2*>(tile.weights) + lane();
     const auto load = [&](int index) {
       Block block;
@@ -239,6 +255,11 @@ class TileTask {
   std::int32_t sample_;
   std::int32_t first_row_;
   std::int32_t rows_;
+  struct {
+    int batch;
+    int stride;
+    int column;
+  } chunk_;
 };
 
 /// Starts the copy of `quads` packed weights to shared memory, by the whole block.

@@ -2,6 +2,8 @@
 #include <halograph/nn/agcrn.hpp>
 #include <halograph/nn/gates.hpp>
 
+#include "cells/input_terms.hpp"
+
 namespace halograph {
 
 Agcrn::Agcrn(const Placement& placement, const Options& options)
@@ -30,6 +32,10 @@ Tensor Agcrn::terms(const DenseGraph& links, const Tensor& x) const {
     const Tensor heard = links.propagate(each.back());
     each.push_back(hop == 1 ? heard : 2 * heard - each[hop - 2]);
   }
+  // Ones take the bias, and fill the row to whole runs.
+  const std::int64_t width = std::ssize(each) * x.dim(2);
+  const Shape shape = {x.dim(0), x.dim(1), padded_width(width) - width};
+  each.push_back(Tensor::full(x.context(), shape, 1, x.sharding()));
   return concat_channels(each);
 }
 
@@ -39,12 +45,14 @@ std::vector<Tensor> Agcrn::run(const Steps& steps, State& state) const {
                          [](const Tensor& products) { return softmax(relu(products)); });
   const auto for_each_node = [&](const Pool& pool) {
     const std::int64_t columns = pool.bias.dim(1);
-    return Pool{
-        unflatten(squeeze(matmul(own, pool.weight), 1), 1, {pool.weight.dim(1) / columns, columns}),
-        matmul(own, pool.bias)};
+    const std::int64_t rows = pool.weight.dim(1) / columns;
+    const Tensor zeros =
+        Tensor::zeros(own.context(), {pool.bias.dim(0), (padded_width(rows) - rows - 1) * columns});
+    const Tensor all = matmul(own, concat_channels({pool.weight, pool.bias, zeros}));
+    return unflatten(squeeze(all, 1), 1, {padded_width(rows), columns});
   };
-  const Pool gates = for_each_node(gates_);
-  const Pool candidate = for_each_node(candidate_);
+  const Tensor gates = for_each_node(gates_);
+  const Tensor candidate = for_each_node(candidate_);
 
   return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
     embedding_.require_nodes(graph.placement());
@@ -53,10 +61,10 @@ std::vector<Tensor> Agcrn::run(const Steps& steps, State& state) const {
           name() +
           ": AGCRN links every node to every other, so it cannot run where nodes come and go");
     }
-    const auto transform = [&](const Pool& pool) {
+    const auto transform = [&](const Tensor& weight) {
       return [&](const Tensor& both) {
         return links.as_one_graph(graph.placement(), both, [&](const Tensor& samples) {
-          return matmul(terms(links, samples), pool.weight) + pool.bias;
+          return matmul(terms(links, samples), weight);
         });
       };
     };

@@ -28,7 +28,6 @@ DyGrEncoder::DyGrEncoder(Context& ctx, const Options& options)
 }
 
 Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {
-  using kernels::Formula;
   const auto part = [&](const Tensor& all, int index) {
     return slice_channels(all, index * width_, width_);
   };
@@ -37,9 +36,9 @@ Tensor DyGrEncoder::encode(const DeviceGraph& graph, const Tensor& x) const {
     const Tensor weight = slice(rounds_, row, width_);
     const Tensor heard = from_messages_(propagate(graph, messages_, matmul(z, weight)));
     const Tensor own = from_nodes_(z);
-    const Tensor both = heard + own;
-    const Tensor reset = elementwise(name(), Formula::gated, {part(both, 0), part(own, 2)});
-    z = elementwise(name(), Formula::gru_blend, {part(both, 1), part(heard, 2) + reset, z});
+    const Tensor gates = sigmoid(slice_channels(heard + own, 0, 2 * width_));
+    const Tensor candidate = tanh(part(heard, 2) + part(gates, 0) * part(own, 2));
+    z = candidate + part(gates, 1) * (z - candidate);
   }
   return z;
 }

@@ -1,5 +1,5 @@
+#include <halograph/core/op.hpp>
 #include <halograph/nn/activations.hpp>
-#include <halograph/nn/gates.hpp>
 #include <halograph/nn/tgcn.hpp>
 
 namespace halograph {
@@ -13,12 +13,22 @@ Tgcn::Tgcn(Context& ctx, const Options& options)
 }
 
 std::vector<Tensor> Tgcn::run(const Steps& steps, State& state) const {
-  return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
-    now[0] = gru_step(
-        x, now[0], [&](const Tensor& both) { return gates_(graph, both); },
-        [&](const Tensor& both) { return candidate_(graph, both); });
-    return Tensor();
-  });
+  // Its product is a filter of one hop, whose first term has no weight.
+  const auto make = [this] {
+    const auto of_both = [&](int index) {
+      return concat_channels(
+          {gates_.parameters()[index].value, candidate_.parameters()[index].value});
+    };
+    const Tensor all = of_both(0);
+    const Filter filter{Basis::gcn, 1};
+    return Stages{.filter = filter,
+                  .input_filter = filter,
+                  .input = pad(slice(all, 0, inputs()), 0, inputs(), 0),
+                  .state = slice(all, inputs(), outputs()),
+                  .bias = of_both(1),
+                  .has_own = false};
+  };
+  return run_stages(once_a_pass({parameters()[0].value}, {}, make), steps, state);
 }
 
 A3Tgcn::A3Tgcn(Context& ctx, const Tgcn::Options& options)
@@ -32,9 +42,9 @@ A3Tgcn::A3Tgcn(Context& ctx, const Tgcn::Options& options)
 }
 
 std::vector<Tensor> A3Tgcn::run(const Steps& steps, State& state) const {
-  return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
-    State inner = {now[0]};
-    const Tensor h = cell_.step(graph, x, inner);
+  State inner = {state[0]};
+  const std::vector<Tensor> states = cell_.unroll(steps, inner);
+  return each_step(steps.with(states), state, [&](const DeviceGraph&, const Tensor& h, State& now) {
     const Tensor weight = exp(matmul(tanh(attention_(h)), score_));
     const Tensor total = now[2] + weight;
     now = {h, now[1] + weight / total * (h - now[1]), total};

@@ -1,6 +1,8 @@
-#include <halograph/nn/activations.hpp>
+#include <halograph/core/ops.hpp>
 #include <halograph/nn/attention.hpp>
-#include <halograph/parallel/edges.hpp>
+#include <halograph/parallel/attend.hpp>
+
+#include "layers/filter_product.hpp"
 
 namespace halograph {
 
@@ -19,14 +21,21 @@ GraphAttention::GraphAttention(Context& ctx, const Options& options)
 }
 
 Tensor GraphAttention::operator()(const DeviceGraph& graph, const Tensor& x) const {
-  graph.placement().require_features(name_, x);
-  const Tensor z = unflatten(matmul(x, weight_), -1, source_.shape());
-  const auto score = [&](const Tensor& direction) { return sum(z * direction, -1); };
-  const Tensor from = at_sources(graph, score(source_));
-  const Tensor shares =
-      edge_softmax(graph, leaky_relu(from + at_targets(graph, score(target_)), 0.2));
-  const Tensor messages = unflatten(at_sources(graph, flatten(z, -2)), -1, source_.shape());
-  return sum_at_targets(graph, flatten(messages * unsqueeze(shares, -1), -2)) + root_(x);
+  require_inputs(name_, graph, x, weight_.dim(0));
+  const std::int64_t heads = source_.dim(0);
+  // One product gives all that `attend` reads, since a score z a is x (W a).
+  const auto parts = [&] {
+    const Tensor by_head = unflatten(weight_, 1, source_.shape());
+    const Tensor scores = concat_channels({sum(by_head * source_, -1), sum(by_head * target_, -1)});
+    const std::int64_t width = weight_.dim(1);
+    const std::int64_t padding = -2 * (width + heads) & 7;
+    const Tensor all =
+        concat_channels({weight_, root_.parameters()[0].value, scores,
+                         Tensor::zeros(weight_.context(), {weight_.dim(0), padding})});
+    return std::array{all, pad(root_.parameters()[1].value, 0, width, 2 * heads + padding)};
+  };
+  const Tensor rows = filter_product(graph, {.hops = 0}, x, weight_, parts);
+  return attend(graph, rows, heads, source_.dim(1), 0.2);
 }
 
 }  // namespace halograph

@@ -1,5 +1,7 @@
 #include <halograph/nn/convolutions.hpp>
 
+#include "layers/filter_product.hpp"
+
 namespace halograph {
 
 GcnConv::GcnConv(Context& ctx, const Options& options)
@@ -25,7 +27,12 @@ FilterConv::FilterConv(Context& ctx, Basis basis, const Options& options)
 }
 
 Tensor FilterConv::operator()(const DeviceGraph& graph, const Tensor& x) const {
-  return linear_(expand(graph, filter_, x));
+  const Tensor& weight = parameters()[0].value;
+  require_inputs(filter_.chains() == 1 ? "ChebConv" : "DiffusionConv", graph, x,
+                 weight.dim(0) / filter_.terms());
+  return filter_product(graph, filter_, x, weight, [&] {
+    return std::array{weight, parameters()[1].value};
+  });
 }
 
 }  // namespace halograph

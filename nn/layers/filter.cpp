@@ -6,22 +6,21 @@
 #include "layers/filter_terms.hpp"
 
 namespace halograph {
-namespace {
 
 using kernels::View;
 
-View term_of(View terms, Filter filter, int chain, int hop) {
-  const std::int64_t channels = terms.cols / filter.terms();
-  return terms.columns(filter.term(chain, hop) * channels, channels);
+TermAt side_by_side(View terms, Filter filter) {
+  return [terms, channels = terms.cols / filter.terms()](int term) {
+    return terms.columns(term * channels, channels);
+  };
 }
 
-}  // namespace
-
-void expand_in_place(const DeviceGraph& graph, Filter filter, View terms, std::int64_t batch) {
+void expand_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at, std::int64_t batch,
+                     bool transposed) {
   for (int chain = 0; chain < filter.chains(); ++chain) {
-    const auto term = [&](int hop) { return term_of(terms, filter, chain, hop); };
+    const auto term = [&](int hop) { return at(filter.term(chain, hop)); };
     for (int hop = 1; hop <= filter.hops; ++hop) {
-      graph.propagator(filter.matrix(chain))
+      graph.propagator(filter.matrix(chain), transposed)
           .multiply({.batch = batch,
                      .in = term(hop - 1),
                      .out = {term(hop)},
@@ -32,19 +31,26 @@ void expand_in_place(const DeviceGraph& graph, Filter filter, View terms, std::i
   }
 }
 
-void contract_in_place(const DeviceGraph& graph, Filter filter, View terms, std::int64_t batch) {
+void contract_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at,
+                       std::int64_t batch, bool has_own) {
   for (int chain = 0; chain < filter.chains(); ++chain) {
-    const auto term = [&](int hop) { return term_of(terms, filter, chain, hop); };
+    const auto term = [&](int hop) { return at(filter.term(chain, hop)); };
     for (int hop = filter.hops; hop >= 1; --hop) {
       graph.propagator(filter.matrix(chain), true)
           .multiply({.batch = batch,
                      .in = term(hop),
-                     .out = {term(hop - 1), true},
+                     .out = {term(hop - 1), has_own || hop > 1 || chain > 0},
                      .alpha = filter.recurs(hop) ? 2.0 : 1.0,
                      .addend = filter.recurs(hop + 1) ? term(hop + 1) : View{},
                      .beta = -1});
     }
   }
+}
+
+/// PGT's Laplacian has no bound on a directed graph, so a tile might not hold it.
+bool hops_in_tiles(const DeviceGraph& graph, Filter filter) {
+  return filter.hops > 0 && filter.basis != Basis::pgt_chebyshev && graph.context().uses_tiles() &&
+         graph.has_tiles();
 }
 
 Tensor expand(const DeviceGraph& graph, Filter filter, const Tensor& x) {
@@ -55,10 +61,10 @@ Tensor expand(const DeviceGraph& graph, Filter filter, const Tensor& x) {
     const std::int64_t channels = own.dim(2);
     Result result("expand", {own}, {own.dim(0), batch, filter.terms() * channels});
     graph.context().run(kernels::copy(own.view(), {result.view().columns(0, channels)}));
-    expand_in_place(graph, filter, result.view(), batch);
+    expand_in_place(graph, filter, side_by_side(result.view(), filter), batch);
     return result.with_backward(
         [graph, filter, batch, channels, d_x = Gradient(own)](View upstream) {
-          contract_in_place(graph, filter, upstream, batch);
+          contract_in_place(graph, filter, side_by_side(upstream, filter), batch);
           graph.context().run(kernels::copy(upstream.columns(0, channels), d_x.destination()));
         });
   });

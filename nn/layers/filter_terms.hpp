@@ -1,15 +1,28 @@
 #pragma once
 
+#include <functional>
+
 #include <halograph/core/op.hpp>
 #include <halograph/nn/filter.hpp>
 
 namespace halograph {
 
-/// `terms` has x in its first columns, and gets the filter's other terms beside them.
-void expand_in_place(const DeviceGraph& graph, Filter filter, kernels::View terms,
-                     std::int64_t batch);
-/// Its adjoint: `terms` has each term's gradient, and gets x's in its first columns.
-void contract_in_place(const DeviceGraph& graph, Filter filter, kernels::View terms,
-                       std::int64_t batch);
+/// Where a filter's term k lies.
+using TermAt = std::function<kernels::View(int)>;
+
+/// For terms that lie side by side.
+[[nodiscard]] TermAt side_by_side(kernels::View terms, Filter filter);
+
+/// Finds the filter's other terms from the first, by sparse products.
+void expand_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at, std::int64_t batch,
+                     bool transposed = false);
+
+/// Its adjoint. The first term gets the others' share of its gradient, and is overwritten unless it
+/// `has_own`.
+void contract_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at,
+                       std::int64_t batch, bool has_own = true);
+
+/// Whether the filter's hops may be taken in tiles, on tensor cores. The same on all shards.
+[[nodiscard]] bool hops_in_tiles(const DeviceGraph& graph, Filter filter);
 
 }  // namespace halograph

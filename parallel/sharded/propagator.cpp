@@ -28,19 +28,25 @@ void Propagator::multiply(const Product& product) const {
                                      product.alpha, product.addend, product.beta};
   if (!halos_.used()) return ctx_.run(local);
 
-  const Tensor halo = Tensor::empty(ctx_, {halos_.gathered.halo_rows(), batch, product.in.cols});
-  const Tensor sums = Tensor::empty(ctx_, {halos_.returned.halo_rows(), batch, product.in.cols});
+  const auto room_for = [&](const DeviceHalo& rows, Buffer& room) {
+    const std::int64_t cols = product.in.cols;
+    room = Buffer(ctx_, rows.halo_rows() * batch * cols * product.in.element_bytes);
+    return kernels::View{room.data(), rows.halo_rows() * batch, cols, cols,
+                         product.in.element_bytes};
+  };
+  std::array<Buffer, 2> held;
+  const kernels::View halo = room_for(halos_.gathered, held[0]);
+  const kernels::View sums = room_for(halos_.returned, held[1]);
   HaloRound round(ctx_, batch);
-  round.fetch(halos_.gathered, product.in, halo.view().data);
+  round.fetch(halos_.gathered, product.in, halo.data);
   if (halos_.returned.used)
-    ctx_.run(
-        kernels::SparseProduct{outgoing_.csr(), batch, product.in, {sums.view()}, product.alpha});
-  round.add_at_owners(halos_.returned, sums.view(), product.out.view);
+    ctx_.run(kernels::SparseProduct{outgoing_.csr(), batch, product.in, {sums}, product.alpha});
+  round.add_at_owners(halos_.returned, sums, product.out.view);
   round.begin();
   ctx_.run(local);
   round.finish();
   ctx_.run(kernels::SparseProduct{
-      incoming_.csr(), batch, halo.view(), {product.out.view, true}, product.alpha});
+      incoming_.csr(), batch, halo, {product.out.view, true}, product.alpha});
 }
 
 }  // namespace halograph

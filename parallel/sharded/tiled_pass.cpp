@@ -37,6 +37,10 @@ class TiledFilter::Pass {
     return held_.emplace_back(ctx_, nodes * all_.batch * row_bytes_).data();
   }
 
+  [[nodiscard]] kernels::TileHop hop_on(const kernels::TileRows& rows) const {
+    return {rows, hidden_, hidden_, ctx_.precision() == Precision::bf16};
+  }
+
   [[nodiscard]] kernels::TileTerm term(int index, int hop) const {
     const Chain& chain = of_.chains_[index];
     if (of_.composed_) {
@@ -49,11 +53,12 @@ class TiledFilter::Pass {
   }
 
   void write_out(int hop) {
-    kernels::TileHop op{.hidden = hidden_, .count = of_.filter_.chains()};
-    for (int chain = 0; chain < op.count; ++chain) {
+    kernels::TileHop op = hop_on({});
+    for (int chain = 0; chain < of_.filter_.chains(); ++chain) {
       kernels::TileTerm& own = terms_[of_.filter_.term(chain, hop)];
-      op.terms[chain] = own;
-      latest_[chain] = op.out[chain] = hold(all_.owned);
+      std::byte* written = hold(all_.owned);
+      op.add(own, 1, written);
+      latest_[chain] = written;
       if (!of_.composed_) own = {latest_[chain]};
     }
     const auto write = [&](const kernels::TileRows& rows) {
@@ -86,27 +91,24 @@ class TiledFilter::Pass {
         received_[index] = hold(halos.received() * (of_.composed_ ? 2 : 1));
       std::byte* arriving =
           received_[index] + (of_.composed_ ? hop - 1 : 0) * halos.received() * node_bytes;
-      round.fetch(halos.gathered, as_floats(latest_[index], all_.owned), arriving);
+      round.fetch(halos.gathered, rows_at(latest_[index], all_.owned), arriving);
       if (halos.returned.used) {
         const TileMatrix& outgoing = chain.outgoing;
         std::byte* sums = hold(outgoing.rows());
-        ctx_.run(
-            kernels::TileHop{{outgoing.tiles(), nullptr, outgoing.count(), all_.owned, all_.batch},
-                             hidden_,
-                             1,
-                             {{{latest_[index], outgoing.tiles()}}},
-                             {sums}});
-        round.send_back(halos.returned, as_floats(sums, outgoing.rows()),
+        kernels::TileHop op =
+            hop_on({outgoing.tiles(), nullptr, outgoing.count(), all_.owned, all_.batch});
+        op.add({latest_[index], outgoing.tiles()}, 1, sums);
+        ctx_.run(op);
+        round.send_back(halos.returned, rows_at(sums, outgoing.rows()),
                         arriving + halos.gathered.halo_rows() * node_bytes);
       }
     }
     round.begin();
   }
 
-  /// For copying whole rows, whatever their storage.
-  [[nodiscard]] kernels::View as_floats(const std::byte* data, std::int64_t nodes) const {
-    const std::int64_t cols = row_bytes_ / 4;
-    return {const_cast<std::byte*>(data), nodes * all_.batch, cols, cols, 4};
+  [[nodiscard]] kernels::View rows_at(const std::byte* data, std::int64_t nodes) const {
+    return {const_cast<std::byte*>(data), nodes * all_.batch, hidden_, hidden_,
+            ctx_.stored_bytes()};
   }
 
   const TiledFilter& of_;

@@ -34,7 +34,9 @@ TEST_P(Contracts, EachOfManyProductsAddsTheBias) {
     const auto first = [](const Tensor& all) { return slice(all, 0, 1).view(); };
     const auto products = [&](bool accumulate) {
       ctx.run(kernels::ManyGemms{
-          {.a = first(a), .b = first(b), .out = {first(out), accumulate}, .bias = bias.view()}, 2});
+          {.a = first(a), .b = first(b), .out = {first(out), accumulate}, .bias = bias.view()},
+          2,
+          {1, 2, 2}});
       return out.to_vector<double>();
     };
     EXPECT_EQ(products(true), (Values{103, 205, 110, 213}));

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include <halograph/kernels/tile_ops.hpp>
+#include <halograph/core/op.hpp>
 
 #include "support/cells.hpp"
 
@@ -39,6 +39,74 @@ HALOGRAPH_TEST_ON(Fused, "cpu", "gpu");
 /// bfloat16 rounds each value by up to 4e-3.
 constexpr double bf16_tolerance = 3e-2;
 
+TEST_P(Fused, TheShapesOfTheseTestsTakeThePathsThatTheyAreMeantFor) {
+  launch(fused_on(), [](Context& ctx) {
+    const Snapshot snapshot = random_graph(37, 60, 1);
+    const Steps steps({{ctx, {snapshot}}, snapshot}, Tensor::full(ctx, {2, 37, 1, 1}, 1));
+    const auto path_of = [&](const Cell& cell) {
+      backward(ctx, [&] { return sum(cell.unroll(steps).back()); });
+      return ctx.tape().cell_paths.at(cell.name());
+    };
+    EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 32})), "fused, on tiles of the graph");
+    EXPECT_EQ(path_of(Tgcn(ctx, {1, 20})), "fused, on tiles of the graph");
+    EXPECT_EQ(path_of(GConvGru(ctx, {1, 32}, Basis::pgt_chebyshev)), "fused, on sparse products");
+    EXPECT_EQ(path_of(GcLstm(ctx, {1, 32, 0})), "fused");
+    EXPECT_TRUE(path_of(GConvLstm(ctx, {1, 76})).starts_with("with library products, on tiles"));
+    const bool fits = ctx.fused_parts({3, 64, 5, 8}) > 0;
+    EXPECT_TRUE(path_of(DcrnnCell(ctx, {1, 64}))
+                    .ends_with(fits ? "fused, on tiles of the graph" : "than this GPU has"));
+  });
+}
+
+/// A user's own stages: an LSTM whose state's weight has a low rank.
+class LowRankLstm : public Cell {
+ public:
+  LowRankLstm(Context& ctx, std::int64_t inputs, std::int64_t hidden, bool staged)
+      : Cell("low_rank", {inputs, hidden, {hidden, hidden}}),
+        staged_(staged),
+        input_(add_parameter(ctx, "input", {inputs, 4 * hidden}, 1)),
+        left_(add_parameter(ctx, "left", {3 * hidden, 2}, 1)),
+        right_(add_parameter(ctx, "right", {2, 4 * hidden}, 1)),
+        bias_(add_parameter(ctx, "bias", {4 * hidden}, 1)) {}
+
+ private:
+  std::vector<Tensor> run(const Steps& steps, State& state) const override {
+    const Filter filter{Basis::gcn, 2};
+    const Tensor weight = matmul(left_, right_);
+    if (staged_)
+      return run_stages({Gating::lstm, filter, {.hops = 0}, input_, weight, bias_}, steps, state);
+    return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
+      const Tensor all = matmul(x, input_, bias_) + matmul(expand(graph, filter, now[0]), weight);
+      const auto gate = [&](int index) {
+        return slice_channels(all, index * outputs(), outputs());
+      };
+      now[1] = sigmoid(gate(2)) * now[1] + sigmoid(gate(0)) * tanh(gate(1));
+      now[0] = sigmoid(gate(3)) * tanh(now[1]);
+      return Tensor();
+    });
+  }
+
+  bool staged_;
+  Tensor input_;
+  Tensor left_;
+  Tensor right_;
+  Tensor bias_;
+};
+
+TEST_P(Fused, AUsersStagesMatchTheSameCellInPlainOps) {
+  for (const int hidden : {32, 72}) {
+    const auto scenario = [&](bool staged) {
+      const auto make = [staged](const Placement& nodes, std::int64_t inputs, std::int64_t width) {
+        return std::make_shared<LowRankLstm>(nodes.context(), inputs, width, staged);
+      };
+      return through_cell(make, {.graphs = graphs(), .batch = 2, .hidden = hidden});
+    };
+    const Outcome plain = run_alone(scenario(false));
+    EXPECT_TRUE(agree(run(on({2, 2}), scenario(true)), plain)) << hidden;
+    EXPECT_TRUE(agree(run(fused_on(), scenario(true)), plain, fused_tolerance())) << hidden;
+  }
+}
+
 TEST_P(Fused, CellsMatchPlainOnes) {
   const std::vector<std::pair<Filter, int>> shapes = {
       {{Basis::chebyshev, 1}, 1}, {{Basis::chebyshev, 2}, 2}, {{Basis::chebyshev, 4}, 3},
@@ -51,6 +119,90 @@ TEST_P(Fused, CellsMatchPlainOnes) {
       const Outcome plain = run_alone(scenario);
       EXPECT_TRUE(agree(run(fused_on(), scenario), plain, fused_tolerance()));
       EXPECT_TRUE(agree(run(in_bf16(), scenario), plain, bf16_tolerance));
+    }
+  }
+}
+
+TEST_P(Fused, AnyWidthAndFilterMatchesThePlainCell) {
+  // Padded, in whole chunks, with a chunk that moves back, and with too many terms to fuse.
+  const std::vector<std::pair<Filter, int>> shapes = {
+      {{Basis::diffusion, 2}, 5},  {{Basis::chebyshev, 2}, 50},    {{Basis::diffusion, 2}, 128},
+      {{Basis::chebyshev, 3}, 70}, {{Basis::chebyshev, 2}, 100},   {{Basis::diffusion, 3}, 32},
+      {{Basis::chebyshev, 0}, 32}, {{Basis::pgt_chebyshev, 1}, 32}};
+  for (const auto& [filter, hidden] : shapes) {
+    for (const Snapshot& graph : {random_graph(37, 60, 1), random_graph(37, 700, 2)}) {
+      SCOPED_TRACE(fmt::format("{} terms, {} hidden", filter.terms(), hidden));
+      const Scenario scenario =
+          through_one_cell({.graphs = {graph}, .batch = 2, .hidden = hidden}, filter);
+      const Outcome plain = run_alone(scenario);
+      EXPECT_TRUE(agree(run(fused_on(), scenario), plain, fused_tolerance()));
+      EXPECT_TRUE(agree(run(in_bf16(), scenario), plain, bf16_tolerance));
+      if (hidden != 70) continue;
+      EXPECT_TRUE(agree(run(in_bf16({2, 1}), scenario), plain, bf16_tolerance));
+    }
+  }
+}
+
+TEST_P(Fused, WideLstmsAndTgcnsMatchPlainOnes) {
+  const auto lstm = [](const Placement& nodes, std::int64_t inputs, std::int64_t width) {
+    return std::make_shared<GConvLstm>(nodes.context(), GConvLstm::Options{inputs, width});
+  };
+  const auto tgcn = [](const Placement& nodes, std::int64_t inputs, std::int64_t width) {
+    return std::make_shared<Tgcn>(nodes.context(), Tgcn::Options{inputs, width});
+  };
+  for (const int hidden : {20, 76}) {
+    for (const auto& each : {graphs(), std::vector{graphs()[0]}}) {
+      const Layers layers{.graphs = each, .batch = 2, .hidden = hidden};
+      for (const Scenario& scenario : {through_cell(lstm, layers), through_cell(tgcn, layers)}) {
+        const Outcome plain = run_alone(scenario);
+        LaunchOptions options = fused_on();
+        const Outcome kept = run(options, scenario);
+        EXPECT_TRUE(agree(kept, plain, fused_tolerance())) << hidden;
+        options.recompute = Recompute::always;
+        EXPECT_TRUE(agree(run(options, scenario), kept, 0)) << hidden;
+        EXPECT_TRUE(agree(run(in_bf16(), scenario), plain, bf16_tolerance)) << hidden;
+      }
+    }
+  }
+}
+
+/// `gru_step` on graph attention and a filter.
+class OwnGru : public Cell {
+ public:
+  OwnGru(Context& ctx, std::int64_t inputs, std::int64_t hidden)
+      : Cell("own", {inputs, hidden, {hidden}}),
+        gates_(ctx, {inputs + hidden, hidden, 2}),
+        candidate_(ctx, {inputs + hidden, hidden}) {
+    include(Modules{gates_, candidate_});
+  }
+
+ private:
+  std::vector<Tensor> run(const Steps& steps, State& state) const override {
+    return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
+      return now[0] = gru_step(
+                 x, now[0], [&](const Tensor& both) { return gates_(graph, both); },
+                 [&](const Tensor& both) { return candidate_(graph, both); });
+    });
+  }
+
+  GraphAttention gates_;
+  DiffusionConv candidate_;
+};
+
+TEST_P(Fused, OwnCellsMatchThoseOnEdgeOps) {
+  const auto own = [](const Placement& nodes, std::int64_t inputs, std::int64_t width) {
+    return std::make_shared<OwnGru>(nodes.context(), inputs, width);
+  };
+  for (const MakeCell& make : {MakeCell(own), every_cell().at("agcrn")}) {
+    for (const int hidden : {7, 32, 48}) {
+      const Layers layers{.graphs = std::vector(3, graphs()[0]), .batch = 9, .hidden = hidden};
+      // A partition by edges takes attention through `edge_softmax`, and not through its kernel.
+      Layers by_edges = layers;
+      by_edges.by = PartitionBy::edges;
+      const Outcome plain = run({.devices = "cpu,cpu"}, through_cell(make, by_edges));
+      EXPECT_TRUE(agree(run(on({2, 1}), through_cell(make, layers)), plain, 1e-4)) << hidden;
+      EXPECT_TRUE(agree(run(fused_on(), through_cell(make, layers)), plain, 3 * fused_tolerance()))
+          << hidden;
     }
   }
 }

@@ -52,8 +52,8 @@ TEST_P(Passes, AStepThatThrowsCanBeTriedAgain) {
       for (const DeviceGraph& part : graphs) backward(ctx, [&] { return loss(part); });
       const DeviceGraph both = DeviceGraph::join(Placement::join(ctx, placed, {0, 1}), graphs);
       const Tensor x = Tensor::zeros(ctx, {1, both.placement().rows(), 1, 1});
-      EXPECT_EQ(cell.why_not_fused({both, x}), "");
-      EXPECT_NE(DcrnnCell(ctx, {1, 8}).why_not_fused({both, x}).find("32 or 64"),
+      EXPECT_EQ(why_not_fused(cell.stages(), {both, x}), "");
+      EXPECT_NE(why_not_fused(DcrnnCell(ctx, {1, 80}).stages(), {both, x}).find("16 to 64"),
                 std::string::npos);
       Sgd sgd({cell});
       const auto failing = [&]() -> Tensor {

@@ -83,6 +83,7 @@ class Loop {
                               cosine_decay(time(), recipe_.epochs));
       if (!batch.continues()) state.clear();
       const Tensor loss = adam_.step([&] { return task_.loss(batch, state); });
+      if (!std::exchange(told_paths_, true)) tell_paths();
       copy_into(loss.reshape({1}), slice(losses_, unread_++, 1));
       if (++run_.batches == batches.size() || unread_ < next_look_) continue;
       read_losses();
@@ -95,6 +96,17 @@ class Loop {
     run_.loss_sum = 0;
     report(time(), run_.best.history.back());
     if (!finished()) decide(true);
+  }
+
+  void tell_paths() const {
+    if (!ctx_.is_main() || !job_.options.tell) return;
+    std::map<std::string, std::vector<std::string>> cells;
+    for (const auto& [cell, path] : ctx_.tape().cell_paths) cells[path].push_back(cell);
+    for (const auto& [path, names] : cells) {
+      job_.options.tell(names.size() == 1
+                            ? fmt::format("The cell {} runs {}.", names[0], path)
+                            : fmt::format("The cells {} run {}.", fmt::join(names, ", "), path));
+    }
   }
 
   [[noreturn]] void diverge(std::string_view what, std::int64_t update) const {
@@ -201,6 +213,7 @@ class Loop {
   std::int64_t next_look_ = 1;
   std::int64_t saved_updates_ = 0;
   std::optional<double> first_time_;
+  bool told_paths_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double seconds_before_ = run_.seconds;
   double looked_at_ = run_.seconds;

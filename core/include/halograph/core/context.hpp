@@ -18,7 +18,7 @@ namespace HALOGRAPH_PUBLIC halograph {
 
 using Bytes = std::vector<std::byte>;
 
-/// Whether GRUs on graph filters and fused LSTMs find their gates again in the backward pass,
+/// Whether GRUs and LSTMs on graph filters find their gates again in the backward pass,
 /// instead of keeping them. That takes about a third longer and far less memory, and gives the same
 /// bits.
 enum class Recompute { if_needed, never, always };
@@ -95,6 +95,7 @@ class Context {
   [[nodiscard]] std::int64_t stored_bytes() const {
     return precision() == Precision::bf16 ? 2 : element_bytes_;
   }
+  [[nodiscard]] bool uses_tiles() const;
   [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const;
 
   /// Makes the next step throw unless every rank has given this value. Ranks that replay steps

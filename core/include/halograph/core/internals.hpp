@@ -8,7 +8,6 @@ struct Command;
 struct DeviceHalo;
 class DeviceStore;
 struct EdgeLists;
-class FusedCell;
 class Gradient;
 struct GradientSlot;
 struct GradientWatch;

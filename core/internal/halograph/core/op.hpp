@@ -28,8 +28,9 @@ struct Tape {
   Buffer pass_number;              ///< What that was when this pass began.
   std::int64_t random_draws = 0;   ///< How many ops of this pass have drawn random numbers.
   std::int64_t planned_bytes = 0;  ///< What `should_recompute` has been told of in this pass.
-  /// What the calls of one layer share until the pass ends, by the addresses of its weights.
-  std::map<std::pair<const void*, const void*>, std::shared_ptr<void>> shared;
+  std::map<std::vector<std::intptr_t>, std::shared_ptr<void>> shared;  ///< See `once_a_pass`.
+  /// How each cell that is defined as stages ran when it was last trained, by its name.
+  std::map<std::string, std::string> cell_paths;
   std::vector<std::shared_ptr<GradientWatch>> watches;  ///< On all trained parameters.
 };
 
@@ -59,10 +60,17 @@ class Gradient {
   [[nodiscard]] kernels::View accumulator() const;
   /// Adds a tensor of the input's shape, if the gradient is wanted.
   void add(const Tensor& values) const;
+  /// The same for contiguous reals that nothing else will use, which saves the first a copy.
+  void give(const Tensor& values) const;
   /// After `destination` or `accumulator`: the same memory, as a tensor of one axis.
   [[nodiscard]] const Tensor& storage() const;
   /// Makes this pass add the gradient to `storage`, which holds zeros.
   void bind(const Tensor& storage) const;
+
+  /// The same for all copies of a tensor, and 0 if no gradient is wanted.
+  [[nodiscard]] std::intptr_t identity() const {
+    return reinterpret_cast<std::intptr_t>(slot_.get());
+  }
 
  private:
   friend class Result;
@@ -70,6 +78,25 @@ class Gradient {
   std::shared_ptr<GradientSlot> slot_;
   kernels::View layout_;
 };
+
+/// What `make` returns. A pass that records makes it once for the same contiguous `weights` and
+/// `options`, and any other at each call.
+template <class Make>
+[[nodiscard]] auto once_a_pass(const std::vector<Tensor>& weights,
+                               std::vector<std::intptr_t> options, const Make& make) {
+  Tape& tape = weights.at(0).context().tape();
+  if (!tape.recording) return make();
+  std::vector<std::intptr_t>& key = options;
+  key.push_back(reinterpret_cast<std::intptr_t>(&typeid(Make)));
+  for (const Tensor& weight : weights) {
+    key.insert(key.end(), {reinterpret_cast<std::intptr_t>(weight.view().data), weight.size(),
+                           Gradient(weight).identity()});
+  }
+  // It keeps the weights, so that no others take their addresses.
+  using Made = std::pair<std::vector<Tensor>, std::invoke_result_t<Make>>;
+  if (!tape.shared.contains(key)) tape.shared.emplace(key, std::make_shared<Made>(weights, make()));
+  return std::static_pointer_cast<Made>(tape.shared.at(key))->second;
+}
 
 /// An op's output while the op is being built.
 class Result {

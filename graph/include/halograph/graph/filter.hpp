@@ -18,6 +18,8 @@ enum class Basis {
   /// Temporal.
   /// It drops every edge into a node that has no edge out.
   pgt_chebyshev,
+  /// x, then the powers of `Normalisation::gcn` on x.
+  gcn,
 };
 
 /// The terms of a polynomial graph filter: x, then one or two chains. Each chain starts at x, and
@@ -33,13 +35,16 @@ struct Filter {
   [[nodiscard]] int term(int chain, int hop) const { return hop == 0 ? 0 : chain * hops + hop; }
   [[nodiscard]] Normalisation matrix(int chain) const {
     if (basis == Basis::chebyshev) return Normalisation::scaled_laplacian;
+    if (basis == Basis::gcn) return Normalisation::gcn;
     if (basis == Basis::pgt_chebyshev) return Normalisation::pgt_laplacian;
     if (basis == Basis::spreading)
       return chain == 0 ? Normalisation::spread_out : Normalisation::spread_in;
     return chain == 0 ? Normalisation::walk_out : Normalisation::walk_in;
   }
   /// Whether this hop is twice the matrix times the hop before, less the one before that.
-  [[nodiscard]] bool recurs(int hop) const { return chains() == 1 && hop >= 2 && hop <= hops; }
+  [[nodiscard]] bool recurs(int hop) const {
+    return chains() == 1 && basis != Basis::gcn && hop >= 2 && hop <= hops;
+  }
 
   auto operator<=>(const Filter&) const = default;
 };

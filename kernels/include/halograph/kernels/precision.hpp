@@ -9,7 +9,8 @@ enum class Precision {
   fp64,       ///< CPU only: for checking gradients.
   fp32,
   tf32,  ///< fp32 storage, with tensor-core dense products. The CPU computes it as fp32.
-  bf16,  ///< As tf32, but fused cells keep their gates and hops in bfloat16, with fp32 sums.
+  bf16,  ///< As tf32, but GRUs and LSTMs on filters keep gates and hops in bfloat16, with fp32
+         ///< sums.
 };
 
 /// All compute the same. The choice is there for checks and comparisons.

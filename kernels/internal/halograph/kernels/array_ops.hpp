@@ -33,6 +33,33 @@ struct StridedCopy {
   bool operator==(const StridedCopy&) const = default;
 };
 
+/// A few copies of matrices at once. Each view holds reals, or bfloat16 if its elements have 2
+/// bytes.
+struct Copies {
+  struct Copy {
+    View from;  ///< Without data, it stands for `value` everywhere.
+    Destination to;
+    float value = 0;
+
+    bool operator==(const Copy&) const = default;
+  };
+
+  static constexpr const char* name = "copies";
+  static constexpr int most = 4;
+  std::int32_t count = 0;
+  std::array<Copy, most> copies{};
+
+  /// Leaves out a copy that has nowhere to go.
+  Copies& add(const View& from, const Destination& to, float value = 0) {
+    if (to.view.data != nullptr && to.view.size() > 0) copies.at(count++) = {from, to, value};
+    return *this;
+  }
+  void memory(const auto& list) const {
+    for (const Copy& copy : copies) list(copy.from, copy.to);
+  }
+  bool operator==(const Copies&) const = default;
+};
+
 /// Contiguous `[outer, count, inner]` to `[outer, parts, inner]`. Part p is the sum or the maximum
 /// of the entries p, p + parts and so on.
 struct Reduce {

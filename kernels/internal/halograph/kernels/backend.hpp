@@ -32,6 +32,8 @@ class Backend {
   [[nodiscard]] virtual Precision precision() const = 0;
   [[nodiscard]] virtual int threads() const { return 1; }
 
+  /// Whether it runs the tile ops.
+  [[nodiscard]] virtual bool uses_tiles() const = 0;
   /// The most parts that the tile ops split such a cell's gradient into, or 0 if it is not fused.
   [[nodiscard]] virtual int fused_parts(const GateShape& shape) const = 0;
 

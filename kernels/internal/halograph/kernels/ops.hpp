@@ -41,10 +41,8 @@ enum class Formula {
   subtract,
   multiply,
   divide,
-  mean,       ///< x / y for a count y, and 0 when that is 0
-  gated,      ///< sigmoid(x) y
-  gru_blend,  ///< u z + (1 - u) tanh(y), with u = sigmoid(x)
-  where,      ///< y where the flag z is 0, and x elsewhere
+  mean,   ///< x / y for a count y, and 0 when that is 0
+  where,  ///< y where the flag z is 0, and x elsewhere
 };
 
 inline constexpr int max_operands = 3;
@@ -97,6 +95,7 @@ struct StackTerms {
 
 enum class Transposed { neither, a, b };
 
+/// `a` and `b` may both be bfloat16, and then `out` may be too. Such a product has no bias.
 struct Gemm {
   static constexpr const char* name = "dense product";
   View a;
@@ -109,12 +108,20 @@ struct Gemm {
   bool operator==(const Gemm&) const = default;
 };
 
-/// `count` products, whose operands lie one after another. They share the bias.
+/// `count` products, which share the bias.
 struct ManyGemms {
   static constexpr const char* name = "dense products";
   Gemm first;
   std::int64_t count = 0;
+  std::array<std::int64_t, 3> apart{};  ///< In elements, from one `a`, `b` and `out` to the next.
 
+  [[nodiscard]] constexpr Gemm at(std::int64_t index) const {
+    Gemm one = first;
+    one.a.data += index * apart[0] * one.a.element_bytes;
+    one.b.data += index * apart[1] * one.b.element_bytes;
+    one.out.view.data += index * apart[2] * one.out.view.element_bytes;
+    return one;
+  }
   void memory(const auto& list) const {
     if (count > 0) first.memory(list);
   }
@@ -174,6 +181,7 @@ struct MaskedLossGradient {
 };
 
 /// out = alpha A in + beta addend, on features of `batch` rows a node. `addend` is optional.
+/// The features may all be bfloat16, in whole runs of 16 bytes.
 struct SparseProduct {
   static constexpr const char* name = "sparse product";
   Csr matrix;
@@ -201,6 +209,51 @@ struct SampledProduct {
 
   void memory(const auto& list) const { list(pattern, row_of, left, right, out); }
   bool operator==(const SampledProduct&) const = default;
+};
+
+/// The operands of graph attention. For each head, a target takes the mean of its sources' values,
+/// weighted by the softmax of leaky_relu(the source's score + the target's score).
+struct Attention {
+  std::int64_t batch = 1;
+  std::int32_t heads = 1;
+  double slope = 0;
+  View values;         ///< `[sources, batch, heads * channels]`
+  View source_scores;  ///< `[sources, batch, heads]`
+  View target_scores;  ///< `[targets, batch, heads]`
+  View own;            ///< Added to each target's mean.
+  View out;
+  View log_sums;  ///< `[targets, batch, heads]`: of the softmax's terms.
+
+  bool operator==(const Attention&) const = default;
+};
+
+struct Attend {
+  static constexpr const char* name = "attention";
+  Csr by_target;
+  Attention of;
+
+  void memory(const auto& list) const { list(by_target, of.values, of.out, of.log_sums); }
+  bool operator==(const Attend&) const = default;
+};
+
+/// It stores nothing for an edge: a pass over the targets and one over the sources each find the
+/// softmax again. It does not read `of.own` or `of.out`.
+struct AttendGradient {
+  static constexpr const char* name = "attention gradient";
+  Csr by_target;
+  Csr by_source;
+  Attention of;
+  View upstream;
+  View means;  ///< Working memory, like `of.log_sums`.
+  View d_values;
+  View d_source_scores;
+  View d_target_scores;
+  View d_own;
+
+  void memory(const auto& list) const {
+    list(by_target, by_source, of.values, upstream, means, d_values);
+  }
+  bool operator==(const AttendGradient&) const = default;
 };
 
 /// Raises each node of `out` to the maximum of the nodes of `in` that `slots` lists for it.
@@ -380,13 +433,13 @@ struct Update {
   bool operator==(const Update&) const = default;
 };
 
-using Op =
-    std::variant<Map, MapGradient, StridedCopy, Reduce, Take, TakeKeys, SortKeys, TakeGradient,
-                 NormaliseRows, NormaliseRowsGradient, Random, Arange, UserKernel, Gemm, ManyGemms,
-                 ColumnSum, MaskedLoss, MaskedLossGradient, SparseProduct, SampledProduct,
-                 RowMaximum, TopRows, PackHalo, UnpackHalo, ConcatCsr, ConcatFloats, FrameWindows,
-                 GatherWindows, Dropout, SamplingDraw, Increment, Update, StackTerms, TileHop,
-                 PackGates, GateStage, CellMap, SumGateParts>;
+using Op = std::variant<Map, MapGradient, StridedCopy, Copies, Attend, AttendGradient, Reduce, Take,
+                        TakeKeys, SortKeys, TakeGradient, NormaliseRows, NormaliseRowsGradient,
+                        Random, Arange, UserKernel, Gemm, ManyGemms, ColumnSum, MaskedLoss,
+                        MaskedLossGradient, SparseProduct, SampledProduct, RowMaximum, TopRows,
+                        PackHalo, UnpackHalo, ConcatCsr, ConcatFloats, FrameWindows, GatherWindows,
+                        Dropout, SamplingDraw, Increment, Update, StackTerms, TileHop, PackGates,
+                        GateStage, CellMap, SumGateParts>;
 
 [[nodiscard]] inline Map copy(View from, Destination to) { return {.in = {from}, .out = to}; }
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include <halograph/kernels/view.hpp>
+#include <halograph/kernels/cell_ops.hpp>
 
 /// The ops of fused recurrent cells. They work on tiles of 16 neighbouring rows, whose sources
 /// overlap so much that a tile's sparse product is a small dense one, fit for tensor cores.
@@ -39,7 +39,7 @@ struct alignas(16) Tile {
 
 /// The rows that an op computes. All of its matrices are cut into tiles alike.
 struct TileRows {
-  const Tile* tiles = nullptr;
+  const Tile* tiles = nullptr;           ///< May be left out if no term has a matrix.
   const std::int32_t* chosen = nullptr;  ///< If set, only these tiles.
   std::int32_t count = 0;
   std::int32_t owned = 0;  ///< Sources from here on are rows of a term's `received`.
@@ -58,16 +58,31 @@ struct TileTerm {
   bool operator==(const TileTerm&) const = default;
 };
 
-/// Writes out one or two terms.
+/// Writes out sums of terms, `hidden` channels wide. That is at least 32, in whole runs of 16
+/// bytes.
 struct TileHop {
   static constexpr const char* name = "hop";
   TileRows rows;
   std::int32_t hidden = 0;
+  std::int32_t stride = 0;  ///< From one row to the next, in all arrays but `source`.
+  bool bf16 = false;        ///< Whether they hold that, whatever the back end's storage.
+  /// If set, all terms read this contiguous array, and one warp takes all of the sums.
+  const std::byte* source = nullptr;
   std::int32_t count = 0;
-  std::array<TileTerm, 2> terms{};
-  std::array<std::byte*, 2> out{};
+  std::array<TileTerm, most_terms> terms{};
+  std::array<float, most_terms> factors{};
+  /// Set for the last term of each sum. No term with a matrix may read one of these.
+  std::array<std::byte*, most_terms> out{};
 
-  void memory(const auto& list) const { list(rows, terms[0], terms[1], out[0], out[1]); }
+  void add(const TileTerm& term, float factor = 1, std::byte* ends_at = nullptr) {
+    terms.at(count) = term;
+    factors.at(count) = factor;
+    out.at(count++) = ends_at;
+  }
+  void memory(const auto& list) const {
+    list(rows);
+    for (int i = 0; i < count; ++i) list(terms[i], out[i]);
+  }
   bool operator==(const TileHop&) const = default;
 };
 
@@ -79,7 +94,7 @@ struct GateShape {
   std::int32_t inputs = 0;  ///< A multiple of 8: the input's terms, then ones for the bias.
 
   [[nodiscard]] constexpr bool fits_tiles() const {
-    return (hidden == 32 || hidden == 64) && terms > 1 && terms <= most_terms && inputs <= hidden;
+    return (hidden == 32 || hidden == 64) && terms <= most_terms && inputs <= hidden;
   }
   [[nodiscard]] constexpr std::int32_t input_slabs() const { return (inputs + 15) / 16; }
   /// In floats, as is the next.
@@ -120,64 +135,6 @@ struct SumGateParts {
   bool operator==(const SumGateParts&) const = default;
 };
 
-/// The order of a cell's gates, in its weights' columns and in `CellArrays::gates`.
-namespace gru {
-enum Gate { update, reset, candidate };
-}
-namespace lstm {
-enum Gate { input, candidate, forget, output };
-}
-
-/// What only an LSTM has.
-struct MemoryArrays {
-  const float* before = nullptr;
-  float* after = nullptr;
-  const float* d_after = nullptr;
-  float* d_before = nullptr;
-  /// Optional `[3, hidden]`: the memory's weights in the input, forget and output gates.
-  const float* peepholes = nullptr;
-  float* d_peepholes = nullptr;  ///< `[rows, 3, hidden]`, which each step adds to.
-
-  bool operator==(const MemoryArrays&) const = default;
-};
-
-/// What a cell's step reads and writes. Going backward, each gate gives way to the gradient of its
-/// product.
-struct CellArrays {
-  const float* before = nullptr;
-  const float* presence = nullptr;  ///< A flag for each node, or none.
-  float* after = nullptr;
-  std::byte* stored_before = nullptr;
-  std::byte* stored_after = nullptr;  ///< Left out where that is `after` itself.
-  std::array<std::byte*, 4> gates{};
-  /// Forward: a GRU's reset state. Backward: the state's gradient so far.
-  std::byte* carried = nullptr;
-  const float* d_after = nullptr;
-  float* d_before = nullptr;
-  bool accumulate = false;  ///< Into `d_before`, and the memory's.
-  /// If set, a GRU state's gradient is not written, but goes on through the step before's blend.
-  std::byte* earlier_update = nullptr;
-  std::byte* earlier_candidate = nullptr;
-  std::byte* earlier_before = nullptr;  ///< None if that step began from zeros.
-  MemoryArrays memory{};
-
-  bool operator==(const CellArrays&) const = default;
-};
-
-enum class Stage {
-  gru_start,  ///< A whole step from a state of zeros.
-  gru_gates,
-  gru_blend,
-  lstm_input,   ///< The input gate and the candidate.
-  lstm_output,  ///< The forget and output gates, and the next state.
-  gru_candidate_back,
-  gate_back,    ///< Adds to the state's gradient.
-  last_back,    ///< The same, and completes it.
-  inputs_back,  ///< From a state of zeros, only the inputs' weights have a gradient.
-};
-
-constexpr bool runs_backward(Stage stage) { return stage >= Stage::gru_candidate_back; }
-
 /// Takes the last hop of a filter, multiplies its terms by a gate's weights and applies the gate's
 /// arithmetic, with nothing between written to memory.
 ///
@@ -203,29 +160,6 @@ struct GateStage {
     for (const TileTerm& term : terms) list(term);
   }
   bool operator==(const GateStage&) const = default;
-};
-
-enum class CellEdge {
-  store_state,  ///< From `before` to `stored_before`.
-  gru_back,     ///< From `d_after` to the gradients of the update gate and the candidate.
-  lstm_back,    ///< From `d_after` to the gradients of all gates and of the memory.
-  addend_back,  ///< From the gates' gradients to `d_addend`. A gate that is not set has none.
-};
-
-/// The elementwise ends of a step.
-struct CellMap {
-  static constexpr const char* name = "cell map";
-  CellEdge edge = CellEdge::store_state;
-  GateShape shape;
-  std::int64_t nodes = 0;
-  std::int64_t batch = 0;
-  CellArrays arrays;
-  Destination d_addend{};
-
-  [[nodiscard]] constexpr std::int64_t size() const { return nodes * batch * shape.hidden; }
-
-  void memory(const auto& list) const { list(arrays, d_addend); }
-  bool operator==(const CellMap&) const = default;
 };
 
 }  // namespace halograph::kernels

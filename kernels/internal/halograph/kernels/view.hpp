@@ -5,7 +5,8 @@
 
 namespace halograph::kernels {
 
-/// A row-major matrix of reals in one device's memory. It owns nothing.
+/// A row-major matrix in one device's memory, of reals unless an op says otherwise.
+/// It owns nothing.
 /// Features `[nodes, batch, channels]` are `nodes * batch` rows of `channels` columns.
 struct View {
   std::byte* data = nullptr;
@@ -24,6 +25,10 @@ struct View {
   [[nodiscard]] constexpr View columns(std::int64_t first, std::int64_t count) const {
     return {rows == 0 ? data : data + first * element_bytes, rows, count, stride, element_bytes};
   }
+  [[nodiscard]] constexpr View some_rows(std::int64_t first, std::int64_t count) const {
+    return {data + first * stride * element_bytes, count, cols, stride, element_bytes};
+  }
+  [[nodiscard]] constexpr bool is_bf16() const { return element_bytes == 2; }
   /// The same contiguous elements as one row.
   [[nodiscard]] constexpr View flat() const { return {data, 1, size(), size(), element_bytes}; }
   /// This one row, `count` times over.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <halograph/nn/module.hpp>
-#include <halograph/nn/steps.hpp>
+#include <halograph/nn/stages.hpp>
 
 namespace HALOGRAPH_PUBLIC halograph {
 
@@ -46,6 +46,9 @@ class Cell : public Module {
   /// node's, and follows sequences as they begin and end.
   [[nodiscard]] std::vector<Tensor> each_step(const Steps& steps, State& state,
                                               const Advance& advance) const;
+  /// The same loop for a cell that is defined as stages. Its state is {h} or {h, c}.
+  [[nodiscard]] std::vector<Tensor> run_stages(const Stages& stages, const Steps& steps,
+                                               State& state) const;
 
  private:
   friend class CellStack;

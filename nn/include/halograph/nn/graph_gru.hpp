@@ -21,9 +21,6 @@ class GraphGru : public FilterCell {
   /// One step.
   [[nodiscard]] Tensor operator()(const DeviceGraph& graph, const Tensor& x,
                                   const Tensor& state = {}) const;
-
- private:
-  [[nodiscard]] std::vector<Tensor> run(const Steps& steps, State& state) const override;
 };
 
 /// Seo et al.'s cell, on Chebyshev filters.

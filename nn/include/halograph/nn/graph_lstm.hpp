@@ -8,28 +8,26 @@ namespace HALOGRAPH_PUBLIC halograph {
 /// The parameters' columns are in the order i, g, f, o, and the state is {h, c}.
 class GraphLstm : public FilterCell {
  protected:
-  GraphLstm(Context& ctx, const Kind& kind, const Options& options, bool peepholes);
-
- private:
-  [[nodiscard]] std::vector<Tensor> run(const Steps& steps, State& state) const override;
-  [[nodiscard]] std::vector<Tensor> run_fused(const Steps& steps, State& state,
-                                              const Prepared& in) const;
-
-  Tensor peepholes_;
+  using FilterCell::FilterCell;
 };
 
 /// Seo et al.'s cell, on Chebyshev filters, with the parameter `peepholes` `[3, hidden]`.
 class GConvLstm : public GraphLstm {
  public:
   GConvLstm(Context& ctx, const Options& options, Basis basis = Basis::chebyshev)
-      : GraphLstm(ctx, {"gconv_lstm", 4, 2, basis}, options, true) {}
+      : GraphLstm(ctx,
+                  {.name = "gconv_lstm", .basis = basis, .gating = Gating::lstm, .peepholes = true},
+                  options) {}
 };
 
 /// Chen et al.'s cell, which filters its state but not its inputs. With no hops it is a plain LSTM.
 class GcLstm : public GraphLstm {
  public:
   GcLstm(Context& ctx, const Options& options, Basis basis = Basis::chebyshev)
-      : GraphLstm(ctx, {"gc_lstm", 4, 2, basis, false}, options, false) {}
+      : GraphLstm(
+            ctx,
+            {.name = "gc_lstm", .basis = basis, .gating = Gating::lstm, .filters_inputs = false},
+            options) {}
 };
 
 }  // namespace halograph

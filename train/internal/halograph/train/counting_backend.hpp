@@ -20,6 +20,7 @@ class CountingBackend final : public kernels::Backend {
 
   [[nodiscard]] Device device() const override { return real_->device(); }
   [[nodiscard]] Precision precision() const override { return real_->precision(); }
+  [[nodiscard]] bool uses_tiles() const override { return real_->uses_tiles(); }
   [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const override {
     return real_->fused_parts(shape);
   }

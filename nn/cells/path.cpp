@@ -1,0 +1,62 @@
+#include "cells/path.hpp"
+
+#include "cells/input_terms.hpp"
+#include "layers/filter_product.hpp"
+#include "layers/filter_terms.hpp"
+
+namespace halograph {
+namespace {
+
+bool inputs_want_gradient(const Steps& steps) {
+  if (steps.stacked().defined()) return Gradient(steps.stacked()).wanted();
+  for (std::int64_t step = 0; step < steps.size(); ++step) {
+    if (Gradient(steps.x(step)).wanted()) return true;
+  }
+  return false;
+}
+
+/// Rows that are so few that launching kernels takes longer than their work.
+constexpr std::int64_t few_rows = 1 << 15;
+
+std::int64_t width_for(const Context& ctx, std::int64_t hidden, std::int64_t rows) {
+  if (!ctx.uses_tiles()) return hidden;
+  if (hidden > 64 || (hidden < 16 && rows > few_rows)) return (hidden + 7) / 8 * 8;
+  return hidden <= 32 ? 32 : 64;
+}
+
+}  // namespace
+
+CellPath choose_path(const Stages& stages, const Steps& steps) {
+  const Context& ctx = stages.bias.context();
+  const int gates = definition_of(stages.gating).gates;
+  CellPath path{stages.bias.size() / gates};
+  const std::int64_t width =
+      width_for(ctx, path.hidden, steps.graph(0).placement().mean_rows() * steps.batch());
+  const bool projects = padded_width(stages.input.dim(0)) > width || inputs_want_gradient(steps);
+  // Where the inputs come as products, the stages multiply only a column of ones.
+  path.shape = {gates, static_cast<int>(width), static_cast<int>(stages.filter.terms()),
+                static_cast<int>(padded_width(projects ? 0 : stages.input.dim(0)))};
+  if (!ctx.uses_tiles()) {
+    path.why_not_fused = "fusing needs tf32 or bf16, on a GPU of compute capability 8.0 or more";
+  } else if (!path.shape.fits_tiles()) {
+    path.why_not_fused = "fusing needs 16 to 64 hidden channels, and a filter of at most 5 terms";
+  } else if (ctx.fused_parts(path.shape) == 0) {
+    path.why_not_fused = "fusing needs more shared memory than this GPU has";
+  }
+  path.projects = projects && path.fused();
+  path.tiles = path.fused() ? hops_in_tiles(steps.graph(0), stages.filter)
+                            : product_hops_in_tiles(steps.graph(0), stages.filter, width);
+  return path;
+}
+
+std::string CellPath::describe() const {
+  std::string text = fused() ? "fused" : "with library products";
+  if (shape.terms > 1) text += tiles ? ", on tiles of the graph" : ", on sparse products";
+  return fused() ? text : text + ", since " + std::string(why_not_fused);
+}
+
+std::string_view why_not_fused(const Stages& stages, const Steps& steps) {
+  return choose_path(stages, steps).why_not_fused;
+}
+
+}  // namespace halograph

@@ -1,0 +1,177 @@
+#include "layers/filter_product.hpp"
+
+#include <fmt/format.h>
+
+#include <halograph/core/ops.hpp>
+#include <halograph/parallel/rows.hpp>
+#include <halograph/parallel/tiled_filter.hpp>
+
+#include "layers/filter_terms.hpp"
+
+namespace halograph {
+namespace {
+
+using kernels::Copies;
+using kernels::Gemm;
+using kernels::Transposed;
+using kernels::View;
+
+/// Products and tile hops are fastest on rows of whole runs.
+constexpr std::int64_t run = 8;
+constexpr std::int64_t narrowest_in_tiles = 32;
+
+View last_columns(const View& view, std::int64_t count) {
+  return view.columns(view.cols - count, count);
+}
+
+View last_rows(const View& view, std::int64_t count) {
+  return view.some_rows(view.rows - count, count);
+}
+
+/// The bias is the row of a column of ones, so that it takes no kernel of its own.
+FilterProduct product_for(Filter filter, const Tensor& weight, const Tensor& bias) {
+  Context& ctx = weight.context();
+  std::int64_t channels = weight.dim(0) / filter.terms();
+  if (ctx.uses_tiles() && filter.hops > 0 && channels >= run)
+    channels = (channels + run - 1) / run * run;
+  std::vector<Tensor> rows = {with_terms_padded(weight, filter.terms(), channels)};
+  std::int64_t count = rows[0].dim(0);
+  if (bias.defined()) {
+    rows.push_back(unsqueeze(bias, 0));
+    ++count;
+  }
+  if (count % run != 0) rows.push_back(Tensor::zeros(ctx, {run - count % run, weight.dim(1)}));
+  return {{filter, channels}, rows.size() == 1 ? dense(rows[0]) : concat(rows)};
+}
+
+}  // namespace
+
+StoredMatrix::StoredMatrix(Context& ctx, std::int64_t rows, std::int64_t cols, bool bf16)
+    : view{nullptr, rows, cols, cols, bf16 ? 2 : ctx.element_bytes()} {
+  memory = Buffer(ctx, view.size() * view.element_bytes);
+  view.data = memory.data();
+}
+
+FilterProduct::FilterProduct(const Options& options, const Tensor& weight)
+    : options_(options),
+      weight_(weight),
+      d_weight_(weight),
+      extra_(weight.dim(0) - term_columns() + (options.has_own ? 0 : options.channels)) {
+  stored_.view = weight.view();
+  if (!options.bf16) return;
+  stored_ = {weight.context(), weight.dim(0), weight.dim(1), true};
+  weight.context().run(Copies().add(weight.view(), {stored_.view}));
+}
+
+bool product_hops_in_tiles(const DeviceGraph& graph, Filter filter, std::int64_t channels) {
+  return channels >= narrowest_in_tiles && channels % run == 0 &&
+         graph.context().grid().shards == 1 && hops_in_tiles(graph, filter);
+}
+
+StoredMatrix FilterProduct::operand(const Rows& rows, const std::optional<View>& x,
+                                    const View& extra) const {
+  Context& ctx = weight_.context();
+  StoredMatrix all(ctx, rows.count(), (x ? term_columns() : 0) + extra_, options_.bf16);
+  Copies copies;
+  copies.add(extra, {last_columns(all.view, extra_)}, 1);
+  // A tile hop can copy x as it reads it.
+  const bool direct = x && in_tiles(rows.graph) && x->cols == options_.channels &&
+                      reinterpret_cast<std::uintptr_t>(x->data) % 16 == 0;
+  if (x && !direct) {
+    copies.add(*x, {all.view.columns(0, x->cols)});
+    copies.add({}, {all.view.columns(x->cols, options_.channels - x->cols)});
+  }
+  ctx.run(copies);
+  if (!x) return all;
+  const View terms = all.view.columns(0, term_columns());
+  if (in_tiles(rows.graph)) {
+    rows.graph.tiled(options_.filter, false).expand(direct ? x->data : nullptr, terms, rows.batch);
+  } else {
+    expand_in_place(rows.graph, options_.filter, side_by_side(terms, options_.filter), rows.batch);
+  }
+  return all;
+}
+
+void FilterProduct::multiply(const View& operand, std::int64_t first, const View& out) const {
+  const std::int64_t depth = std::min(operand.cols, weight_.dim(0));
+  weight_.context().run(Gemm{last_columns(operand, depth),
+                             last_rows(stored_.view, depth).columns(first, out.cols),
+                             {out}});
+}
+
+StoredMatrix FilterProduct::multiply_back(const Rows& rows, const View& operand, std::int64_t first,
+                                          const View& upstream, bool to_x,
+                                          const Gradient& d_extra) const {
+  Context& ctx = weight_.context();
+  const std::int64_t depth = std::min(operand.cols, weight_.dim(0));
+  if (d_weight_.wanted()) {
+    const View sums = last_rows(d_weight_.accumulator(), depth).columns(first, upstream.cols);
+    ctx.run(Gemm{last_columns(operand, depth), upstream, {sums, true}, Transposed::a});
+  }
+  if (!to_x && !d_extra.wanted()) return {};
+
+  // Rows that end within a run would slow the product more than a few idle columns do.
+  const std::int64_t extra = d_extra.wanted() || term_columns() % 4 != 0 ? extra_ : 0;
+  const std::int64_t found = (to_x ? depth - extra_ : 0) + extra;
+  StoredMatrix all(ctx, operand.rows, (to_x ? term_columns() : 0) + extra, options_.bf16);
+  const View weights = stored_.view.some_rows(weight_.dim(0) - extra_ + extra - found, found);
+  ctx.run(Gemm{upstream,
+               weights.columns(first, upstream.cols),
+               {last_columns(all.view, found)},
+               Transposed::b});
+  if (d_extra.wanted()) ctx.run(Copies().add(last_columns(all.view, extra), d_extra.destination()));
+  if (!to_x) return {};
+
+  const Filter filter = options_.filter;
+  const View terms = all.view.columns(0, term_columns());
+  if (in_tiles(rows.graph)) {
+    rows.graph.tiled(filter, true).contract(terms, rows.batch, options_.has_own);
+  } else {
+    contract_in_place(rows.graph, filter, side_by_side(terms, filter), rows.batch,
+                      options_.has_own);
+  }
+  all.view = all.view.columns(0, options_.channels);
+  return all;
+}
+
+Tensor with_whole_runs(const Tensor& x, int axis) {
+  return x.dim(axis) % run == 0 ? x : pad(x, axis, 0, run - x.dim(axis) % run);
+}
+
+Tensor with_terms_padded(const Tensor& weight, std::int64_t terms, std::int64_t width) {
+  const std::int64_t channels = weight.dim(0) / terms;
+  if (channels == width) return weight;
+  return flatten(pad(unflatten(weight, 0, {terms, channels}), 1, 0, width - channels), 0, 1);
+}
+
+void require_inputs(std::string_view layer, const DeviceGraph& graph, const Tensor& x,
+                    std::int64_t channels) {
+  graph.placement().require_features(layer, x);
+  if (x.dim(-1) == channels) return;
+  throw Error(fmt::format("{}: takes {} input channels, but got shape {}", layer, channels,
+                          to_string(x.shape())));
+}
+
+Tensor filter_product(const DeviceGraph& graph, Filter filter, const Tensor& x, const Tensor& key,
+                      const std::function<std::array<Tensor, 2>()>& parts) {
+  const auto product = once_a_pass({key}, {static_cast<int>(filter.basis), filter.hops}, [&] {
+    const auto [weight, bias] = parts();
+    return std::make_shared<const FilterProduct>(product_for(filter, weight, bias));
+  });
+  return on_rows(x, [&](const Tensor& own) {
+    const std::int64_t batch = own.dim(1);
+    Result result("filter", {own, product->weight()},
+                  {own.dim(0), batch, product->weight().dim(1)});
+    const StoredMatrix operand = product->operand({graph, batch}, own.view(), {});
+    product->multiply(operand.view, 0, result.view());
+    return result.with_backward([graph, product, operand, batch, channels = own.dim(2),
+                                 d_x = Gradient(own)](View upstream) {
+      const StoredMatrix found =
+          product->multiply_back({graph, batch}, operand.view, 0, upstream, d_x.wanted(), {});
+      if (d_x.wanted())
+        graph.context().run(Copies().add(found.view.columns(0, channels), d_x.destination()));
+    });
+  });
+}
+
+}  // namespace halograph
