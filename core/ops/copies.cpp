@@ -140,10 +140,10 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   ctx.run(op);
   return result
       .with_backward([&ctx, op, list, d_x = Gradient(in)](View upstream) {
-        const Buffer keys(ctx, 2 * op.count * sizeof(std::int64_t));
-        std::int64_t* sorted = keys.as<std::int64_t>() + op.count;
-        ctx.run(kernels::TakeKeys{op.indices, op.rows, op.count, keys.as<std::int64_t>()});
-        ctx.run(kernels::SortKeys{keys.as<std::int64_t>(), sorted, op.count});
+        const Buffer keys(ctx, op.count * sizeof(std::int64_t));
+        std::int64_t* sorted = keys.as<std::int64_t>();
+        ctx.run(kernels::TakeKeys{op.indices, op.rows, op.count, sorted});
+        ctx.run(kernels::SortKeys{sorted, op.count});
         ctx.run(kernels::TakeGradient{upstream, sorted, d_x.destination(), op.rows, op.count,
                                       op.inner});
       })

@@ -101,7 +101,7 @@ void Arithmetic<T>::operator()(const NormaliseRowsGradient& op) const {
 
 template <class T>
 void Arithmetic<T>::operator()(const SortKeys& op) const {
-  std::sort(op.out, std::copy_n(op.in, op.count, op.out));
+  std::sort(op.keys, op.keys + op.count);
 }
 
 template <class T>

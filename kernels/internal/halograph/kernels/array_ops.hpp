@@ -104,11 +104,10 @@ struct TakeKeys {
 
 struct SortKeys {
   static constexpr const char* name = "sort";
-  const std::int64_t* in = nullptr;
-  std::int64_t* out = nullptr;
+  std::int64_t* keys = nullptr;
   std::int64_t count = 0;
 
-  void memory(const auto& list) const { list(in, out); }
+  void memory(const auto& list) const { list(keys); }
   bool operator==(const SortKeys&) const = default;
 };
 
