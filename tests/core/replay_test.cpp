@@ -39,6 +39,23 @@ Outcome train_on_changing_inputs(Context& ctx) {
   return outcome;
 }
 
+TEST_P(Replay, SortsTheIndicesOfATakeInsideTheStep) {
+  launch(on(), [](Context& ctx) {
+    const Tensor table = Tensor::zeros(ctx, {3}).with_gradient();
+    std::vector<std::int64_t> rows(30'000);
+    const Tensor indices = Tensor::from(ctx, {std::ssize(rows)}, rows);
+    Gradients gradients({table});
+    for (int step = 0; step < 6; ++step) {
+      for (int i = 0; i < std::ssize(rows); ++i) rows[i] = i % 3 == 0 ? step % 2 : 2;
+      indices.assign(rows);
+      gradients.compute([&] { return sum(take(table, indices)); });
+      EXPECT_EQ(table.grad().to_vector<double>(),
+                (Values{step % 2 == 0 ? 1e4 : 0, step % 2 == 0 ? 0 : 1e4, 2e4}));
+    }
+    EXPECT_GT(ctx.step_counts().replayed, 0);
+  });
+}
+
 TEST_P(Replay, GivesTheBitsOfEagerStepsOnChangingInputs) {
   LaunchOptions options = on();
   Outcome replayed = run(options, train_on_changing_inputs);
