@@ -40,10 +40,41 @@ class NodeFinder {
   HostArray<std::int32_t> table_;
 };
 
+/// Edges and their features, in the given order.
+struct GivenEdges {
+  std::vector<Edge> edges;
+  std::vector<float> features;
+};
+
+/// At least those that reach a listed node. Of a short list, they cost no look at the others.
+GivenEdges edges_into(const Snapshot& whole, std::span<const NodeId> listed) {
+  const auto targets = whole.edges().targets();
+  if (64 * listed.size() >= targets.size())
+    return {whole.given_edges(), whole.given_features().values};
+  std::vector<std::size_t> found;
+  for (const NodeId node : listed) {
+    for (auto at = std::ranges::lower_bound(targets, node); at != targets.end() && *at == node;
+         ++at)
+      found.push_back(at - targets.begin());
+  }
+  std::ranges::sort(found, {}, [&](std::size_t edge) { return whole.given_position(edge); });
+  const std::size_t channels = whole.edge_channels();
+  GivenEdges some;
+  some.edges.reserve(found.size());
+  for (const std::size_t edge : found) {
+    some.edges.push_back(whole.edges()[edge]);
+    const auto own = whole.edge_features().subspan(edge * channels, channels);
+    some.features.insert(some.features.end(), own.begin(), own.end());
+  }
+  return some;
+}
+
 /// The snapshot with only the listed nodes. With `renumber` the others are gone, else absent.
 Snapshot part_of(const Snapshot& whole, std::span<const NodeId> listed, bool renumber) {
-  const NodeFinder place_of(listed, whole.nodes(), std::ssize(whole.edges()));
-  if (std::ssize(listed) == whole.nodes()) return whole;
+  const bool keeps_all = std::ssize(listed) == whole.nodes();
+  auto [edges, features] = keeps_all ? GivenEdges() : edges_into(whole, listed);
+  const NodeFinder place_of(listed, whole.nodes(), std::ssize(edges));
+  if (keeps_all) return whole;
   const auto moved = [&](NodeId node) { return renumber ? NodeId{place_of(node)} : node; };
 
   std::vector<NodeId> present;
@@ -51,8 +82,6 @@ Snapshot part_of(const Snapshot& whole, std::span<const NodeId> listed, bool ren
   for (const NodeId node : all_listed ? listed : whole.present_nodes()) {
     if (all_listed || place_of(node) >= 0) present.push_back(moved(node));
   }
-  std::vector<Edge> edges = whole.given_edges();
-  std::vector<float> features = whole.given_features().values;
   const std::size_t channels = whole.edge_channels();
   std::size_t kept = 0;
   for (std::size_t i = 0; i < edges.size(); ++i) {

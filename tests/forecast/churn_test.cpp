@@ -175,6 +175,23 @@ TEST_P(Churn, AnyGridAndAStreamGiveOneRanksResults) {
   }
 }
 
+TEST(FewNodesOfALargeGraph, KeepTheirEdgesAndFeaturesInTheGivenOrder) {
+  std::vector<Edge> edges;
+  EdgeFeatures features{1};
+  for (int i = 0; i < 1000; ++i) {
+    edges.push_back({NodeId{i * 7 % 10}, NodeId{i * 13 % 23}});
+    features.values.push_back(static_cast<float>(i));
+  }
+  std::vector<float> expected;
+  for (int i = 0; i < 1000; ++i) {
+    const auto listed = [](NodeId node) { return node == NodeId{2} || node == NodeId{9}; };
+    if (listed(edges[i].source) && listed(edges[i].target)) expected.push_back(features.values[i]);
+  }
+  const Snapshot cut = Snapshot(23, edges, features).cut_to(std::vector{NodeId{2}, NodeId{9}});
+  EXPECT_GT(expected.size(), 10);
+  EXPECT_EQ(cut.given_features().values, expected);
+}
+
 TEST_P(Churn, MemoryFollowsTheActiveNodes) {
   const auto trained = [](int days) { return train(visitors(days, 0), brief("default", on(), 1)); };
   const Training few = trained(60);

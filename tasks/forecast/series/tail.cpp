@@ -14,13 +14,15 @@ Tail::Tail(const SeriesReader& reader, std::size_t sequence, std::vector<NodeId>
       before_(reader.fresh(sequence, nodes_)),
       readings_(reader.read(sequence, nodes_, steps_)),
       settled_(nodes_.size(), steps_.begin == 0) {
-  if (steps_.begin == 0) return;
+  if (all_settled()) return;
+  settle_where([&](std::int64_t cell) { return !(*before_.scales)[cell].own; });
+  if (all_settled()) return;
   const LocalSeries series = until(steps_.end);
   settle_where([&](std::int64_t cell) {
     for (std::int64_t step = steps_.begin; step < steps_.end; ++step) {
       if (series.belief(step, cell) > Belief::believed) return true;
     }
-    return !series.scales()[cell].own;
+    return false;
   });
 }
 
@@ -33,7 +35,7 @@ LocalSeries Tail::until(std::int64_t end) const {
 }
 
 void Tail::settle_gaps(Range steps) {
-  if (steps_.begin == 0) return;
+  if (all_settled()) return;
   const LocalSeries series = until(steps.end);
   settle_where([&](std::int64_t cell) {
     return std::isnan(series.latest(steps.begin, cell)) ||

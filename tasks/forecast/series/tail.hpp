@@ -15,7 +15,6 @@ class Tail {
   Tail(const SeriesReader& reader, std::size_t sequence, std::vector<NodeId> nodes,
        std::int64_t count);
 
-  [[nodiscard]] std::int64_t first_step() const { return steps_.begin; }
   [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
   /// The series up to a step, which has not seen that one.
   [[nodiscard]] LocalSeries until(std::int64_t end) const;
@@ -27,6 +26,9 @@ class Tail {
   void settle_all();
 
  private:
+  [[nodiscard]] bool all_settled() const {
+    return std::find(settled_.begin(), settled_.end(), false) == settled_.end();
+  }
   /// Settles the nodes with a cell that a model reads and for which `unsure(cell)` holds.
   void settle_where(const std::function<bool(std::int64_t cell)>& unsure);
 

@@ -35,16 +35,19 @@ std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int6
   return (std::find(given.begin(), given.end(), 0) - given.begin()) / known;
 }
 
-/// Throws unless the data has all that a forecast of `steps` from `origin` reads.
-void require_inputs(Context& ctx, const Dataset& dataset, const LocalSeries& series,
-                    std::int64_t origin, int window, int steps) {
-  const Channels& channels = series.channels();
+void require_past(const Dataset& dataset, std::int64_t origin, int window) {
   if (origin < (dataset.independent ? 1 : window)) {
     throw Error(fmt::format("the model reads {} steps to make a forecast, but the data has {}",
                             window, origin));
   }
+}
+
+/// Throws unless the data has the known features for a forecast of `steps` from `origin`.
+void require_known(Context& ctx, const Dataset& dataset, const LocalSeries& series,
+                   std::int64_t origin, int steps) {
+  const Channels& channels = series.channels();
   const std::int64_t needed = whole_horizons(steps, channels);
-  const std::int64_t given = channels.known > 0 ? steps_with_known(ctx, series, origin) : needed;
+  const std::int64_t given = steps_with_known(ctx, series, origin);
   if (given < needed) {
     throw Error(fmt::format(
         "the model needs {} for the {} step(s) after the last reading, but the data has {}: add "
@@ -58,8 +61,7 @@ void require_inputs(Context& ctx, const Dataset& dataset, const LocalSeries& ser
 std::vector<double> known_from(const LocalSeries& series, std::int64_t origin, int steps) {
   const Channels& channels = series.channels();
   std::vector<double> known;
-  for (std::int64_t step = origin;
-       channels.known > 0 && step < origin + whole_horizons(steps, channels); ++step) {
+  for (std::int64_t step = origin; step < origin + whole_horizons(steps, channels); ++step) {
     for (std::int64_t cell = 0; cell < series.cells(); ++cell) {
       if (channels.is_known(cell % channels.features))
         known.push_back(series.observed(step, cell) ? series.latest(step, cell) : NAN);
@@ -122,7 +124,7 @@ class Windows::Forecasting {
 
   [[nodiscard]] Ending ending_of(std::int64_t sequence) const {
     // So that a short gap at the window's start needs no further read.
-    constexpr std::int64_t margin = 16;
+    const std::int64_t margin = options_.idle ? 0 : 16;
     const Channels& channels = data_.channels();
     const Sequence& own = data_.dataset.sequences[sequence];
     const NodeList rows = data_.graphs.rows_of(sequence);
@@ -138,11 +140,16 @@ class Windows::Forecasting {
                     own.steps(),
                     rows != nullptr};
       if (options_.carry_state) ending.tail.settle_all();
-      const LocalSeries all = ending.tail.until(own.steps());
-      if (channels.known > 0) ending.origin = after_last_target(ctx_, all);
-      if (all.first_step() > std::max<std::int64_t>(ending.origin - needed, 0)) continue;
-      require_inputs(ctx_, data_.dataset, all, ending.origin, options_.window, steps);
-      ending.known = known_from(all, ending.origin, steps);
+      if (channels.known > 0) {
+        const LocalSeries all = ending.tail.until(own.steps());
+        ending.origin = after_last_target(ctx_, all);
+        if (all.first_step() > std::max<std::int64_t>(ending.origin - needed, 0)) continue;
+        require_past(data_.dataset, ending.origin, options_.window);
+        require_known(ctx_, data_.dataset, all, ending.origin, steps);
+        ending.known = known_from(all, ending.origin, steps);
+      } else {
+        require_past(data_.dataset, ending.origin, options_.window);
+      }
       ending.tail.settle_gaps(window_before(ending.origin));
       if (const ActiveSeries* lists = data_.reader.active(sequence))
         ending.active = lists->nodes_in(window_before(ending.origin));

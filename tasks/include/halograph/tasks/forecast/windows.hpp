@@ -55,6 +55,7 @@ class Windows {
   [[nodiscard]] const Channels& channels() const;
   [[nodiscard]] std::int64_t inputs() const { return channels().inputs(); }
   [[nodiscard]] std::int64_t outputs() const { return channels().outputs(); }
+  /// With `idle`, each window has a placement of its own instead.
   [[nodiscard]] const Placement& placement(std::size_t sequence = 0) const;
   [[nodiscard]] const Scaler& scaler() const;
   /// This rank's nodes, over all sequences.
