@@ -16,11 +16,13 @@ namespace HALOGRAPH_PUBLIC halograph {
 
 /// This rank's part of `values`: the whole graph's `[..., edges, batch, channels]`.
 template <class T = float>
-[[nodiscard]] Tensor scatter_edges(const DeviceGraph& graph, const std::vector<T>& values,
-                                   const Shape& shape);
+[[nodiscard]] HALOGRAPH_PUBLIC Tensor scatter_edges(const DeviceGraph& graph,
+                                                    const std::vector<T>& values,
+                                                    const Shape& shape);
 /// The reverse of `scatter_edges`, on every rank. Collective.
 template <class T = float>
-[[nodiscard]] std::vector<T> gather_edges(const DeviceGraph& graph, const Tensor& features);
+[[nodiscard]] HALOGRAPH_PUBLIC std::vector<T> gather_edges(const DeviceGraph& graph,
+                                                           const Tensor& features);
 /// This shard's rows of a whole `[..., edges, batch, channels]`, such as a parameter.
 [[nodiscard]] Tensor own_edges(const DeviceGraph& graph, const Tensor& whole);
 
