@@ -105,7 +105,7 @@ struct Queue {
   Scratch& scratch;
   KernelLimits& kernels;
   bool bf16;
-  /// Whether the last kernel wrote tiles or packed weights, which others read before they wait.
+  /// Whether the last kernel wrote packed weights, which others read before they wait.
   bool& wrote_tables;
 };
 

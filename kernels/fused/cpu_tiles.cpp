@@ -89,7 +89,7 @@ struct Task {
     const auto* weights = reinterpret_cast<const float*>(own.weights);
     for (int i = 0; i < own.block_count * block_sources; ++i) {
       const bool remote = own.sources[i] >= rows.owned;
-      const std::int32_t node = own.sources[i] + (remote ? -rows.owned : own.source_shift);
+      const std::int32_t node = own.sources[i] - (remote ? rows.owned : 0);
       for (int col = 0; col < hidden; ++col) {
         const float value = at(node, col, stride).load(remote ? term.received : term.source);
         for (int row = 0; row < own.rows; ++row) {
@@ -176,19 +176,18 @@ void run_backward(const GateStage& op, const Task& task) {
 }  // namespace
 
 void Tiles::operator()(const TileHop& op) const {
-  for_each_task(op.bf16, op.rows, op.hidden, op.source != nullptr ? op.hidden : op.stride,
-                [&](const Task& task) {
-                  Block sum = Block::Zero(task.tile().rows, op.hidden);
-                  for (int i = 0; i < op.count; ++i) {
-                    sum += op.factors.at(i) * task.term(op.terms.at(i));
-                    if (op.out.at(i) == nullptr) continue;
-                    const auto store = [&](const At& at, int row, int col) {
-                      at.in_rows(op.stride, 0).store(op.out.at(i), sum(row, col));
-                    };
-                    task.each(store, op.hidden);
-                    sum.setZero();
-                  }
-                });
+  for_each_task(op.bf16, op.rows, op.hidden, op.stride, [&](const Task& task) {
+    Block sum = Block::Zero(task.tile().rows, op.hidden);
+    for (int i = 0; i < op.count; ++i) {
+      sum += op.factors.at(i) * task.term(op.terms.at(i));
+      if (op.out.at(i) == nullptr) continue;
+      const auto store = [&](const At& at, int row, int col) {
+        at.in_rows(op.stride, 0).store(op.out.at(i), sum(row, col));
+      };
+      task.each(store, op.hidden);
+      sum.setZero();
+    }
+  });
 }
 
 void Tiles::operator()(const PackGates& op) const {

@@ -57,8 +57,6 @@ class TileTask {
     return start - chunk_.column;
   }
 
-  __device__ void set_stride(int stride) { chunk_.stride = stride; }
-
   __device__ bool empty() const { return rows_ == 0; }
 
   /// A short tile's missing rows read its first one. A branch here would keep loads from
@@ -131,7 +129,7 @@ class TileTask {
   /// A thread needs its channels of sources 2t and 2t + 1, and loads in that pattern meet four-way
   /// bank conflicts in the L1 cache. So wide rows are loaded a cache line to eight neighbouring
   /// threads, and then shuffled.
-  static constexpr bool shuffles = Hidden > 32;
+  static constexpr bool shuffles = Hidden > 32 || Chunked;
   using Vector = Run<Stored, Rows::width>;
 
   struct Block {
@@ -205,8 +203,7 @@ class TileTask {
   __device__ Rows gather(const TileTerm* terms, int k, int2 pairs) const {
     const Tile& tile = tiles_[k];
     const int first_channel = shuffles ? lane() % 8 * Rows::width : Rows::channel(0, lane_g());
-    const std::byte* own =
-        terms[k].source + (offset(tile.source_shift, Hidden) + first_channel) * sizeof(Stored);
+    const std::byte* own = terms[k].source + (offset(0, Hidden) + first_channel) * sizeof(Stored);
     const std::byte* remote =
         terms[k].received + (offset(-all_.owned, Hidden) + first_channel) * sizeof(Stored);
     const unsigned node_bytes =

@@ -74,10 +74,7 @@ StoredMatrix FilterProduct::operand(const Rows& rows, const std::optional<View>&
   StoredMatrix all(ctx, rows.count(), (x ? term_columns() : 0) + extra_, options_.bf16);
   Copies copies;
   copies.add(extra, {last_columns(all.view, extra_)}, 1);
-  // A tile hop can copy x as it reads it.
-  const bool direct = x && in_tiles(rows.graph) && x->cols == options_.channels &&
-                      reinterpret_cast<std::uintptr_t>(x->data) % 16 == 0;
-  if (x && !direct) {
+  if (x) {
     copies.add(*x, {all.view.columns(0, x->cols)});
     copies.add({}, {all.view.columns(x->cols, options_.channels - x->cols)});
   }
@@ -85,7 +82,7 @@ StoredMatrix FilterProduct::operand(const Rows& rows, const std::optional<View>&
   if (!x) return all;
   const View terms = all.view.columns(0, term_columns());
   if (in_tiles(rows.graph)) {
-    rows.graph.tiled(options_.filter, false).expand(direct ? x->data : nullptr, terms, rows.batch);
+    rows.graph.tiled(options_.filter, false).expand(terms, rows.batch);
   } else {
     expand_in_place(rows.graph, options_.filter, side_by_side(terms, options_.filter), rows.batch);
   }

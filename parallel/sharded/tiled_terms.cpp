@@ -11,19 +11,16 @@ kernels::TileHop hop_on(const kernels::TileRows& rows, Filter filter, const kern
 
 }  // namespace
 
-void TiledFilter::expand(const std::byte* x, kernels::View terms, std::int64_t batch) const {
+void TiledFilter::expand(kernels::View terms, std::int64_t batch) const {
   kernels::TileHop op = hop_on(all_rows(batch), filter_, terms);
-  op.source = x;
-  if (x != nullptr) op.add({x}, 1, terms.data);
   for (int hop = 1; hop <= filter_.hops; ++hop) {
     for (int index = 0; index < filter_.chains(); ++index) {
       const Chain& chain = chains_[index];
       const auto term = [&](int hops) {
         return terms.columns(std::int64_t{filter_.term(index, hops)} * op.hidden, 0).data;
       };
-      if (composed_ || hop == 1) {
-        op.add({x != nullptr ? x : term(0), (hop == 1 ? chain.one_hop : chain.two_hops).tiles()}, 1,
-               term(hop));
+      if (composed_) {
+        op.add({term(0), (hop == 1 ? chain.one_hop : chain.two_hops).tiles()}, 1, term(hop));
       } else {
         op.add({term(hop - 1), chain.one_hop.tiles(), nullptr,
                 filter_.recurs(hop) ? term(hop - 2) : nullptr},

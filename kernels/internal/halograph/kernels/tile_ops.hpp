@@ -34,7 +34,6 @@ struct alignas(16) Tile {
   std::int32_t block_count = 0;
   std::int32_t first_row = 0;
   std::int32_t rows = 0;
-  std::int32_t source_shift = 0;
 };
 
 /// The rows that an op computes. All of its matrices are cut into tiles alike.
@@ -64,10 +63,8 @@ struct TileHop {
   static constexpr const char* name = "hop";
   TileRows rows;
   std::int32_t hidden = 0;
-  std::int32_t stride = 0;  ///< From one row to the next, in all arrays but `source`.
+  std::int32_t stride = 0;  ///< From one row to the next, in all of its arrays.
   bool bf16 = false;        ///< Whether they hold that, whatever the back end's storage.
-  /// If set, all terms read this contiguous array, and one warp takes all of the sums.
-  const std::byte* source = nullptr;
   std::int32_t count = 0;
   std::array<TileTerm, most_terms> terms{};
   std::array<float, most_terms> factors{};

@@ -34,8 +34,8 @@ class TiledFilter {
   // These two work in place on a matrix that has the terms side by side, and need a graph that is
   // not sharded.
 
-  /// Finds the terms of a contiguous `x`, or without one the others from the first.
-  void expand(const std::byte* x, kernels::View terms, std::int64_t batch) const;
+  /// Finds the other terms from the first.
+  void expand(kernels::View terms, std::int64_t batch) const;
   /// Of the transpose: the adjoint of `expand`. The first term gets the others' share of its
   /// gradient, and is overwritten unless it `has_own`.
   void contract(kernels::View terms, std::int64_t batch, bool has_own) const;
