@@ -26,6 +26,7 @@ struct Setup {
   int nodes = 0;
   int count = 0;
   int features = 2;
+  bool train_only = false;
   std::size_t limit = std::size_t{160} << 20U;
 
   [[nodiscard]] TrainOptions training() const {
@@ -119,6 +120,7 @@ Costs measure(const Setup& setup, const Dataset& dataset, TrainOptions options, 
   figures["set_up_s"] = whole - training.seconds;
   figures["device_mb"] = static_cast<double>(training.ranks[0].peak_bytes) / (1 << 20);
   const TrainedModel& model = costs.model = std::move(training.model);
+  if (setup.train_only) return costs;
   options.job.tell = nullptr;
   figures["evaluate_s"] = seconds_of([&] { std::ignore = evaluate(model, dataset, options.job); });
   figures["forecast_s"] =
@@ -289,6 +291,7 @@ int main(int count, char** words) {
     CLI::App app("Times forecasting on data of several shapes.", "halograph-bench-series");
     std::string mode;
     app.add_option("mode", mode)->required()->check(CLI::IsMember(modes));
+    app.add_flag("--train-only", setup.train_only, "Leaves out evaluate and forecast");
     app.add_option("--device", setup.device);
     app.add_option("--model", setup.model)->capture_default_str();
     app.add_option("--hidden", setup.hidden)->check(CLI::PositiveNumber);

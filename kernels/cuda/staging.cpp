@@ -32,7 +32,11 @@ bool Staging::try_upload(std::byte* to, std::span<const std::byte> from, cudaStr
 
   Page& page = pages_[current_];
   std::byte* slot = static_cast<std::byte*>(page.memory.get()) + page.used;
-  std::memcpy(slot, from.data(), from.size());
+  // One thread copies at a fraction of the speed of the bus.
+  constexpr std::size_t run = std::size_t{1} << 16U;
+#pragma omp parallel for if (from.size() >= 8 * run)
+  for (std::size_t first = 0; first < from.size(); first += run)
+    std::memcpy(slot + first, from.data() + first, std::min(run, from.size() - first));
   page.used += (from.size() + 255) / 256 * 256;
   check(cudaMemcpyAsync(to, slot, from.size(), cudaMemcpyHostToDevice, stream), "uploading");
   check(cudaEventRecord(page.copied.get(), stream), "uploading");

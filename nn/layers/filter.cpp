@@ -17,6 +17,8 @@ TermAt side_by_side(View terms, Filter filter) {
 
 void expand_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at, std::int64_t batch,
                      bool transposed) {
+  // Without tiles, a pass that records will want the transposes too.
+  graph.prepare(filter, graph.context().tape().recording && !hops_in_tiles(graph, filter));
   for (int chain = 0; chain < filter.chains(); ++chain) {
     const auto term = [&](int hop) { return at(filter.term(chain, hop)); };
     for (int hop = 1; hop <= filter.hops; ++hop) {

@@ -54,7 +54,8 @@ struct DeviceGraph::Data {
 
   /// Of a leaf. On several shards its `shard` must have been made.
   [[nodiscard]] ShardMatrix host_matrix(Matrix matrix) const;
-  [[nodiscard]] Propagator make_propagator(Matrix matrix);
+  /// Those that it lacks, side by side.
+  void make_propagators(const std::vector<Matrix>& matrices);
   [[nodiscard]] EdgeLists make_edge_lists();
 
   /// Each once, and the largest first, since they take longest.
@@ -62,11 +63,14 @@ struct DeviceGraph::Data {
   [[nodiscard]] static std::int64_t work_of(const std::vector<Data*>& graphs);
 
  private:
-  using Built = std::map<const Data*, ShardBlocks>;
-  /// The graphs' blocks, of which those that are not kept are left in `unkept`.
-  [[nodiscard]] std::vector<const ShardBlocks*> blocks_of(const std::vector<Data*>& graphs,
-                                                          Kind kind, Built& unkept) const;
-  void build_blocks(const std::vector<Data*>& graphs, Kind kind, Built& unkept) const;
+  using Built = std::map<std::pair<const Data*, Kind>, ShardBlocks>;
+
+  /// Builds the blocks that the graphs lack, and returns those that the graphs do not keep.
+  [[nodiscard]] Built build_blocks(const std::vector<Data*>& graphs,
+                                   const std::vector<Kind>& kinds) const;
+  void build_in_one_slab(const std::vector<std::pair<Data*, Kind>>& wanted, Built& unkept) const;
+  [[nodiscard]] static std::vector<const ShardBlocks*> blocks_of(const std::vector<Data*>& graphs,
+                                                                 Kind kind, const Built& unkept);
   [[nodiscard]] EdgeTables edge_tables() const;
 };
 

@@ -12,7 +12,7 @@ constexpr std::size_t alignment = 256;
 constexpr std::size_t largest_block = std::size_t{128} << 20U;
 /// A slab of a few times this goes up in runs, which need little pinned memory, and of which one
 /// travels while the next is copied there.
-constexpr std::size_t upload_run = std::size_t{1} << 20U;
+constexpr std::size_t upload_run = std::size_t{2} << 20U;
 
 /// Keeping a graph takes more host memory than a tiny one has edges, so only so many are kept.
 constexpr std::int64_t tiny_graph = 512;

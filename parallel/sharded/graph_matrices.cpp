@@ -7,6 +7,9 @@
 /// A device graph's edge tables, and its normalised matrices in compressed rows and in tiles.
 namespace halograph {
 
+/// The rows and edges from which one matrix keeps all threads busy.
+constexpr std::int64_t work_for_all_threads = 1 << 20;
+
 Halos DeviceGraph::Data::halos(Matrix matrix) {
   const Halos& along = halos();
   return against_edges(matrix.first, matrix.second) ? Halos{along.returned, along.gathered} : along;
@@ -26,71 +29,96 @@ EdgeTables DeviceGraph::Data::edge_tables() const {
           rows + std::ssize(shard->targets.halo)};
 }
 
-/// The graphs all have one store, or none. Their blocks are built side by side into one slab.
-void DeviceGraph::Data::build_blocks(const std::vector<Data*>& graphs, Kind kind,
-                                     Built& unkept) const {
+/// The graphs all have one store, or none.
+void DeviceGraph::Data::build_in_one_slab(const std::vector<std::pair<Data*, Kind>>& wanted,
+                                          Built& unkept) const {
   Context& ctx = context();
+  std::vector<Data*> graphs;
   std::vector<std::vector<CsrRoom>> rooms;
   std::vector<std::size_t> starts;
-  rooms.reserve(graphs.size());
-  starts.reserve(graphs.size());
+  graphs.reserve(wanted.size());
+  rooms.reserve(wanted.size());
+  starts.reserve(wanted.size());
   std::size_t bytes = 0;
-  for (const Data* graph : graphs) {
+  for (const auto& [graph, kind] : wanted) {
+    graphs.push_back(graph);
     starts.push_back(bytes);
     rooms.push_back(kind ? graph->host_matrix(*kind).rooms(ctx.element_bytes())
                          : graph->edge_tables().rooms());
     for (const CsrRoom& room : rooms.back()) bytes += room.bytes();
   }
+
   DeviceStore* const shared = graphs[0]->store.get();
   const Slab slab(ctx, bytes, shared);
-  std::vector<std::vector<HostCsr>> built(graphs.size());
-  for_each_task(std::ssize(graphs), work_of(graphs), [&](std::int64_t i) {
-    const Data& graph = *graphs[i];
+  std::vector<std::vector<HostCsr>> built(wanted.size());
+  // A few large matrices are faster one after another, each on all threads.
+  const std::int64_t count = std::ssize(wanted);
+  const std::int64_t work = work_of(graphs);
+  const bool in_turn = count < host_threads() && work / count > work_for_all_threads;
+  for_each_task(count, in_turn ? 0 : work, [&](std::int64_t i) {
+    const auto& [graph, kind] = wanted[i];
     std::byte* const memory = slab.host() + starts[i];
     if (kind) {
-      built[i] = graph.host_matrix(*kind).build(rooms[i], memory);
+      built[i] = graph->host_matrix(*kind).build(rooms[i], memory);
     } else {
-      built[i] = graph.edge_tables().build(
-          graph.shard ? EdgeEnds(*graph.shard)
-                      : EdgeEnds(*graph.snapshot, graph.placement.partition()),
+      built[i] = graph->edge_tables().build(
+          graph->shard ? EdgeEnds(*graph->shard)
+                       : EdgeEnds(*graph->snapshot, graph->placement.partition()),
           memory);
     }
   });
   slab.upload();
+
   const bool keep = shared == nullptr || slab.in_store() || shared->has_one_graph();
-  for (std::size_t i = 0; i < graphs.size(); ++i) {
-    ShardBlocks& own = keep ? graphs[i]->blocks[kind] : unkept[graphs[i]];
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    ShardBlocks& own = keep ? graphs[i]->blocks[wanted[i].second] : unkept[wanted[i]];
     own.reserve(built[i].size());
     for (HostCsr& block : built[i]) own.emplace_back(slab, std::move(block));
   }
 }
 
-std::vector<const ShardBlocks*> DeviceGraph::Data::blocks_of(const std::vector<Data*>& graphs,
-                                                             Kind kind, Built& unkept) const {
-  std::map<const DeviceStore*, std::vector<Data*>> lacking;
-  for (Data* graph : graphs) {
-    if (!graph->blocks.contains(kind)) lacking[graph->store.get()].push_back(graph);
+DeviceGraph::Data::Built DeviceGraph::Data::build_blocks(const std::vector<Data*>& graphs,
+                                                         const std::vector<Kind>& kinds) const {
+  std::map<const DeviceStore*, std::vector<std::pair<Data*, Kind>>> lacking;
+  for (Data* graph : distinct(graphs)) {
+    for (const Kind& kind : kinds) {
+      if (!graph->blocks.contains(kind)) lacking[graph->store.get()].emplace_back(graph, kind);
+    }
   }
-  for (auto& [unused, some] : lacking) build_blocks(distinct(std::move(some)), kind, unkept);
+  Built unkept;
+  for (const auto& [unused, wanted] : lacking) build_in_one_slab(wanted, unkept);
+  return unkept;
+}
+
+std::vector<const ShardBlocks*> DeviceGraph::Data::blocks_of(const std::vector<Data*>& graphs,
+                                                             Kind kind, const Built& unkept) {
   std::vector<const ShardBlocks*> each;
   each.reserve(graphs.size());
   for (const Data* graph : graphs) {
     const auto kept = graph->blocks.find(kind);
-    each.push_back(kept != graph->blocks.end() ? &kept->second : &unkept.at(graph));
+    each.push_back(kept != graph->blocks.end() ? &kept->second : &unkept.at({graph, kind}));
   }
   return each;
 }
 
-Propagator DeviceGraph::Data::make_propagator(Matrix matrix) {
-  const Halos own_halos = halos(matrix);
+void DeviceGraph::Data::make_propagators(const std::vector<Matrix>& matrices) {
+  std::vector<Kind> kinds;
+  std::ranges::copy_if(matrices, std::back_inserter(kinds),
+                       [&](Matrix matrix) { return !whole().propagators.contains(matrix); });
+  if (kinds.empty()) return;
+  std::ignore = halos();
   const std::vector<Data*> all = leaves();
   Renumbering rows;
   rows.shifts.reserve(all.size());
   for (std::int64_t row = 0; const Data* leaf : all)
     rows.shifts.push_back(
         static_cast<std::int32_t>(std::exchange(row, row + leaf->placement.rows())));
-  Built unkept;
-  return {context(), blocks_of(all, matrix, unkept), rows, own_halos};
+  const Built unkept = build_blocks(all, kinds);
+  for (const Matrix& matrix : matrices) {
+    if (whole().propagators.contains(matrix)) continue;
+    whole().propagators.try_emplace(matrix, context(), blocks_of(all, matrix, unkept), rows,
+                                    halos(matrix));
+  }
 }
 
 EdgeLists DeviceGraph::Data::make_edge_lists() {
@@ -100,7 +128,7 @@ EdgeLists DeviceGraph::Data::make_edge_lists() {
   std::vector<EdgeTables> sizes;
   sizes.reserve(all.size());
   for (const Data* graph : all) sizes.push_back(graph->edge_tables());
-  Built unkept;
+  const Built unkept = build_blocks(all, {std::nullopt});
   return {context(), blocks_of(all, std::nullopt, unkept), sizes};
 }
 
@@ -110,9 +138,19 @@ const EdgeLists& DeviceGraph::edge_lists() const {
 }
 
 const Propagator& DeviceGraph::propagator(Normalisation normalisation, bool transposed) const {
-  return cached(data_->whole().propagators, {normalisation, transposed}, [&] {
-    return data_->make_propagator({normalisation, transposed});
-  });
+  const auto& known = data_->whole().propagators;
+  const Data::Matrix matrix(normalisation, transposed);
+  if (!known.contains(matrix)) data_->make_propagators({matrix});
+  return known.at(matrix);
+}
+
+void DeviceGraph::prepare(Filter filter, bool with_transposes) const {
+  std::vector<Data::Matrix> matrices;
+  for (int chain = 0; filter.hops > 0 && chain < filter.chains(); ++chain) {
+    matrices.emplace_back(filter.matrix(chain), false);
+    if (with_transposes) matrices.emplace_back(filter.matrix(chain), true);
+  }
+  data_->make_propagators(matrices);
 }
 
 bool DeviceGraph::has_tiles() const {

@@ -104,7 +104,7 @@ class Loop {
     for (const auto& [cell, path] : ctx_.tape().cell_paths) cells[path].push_back(cell);
     for (const auto& [path, names] : cells) {
       job_.options.tell(names.size() == 1
-                            ? fmt::format("The cell {} runs {}.", names[0], path)
+                            ? fmt::format("The cell '{}' runs {}.", names[0], path)
                             : fmt::format("The cells {} run {}.", fmt::join(names, ", "), path));
     }
   }

@@ -56,6 +56,8 @@ class DeviceGraph {
   [[nodiscard]] const DeviceHalo& target_halo() const;
   [[nodiscard]] const Propagator& propagator(Normalisation normalisation,
                                              bool transposed = false) const;
+  /// Builds a filter's propagators side by side, which is faster than one by one at first use.
+  void prepare(Filter filter, bool with_transposes) const;
   /// Whether tiles pay: for the one fixed graph that the placement was made from, if it has no
   /// hubs. Never for a union of several. The same on all shards.
   [[nodiscard]] bool has_tiles() const;
