@@ -132,6 +132,24 @@ TEST_P(Examples, OwnTaskGivesTheSameOnOneRankAndOnFour) {
   EXPECT_TRUE(mentions(succeed("halograph inspect one.h5"), {"rumours", "learning_rate 0.03"}));
 }
 
+TEST_P(Examples, TrajectoriesBeatsConstantVelocityAndGivesTheSameOnOneRankAndOnFour) {
+  const auto errors = [&](Grid grid) {
+    Values found(4, NAN);
+    const std::string text = succeed("trajectories " + on(grid).devices);
+    std::sscanf(text.c_str(),
+                "model: mean error %lf m, final error %lf m "
+                "constant velocity: mean error %lf m, final error %lf m",
+                &found[0], &found[1], &found[2], &found[3]);
+    return found;
+  };
+  const Values one = errors({1, 1});
+  const Values four = errors({2, 2});
+  EXPECT_LT(one[0], one[2] / 2);
+  EXPECT_LT(one[1], one[3] / 2);
+  // It prints millimetres.
+  for (std::size_t i = 0; i < one.size(); ++i) EXPECT_NEAR(four[i], one[i], 0.002) << i;
+}
+
 TEST_P(Examples, TheLargeGraphRunsUnderMpirun) {
   const bool gpu = GetParam() == "gpu";
   const std::string text = succeed(mpirun(2, gpu) + "large_graph " + (gpu ? "auto" : "cpu"));
