@@ -100,9 +100,11 @@ int main(int count, char** words) try {
   }
   if (training.empty() || test.empty()) throw std::runtime_error("give two scenes of 20 frames");
 
-  // In floats, a long training would magnify the differences in rounding between grids.
-  LaunchOptions where{.devices = count > 1 ? words[1] : "auto", .precision = Precision::fp64};
-  where.shards = survey(where).ranks % 2 == 0 ? 2 : 1;  // Four ranks make a 2 x 2 grid.
+  LaunchOptions where{.devices = count > 1 ? words[1] : "auto"};
+  const Resources machine = survey(where);
+  where.shards = machine.ranks % 2 == 0 ? 2 : 1;  // Four ranks make a 2 x 2 grid.
+  // A long training magnifies the rounding in which grids differ, so this takes the most digits.
+  where.precision = machine.device.is_gpu() ? Precision::fp32 : Precision::fp64;
   launch(where, [&](Context& ctx) {
     const SequenceLoader::Options options{.inputs = 4, .outputs = 2 * ahead, .edge_inputs = 4};
     const SequenceLoader loader(ctx, training, options);
