@@ -142,9 +142,10 @@ void print(const std::string& run, const std::map<std::string, double>& figures)
   std::ignore = std::fflush(stdout);
 }
 
-void print_ratios(std::map<std::string, double> figures,
+void print_ratios(const std::map<std::string, double>& measured,
                   const std::map<std::string, double>& base) {
-  for (auto& [name, value] : figures) value /= base.at(name);
+  std::map<std::string, double> figures;
+  for (const auto& [name, value] : measured) figures[name] = value / base.at(name);
   print("ratio", figures);
 }
 

@@ -23,12 +23,15 @@ std::byte* checked(void* data) {
   return static_cast<std::byte*>(data);
 }
 
-/// Large arrays are read at random places, which huge pages make faster.
-std::byte* allocate(std::size_t bytes) {
-  if (bytes <= largest_spare) return checked(std::malloc(bytes));
+/// Huge pages take fewer faults to fill, and are faster to read at random places.
+std::byte* in_huge_pages(std::size_t bytes) {
   std::byte* data = checked(std::aligned_alloc(huge_page, round_up(bytes, huge_page)));
   madvise(data, bytes, MADV_HUGEPAGE);
   return data;
+}
+
+std::byte* allocate(std::size_t bytes) {
+  return bytes <= largest_spare ? checked(std::malloc(bytes)) : in_huge_pages(bytes);
 }
 
 std::shared_ptr<std::byte> shared(std::byte* data) {
@@ -70,7 +73,7 @@ std::shared_ptr<std::byte> HostArena::take(std::size_t bytes) {
   if (!block || used + bytes > size) {
     const std::size_t wanted =
         std::max(bytes, std::clamp<std::size_t>(8 * size, 1 << 16, largest_arena_block));
-    block = shared(checked(std::malloc(wanted)));
+    block = shared(wanted < huge_page ? checked(std::malloc(wanted)) : in_huge_pages(wanted));
     size = wanted;
     used = 0;
   }

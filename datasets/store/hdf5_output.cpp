@@ -26,7 +26,7 @@ hid_t Hdf5Output::register_driver() {
   driver.name = "halograph";
   driver.maxaddr = std::numeric_limits<off_t>::max();
   driver.fc_degree = H5F_CLOSE_STRONG;
-  driver.fapl_size = sizeof(Hdf5Output*);
+  driver.fapl_size = sizeof(void*);
   driver.open = [](const char*, unsigned, hid_t access, haddr_t) {
     Hdf5Output* output = *static_cast<Hdf5Output* const*>(H5Pget_driver_info(access));
     return reinterpret_cast<H5FD_t*>(new (std::nothrow) File{.output = output});

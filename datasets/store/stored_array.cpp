@@ -142,7 +142,9 @@ struct ArrayReader<T>::Open {
     });
     if (!found) return false;
     const std::uint32_t checksum = fletcher32(values.data(), count * sizeof(T));
-    return std::memcmp(&values[count], &checksum, checksum_bytes) == 0;
+    std::uint32_t stored = 0;
+    std::memcpy(&stored, &values[count], checksum_bytes);
+    return stored == checksum;
   }
 };
 

@@ -1,4 +1,3 @@
-#include <future>
 #include <nvtx3/nvtx3.hpp>
 #include <optional>
 
@@ -73,10 +72,6 @@ class CudaBackend final : public Backend {
         blas_(precision_) {
     scratch_.at_least(Blas::workspace_bytes);
     if (options.kernels == Kernels::cusparse) cusparse_.emplace(compute_.get());
-    blas_loading_ = std::async(std::launch::async, [this] {
-      const DeviceScope scope(context_);
-      blas_.load();
-    });
   }
   ~CudaBackend() override {
     while_ending_.emplace(context_, std::nothrow);
@@ -156,7 +151,6 @@ class CudaBackend final : public Backend {
 
   std::function<void()> capture(std::function<void()> queue_work) override {
     const DeviceScope scope(context_);
-    blas();  // What another thread asks of the GPU could spoil the capture.
     cudaGraphExec_t executable = nullptr;
     check(cudaGraphInstantiate(&executable, record_graph(queue_work).get()), "capturing a step");
     const auto destroy = [context = context_](cudaGraphExec_t graph) {
@@ -193,11 +187,6 @@ class CudaBackend final : public Backend {
   [[nodiscard]] cudaStream_t get(Stream stream) const {
     return stream == Stream::compute ? compute_.get() : transfer_.get();
   }
-  Blas& blas() {
-    if (blas_loading_.valid()) blas_loading_.get();
-    return blas_;
-  }
-
   Queue queue() {
     return {compute_.get(), scratch_, limits_, precision_ == Precision::bf16, wrote_tables_};
   }
@@ -219,12 +208,14 @@ class CudaBackend final : public Backend {
     call.stream = compute_.get();
     if (call.output.bytes > 0) op.kernel.cuda(call);
   }
-  void compute(const Gemm& op) { blas().multiply({op, 1}, queue()); }
+  void compute(const Gemm& op) {
+    is_thin(op) ? launch_thin(op, queue()) : blas_.multiply({op, 1}, queue());
+  }
   /// The library's tiles would be nearly empty for a thin product.
   void compute(const ManyGemms& op) {
     const Gemm& one = op.first;
     const bool thin = std::min({one.a.rows, one.a.cols, one.b.rows, one.b.cols}) < 8;
-    thin || one.bias.data != nullptr ? launch(op, queue()) : blas().multiply(op, queue());
+    thin || one.bias.data != nullptr ? launch(op, queue()) : blas_.multiply(op, queue());
   }
   void compute(const SparseProduct& op) {
     cusparse_ ? cusparse_->multiply(op, queue()) : launch(op, queue());
@@ -243,7 +234,6 @@ class CudaBackend final : public Backend {
   Scratch scratch_;
   Staging staging_;
   Blas blas_;
-  std::future<void> blas_loading_;  ///< It runs while a program reads its data.
   HostKernels host_kernels_;
   std::optional<CusparseProduct> cusparse_;
 };

@@ -107,12 +107,6 @@ Blas::Plan Blas::make_plan(const ManyGemms& many) const {
   return plan;
 }
 
-void Blas::load() const {
-  const View square{nullptr, 1024, 1024, 1024, sizeof(float)};
-  for (const Transposed transposed : {Transposed::neither, Transposed::a, Transposed::b})
-    std::ignore = make_plan({{square, square, {square}, transposed}, 1});
-}
-
 void Blas::multiply(const ManyGemms& many, Queue queue) {
   const Gemm& op = many.first;
   const View& out = op.out.view;

@@ -18,8 +18,6 @@ class Blas {
   static constexpr std::size_t workspace_bytes = std::size_t{32} << 20U;
 
   explicit Blas(Precision precision);
-  /// Has the library load what its first product would, which takes a tenth of a second.
-  void load() const;
   /// Only a single product may have a bias.
   void multiply(const ManyGemms& many, Queue queue);
 

@@ -21,6 +21,9 @@ void launch(const ColumnSum& op, Queue queue);
 void launch(const MaskedLoss& op, Queue queue);
 
 void launch(const ManyGemms& op, Queue queue);
+/// Whether `launch_thin` should take the product, in place of cuBLASLt.
+bool is_thin(const Gemm& op);
+void launch_thin(const Gemm& op, Queue queue);
 void launch(const SampledProduct& op, Queue queue);
 
 void launch(const SparseProduct& op, Queue queue);

@@ -22,19 +22,25 @@ MpnnLstm::MpnnLstm(Context& ctx, const Options& options)
 }
 
 std::vector<Tensor> MpnnLstm::run(const Steps& steps, State& state) const {
-  return each_step(steps, state, [&](const DeviceGraph& graph, const Tensor& x, State& now) {
+  std::vector<Tensor> outputs;
+  outputs.reserve(steps.size());
+  for (std::int64_t step = 0; step < steps.size(); ++step) {
+    const DeviceGraph& graph = steps.graph(step);
     std::vector<Tensor> heard;
     for (const auto& [convolution, norm] : hops_) {
-      const Tensor y = relu(convolution(graph, heard.empty() ? x : heard.back()));
+      const Tensor y = relu(convolution(graph, heard.empty() ? steps.x(step) : heard.back()));
       heard.push_back(dropout(graph.placement(), norm(graph, y), dropout_));
     }
-    State lower = {now[0], now[1]};
-    State upper = {now[2], now[3]};
-    const Tensor first = lower_.step(graph, concat_channels(heard), lower);
-    const Tensor second = upper_.step(graph, first, upper);
-    now = {lower[0], lower[1], upper[0], upper[1]};
-    return concat_channels({first, second, x});
-  });
+    outputs.push_back(concat_channels(heard));
+  }
+  State lower = {state[0], state[1]};
+  State upper = {state[2], state[3]};
+  const std::vector<Tensor> first = lower_.unroll(steps.with(outputs), lower);
+  const std::vector<Tensor> second = upper_.unroll(steps.with(first), upper);
+  state = {lower[0], lower[1], upper[0], upper[1]};
+  for (std::int64_t step = 0; step < steps.size(); ++step)
+    outputs[step] = concat_channels({first[step], second[step], steps.x(step)});
+  return outputs;
 }
 
 }  // namespace halograph

@@ -6,6 +6,7 @@
 #include <halograph/core/op.hpp>
 
 #include "forecast/series.hpp"
+#include "support/scenarios.hpp"
 
 namespace halograph::test {
 namespace {
@@ -23,6 +24,33 @@ TEST_P(Contracts, ChooseTakesAnyFlagButZeroAsSet) {
     EXPECT_EQ(x.grad().to_vector<double>(), (Values{0, 1, 1, 1, 1}));
     EXPECT_EQ(y.grad().to_vector<double>(), (Values{1, 0, 0, 0, 0}));
   });
+}
+
+TEST_P(Contracts, ThinAndBatchedProductsMatchTheCpu) {
+  const std::vector<std::pair<Shape, Shape>> shapes = {
+      {{1, 1}, {1, 1}},         {{700, 64}, {64, 12}},
+      {{3001, 100}, {100, 16}}, {{257, 3}, {3, 127}},
+      {{0, 5}, {5, 2}},         {{65, 17}, {17, 17}},
+      {{5, 33, 9}, {5, 9, 20}}, {{70'000, 8, 8}, {70'000, 8, 8}}};
+  for (const auto& pair : shapes) {
+    if (GetParam() == "cpu" && pair.first[0] > 10'000) continue;
+    const Scenario scenario = [&](Context& ctx) {
+      const auto random = [&](const Shape& shape, int seed) {
+        return Tensor::from(ctx, shape, random_values(element_count(shape), seed)).with_gradient();
+      };
+      const Tensor a = random(pair.first, 1);
+      const Tensor b = random(pair.second, 2);
+      const Tensor bias = random({b.dim(-1)}, 3);
+      Tensor y;
+      backward(ctx, [&] { return sum(sin(y = matmul(a, b, bias))) + sum(matmul(a, b)); });
+      return Outcome{{"y", y.to_vector<double>()},
+                     {"a", a.grad().to_vector<double>()},
+                     {"b", b.grad().to_vector<double>()}};
+    };
+    EXPECT_TRUE(
+        agree(run(on(), scenario), run({.devices = "cpu", .precision = Precision::fp64}, scenario)))
+        << to_string(pair.first);
+  }
 }
 
 TEST_P(Contracts, EachOfManyProductsAddsTheBias) {
