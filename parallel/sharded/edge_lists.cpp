@@ -5,7 +5,7 @@ namespace {
 
 using enum EdgeTables::Table;
 
-std::array<SparseBlock, tables> join_tables(
+std::array<SparseBlock, EdgeTables::tables> join_tables(
     Context& ctx, const std::vector<const std::vector<SparseBlock>*>& parts,
     const std::vector<EdgeTables>& sizes) {
   const auto shifts_along = [&](EdgeTables::Axis axis) {
@@ -16,7 +16,7 @@ std::array<SparseBlock, tables> join_tables(
           static_cast<std::int32_t>(std::exchange(first, first + size.extent(axis))));
     return along;
   };
-  std::array<SparseBlock, tables> joined;
+  std::array<SparseBlock, EdgeTables::tables> joined;
   std::vector<const SparseBlock*> each(parts.size());
   for (std::size_t table = 0; table < joined.size(); ++table) {
     for (std::size_t i = 0; i < parts.size(); ++i) each[i] = &(*parts[i])[table];
