@@ -1,6 +1,23 @@
 #include "arguments.hpp"
 
 namespace halograph::cli {
+namespace {
+
+void set_time_format(TableLayout& layout, const std::string& word) {
+  const std::map<std::string, TimeFormat> counts = {{"steps", TimeFormat::steps},
+                                                    {"unix", TimeFormat::unix_time},
+                                                    {"spreadsheet", TimeFormat::spreadsheet}};
+  if (counts.contains(word)) {
+    layout.time_format = counts.at(word);
+  } else if (word.find('%') != std::string::npos) {
+    layout.time_pattern = word;
+  } else {
+    throw CLI::ValidationError(
+        "--time-format", word + " is not steps, unix, spreadsheet or a pattern such as %d/%m/%Y");
+  }
+}
+
+}  // namespace
 
 void add_by(CLI::App& command, JobOptions& job) {
   add_choice<std::optional<PartitionBy>, PartitionBy>(
@@ -27,11 +44,15 @@ void add_dialect(CLI::App& command, TableLayout& layout) {
   add_choice<Header>(command, "--header", layout.header,
                      {{"yes", Header::present}, {"no", Header::absent}},
                      "Whether the signals' first row names the columns");
-  add_choice<TimeFormat>(command, "--time-format", layout.time_format,
-                         {{"steps", TimeFormat::steps},
-                          {"unix", TimeFormat::unix_time},
-                          {"spreadsheet", TimeFormat::spreadsheet}},
-                         "What times that are bare numbers count");
+  command.add_option_function<std::string>(
+      "--time-format", [&layout](const std::string& word) { set_time_format(layout, word); },
+      "steps, unix, spreadsheet, or a strftime pattern such as '%d/%m/%y %H'");
+  command.add_flag("--hour-ending", layout.hour_ending, "A time is the end of its hour");
+  command
+      .add_option("--skip-lines", layout.skipped_lines,
+                  "Lines to leave out, such as 3,-1; negative ones count from the end")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   add_choice<Absent>(command, "--absent", layout.absent,
                      {{"zero", Absent::zero}, {"missing", Absent::missing}},
                      "What it means that a node has no row at some time");

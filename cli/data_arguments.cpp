@@ -21,19 +21,26 @@ void add_missing(TableLayout& layout, const std::string& list) {
   }
 }
 
+CLI::Option* add_columns(CLI::App& command, const std::string& flag,
+                         std::vector<std::string>& names, const std::string& help) {
+  return command.add_option(flag, names, help)->delimiter(',');
+}
+
 void add_signals(CLI::App& command, Sources& sources) {
   TableLayout& layout = sources.layout;
   command.option_defaults()->group("Signals");
   command.add_option("--signals", sources.signals,
                      "A wide or long table, .npy, .npz, pandas HDF5 or LibCity .dyna");
   command.add_option("--time-column", layout.time_column,
-                     "Found from the table if not given; none if it has no times");
+                     "One or several, such as date,hour; none if the rows have no times");
   command.add_option("--node-column", layout.node_column,
-                     "Marks a long table: a row a node and time");
-  command.add_option("--value-columns", layout.value_columns, "The columns to read, such as A,B")
-      ->delimiter(',');
-  command.add_option("--ignore-columns", layout.ignored_columns, "The columns to leave out")
-      ->delimiter(',');
+                     "Marks a long table: a row a node and time. One or several");
+  command.add_flag("--times-across", layout.times_across,
+                   "A row for each node, a column for each time");
+  command.add_option("--node-ids", sources.node_ids,
+                     "A list of names for an array's or a headerless table's columns");
+  add_columns(command, "--value-columns", layout.value_columns, "The columns to read, such as A,B");
+  add_columns(command, "--ignore-columns", layout.ignored_columns, "The columns to leave out");
   command.add_option("--sequence-column", layout.sequence_column, "Marks independent sequences");
   command.add_option_function<std::vector<std::string>>(
       "--missing-value",
@@ -48,15 +55,16 @@ void add_signals(CLI::App& command, Sources& sources) {
                        {"min", Combine::min},
                        {"max", Combine::max},
                        {"last", Combine::last}},
-                      "For several readings in one step; mean by default");
+                      "For several readings in one step, or at one time");
 }
 
 void add_graph(CLI::App& command, Sources& sources) {
   command.option_defaults()->group("Graph");
   command.add_option("--edges", sources.edges,
                      "source, target and optionally weight, time, sequence, type");
-  command.add_option("--adjacency", sources.adjacency,
-                     "A matrix with a row for each source: text, .npy or Matrix Market");
+  command.add_option(
+      "--adjacency", sources.adjacency,
+      "A matrix with a row for each source: text, .npy, SciPy's .npz or Matrix Market");
   command.add_option("--distances", sources.distances, "A list or a matrix of distances");
   command.add_option(
       "--coordinates", sources.coordinates,
@@ -66,6 +74,10 @@ void add_graph(CLI::App& command, Sources& sources) {
                   "With no graph: links each node to that many others that move like it")
       ->check(positive);
   command.add_option("--events", sources.events, "source, target, time and optionally weight");
+  command.add_option("--trips", sources.trips,
+                     "Like --events, for a series of departures and arrivals");
+  command.add_option("--end-time-column", sources.end_time_column,
+                     "When trips arrive; none for when they leave");
   command.add_option("--pgt", sources.pgt, "A JSON dataset of PyTorch Geometric Temporal");
   command
       .add_option("--neighbours", sources.neighbours,
@@ -80,6 +92,8 @@ void add_graph(CLI::App& command, Sources& sources) {
                     {"lon-lat", Axes::longitude_latitude},
                     {"x-y", Axes::planar}},
                    "What the coordinates are");
+  add_columns(command, "--place-columns", sources.place_columns, "ID,LAT,LON of --coordinates")
+      ->expected(2, 3);
   command.add_option("--sigma", sources.sigma, "A distance d weighs exp(-(d/sigma)^2)")
       ->check(above_zero);
   command.add_option("--cutoff", sources.cutoff,
@@ -94,6 +108,25 @@ void add_graph(CLI::App& command, Sources& sources) {
   command.add_flag("--unweighted", sources.unweighted, "Give every edge weight 1");
   command.add_flag("--drop-unknown-nodes", sources.drop_unknown_nodes,
                    "Drop the graph's nodes that the signals lack");
+  command.add_flag("--drop-blank-ends", sources.drop_blank_ends,
+                   "Drop rows without a source or a target");
+  command.add_flag("--undirected", sources.undirected,
+                   "Add the reverse of each edge that has none");
+  command.add_flag("--trim-to-graph", sources.trim_to_graph,
+                   "Leave out the nodes, and the first and last steps, that have no edge");
+}
+
+void add_attributes(CLI::App& command, Sources& sources) {
+  command.option_defaults()->group("Features");
+  command.add_option("--node-features", sources.node_features, "A table with a row for each node");
+  add_columns(command, "--node-feature-columns", sources.node_feature_columns,
+              "Of that table, or else of the signals");
+  command.add_option("--covariates", sources.covariates,
+                     "A table with a row for each time, for all nodes");
+  add_columns(command, "--covariate-columns", sources.covariate_columns,
+              "Of that table, or else of the signals");
+  add_columns(command, "--edge-features", sources.edge_features,
+              "Columns of the edges, events or trips");
 }
 
 }  // namespace
@@ -102,6 +135,7 @@ void declare_prepare(CLI::App& command, Arguments& arguments) {
   add_output(command, arguments, "The dataset file to write");
   add_signals(command, arguments.sources);
   add_graph(command, arguments.sources);
+  add_attributes(command, arguments.sources);
   command.option_defaults()->group("Where a file is ambiguous");
   add_dialect(command, arguments.sources.layout);
 }

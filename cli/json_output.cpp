@@ -23,6 +23,13 @@ Json with_errors(Json object, const Errors& errors) {
   return object;
 }
 
+Json json_of(const std::vector<Attribute>& columns) {
+  Json list = Json::array();
+  for (const auto& [name, categories] : columns)
+    list.push_back({{"name", name}, {"categories", categories}});
+  return list;
+}
+
 Json json_of(const Scores& scores) {
   Json object = with_errors({}, scores.overall());
   for (std::size_t i = 0; i < scores.by_horizon.size(); ++i) {
@@ -51,6 +58,9 @@ void print_json(const Dataset& dataset) {
                   {"most", summary.most_degree}}},
                 {"edge_types", dataset.edge_types},
                 {"edge_features", dataset.edge_features},
+                {"node_features", json_of(dataset.node_features)},
+                {"covariates", json_of(dataset.covariates)},
+                {"schemas", dataset.schemas},
                 {"step", dataset.cadence.describe()}});
 }
 

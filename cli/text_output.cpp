@@ -16,6 +16,11 @@ void print_field(std::string_view name, const std::string& value) {
   say("{:<10} {}\n", name, value);
 }
 
+std::string describe(const Attribute& column) {
+  if (column.categories.empty()) return column.name;
+  return fmt::format("{}, {} categories", column.name, column.categories.size());
+}
+
 std::string cell(std::optional<double> value, std::string_view unit = "") {
   if (unit.empty() || !value || std::isnan(*value)) return format_figure(value);
   return fmt::format("{:.2f}{}", *value, unit);
@@ -63,6 +68,7 @@ void print_text(const Dataset& dataset) { print_text(dataset, summarise(dataset)
 void print_text(const Dataset& dataset, const DatasetSummary& summary) {
   const Sequence& first = dataset.sequences[0];
   const char* in_all = dataset.independent ? " in all" : "";
+  for (const std::string& schema : dataset.schemas) print_field("schema", schema);
   if (dataset.independent) print_field("sequences", fmt::to_string(summary.sequences));
   print_field("nodes", fmt::format("{}{}, {} isolated", summary.nodes, in_all, summary.isolated));
   print_field(
@@ -75,6 +81,8 @@ void print_text(const Dataset& dataset, const DatasetSummary& summary) {
     print_field("types", fmt::to_string(fmt::join(dataset.edge_types, ", ")));
   if (!dataset.edge_features.empty())
     print_field("on edges", fmt::to_string(fmt::join(dataset.edge_features, ", ")));
+  for (const Attribute& column : dataset.node_features) print_field("on nodes", describe(column));
+  for (const Attribute& column : dataset.covariates) print_field("covariate", describe(column));
   if (!first.locations.points.empty()) {
     print_field("locations", first.locations.geographic ? "longitude and latitude" : "x and y");
   }
@@ -114,6 +122,7 @@ void print_text(const TrainedModel& model) {
   if (model.targets() != model.data.features)
     print_field("targets", fmt::to_string(fmt::join(model.targets(), ", ")));
   if (settings.known > 0) print_field("known", fmt::to_string(fmt::join(model.known(), ", ")));
+  for (const std::string& schema : model.data.schemas) print_field("schema", schema);
   print_field("nodes", fmt::to_string(model.data.nodes()));
   print_field("epoch", fmt::format("{} of {}", model.best_epoch, model.history.size()));
 }

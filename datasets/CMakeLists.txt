@@ -8,6 +8,7 @@ find_package(nlohmann_json REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
+find_library(MAGIC_LIBRARY magic REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -16,6 +17,6 @@ halograph_library(datasets
   USES graph
   PRIVATE ${HDF5_CXX_LIBRARIES} CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB
           Eigen3::Eigen nlohmann_json::nlohmann_json ${CSV_LIBRARY} ${CCTZ_LIBRARY}
-          ${UTF8PROC_LIBRARY})
+          ${MAGIC_LIBRARY} ${UTF8PROC_LIBRARY})
 target_include_directories(halograph_datasets SYSTEM PRIVATE
   ${FAST_FLOAT_INCLUDE_DIR} ${HDF5_INCLUDE_DIRS})

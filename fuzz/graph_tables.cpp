@@ -1,6 +1,7 @@
 #include "harness.hpp"
 
-/// Edges, distances, events, coordinates and matrices as text. The first byte chooses which.
+/// Edges, distances, events, trips, coordinates, matrices and attributes as text. The first byte
+/// chooses which.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace halograph;
   if (size == 0) return 0;
@@ -8,11 +9,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const fuzz::File signals("time,a,b,c\n0,1,2,3\n1,4,5,6\n");
   const fuzz::File file(data + 1, size - 1);
   Sources sources;
-  const std::array kinds = {&sources.edges, &sources.distances, &sources.adjacency,
-                            &sources.coordinates, &sources.events};
+  const std::array kinds = {&sources.edges,         &sources.distances, &sources.adjacency,
+                            &sources.coordinates,   &sources.events,    &sources.trips,
+                            &sources.node_features, &sources.covariates};
   *kinds[(data[0] & 7U) % kinds.size()] = file.path();
-  if (!sources.events.empty()) sources.layout.step = "1d";
-  if (sources.events.empty() && flag(3)) sources.signals = signals.path();
+  const bool events = !sources.events.empty() || !sources.trips.empty();
+  const bool attributes = !sources.node_features.empty() || !sources.covariates.empty();
+  if (events) sources.layout.step = flag(3) ? "5min" : "1d";
+  if (attributes || (!events && flag(3))) sources.signals = signals.path();
+  if (attributes) sources.correlation = 1;
+  if (flag(5)) sources.edge_features = {"4"};
+  (events ? sources.drop_blank_ends : sources.trim_to_graph) = flag(6);
+  sources.undirected = !events && flag(6) && flag(4);
   if (!sources.coordinates.empty() && flag(4)) sources.radius = 5;
   sources.unweighted = flag(7);
   sources.drop_unknown_nodes = flag(4);

@@ -1,12 +1,12 @@
 #include "harness.hpp"
 
-/// Tables of signals, with their numbers, dates and time zones. The first byte chooses the flags.
+/// Tables of signals, with their numbers, dates and time zones. Two bytes choose the flags.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace halograph;
-  if (size == 0) return 0;
-  const auto flag = [&](unsigned bit) { return (data[0] >> bit & 1U) != 0; };
+  if (size < 2) return 0;
+  const auto flag = [&](unsigned bit) { return (data[bit / 8] >> bit % 8 & 1U) != 0; };
   static const fuzz::File edges("source,target\n");
-  const fuzz::File file(data + 1, size - 1);
+  const fuzz::File file(data + 2, size - 2);
   Sources sources;
   sources.signals = file.path();
   sources.edges = edges.path();
@@ -19,6 +19,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (flag(5)) layout.combine = Combine::sum;
   if (flag(6)) layout.absent = flag(7) ? Absent::zero : Absent::missing;
   if (flag(7) && flag(4)) layout.encoding = "shift_jis";
+  if (flag(8)) layout.times_across = true;
+  if (flag(9)) layout.time_column = flag(7) ? "1,2" : "1";
+  if (flag(10)) layout.time_pattern = flag(7) ? "%G-%U-%u %I%p%z" : "%d/%b/%y %H%M%S.%f";
+  if (flag(11)) layout.skipped_lines = {2, -1};
+  if (flag(12)) layout.hour_ending = true;
+  if (flag(13)) sources.covariate_columns = {"3"};
+  if (flag(14)) sources.node_feature_columns = {"4"};
+  if (flag(15)) sources.node_ids = file.path();
   fuzz::try_to_prepare(sources);
   return 0;
 }

@@ -15,8 +15,8 @@ namespace {
 using Record = SignalRows::Record;
 
 /// Indexed by `Combine`.
-constexpr std::array combined_as = {"their mean", "their sum", "the least", "the greatest",
-                                    "the last"};
+constexpr std::array combined_as = {"their mean",   "their sum", "the least",
+                                    "the greatest", "the last",  "their mean"};
 
 double combined(Combine rule, double so_far, double value) {
   if (rule == Combine::min) return std::min(so_far, value);
@@ -95,10 +95,14 @@ class Assembler {
   [[noreturn]] void refuse_conflict(const Record& first, const Record& second,
                                     std::int64_t column) const {
     const Cadence& cadence = grid_.cadence();
-    std::string ways = "Remove one, or give --combine sum if they add up";
+    std::string ways = "Remove one, or give --combine mean, sum, min, max or last";
     if (cadence.clock == Clock::local && rows_.layout.time_zone.empty())
       ways += "; if the hour came twice as the clocks went back, give --time-zone";
+    if (cadence.clock == Clock::utc && !rows_.layout.time_zone.empty() && !rows_.layout.hour_ending)
+      ways += "; if each time is the end of its hour, give --hour-ending";
     if (!rows_.is_long && first.line > 0) ways += "; if each row is one node's, give --node-column";
+    if (rows_.is_long)
+      ways += "; if another column tells them apart, add it to --node-column or --time-column";
     fail_at(
         rows_.path, second.line,
         fmt::format("node {} reads {} at {}, but {} {}. {}", shown(rows_.node_id(first, column)),
@@ -122,9 +126,9 @@ class Assembler {
   void combine(StepRows rows, bool whole) {
     if (rows.size() == 1 && whole) return rows_.values.copy(rows[0].row * width_, cells_);
     const Combine rule = rows_.layout.combine;
-    // Two sales of one day are two, even if they are alike.
+    // A rule that is given counts every row: two sales of one day are two, even if they are alike.
     const auto same_time = [&](const Record& a, const Record& b) {
-      return !sums_ && grid_.instant(a.time) == grid_.instant(b.time);
+      return rule == Combine::automatic && grid_.instant(a.time) == grid_.instant(b.time);
     };
     for (std::size_t i = 1; i < rows.size(); ++i)
       ++(same_time(rows[i], rows[i - 1]) ? repeated_ : shared_);
@@ -145,7 +149,7 @@ class Assembler {
       const bool partial = sums_ && absent_ != Absent::skipped && count > 0 &&
                            (!whole || count < static_cast<double>(rows.size()));
       partial_sums_ += partial ? 1 : 0;
-      if (rule == Combine::mean) result /= std::max(count, 1.0);
+      if (rule == Combine::mean || rule == Combine::automatic) result /= std::max(count, 1.0);
       cells_[column] = count > 0 && !partial ? result : std::nan("");
     }
   }
@@ -198,21 +202,39 @@ class Assembler {
     return values;
   }
 
-  /// Whether the file's rows are the steps of one wide sequence, as they usually are.
-  [[nodiscard]] bool already_laid_out() const {
-    const std::vector<Record>& records = rows_.records[0];
+  /// Whether the file's rows are one wide sequence, in order and each in a step of its own.
+  [[nodiscard]] bool in_order_of_steps() const {
+    std::int32_t row = 0;
+    std::int64_t before = -1;
+    const auto follows = [&](const Record& record) {
+      const std::int64_t step = grid_.step_of(0, record.time);
+      return record.row == row++ && std::exchange(before, step) < step && step < grid_.steps(0);
+    };
     return !rows_.is_long && rows_.records.size() == 1 &&
-           std::all_of(records.begin(), records.end(), [&](const Record& record) {
-             return record.row == grid_.step_of(0, record.time);
-           });
+           std::ranges::all_of(rows_.records[0], follows) && (row == grid_.steps(0) || !sums_);
+  }
+
+  /// Moves such rows to their steps in place, since a second copy of a large table may not fit.
+  SplitDoubles with_gaps() {
+    const std::vector<Record>& records = rows_.records[0];
+    gaps_ = absent_rows_ = grid_.steps(0) - std::ssize(records);
+    rows_.values.resize(grid_.steps(0) * width_);
+    for (std::int64_t step = grid_.steps(0) - 1, row = std::ssize(records) - 1; step > row;
+         --step) {
+      std::ranges::fill(cells_, unlisted());
+      if (row >= 0 && grid_.step_of(0, records[row].time) == step)
+        rows_.values.copy(row-- * width_, cells_);
+      rows_.values.write(step * width_, cells_);
+    }
+    return std::move(rows_.values);
   }
 
   void fill(std::size_t index, bool sparse, Signals& signals) {
     const std::vector<std::int32_t> nodes = nodes_of(index);
     ListedReadings listed;
     SplitDoubles values =
-        already_laid_out()
-            ? std::move(rows_.values)
+        in_order_of_steps()
+            ? with_gaps()
             : lay_out(index, static_cast<std::int32_t>(nodes.size()), sparse, listed);
     Sequence& sequence = signals.dataset.sequences.emplace_back();
     sequence.name = rows_.sequences[index];

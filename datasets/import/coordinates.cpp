@@ -2,219 +2,172 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
-#include "import/column_names.hpp"
 #include "import/graphs.hpp"
 #include "import/numbers.hpp"
+#include "import/records.hpp"
 
 namespace halograph {
 namespace {
 
 using Pair = std::array<double, 2>;
-using Found = std::vector<std::size_t>;
 
-Found latitudes(const Row& row) {
-  return columns_named(row, {"lat", "latitude", "latdeg", "latitudedeg", "stoplat"});
-}
-Found longitudes(const Row& row) {
-  return columns_named(row,
-                       {"lon", "lng", "long", "longitude", "londeg", "longitudedeg", "stoplon"});
-}
-Found eastings(const Row& row) { return columns_named(row, {"x", "easting", "xcoord", "posx"}); }
-Found northings(const Row& row) { return columns_named(row, {"y", "northing", "ycoord", "posy"}); }
-/// LibCity's are GeoJSON's: `[longitude, latitude]`, or lists of those.
-Found geojson(const Row& row) {
-  return columns_named(row, {"geoid"}).empty() ? Found()
-                                               : columns_named(row, {"coordinates", "coordinate"});
-}
-
-bool names_axes(const Row& row) {
-  return (!latitudes(row).empty() && !longitudes(row).empty()) ||
-         (!eastings(row).empty() && !northings(row).empty()) || !geojson(row).empty();
-}
+const ColumnNames latitudes = {"lat", "latitude", "latdeg", "latitudedeg"};
+const ColumnNames longitudes = {"lon", "lng", "long", "longitude", "londeg", "longitudedeg"};
+const ColumnNames eastings = {"x", "easting", "xcoord", "posx"};
+const ColumnNames northings = {"y", "northing", "ycoord", "posy"};
 
 /// The rows of a table of coordinates.
 struct Places {
   std::vector<std::string> ids;  ///< None if the table has no column of them.
   Locations locations;
   std::vector<std::int64_t> lines;
+  std::string schema;
 };
 
-class PlaceReader {
- public:
-  PlaceReader(const Sources& sources, Notes& notes)
-      : table_(Input(sources.coordinates, sources, ".geo")),
-        sources_(sources),
-        notes_(notes),
-        axes_(sources.axes) {}
+/// Such as `SITE_LATITUDE`.
+bool ends_in(std::string_view name, ColumnNames words) {
+  const std::vector<std::string> own = words_of(name);
+  return is_one_of(name, words) || (!own.empty() && is_one_of(own.back(), words));
+}
 
-  Places read(const std::vector<std::string>& known) {
-    find_axes();
-    const std::optional<std::size_t> id = find_ids(known);
-    NumberReader numbers(table_, {x_, y_}, sources_.layout.decimal);
-    for (Row row; table_.next(row);) {
-      table_.require_within(row, header_.cells.size());
-      if (id && row[*id].empty()) table_.fail(row.line, "the row has no node id");
-      if (id) places_.ids.emplace_back(row[*id]);
-      const Pair point =
-          x_ == y_ ? centre_of(row)
-                   : Pair{numbers.read(row, x_, header_[x_]), numbers.read(row, y_, header_[y_])};
-      if (std::abs(point[0]) > 1e15 || std::abs(point[1]) > 1e15)
-        table_.fail(row.line, "a coordinate is infinite or too large");
-      places_.locations.points.push_back(point);
-      places_.lines.push_back(row.line);
-    }
-    settle_axes();
-    return std::move(places_);
+/// Gives the two coordinates, or LibCity's one column of GeoJSON, their roles. Returns what they
+/// are.
+Axes find_axes(Schema& schema, const Sources& sources) {
+  const Axes given = sources.axes;
+  const std::span<const std::string> names = sources.place_columns;
+  if (names.size() == 3) schema.assign(Role::node, schema.require(names[0]));
+  if (!names.empty()) {
+    for (const std::string& name : names.last(2))
+      schema.assign(Role::value, schema.only(schema.require(name), "a coordinate", "one"));
+    if (given != Axes::automatic) return given;
+    const std::string_view first = schema.header[schema.values.at(0)];
+    return ends_in(first, longitudes) ? Axes::longitude_latitude
+           : ends_in(first, eastings) ? Axes::planar
+                                      : Axes::latitude_longitude;
   }
-
- private:
-  void find_axes() {
-    table_.find_start(names_axes, notes_);
-    const Row& first = table_.preview()[0];
-    const std::size_t width = first.cells.size();
-    header_ = {.line = first.line, .cells = numbered_ids(static_cast<std::int64_t>(width), 1)};
-    if (std::none_of(first.cells.begin(), first.cells.end(), looks_numeric)) table_.next(header_);
-    if (table_.preview().empty()) table_.fail(header_.line, "there are no rows below the header");
-    const auto take = [&](const Found& xs, const Found& ys, Axes axes) {
-      if (xs.empty() || ys.empty()) return false;
-      x_ = at_most_one(table_, header_, xs).value_or(0);
-      y_ = at_most_one(table_, header_, ys).value_or(0);
-      const bool said = axes_ == Axes::planar || (axes_ != Axes::automatic && axes == Axes::planar);
-      if (!said) axes_ = axes;
-      return true;
-    };
-    if (take(longitudes(header_), latitudes(header_), Axes::longitude_latitude) ||
-        take(eastings(header_), northings(header_), Axes::planar) ||
-        take(geojson(header_), geojson(header_), Axes::longitude_latitude)) {
-      return;
+  const auto take = [&](ColumnNames xs, ColumnNames ys, bool loosely) {
+    std::array<Columns, 2> found;
+    for (const bool y : {false, true}) {
+      found[y ? 1 : 0] =
+          !loosely ? schema.named(y ? ys : xs) : schema.open([&](std::size_t column) {
+            return ends_in(schema.header[column], y ? ys : xs);
+          });
     }
-    if (width < 2 || width > 3 || (!looks_numeric(header_[0]) && axes_ == Axes::automatic)) {
-      table_.fail(header_.line,
-                  fmt::format("coordinates need columns named latitude and longitude, or x and y, "
-                              "or else just an id and the two of them, but these are {}",
-                              shown(header_.cells)));
-    }
-    x_ = width - 2;
-    y_ = width - 1;
+    if (found[0].empty() || found[1].empty()) return false;
+    for (const Columns& axis : found)
+      schema.assign(Role::value, schema.only(axis, "a coordinate", "--place-columns ID,LAT,LON"));
+    return true;
+  };
+  const Axes geographic = given == Axes::planar ? given : Axes::longitude_latitude;
+  if (take(longitudes, latitudes, false)) return geographic;
+  if (take(eastings, northings, false)) return given == Axes::automatic ? Axes::planar : given;
+  if (take(longitudes, latitudes, true) ||
+      (has_name(schema.header, {"geoid"}) &&
+       schema.assign(Role::feature, schema.named({"coordinates", "coordinate"}))))
+    return geographic;
+  if (schema.width() < 2 || schema.width() > 3 || (schema.has_header && given == Axes::automatic)) {
+    schema.fail(
+        fmt::format("no columns are named latitude and longitude, or x and y: give --place-columns "
+                    "ID,LAT,LON. The columns are {}",
+                    shown(schema.header.cells)));
   }
+  schema.assign(Role::value, {schema.width() - 2, schema.width() - 1});
+  return given;
+}
 
-  /// The column that is named like ids, unless another has more of the signals' own.
-  [[nodiscard]] std::optional<std::size_t> find_ids(const std::vector<std::string>& known) const {
-    Found columns = columns_meant(
-        header_, looks_numeric(sources_.layout.node_column) ? "" : sources_.layout.node_column);
-    for (const std::size_t column : id_columns(header_)) columns.push_back(column);
-    const std::size_t named = columns.size();
-    for (std::size_t column = 0; column < std::min<std::size_t>(header_.cells.size(), 100);
-         ++column) {
-      if (column != x_ && column != y_) columns.push_back(column);
-    }
-    if (columns.empty()) return std::nullopt;
-    const std::deque<Row>& rows = table_.preview();
-    Interner ids;
-    for (const std::string& id : known) ids.intern(lower_case(id));
-    std::optional<std::size_t> best;
-    std::size_t most = 0;
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      std::set<std::string_view> cells;
-      for (const Row& row : rows) cells.insert(row[columns[i]]);
-      const std::size_t count =
-          std::count_if(cells.begin(), cells.end(),
-                        [&](std::string_view cell) { return ids.find(lower_case(cell)) >= 0; });
-      const bool plausible = i < named || 2 * cells.size() > rows.size();
-      if (plausible && (!best || count > most)) std::tie(best, most) = std::pair(columns[i], count);
-    }
-    return best;
+/// Of `[longitude, latitude]`, or lists of those.
+Pair centre_of(const Schema& schema, std::int64_t line, std::string_view cell) {
+  Pair sums{};
+  std::size_t count = 0;
+  bool numbers = true;
+  for (std::string_view text = cell; text.find_first_not_of("[], ") != std::string_view::npos;
+       ++count) {
+    text.remove_prefix(text.find_first_not_of("[], "));
+    const std::string_view word = text.substr(0, text.find_first_of("[], "));
+    numbers = numbers && plain_number(word);
+    sums[count % 2] += plain_number(word).value_or(0);
+    text.remove_prefix(word.size());
   }
+  if (!numbers || count % 2 != 0)
+    schema.table.fail(line, shown(cell) + " is not made of pairs of numbers");
+  const double share = count == 0 ? std::nan("") : 2 / static_cast<double>(count);
+  return {sums[0] * share, sums[1] * share};
+}
 
-  [[nodiscard]] Pair centre_of(const Row& row) const {
-    std::string_view text = row[x_];
-    Pair sums{};
-    std::size_t count = 0;
-    for (; text.find_first_not_of("[], ") != std::string_view::npos; ++count) {
-      text.remove_prefix(text.find_first_not_of("[], "));
-      const std::string_view word = text.substr(0, text.find_first_of("[], "));
-      const auto value = plain_number(word);
-      if (!value) refuse_cell(table_, row.line, row[x_], header_[x_], "is not a list of numbers");
-      sums[count % 2] += *value;
-      text.remove_prefix(word.size());
-    }
-    if (count % 2 != 0) refuse_cell(table_, row.line, row[x_], header_[x_], "is not made of pairs");
-    const double share = count == 0 ? std::nan("") : 2 / static_cast<double>(count);
-    return {sums[0] * share, sums[1] * share};
+/// Unnamed columns are settled by their range, since only a longitude can pass 90.
+void settle_axes(const Schema& schema, Axes axes, Places& places) {
+  std::vector<Pair>& points = places.locations.points;
+  const auto beyond = [&](std::size_t axis, double limit) {
+    return std::ranges::find_if(points,
+                                [&](const Pair& point) { return std::abs(point[axis]) > limit; });
+  };
+  if (axes == Axes::automatic) {
+    const bool first = beyond(0, 90) != points.end();
+    const bool second = beyond(1, 90) != points.end();
+    if (!first && !second)
+      schema.fail(
+          "the coordinates have no names, and their range does not show what they are: give --axes "
+          "lat-lon or lon-lat or x-y");
+    const bool planar = (first && second) || beyond(first ? 0 : 1, 180) != points.end();
+    axes = planar ? Axes::planar : first ? Axes::longitude_latitude : Axes::latitude_longitude;
   }
-
-  /// Unnamed columns are settled by their range, since only a longitude can pass 90.
-  void settle_axes() {
-    std::vector<Pair>& points = places_.locations.points;
-    const auto beyond = [&](std::size_t axis, double limit) {
-      return std::find_if(points.begin(), points.end(),
-                          [&](const Pair& point) { return std::abs(point[axis]) > limit; });
-    };
-    if (axes_ == Axes::automatic) {
-      const bool first = beyond(0, 90) != points.end();
-      const bool second = beyond(1, 90) != points.end();
-      if (!first && !second)
-        table_.fail(header_.line,
-                    "the coordinates have no names, and their range does not show what they are: "
-                    "give --axes lat-lon or lon-lat or x-y");
-      const bool planar = (first && second) || beyond(first ? 0 : 1, 180) != points.end();
-      axes_ = planar ? Axes::planar : first ? Axes::longitude_latitude : Axes::latitude_longitude;
-      notes_.push_back(
-          fmt::format("The coordinates were taken for {}.", planar  ? "x and y"
-                                                            : first ? "longitude and latitude"
-                                                                    : "latitude and longitude"));
-    }
-    for (Pair& point : points) {
-      if (axes_ == Axes::latitude_longitude) std::swap(point[0], point[1]);
-    }
-    places_.locations.geographic = axes_ != Axes::planar;
-    const auto stray = std::min(beyond(0, 360), beyond(1, 90));
-    if (axes_ == Axes::planar || stray == points.end()) return;
-    table_.fail(places_.lines[stray - points.begin()],
-                fmt::format("latitude {} and longitude {} are not on Earth: check which is which, "
-                            "or give --axes x-y for a flat map",
-                            (*stray)[1], (*stray)[0]));
+  for (Pair& point : points) {
+    if (axes == Axes::latitude_longitude) std::swap(point[0], point[1]);
   }
+  const bool planar = axes == Axes::planar;
+  places.locations.geographic = !planar;
+  places.schema = schema.describe(planar                             ? "x and y"
+                                  : axes == Axes::latitude_longitude ? "latitude and longitude"
+                                                                     : "longitude and latitude");
+  const auto stray = std::min(beyond(0, planar ? 1e15 : 360), beyond(1, planar ? 1e15 : 90));
+  if (stray == points.end()) return;
+  schema.table.fail(places.lines[stray - points.begin()],
+                    planar ? "a coordinate is infinite or too large"
+                           : fmt::format("latitude {} and longitude {} are not on Earth: check "
+                                         "which is which, or give --axes x-y for a flat map",
+                                         (*stray)[1], (*stray)[0]));
+}
 
-  CsvTable table_;
-  const Sources& sources_;
-  Notes& notes_;
-  Axes axes_;
-  Row header_;
-  std::size_t x_ = 0;
-  std::size_t y_ = 0;
-  Places places_;
-};
-
-/// For each row, the position of its node among `known`, or -1.
-std::vector<std::int32_t> match_rows(Places& places, const Signals& signals,
-                                     const std::vector<std::string>& known, const Sources& sources,
-                                     Notes& notes) {
-  std::vector<std::int32_t> nodes = match_names(places.ids, known, signals.wide());
-  const bool strangers = !signals.named && std::count(nodes.begin(), nodes.end(), -1) > 0 &&
-                         places.lines.size() == known.size();
-  if (!places.ids.empty() && !strangers) return nodes;
-  if (places.lines.size() != known.size() || (!signals.listed.empty() && !are_numbered(known))) {
-    fail_at(sources.coordinates, 0,
-            fmt::format("its {} rows have no ids, and cannot follow the order of the {} nodes: add "
-                        "a column named id",
-                        places.lines.size(), known.size()));
-  }
-  places.ids = by_position(places.ids, known);
-  notes.push_back(fmt::format(
-      "The coordinates were matched to the nodes by {}.",
-      places.ids == known ? "the order of their rows" : "their numbers, counted from 1"));
-  return match_names(places.ids, known, false);
+Places read_places(const Sources& sources, const Dataset& dataset, Notes& notes) {
+  Table table(Input(sources.coordinates, sources, ".geo"), notes);
+  table.find_start([&](const Row& row) {
+    return has_name(row, {"geoid", "x", "easting"}, sources.place_columns) ||
+           std::ranges::any_of(row.cells, [](auto& cell) { return ends_in(cell, latitudes); });
+  });
+  Schema schema(table, std::ranges::none_of(table.preview()[0].cells, looks_numeric));
+  if (table.preview().empty()) schema.fail("there are no rows below the header");
+  schema.short_rows = true;
+  const Axes axes = find_axes(schema, sources);
+  if (!schema.key(Role::node))
+    schema.assign(Role::node, find_ids(schema, dataset.layout.node_column, all_node_ids(dataset)));
+  Places places;
+  read_records(schema, [&](const RecordBlock& block, const Records& records) {
+    if (!records.texts.empty()) records.refuse_text(records.texts.begin()->first, "Correct it");
+    records.require_filled(Role::node, "node id");
+    const Codes ids = block.codes_of(schema, Role::node);
+    const Codes shapes = block.codes_of(schema, Role::feature);
+    for (std::size_t row = 0; row < block.lines.size(); ++row) {
+      if (schema.key(Role::node)) places.ids.push_back(records.texts_of(Role::node)[ids[row]]);
+      places.lines.push_back(block.lines[row]);
+      places.locations.points.push_back(
+          block.values.empty()
+              ? centre_of(schema, block.lines[row], records.texts_of(Role::feature)[shapes[row]])
+              : Pair{block.values[2 * row], block.values[2 * row + 1]});
+    }
+  });
+  if (places.lines.empty()) schema.fail("there are no rows below the header");
+  settle_axes(schema, axes, places);
+  return places;
 }
 
 }  // namespace
 
 void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes& notes) {
   Dataset& dataset = signals.dataset;
-  Places places = PlaceReader(sources, notes).read(all_node_ids(dataset));
+  Places places = read_places(sources, dataset, notes);
+  dataset.schemas.push_back(places.schema);
   if (dataset.sequences.empty()) {
     if (places.ids.empty()) places.ids = numbered_ids(std::ssize(places.lines));
     std::vector<std::string> ids = OrderedIds(places.ids).ids;
@@ -224,19 +177,20 @@ void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes
   if (complete && std::ssize(places.lines) != dataset.sequences[0].nodes())
     leave_out_empty_nodes(signals, places.ids, notes);
   const std::vector<std::string> known = all_node_ids(dataset);
-  const std::vector<std::int32_t> nodes = match_rows(places, signals, known, sources, notes);
+  const std::vector<std::int32_t> nodes =
+      match_rows(sources.coordinates, places.ids, places.lines.size(), signals, notes);
   const std::vector<Pair>& points = places.locations.points;
   std::vector<std::int64_t> row_of(known.size(), -1);
   std::int64_t unknown = 0;
   for (std::int64_t row = 0; row < std::ssize(nodes); ++row) {
     if (nodes[row] < 0 && complete && !sources.drop_unknown_nodes)
-      refuse_unknown_node(sources.coordinates, places.lines[row], places.ids[row], dataset);
+      refuse_unknown_node(sources.coordinates, places.lines[row], places.ids[row], signals);
     unknown += nodes[row] < 0 ? 1 : 0;
     if (nodes[row] < 0 || std::isnan(points[row][0] + points[row][1])) continue;
     const std::int64_t before = std::exchange(row_of[nodes[row]], row);
     if (before < 0 || points[before] == points[row]) continue;
     fail_at(sources.coordinates, places.lines[row],
-            fmt::format("node {} lies elsewhere on line {}: remove one", shown(places.ids[row]),
+            fmt::format("node {} lies elsewhere on line {}: remove one", shown(known[nodes[row]]),
                         places.lines[before]));
   }
   const auto lost = std::find(row_of.begin(), row_of.end(), -1);

@@ -1,7 +1,13 @@
 #include "import/dates.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
+#include <charconv>
+
+#include <halograph/kernels/error.hpp>
+
+#include "import/ids.hpp"
 #include "import/numbers.hpp"
 #include "store/civil.hpp"
 
@@ -9,134 +15,289 @@ namespace halograph {
 namespace {
 
 struct DayForm {
-  const char* day_first;
-  const char* month_first = nullptr;  ///< If the order matters.
-  bool short_year = false;
-  bool day_first_unless_told = false;
+  std::string_view day_first;
+  std::string_view month_first{};  ///< If the order matters.
 };
 
-constexpr auto day_forms = std::to_array<DayForm>({{"%E4Y-%m-%d"},
-                                                   {"%E4Y/%m/%d"},
-                                                   {"%E4Y.%m.%d"},
-                                                   {"%d.%m.%E4Y", "%m.%d.%E4Y", false, true},
-                                                   {"%d/%m/%E4Y", "%m/%d/%E4Y"},
-                                                   {"%d-%m-%E4Y", "%m-%d-%E4Y"},
-                                                   {"%d/%m/%y", "%m/%d/%y", true},
-                                                   {"%d-%m-%y", "%m-%d-%y", true},
-                                                   {"%d.%m.%y", "%m.%d.%y", true},
-                                                   {"%d %b %E4Y"},
-                                                   {"%d-%b-%E4Y"},
-                                                   {"%d-%b-%y"},
-                                                   {"%b %E4Y"},
-                                                   {"%b %d, %E4Y"},
-                                                   {"%b %d %E4Y"},
-                                                   {"%a, %d %b %E4Y"},
-                                                   {"%a, %b %d, %E4Y"},
-                                                   {"%E4Y-%m"},
-                                                   {"%E4Y/%m"},
-                                                   {"%E4YM%m"},
-                                                   {"%m/%E4Y"},
-                                                   {"%E4Y%m%dT%H%M%S"},
-                                                   {"%E4Y%m%dT%H%M%S%Ez"},
-                                                   {"%E4Y-%m-%dT%H"}});
+// clang-format off
+constexpr auto day_forms = std::to_array<DayForm>({
+    {"%Y-%m-%d"}, {"%Y/%m/%d"}, {"%Y.%m.%d"}, {"%Y%m%d"},
+    {"%d.%m.%Y", "%m.%d.%Y"}, {"%d/%m/%Y", "%m/%d/%Y"}, {"%d-%m-%Y", "%m-%d-%Y"},
+    {"%d.%m.%y", "%m.%d.%y"}, {"%d/%m/%y", "%m/%d/%y"}, {"%d-%m-%y", "%m-%d-%y"},
+    {"%d %b %Y"}, {"%d-%b-%Y"}, {"%d-%b-%y"}, {"%b %d, %Y"}, {"%b %d %Y"},
+    {"%a, %d %b %Y"}, {"%a, %b %d, %Y"},
+    {"%Y-%m"}, {"%Y/%m"}, {"%YM%m"}, {"%m/%Y"}, {"%b %Y"}, {"%b-%Y"}, {"%Y %b"},
+    {"%Y Q%q"}, {"%Y-Q%q"}, {"Q%q %Y"}, {"%G-W%V-%u"}, {"%G-W%V"}, {"%G W%V"}});
+// clang-format on
+constexpr auto clock_forms = std::to_array<std::string_view>(
+    {"%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H%M%S", "%H", "%H %M", "%I %p"});
+constexpr auto months =
+    std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july",
+                                     "august", "september", "october", "november", "december"});
 
-constexpr std::array time_forms = {"%H:%M:%E*S", "%H:%M", "%I:%M:%E*S %p", "%I:%M %p"};
-constexpr std::array zone_forms = {"", " %Ez", " UTC", " GMT"};
+struct Parts {
+  int year = 1970;
+  int month = 1;
+  int day = 1;
+  int quarter = 0;
+  int yearday = 0;
+  int week = -1;
+  int weekday = -1;
+  int hour = 0;
+  int minute = 0;
+  int second = 0;
+  int micros = 0;
+  char week_kind = 'V';
+  std::optional<int> offset{};  ///< In minutes.
+};
 
-std::optional<std::int64_t> parse_as(const std::string& form, const std::string& text) {
-  TimePoint point;
-  if (!cctz::parse(form, text, cctz::utc_time_zone(), &point)) return std::nullopt;
-  return point.time_since_epoch().count();
+struct Number {
+  int Parts::*part = nullptr;
+  std::size_t digits = 0;
+  int least = 0;
+  int most = 0;
+};
+
+Number number_of(char letter) {
+  // clang-format off
+  switch (letter) {
+    case 'Y': case 'G': return {&Parts::year, 4, 0, 9999};
+    case 'y': return {&Parts::year, 2, 0, 99};
+    case 'q': return {&Parts::quarter, 1, 1, 4};
+    case 'm': return {&Parts::month, 2, 1, 12};
+    case 'V': case 'U': case 'W': return {&Parts::week, 2, letter == 'V' ? 1 : 0, 53};
+    case 'j': return {&Parts::yearday, 3, 1, 366};
+    case 'd': case 'e': return {&Parts::day, 2, 1, 31};
+    case 'u': case 'w': return {&Parts::weekday, 1, 0, 7};
+    case 'H': return {&Parts::hour, 2, 0, 24};
+    case 'I': return {&Parts::hour, 2, 1, 12};
+    case 'M': return {&Parts::minute, 2, 0, 59};
+    case 'S': return {&Parts::second, 2, 0, 60};
+    default: return {};
+  }
+  // clang-format on
 }
 
-/// 2024Q1 or 2024-Q1 as its first month, and 20240131 with dashes.
-std::string respelled(std::string_view cell) {
-  if ((cell.size() == 6 || cell.size() == 7) && cell[cell.size() - 2] == 'Q' &&
-      cell.back() >= '1' && cell.back() <= '4') {
-    return fmt::format("{}-{}", cell.substr(0, 4), 3 * (cell.back() - '1') + 1);
+std::size_t count_digits(std::string_view text) {
+  std::size_t count = 0;
+  while (count < text.size() && text[count] >= '0' && text[count] <= '9') ++count;
+  return count;
+}
+
+int take_digits(std::string_view& text, std::size_t count) {
+  int value = 0;
+  for (const char digit : text.substr(0, count)) value = 10 * value + (digit - '0');
+  text.remove_prefix(count);
+  return value;
+}
+
+/// In any letter case.
+bool take(std::string_view& text, std::string_view word) {
+  if (text.size() < word.size() || strncasecmp(text.data(), word.data(), word.size()) != 0)
+    return false;
+  text.remove_prefix(word.size());
+  return true;
+}
+
+bool take_fraction(std::string_view& text, Parts& parts) {
+  const std::size_t digits = count_digits(text);
+  for (std::size_t i = 0; i < 6; ++i)
+    parts.micros = 10 * parts.micros + (i < digits ? text[i] - '0' : 0);
+  text.remove_prefix(digits);
+  return digits > 0;
+}
+
+bool take_offset(std::string_view& text, Parts& parts) {
+  if (take(text, "Z") || take(text, "UTC") || take(text, "GMT")) parts.offset = 0;
+  const int sign = take(text, "+") ? 1 : take(text, "-") ? -1 : 0;
+  if (sign == 0 || count_digits(text) < 2) return sign == 0 && parts.offset;
+  const int hours = take_digits(text, 2);
+  const bool colon = take(text, ":");
+  if (colon && count_digits(text) < 2) return false;
+  const int minutes = count_digits(text) < 2 ? 0 : take_digits(text, 2);
+  parts.offset = sign * (60 * hours + minutes);
+  return hours < 24 && minutes < 60;
+}
+
+/// Those that are no plain number.
+bool take_field(std::string_view& text, char letter, Parts& parts) {
+  if (letter == 'z') return take_offset(text, parts);
+  if (letter == 'f') return take_fraction(text, parts);
+  if (letter == 'p') {
+    const bool late = take(text, "PM");
+    parts.hour = parts.hour % 12 + (late ? 12 : 0);
+    return late || take(text, "AM");
   }
-  if (cell.size() == 8 && cell.find_first_not_of("0123456789") == std::string_view::npos) {
-    return fmt::format("{}-{}-{}", cell.substr(0, 4), cell.substr(4, 2), cell.substr(6));
+  if (letter == 'b' || letter == 'B' || letter == 'h') {
+    parts.month = 1;
+    for (const std::string_view name : months) {
+      if (take(text, name) || take(text, name.substr(0, 4)) || take(text, name.substr(0, 3)))
+        return true;
+      ++parts.month;
+    }
+    return false;
   }
-  return std::string(cell);
+  if (letter != 'a' && letter != 'A') {
+    throw Error(
+        fmt::format("--time-format has %{}, but takes only %Y %y %m %b %B %d %e %j %G %V %U "
+                    "%W %u %w %a %A %q %H %I %p %M %S %f %z %F %D %T %R",
+                    letter));
+  }
+  const std::size_t before = text.size();
+  while (!text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0)
+    text.remove_prefix(1);
+  return text.size() < before;
+}
+
+/// Takes the pattern off the start of `text`. Neither strptime nor cctz reads weeks and quarters.
+bool match(std::string_view& text, std::string_view pattern, Parts& parts) {
+  for (bool run_together = false; !pattern.empty();) {
+    char letter = pattern[0];
+    pattern.remove_prefix(1);
+    if (letter == ' ') {
+      const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
+      // Two numbers must be apart.
+      if (spaces == 0 && count_digits(text) > 0 && count_digits({text.data() - 1, 1}) > 0)
+        return false;
+      text.remove_prefix(spaces);
+    } else if (letter != '%' || pattern.empty() || take(pattern, "%")) {
+      if (!text.starts_with(letter)) return false;
+      text.remove_prefix(1);
+    } else {
+      if (pattern.size() > 1) take(pattern, "-");
+      letter = pattern[0];
+      pattern.remove_prefix(1);
+      const auto [part, width, least, most] = number_of(letter);
+      if (part == nullptr && !take_field(text, letter, parts)) return false;
+      if (part == nullptr) continue;
+      const bool goes_on = pattern.size() > 1 && pattern[0] == '%' && number_of(pattern[1]).part;
+      const std::size_t digits = std::min(count_digits(text), width);
+      const bool padded = std::exchange(run_together, goes_on) || goes_on || part == &Parts::year;
+      if (digits < (padded ? width : 1)) return false;
+      parts.*part = take_digits(text, digits);
+      if (parts.*part < least || parts.*part > most) return false;
+      if (letter == 'y') parts.year += parts.year < 69 ? 2000 : 1900;
+      if (part == &Parts::week) parts.week_kind = letter;
+      if (letter == 'S' && !pattern.starts_with('.') && !pattern.starts_with(',') &&
+          (take(text, ".") || take(text, ",")) && !take_fraction(text, parts))
+        return false;
+    }
+  }
+  return true;
+}
+
+std::optional<Moment> moment_of(const Parts& parts) {
+  cctz::civil_day day(parts.year, parts.quarter > 0 ? 3 * parts.quarter - 2 : parts.month,
+                      parts.day);
+  if (day.day() != parts.day || (parts.hour == 24 && parts.minute + parts.second > 0)) return {};
+  if (parts.yearday > 0) day = cctz::civil_day(parts.year) + (parts.yearday - 1);
+  if (day.year() != parts.year) return {};
+  if (parts.week >= 0) {
+    const bool iso = parts.week_kind == 'V';
+    const bool sundays = parts.week_kind == 'U';
+    day = cctz::next_weekday(cctz::civil_day(parts.year) - (iso ? 4 : 1),
+                             sundays ? cctz::weekday::sunday : cctz::weekday::monday) +
+          std::int64_t{7} * (parts.week - 1);
+    if (iso && (day + 3).year() != parts.year) return {};
+    if (parts.weekday >= 0) day += (parts.weekday + (sundays ? 0 : 6)) % 7;
+  }
+  const std::int64_t offset = parts.offset.value_or(0) * (60 * microseconds_a_second);
+  const std::int64_t seconds = (parts.hour * 60 + parts.minute) * 60 + parts.second;
+  return Moment{(day - cctz::civil_day()) * microseconds_a_day + seconds * microseconds_a_second +
+                    parts.micros - offset,
+                parts.offset.has_value(), offset};
+}
+
+/// Reads all of `text` as a time of day. Returns its pattern, or an empty one.
+std::string_view match_clock(std::string_view text, Parts& parts) {
+  for (const std::string_view form : clock_forms) {
+    std::string_view rest = text;
+    Parts own = parts;
+    if (!match(rest, form, own)) continue;
+    if (!rest.empty() && (form.size() < 5 || !match(rest, " %z", own) || !rest.empty())) continue;
+    parts = own;
+    return form;
+  }
+  return {};
 }
 
 }  // namespace
 
-std::int64_t DateParser::offset_ending(std::string_view cell) {
-  const std::size_t sign = cell.find_last_of("+-");
-  if (sign == std::string_view::npos) return 0;
-  if (cell.substr(sign) != offset_text_) {
-    offset_text_ = cell.substr(sign);
-    offset_ = -parse_as("%Ez", offset_text_).value_or(0);
+std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern) {
+  std::string whole(trimmed(pattern));
+  for (const auto& [brief, full] :
+       {std::pair("%F", "%Y-%m-%d"), {"%D", "%m/%d/%y"}, {"%T", "%H:%M:%S"}, {"%R", "%H:%M"}}) {
+    if (const std::size_t at = whole.find(brief); at != std::string::npos)
+      whole.replace(at, 2, full);
   }
-  return offset_;
-}
-
-std::optional<Moment> DateParser::parse_day(std::string_view cell) {
-  const std::string text = respelled(cell);
-  for (std::size_t tried = 0; tried < day_forms.size(); ++tried) {
-    const DayForm& form = day_forms[day_form_];
-    const bool ordered = form.month_first != nullptr && (dots_too_ || !form.day_first_unless_told);
-    const std::string pattern = ordered && month_first_ ? form.month_first : form.day_first;
-    const auto time = form.short_year && !order_given_ ? std::nullopt : parse_as(pattern, text);
-    if (time) {
-      used_order_ = used_order_ || ordered;
-      return pattern.ends_with('z') ? Moment{*time, true, offset_ending(cell)} : Moment{*time};
-    }
-    day_form_ = (day_form_ + 1) % day_forms.size();
-  }
-  return std::nullopt;
-}
-
-std::optional<Moment> DateParser::parse_time_of_day(std::string_view cell) {
-  if (cell == "24:00" || cell == "24:00:00") return Moment{microseconds_a_day};
-  const std::string text(cell);
-  constexpr std::size_t forms = time_forms.size() * zone_forms.size();
-  for (std::size_t tried = 0; tried < forms; ++tried) {
-    const std::size_t zone = time_form_ / time_forms.size();
-    const auto time =
-        parse_as(std::string(time_forms[time_form_ % time_forms.size()]) + zone_forms[zone], text);
-    if (time) return Moment{*time, zone > 0, zone > 0 ? offset_ending(cell) : 0};
-    time_form_ = (time_form_ + 1) % forms;
-  }
-  return std::nullopt;
+  Parts parts;
+  return match(cell, whole, parts) && cell.empty() ? moment_of(parts) : std::nullopt;
 }
 
 std::optional<Moment> DateParser::parse(std::string_view cell) {
   if (cell.size() < 6 || cell.size() > 64 || !has_digit(cell)) return std::nullopt;
-  const std::size_t colon = cell.find(':');
-  if (colon == std::string_view::npos) return parse_day(cell);
-  const std::size_t gap = cell.find_last_of(" T_", colon);
-  if (gap == std::string_view::npos) return std::nullopt;
-  const auto day = parse_day(cell.substr(0, cell.find_last_not_of(" ,", gap - 1) + 1));
-  const auto time = day ? parse_time_of_day(cell.substr(gap + 1)) : std::nullopt;
-  if (!time) return std::nullopt;
-  return Moment{day->time + time->time, time->has_offset, time->offset};
+  const bool month_first =
+      order_ == DateOrder::month_first || order_ == DateOrder::month_first_except_dots;
+  const bool dots_too = order_given_ && order_ == DateOrder::month_first;
+  for (std::size_t tried = 0; tried < day_forms.size();
+       ++tried, form_ = (form_ + 1) % day_forms.size()) {
+    const DayForm& form = day_forms[form_];
+    if (form.month_first.ends_with('y') && !order_given_) continue;
+    const bool ordered = !form.month_first.empty() && (dots_too || form.day_first != "%d.%m.%Y");
+    day_pattern_ = ordered && month_first ? form.month_first : form.day_first;
+    std::string_view rest = cell;
+    Parts parts;
+    if (!match(rest, day_pattern_, parts)) continue;
+    const std::size_t gap = rest.find_first_not_of(" ,T_");
+    const bool clocked = gap > 0 && gap < rest.size() && day_pattern_.find("%d") < cell.size();
+    clock_pattern_ = clocked ? match_clock(rest.substr(gap), parts) : "";
+    const auto moment = rest.empty() || !clock_pattern_.empty() ? moment_of(parts) : std::nullopt;
+    used_order_ = used_order_ || (moment && ordered);
+    if (moment) return moment;
+  }
+  return std::nullopt;
+}
+
+std::string DateParser::pattern() const {
+  return std::string(trimmed(fmt::format("{} {}", day_pattern_, clock_pattern_)));
 }
 
 bool looks_like_date(std::string_view cell) {
-  return !looks_numeric(cell) && (DateParser(DateOrder::day_first, true).parse(cell) ||
-                                  DateParser(DateOrder::month_first, true).parse(cell));
+  return (DateParser(DateOrder::day_first, true).parse(cell) ||
+          DateParser(DateOrder::month_first, true).parse(cell)) &&
+         !looks_numeric(cell);
 }
 
 bool looks_like_time_of_day(std::string_view cell) {
-  return cell.find(':') <= 2 && DateParser(DateOrder::automatic, false).parse_time_of_day(cell);
+  Parts parts;
+  return cell.find(':') <= 2 && !match_clock(cell, parts).empty();
 }
 
 std::optional<std::int64_t> compact_date(std::int64_t digits) {
-  std::string text = std::to_string(digits);
-  if (!text.starts_with("19") && !text.starts_with("20")) return std::nullopt;
-  if (text.size() == 7) {
-    const cctz::civil_day day = cctz::civil_day(digits / 1000) + (digits % 1000 - 1);
-    if (day.year() != digits / 1000) return std::nullopt;
-    return (day - cctz::civil_day()) * microseconds_a_day;
+  const std::string text = std::to_string(digits);
+  if (text.size() < 6 || (!text.starts_with("19") && !text.starts_with("20"))) return std::nullopt;
+  const std::string_view longest = "%Y%m%d%H%M%S";
+  const auto moment =
+      parse_time(text, text.size() == 7 ? "%Y%j" : longest.substr(0, text.size() / 2 * 2 - 2));
+  return moment ? std::optional(moment->time) : std::nullopt;
+}
+
+void drop_seconds(std::string& cell) {
+  // From 2001 to 2030, in seconds or thousandths of them. No date starts so.
+  if (cell.size() >= 10 && cell[0] == '1' && cell[1] < '9' && count_digits(cell) == cell.size()) {
+    if (cell.size() % 3 != 1) return;
+    std::int64_t seconds = 0;
+    std::from_chars(cell.data(), cell.data() + 10, seconds);
+    std::to_chars(cell.data(), cell.data() + 10, std::max<std::int64_t>(seconds / 60 * 60, 1e9));
+    std::fill(cell.begin() + 10, cell.end(), '0');
+    return;
   }
-  if (text.size() < 6 || text.size() > 14 || text.size() % 2 != 0) return std::nullopt;
-  if (text.size() == 6) text += "01";
-  text.resize(14, '0');
-  for (const std::size_t at : {12, 10, 8, 6, 4}) text.insert(at, " ");
-  return parse_as("%E4Y %m %d %H %M %S", text);
+  const std::size_t at = cell.find(':') + 4;
+  if (at < 4 || at + 2 > cell.size() || cell[at - 1] != ':' || cell[at] > '5' ||
+      count_digits(&cell[at]) != 2)
+    return;
+  cell[at] = cell[at + 1] = '0';
+  if (cell[at + 2] == '.') cell.erase(at + 2, 1 + count_digits(&cell[at + 3]));
 }
 
 }  // namespace halograph

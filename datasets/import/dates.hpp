@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string_view>
-
 #include <halograph/datasets/dataset.hpp>
 
 namespace halograph {
@@ -15,35 +12,29 @@ struct Moment {
   bool operator==(const Moment&) const = default;
 };
 
-/// Reads dates, with or without a time of day. Each try starts with the form that worked last.
+/// Reads a whole cell by a pattern of strftime's. Throws if the pattern is none.
+std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern);
+
+/// Reads the usual forms of dates, with or without a time of day.
 class DateParser {
  public:
   /// 01/02/24 could also start with the year, so it is read only if the order was given.
   /// 01.02.2024 has the day first unless the order given is `month_first`.
-  DateParser(DateOrder order, bool order_given)
-      : month_first_(order == DateOrder::month_first ||
-                     order == DateOrder::month_first_except_dots),
-        dots_too_(order_given && order == DateOrder::month_first),
-        order_given_(order_given) {}
+  DateParser(DateOrder order, bool order_given) : order_(order), order_given_(order_given) {}
 
   std::optional<Moment> parse(std::string_view cell);
-  /// Since midnight.
-  std::optional<Moment> parse_time_of_day(std::string_view cell);
   /// Whether any date so far was in a form that depends on the order.
   [[nodiscard]] bool used_order() const { return used_order_; }
+  /// Of the last date that was read.
+  [[nodiscard]] std::string pattern() const;
 
  private:
-  std::optional<Moment> parse_day(std::string_view cell);
-  std::int64_t offset_ending(std::string_view cell);
-
-  bool month_first_;
-  bool dots_too_;
+  DateOrder order_;
   bool order_given_;
   bool used_order_ = false;
-  std::size_t day_form_ = 0;
-  std::size_t time_form_ = 0;
-  std::string offset_text_;  ///< The last one seen.
-  std::int64_t offset_ = 0;
+  std::size_t form_ = 0;  ///< Each try starts with the one that worked last.
+  std::string_view day_pattern_;
+  std::string_view clock_pattern_;
 };
 
 bool looks_like_date(std::string_view cell);
@@ -51,5 +42,8 @@ bool looks_like_time_of_day(std::string_view cell);
 
 /// 202401, 2024031 (a day of the year), or 20240131 with or without hours, minutes and seconds.
 std::optional<std::int64_t> compact_date(std::int64_t digits);
+
+/// Sets the seconds of a clock time or a Unix time to 0, so that a long log has few distinct times.
+void drop_seconds(std::string& cell);
 
 }  // namespace halograph

@@ -29,7 +29,7 @@ struct Labels {
   bool left = false;
 };
 
-Labels read_labels(CsvTable& table) {
+Labels read_labels(Table& table) {
   const std::deque<Row>& rows = table.preview();
   const bool both = has_both_labels(rows);
   const Row& first = rows[0];
@@ -53,16 +53,9 @@ std::int32_t number_of(const std::string& id, Interner& ids, const std::vector<s
   return alike < 0 ? ids.intern(id) : alike;
 }
 
-/// Of a matrix without a header: a separator at the end of each row makes no column.
-std::size_t width_of(const std::deque<Row>& rows) {
-  const bool trailing = std::all_of(rows.begin(), rows.end(),
-                                    [](const Row& row) { return row.cells.size() < row.width; });
-  return rows[0].width - (trailing ? 1 : 0);
-}
-
 }  // namespace
 
-bool looks_like_matrix(const CsvTable& table) {
+bool looks_like_matrix(const Table& table) {
   const std::deque<Row>& rows = table.preview();
   if (std::any_of(rows.begin(), rows.end(), heads_edges)) return false;
   const std::size_t width = rows.back().cells.size();
@@ -76,19 +69,18 @@ bool looks_like_matrix(const CsvTable& table) {
   return true;
 }
 
-Matrix read_text_matrix(CsvTable& table, Measure measure, const Sources& sources, Notes& notes) {
-  table.find_start([](const Row& /*row*/) { return false; }, notes);
+Matrix read_text_matrix(Table& table, Measure measure, const Sources& sources, Notes& notes) {
+  table.find_start([](const Row& /*row*/) { return false; });
   if (heads_edges(table.preview()[0]))
     table.fail(table.preview()[0].line, "this is an edge list: give it as --edges or --distances");
   const Labels labels = read_labels(table);
   const std::size_t indent = labels.left ? 1 : 0;
-  const std::size_t width =
-      labels.top.empty() ? width_of(table.preview()) : labels.top.size() + indent;
+  const std::size_t width = labels.top.empty() ? table.unnamed_width() : labels.top.size() + indent;
   const auto nodes = static_cast<std::int64_t>(width - indent);
   MatrixCells cells(table.path(), nodes, measure, sources);
   std::vector<std::size_t> columns(nodes);
   std::iota(columns.begin(), columns.end(), indent);
-  NumberReader numbers(table, columns, sources.layout.decimal);
+  NumberReader numbers(table, columns);
   const std::vector<std::string> names = labels.top.empty() ? numbered_ids(nodes, 1) : labels.top;
   Interner ids;
   for (const std::string& id : labels.top) ids.intern(id);
@@ -106,19 +98,19 @@ Matrix read_text_matrix(CsvTable& table, Measure measure, const Sources& sources
   };
   for (Row row; table.next(row); ++count) {
     if (count >= most) refuse_shape(row.line, "more");
-    table.require_within(row, width);
-    if (row.width < width) table.fail_width(row, width);
+    if (row.cells.size() > width || row.width < width) table.fail_width(row, width);
     const std::int64_t source = labels.left ? number_of(row.cells[0], ids, labels.top) : count;
     if (source >= most || seen[source])
       table.fail(row.line,
                  fmt::format("the row's name {} is no column's, or comes twice", shown(row[0])));
     seen[source] = true;
     for (std::int64_t target = 0; target < nodes; ++target) {
-      const std::size_t column = columns[target];
-      const bool kept =
-          !row[column].empty() &&
-          cells.add(source, target, numbers.read(row, column, names[target]), row.line);
-      if (!kept) table.input().excuse(std::min<std::int64_t>(std::ssize(row[column]) + 1, 32));
+      const std::string_view cell = row[columns[target]];
+      const auto value = cell.empty() ? std::nullopt : numbers.parse(cell, row.line, names[target]);
+      if (!value && !cell.empty())
+        refuse_cell(table, row.line, cell, names[target], "is not a number");
+      if (!value || !cells.add(source, target, *value, row.line))
+        table.input().excuse(std::min<std::int64_t>(std::ssize(cell) + 1, 32));
     }
   }
   if (count < nodes || nodes == 0) refuse_shape(0, fmt::to_string(count));

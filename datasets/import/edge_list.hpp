@@ -1,7 +1,6 @@
 #pragma once
 
-#include "import/csv_table.hpp"
-#include "import/times.hpp"
+#include "import/schema.hpp"
 
 namespace halograph {
 
@@ -26,6 +25,17 @@ struct EdgeList {
   std::vector<std::string> types{};
   std::optional<TimeColumn> times{};
   std::vector<Entry> entries{};
+  TimeColumn end_times{};
+  std::vector<std::int32_t>
+      arrivals{};  ///< Of trips that have them: for each entry, into `end_times`.
+  /// With features, an entry's `type` is its row in `features`, so that no two are merged.
+  std::vector<std::string> feature_names{};
+  std::vector<float> features{};
+  std::vector<std::int32_t> feature_types{};  ///< The true type of each row.
+  std::string schema{};
+
+  /// Of edges that have their entries' `type`.
+  [[nodiscard]] Snapshot snapshot(std::int64_t nodes, std::vector<Edge> edges) const;
 };
 
 struct EdgeListOptions {
@@ -35,9 +45,11 @@ struct EdgeListOptions {
   bool events = false;
   /// Whether the signals have this id. It tells an unusual header from a first edge.
   std::function<bool(std::string_view)> is_node{};
+  bool to_minutes = false;  ///< As in `Schema`.
 };
 
-EdgeList read_edge_list(CsvTable& table, const EdgeListOptions& options, Notes& notes);
+Schema find_edge_schema(Table& table, const EdgeListOptions& options);
+EdgeList read_edge_list(Table& table, const EdgeListOptions& options);
 
 /// Whether a row names a source and a target column.
 bool heads_edges(const Row& row);

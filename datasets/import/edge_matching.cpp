@@ -14,12 +14,12 @@ using Entry = EdgeList::Entry;
 class EdgeMatcher {
  public:
   EdgeMatcher(const EdgeList& list, const Signals& signals, const Sources& sources)
-      : list_(list), dataset_(signals.dataset), sources_(sources) {
+      : list_(list), signals_(signals), dataset_(signals.dataset), sources_(sources) {
     const std::vector<std::string> ids = all_node_ids(dataset_);
     known_ = match_names(list.ids, ids, signals.wide());
     members_ = places_among_all(dataset_);
     node_of_.assign(ids.size(), -1);
-    if (list.times && !list.entries.empty()) read_times(*list.times);
+    if (list.times && !list.entries.empty()) times_ = times_beside(*list.times, dataset_);
   }
 
   Drafts match(Notes& notes) {
@@ -51,28 +51,9 @@ class EdgeMatcher {
     if (unknown_ == 0) return;
     fail_at(list_.path, 0,
             fmt::format("--drop-unknown-nodes would drop every edge: its ids look like {}, but the "
-                        "signals' like {}. Give the nodes the same ids in both files",
-                        shown(list_.ids[0]), shown(sequence.node_ids[0])));
-  }
-
-  void read_times(const TimeColumn& column) {
-    const Cadence& cadence = dataset_.cadence;
-    const TableLayout& layout = dataset_.layout;
-    times_ = column.resolve(
-        {layout, cadence.clock != Clock::index && !layout.step.empty(), cadence.clock});
-    apply_zone(list_.path, times_,
-               {layout.time_zone.empty() ? cadence.zone : layout.time_zone, parse_step(layout.step),
-                cadence});
-    if (times_.clock == cadence.clock) return;
-    const auto kind = [](Clock clock) {
-      return clock == Clock::index   ? "step numbers"
-             : clock == Clock::local ? "dates without a UTC offset"
-                                     : "Unix times or dates with a UTC offset";
-    };
-    const bool dated = times_.clock != Clock::index && cadence.clock != Clock::index;
-    fail_at(list_.path, times_.lines[0],
-            fmt::format("the edges' times are {}, but the signals' are {}{}", kind(times_.clock),
-                        kind(cadence.clock), dated ? ": give --time-zone" : ""));
+                        "signals' like {}. Give the nodes the same ids in both files{}",
+                        shown(list_.ids[0]), shown(sequence.node_ids[0]),
+                        signals_.named ? "" : ", or list the signals' ids in --node-ids"));
   }
 
   /// Empty if the file has no sequence column, and so serves every sequence.
@@ -124,7 +105,7 @@ class EdgeMatcher {
     // A graph that all sequences share may have nodes that this one does not.
     if (node >= 0 || (list_.sequences.empty() && known_[end] >= 0)) return node;
     if (!sources_.drop_unknown_nodes)
-      refuse_unknown_node(list_.path, entry.line, list_.ids[end], dataset_);
+      refuse_unknown_node(list_.path, entry.line, list_.ids[end], signals_);
     ++unknown_;
     return -1;
   }
@@ -166,6 +147,7 @@ class EdgeMatcher {
   }
 
   const EdgeList& list_;
+  const Signals& signals_;
   const Dataset& dataset_;
   const Sources& sources_;
   // All four count in the order of `all_node_ids`.
@@ -180,6 +162,25 @@ class EdgeMatcher {
 };
 
 }  // namespace
+
+Times times_beside(const TimeColumn& column, const Dataset& dataset) {
+  const Cadence& cadence = dataset.cadence;
+  const TableLayout& layout = dataset.layout;
+  Times times = column.resolve(
+      {layout, cadence.clock != Clock::index && !layout.step.empty(), cadence.clock});
+  apply_zone(column.path, times,
+             {layout.time_zone.empty() ? cadence.zone : layout.time_zone, parse_step(layout.step),
+              cadence});
+  if (times.clock == cadence.clock) return times;
+  constexpr std::array kinds = {"step numbers", "dates without a UTC offset",
+                                "Unix times or dates with a UTC offset"};
+  const bool dated = times.clock != Clock::index && cadence.clock != Clock::index;
+  fail_at(
+      column.path, times.lines[0],
+      fmt::format("these times are {}, but the signals' are {}{}",
+                  kinds.at(static_cast<int>(times.clock)),
+                  kinds.at(static_cast<int>(cadence.clock)), dated ? ": give --time-zone" : ""));
+}
 
 Drafts match_edges(const EdgeList& list, const Signals& signals, const Sources& sources,
                    Notes& notes) {

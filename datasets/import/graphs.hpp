@@ -33,6 +33,8 @@ void locate_nodes(Signals& signals, const Sources& sources, bool complete, Notes
 void link_neighbours(Dataset& dataset, const Sources& sources, Notes& notes);
 void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes);
 
+/// Whether each node ever has an edge.
+std::vector<bool> linked_nodes(const Sequence& sequence);
 /// Notes ids that look alike, and throws where they are surely one node's.
 void check_similar_ids(const Signals& signals, const Sources& sources, Notes& notes);
 
@@ -41,6 +43,20 @@ std::vector<std::string> all_node_ids(const Dataset& dataset);
 /// For each sequence, where each of its nodes is among those.
 std::vector<std::vector<std::int32_t>> places_among_all(const Dataset& dataset);
 [[noreturn]] void refuse_unknown_node(const std::filesystem::path& path, std::int64_t line,
-                                      std::string_view id, const Dataset& dataset);
+                                      std::string_view id, const Signals& signals);
+
+/// In a table with a row for each node: the column that is named like ids, unless another has more
+/// of the `known` ones.
+Columns find_ids(const Schema& schema, const std::string& node_column,
+                 const std::vector<std::string>& known);
+/// For each of its rows, the node's place in `all_node_ids`, or -1. Rows without `ids`, or beside
+/// signals without any, follow the nodes' order.
+std::vector<std::int32_t> match_rows(const std::filesystem::path& path,
+                                     const std::vector<std::string>& ids, std::size_t rows,
+                                     const Signals& signals, Notes& notes);
+/// Reads another table's times on the clock of the signals.
+Times times_beside(const TimeColumn& column, const Dataset& dataset);
+/// Applies `--trim-to-graph`, or without it notes what a changing graph never reaches.
+void trim_to_graph(Dataset& dataset, const Sources& sources, Notes& notes);
 
 }  // namespace halograph

@@ -9,13 +9,6 @@
 namespace halograph {
 namespace {
 
-bool is_empty(const SignalRows& rows, std::size_t column) {
-  for (std::size_t at = column; at < rows.values.size(); at += rows.columns.size()) {
-    if (!std::isnan(rows.values[at])) return false;
-  }
-  return true;
-}
-
 bool is_calendar(const SignalRows& rows, std::size_t column) {
   if (!rows.layout.value_columns.empty() || !has_calendar_name(rows.columns[column])) return false;
   const bool dated = rows.times && rows.times->clock != Clock::index;
@@ -61,12 +54,13 @@ std::vector<std::string> leave_out_idle_columns(SignalRows& rows, Notes& notes) 
   std::vector<std::string> idle;
   std::vector<std::string> empty_nodes;
   for (std::size_t column = 0; column < rows.columns.size(); ++column) {
-    if (rows.is_long ? is_empty(rows, column) : is_calendar(rows, column)) {
+    const bool empty = !rows.values.has_any(column, rows.columns.size());
+    if (rows.is_long ? empty : is_calendar(rows, column)) {
       idle.push_back(rows.columns[column]);
       continue;
     }
     kept.push_back(column);
-    if (!rows.is_long && is_empty(rows, column)) empty_nodes.push_back(rows.columns[column]);
+    if (!rows.is_long && empty) empty_nodes.push_back(rows.columns[column]);
   }
   if (kept.size() == empty_nodes.size()) return {};
   if (idle.empty()) return empty_nodes;

@@ -4,45 +4,53 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <tuple>
+#include <utility>
 
 namespace halograph {
 namespace {
 
-std::uint32_t hash_of(std::string_view text) {
-  return static_cast<std::uint32_t>(std::hash<std::string_view>()(text));
+constexpr std::uint64_t hashed = std::uint64_t{1} << 63U;
+
+std::uint64_t key_of(std::string_view text) {
+  if (text.size() > short_text) return std::hash<std::string_view>()(text) | hashed;
+  std::uint64_t key = 1;
+  for (const char byte : text) key = key << 8U | static_cast<unsigned char>(byte);
+  return key;
 }
 
 }  // namespace
 
-std::size_t Interner::slot_of(std::string_view text, std::uint32_t hash) const {
-  for (std::size_t at = hash;; ++at) {
+std::size_t Interner::slot_of(std::string_view text, std::uint64_t key) const {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  for (std::size_t at = key * golden_ratio >> (std::countl_zero(slots_.size()) + 1);; ++at) {
     const Slot& slot = slots_[at &= slots_.size() - 1];
-    if (slot.number < 0 || (slot.hash == hash && texts_[slot.number] == text)) return at;
+    if (slot.number < 0 || (slot.key == key && (key < hashed || texts_[slot.number] == text)))
+      return at;
   }
 }
 
 void Interner::grow() {
-  std::vector<Slot> before(2 * slots_.size());
-  before.swap(slots_);
-  for (const Slot& slot : before) {
-    if (slot.number >= 0) slots_[slot_of(texts_[slot.number], slot.hash)] = slot;
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+    if (slot.number >= 0) slots_[slot_of(texts_[slot.number], slot.key)] = slot;
   }
 }
 
 std::int32_t Interner::intern(std::string_view text) {
-  if (2 * texts_.size() >= slots_.size()) grow();
-  const std::uint32_t hash = hash_of(text);
-  Slot& slot = slots_[slot_of(text, hash)];
+  // A small table is cheap to keep so empty that the first slot is nearly always the one.
+  if ((texts_.size() < 8192 ? 8 : 2) * texts_.size() >= slots_.size()) grow();
+  const std::uint64_t key = key_of(text);
+  Slot& slot = slots_[slot_of(text, key)];
   if (slot.number < 0) {
     texts_.emplace_back(text);
-    slot = {hash, static_cast<std::int32_t>(texts_.size()) - 1};
+    slot = {key, static_cast<std::int32_t>(texts_.size()) - 1};
   }
   return slot.number;
 }
 
 std::int32_t Interner::find(std::string_view text) const {
-  return slots_[slot_of(text, hash_of(text))].number;
+  return slots_[slot_of(text, key_of(text))].number;
 }
 
 OrderedIds::OrderedIds(const std::vector<std::string>& given) : positions(given.size()) {
@@ -80,6 +88,10 @@ std::vector<std::string> by_position(const std::vector<std::string>& labels,
   placed.reserve(ids.size());
   for (const std::int32_t position : ordered.positions) placed.push_back(ids[position]);
   return placed;
+}
+
+bool run_one_way(const std::vector<std::int64_t>& values) {
+  return std::ranges::is_sorted(values) || std::ranges::is_sorted(values, std::greater());
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -86,14 +86,14 @@ void standardise(std::span<double> series, double squared_length, std::span<floa
 }
 
 /// `[nodes, features, steps of the training part]`, scaled so that the dot product of two nodes is
-/// the mean of their features' correlations.
+/// the mean of their features' correlations. None if the steps are too few to show any.
 std::vector<float> training_series(const Dataset& dataset, const Sources& sources) {
   const std::int64_t features = std::ssize(dataset.features);
   const std::int64_t nodes = dataset.sequences[0].nodes();
   std::int64_t length = 0;
   for (std::size_t index = 0; index < dataset.sequences.size(); ++index)
     length += steps_in(dataset, index, Part::train).size();
-  if (length < 3) throw Error("--correlation needs at least 3 steps in the training part");
+  if (length < 3) return {};
   check_memory(sources.signals,
                sizeof(float) * static_cast<double>(nodes * features) * static_cast<double>(length),
                "the correlations", "give --coordinates or --edges");
@@ -164,14 +164,18 @@ void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes) {
         "--edges");
   const std::vector<float> series = training_series(dataset, sources);
   const std::size_t length = series.size() / nodes / dataset.features.size();
-  std::vector<Edge> edges = most_alike(series, nodes, sources.correlation);
+  std::vector<Edge> edges;
+  if (length > 0) edges = most_alike(series, nodes, sources.correlation);
   for (Edge& edge : edges) edge.weight = sources.unweighted ? 1 : std::min(edge.weight, 1.0);
   const Snapshot graph(nodes, edges);
   for (Sequence& sequence : dataset.sequences) sequence.graphs = {graph};
   notes.push_back(
-      fmt::format("Each node has edges from up to {} others: those that correlate most with it, "
-                  "and positively, over the {} training steps.",
-                  sources.correlation, length));
+      length == 0
+          ? "There are no edges, since --correlation needs 3 steps in the training part."
+          : fmt::format(
+                "Each node has edges from up to {} others: those that correlate most with it, "
+                "and positively, over the {} training steps.",
+                sources.correlation, length));
 }
 
 }  // namespace halograph

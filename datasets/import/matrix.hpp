@@ -37,10 +37,12 @@ class MatrixCells {
 };
 
 Matrix read_npy_matrix(Input& input, Measure measure, const Sources& sources, Notes& notes);
-Matrix read_text_matrix(CsvTable& table, Measure measure, const Sources& sources, Notes& notes);
+Matrix read_text_matrix(Table& table, Measure measure, const Sources& sources, Notes& notes);
+Matrix read_scipy_matrix(const std::filesystem::path& path, Measure measure,
+                         const Sources& sources);
 Matrix read_matrix_market(Input input, Measure measure, const Sources& sources, Notes& notes);
 
 /// Tells a matrix of distances from a list of them.
-bool looks_like_matrix(const CsvTable& table);
+bool looks_like_matrix(const Table& table);
 
 }  // namespace halograph

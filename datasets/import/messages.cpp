@@ -39,6 +39,10 @@ std::string shown_number(double value) {
   return nearest == value && !counts_units ? fmt::to_string(nearest) : fmt::to_string(value);
 }
 
+std::string way_to_skip(std::int64_t line) {
+  return line > 0 ? fmt::format("leave the line out with --skip-lines {}", line) : "remove the row";
+}
+
 void note_count(Notes& notes, std::int64_t count, const char* sentence) {
   if (count > 0) notes.push_back(fmt::format(fmt::runtime(sentence), count));
 }

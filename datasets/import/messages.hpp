@@ -21,6 +21,9 @@ std::string shown(const std::vector<std::string>& cells);
 /// With the digits that it needs, and none that only come from having been a float.
 std::string shown_number(double value);
 
+/// The end of a message about a line that may be no row of the table.
+std::string way_to_skip(std::int64_t line);
+
 /// Adds `sentence` with `count` in place of its `{}`, unless that is 0.
 void note_count(Notes& notes, std::int64_t count, const char* sentence);
 

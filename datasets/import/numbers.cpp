@@ -7,7 +7,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <limits>
 
 #include "import/ids.hpp"
 
@@ -88,7 +87,7 @@ bool means_missing(std::string_view cell) {
   static constexpr auto spellings = std::to_array<std::string_view>(
       {"",    "na",      "n/a", "n.a.", "#n/a", "#na",    "<na>",   "nan", "-nan", "null", "none",
        "nil", "missing", "-",   "--",   "---",  "\u2013", "\u2014", ".",   "..",   "?",    "\\n"});
-  if (cell.size() > 7) return false;
+  if (cell.empty() || cell.size() > 7) return cell.empty();
   return std::find(spellings.begin(), spellings.end(), lower_case(cell)) != spellings.end();
 }
 
@@ -107,9 +106,8 @@ void blank_missing(std::span<double> values, const TableLayout& layout, bool flo
   }
 }
 
-NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>& columns,
-                           DecimalMark mark)
-    : table_(table), mark_(mark) {
+NumberReader::NumberReader(const Table& table, const std::vector<std::size_t>& columns)
+    : table_(table), mark_(table.input().layout().decimal) {
   for (const Row& row : table.preview()) {
     for (const std::size_t column : columns) {
       if (mark_ != DecimalMark::automatic) return;
@@ -132,9 +130,8 @@ NumberReader::NumberReader(const CsvTable& table, const std::vector<std::size_t>
       table.separator() == ';' || (table.separator() != ',' && std::ranges::any_of(columns, mixes));
 }
 
-std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
+std::optional<double> NumberReader::parse(std::string_view cell, std::int64_t line,
                                           std::string_view name) {
-  const std::string_view cell = row[column];
   const bool grouped =
       mark_ == DecimalMark::automatic && points_may_group_ && point_may_group(cell);
   if (mark_ != DecimalMark::comma && !grouped) {
@@ -152,46 +149,33 @@ std::optional<double> NumberReader::parse(const Row& row, std::size_t column,
       open ? std::nullopt : written_number(cell, mark_ == DecimalMark::comma ? ',' : '.');
   if (value || !looks_numeric(cell)) return value;
   refuse_cell(
-      table_, row.line, cell, name,
+      table_, line, cell, name,
       open ? "leaves the decimal mark open: give --decimal point or --decimal comma"
            : fmt::format(
                  "does not fit the table's decimal {}: use one mark throughout, or give --decimal",
                  mark_ == DecimalMark::comma ? "comma" : "point"));
 }
 
-bool NumberReader::parse_plain(std::string_view text, std::span<double> out) const {
+bool NumberReader::read_plain(const char*& at, const char* end, double& value) const {
   // No line holds a zero byte, so until the mark is settled only whole numbers pass.
   const char mark = mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
   const char separator = table_.separator();
-  if (mark == separator) return false;
-  const fast_float::parse_options options(fast_float::chars_format::general, mark);
-  std::size_t missing = 0;
-  const char* at = text.begin();
-  for (double& cell : out) {
-    if (&cell != out.data() && (at == text.end() || *at++ != separator)) return false;
-    double value = 0;
-    const auto [end, status] = fast_float::from_chars_advanced(at, text.end(), value, options);
-    if (status == std::errc() && std::abs(value) <= std::numeric_limits<float>::max()) {
-      cell = value;
-      at = end;
-      continue;
-    }
-    const std::string_view word(at, std::find(at, text.end(), separator));
-    if (word.empty() ? separator == ' ' : !means_missing(word)) return false;
-    cell = std::nan("");
-    at = word.end();
-    ++missing;
-  }
-  return at == text.end() && missing < out.size();
+  const auto [stop, status] =
+      fast_float::from_chars_advanced(at, end, value,
+                                      fast_float::parse_options(fast_float::chars_format::general,
+                                                                mark == separator ? '\0' : mark));
+  if (status != std::errc() || (stop != end && *stop != separator) || !std::isfinite(value))
+    return false;
+  at = stop;
+  return true;
 }
 
-double NumberReader::read(const Row& row, std::size_t column, std::string_view name,
-                          std::string_view way_out) {
-  if (const auto value = parse(row, column, name)) return *value;
-  refuse_cell(table_, row.line, row[column], name, fmt::format("is not a number. {}", way_out));
+bool NumberReader::agree(const NumberReader& other) {
+  if (mark_ == DecimalMark::automatic) mark_ = other.mark_;
+  return other.mark_ == mark_ || other.mark_ == DecimalMark::automatic;
 }
 
-void refuse_cell(const CsvTable& table, std::int64_t line, std::string_view cell,
+void refuse_cell(const Table& table, std::int64_t line, std::string_view cell,
                  std::string_view name, std::string_view why) {
   table.fail(line, fmt::format("{} in column {} {}", shown(cell), shown(name), why));
 }

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <optional>
-
-#include <halograph/datasets/dataset.hpp>
-
-#include "import/csv_table.hpp"
+#include "import/table.hpp"
 
 namespace halograph {
 
@@ -25,26 +21,24 @@ void blank_missing(std::span<double> values, const TableLayout& layout, bool flo
 class NumberReader {
  public:
   /// An automatic mark is settled by the first cell of `columns` that shows it.
-  NumberReader(const CsvTable& table, const std::vector<std::size_t>& columns, DecimalMark mark);
+  NumberReader(const Table& table, const std::vector<std::size_t>& columns);
 
   /// NaN for a missing value, and nothing for text.
-  [[nodiscard]] std::optional<double> parse(const Row& row, std::size_t column,
+  [[nodiscard]] std::optional<double> parse(std::string_view cell, std::int64_t line,
                                             std::string_view name);
-  /// Fills `out` from part of a line, if that has as many cells, each missing or a plainly written
-  /// number that is finite as a float, and not all are missing.
-  bool parse_plain(std::string_view text, std::span<double> out) const;
-  /// Like `parse`, but it throws for text.
-  [[nodiscard]] double read(const Row& row, std::size_t column, std::string_view name,
-                            std::string_view way_out = "Correct it");
+  /// Moves `at` past a cell that is a plainly written, finite number, if there is one.
+  bool read_plain(const char*& at, const char* end, double& value) const;
+  /// Whether another reader of this table has settled on no other mark. If so, takes its mark.
+  bool agree(const NumberReader& other);
 
  private:
-  const CsvTable& table_;
+  const Table& table_;
   DecimalMark mark_;
   bool points_may_group_ = false;  ///< Whether 1.201 could be 1201 while the mark is open.
 };
 
 /// Throws "CELL in column NAME why".
-[[noreturn]] void refuse_cell(const CsvTable& table, std::int64_t line, std::string_view cell,
+[[noreturn]] void refuse_cell(const Table& table, std::int64_t line, std::string_view cell,
                               std::string_view name, std::string_view why);
 
 }  // namespace halograph

@@ -148,9 +148,9 @@ class FrameReader {
     std::vector<std::string> found;
     find_frames(file_.openGroup("/"), "", 3, found);
     if (found.empty())
-      fail_at(
-          path, 0,
-          "this HDF5 file was not written by pandas: save its array with np.save, and give that");
+      fail_at(path, 0,
+              "this HDF5 file was not written by pandas: save its array with np.save, and give "
+              "that. Read NetCDF with xarray.open_dataset, and others with h5py");
     if (found.size() > 1)
       fail_at(
           path, 0,
@@ -245,10 +245,10 @@ class FrameReader {
     }
     const std::vector<std::string> cells = labels(index);
     if (cells == numbered_ids(steps_)) return;
-    TimeColumn column(rows_.path, text_attribute(index, "name"));
+    TimeColumn column{rows_.path, {text_attribute(index, "name")}};
     std::vector<std::int32_t> places;
     places.reserve(cells.size());
-    for (const std::string& cell : cells) places.push_back(column.add(cell, 0));
+    for (const std::string& cell : cells) places.push_back(column.cells.add(cell, 0));
     const Times distinct = column.resolve(hints_);
     Times& times =
         rows_.times.emplace(Times{distinct.clock, {}, std::vector<std::int64_t>(steps_)});

@@ -169,10 +169,7 @@ void check_depth(std::string_view text) {
 }  // namespace
 
 Dataset read_pgt(const Sources& sources, Notes& notes) {
-  std::string text;
-  Input input(sources.pgt, sources, ".json");
-  while (input.append_to(text, block_bytes) > 0) {
-  }
+  const std::string text = Input(sources.pgt, sources, ".json").read_rest();
   try {
     check_depth(text);
     Dataset dataset;

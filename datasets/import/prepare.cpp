@@ -1,50 +1,52 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include <halograph/datasets/prepare.hpp>
 #include <halograph/kernels/error.hpp>
 
-#include "import/graphs.hpp"
+#include "import/attributes.hpp"
+#include "import/libcity.hpp"
 
 namespace halograph {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The file beside LibCity's NAME.dyna that has another ending in its place, if there is one.
-fs::path beside_dyna(const fs::path& signals, std::string_view ending) {
-  std::string name = signals.filename();
-  const std::size_t at = name.rfind(".dyna");
-  if (at == std::string::npos) return {};
-  const fs::path other = signals.parent_path() / name.replace(at, 5, ending);
-  return fs::exists(other) ? other : fs::path();
-}
-
 /// The sources of edges, other than coordinates.
 int count_graphs(const Sources& sources) {
   int count = sources.correlation > 0 ? 1 : 0;
-  for (const auto* path :
-       {&sources.edges, &sources.adjacency, &sources.distances, &sources.events, &sources.pgt})
+  for (const auto* path : {&sources.edges, &sources.adjacency, &sources.distances, &sources.events,
+                           &sources.trips, &sources.pgt})
     count += path->empty() ? 0 : 1;
   return count;
 }
 
-Sources with_libcity_files(Sources sources, Notes& notes) {
-  if (count_graphs(sources) > 0 || !sources.coordinates.empty()) return sources;
-  sources.coordinates = beside_dyna(sources.signals, ".geo");
-  const fs::path relations = beside_dyna(sources.signals, ".rel");
-  if (!relations.empty() && sources.neighbours == 0 && sources.radius == 0) {
-    const bool distances = heads_distances(CsvTable(Input(relations, sources)).preview()[0]);
-    (distances ? sources.distances : sources.edges) = relations;
+/// One id to a line, all in one line, or a table with a column of them.
+std::vector<std::string> read_node_ids(const Sources& sources, Notes& notes) {
+  Table table(Input(sources.node_ids, sources), notes);
+  Row row = table.preview()[0];
+  if (table.preview().size() == 1) return row.cells;
+  const auto named = std::ranges::max_element(row.cells, {}, id_rank);
+  const std::size_t column = named - row.cells.begin();
+  if (id_rank(*named) > 0) {
+    table.next(row);
+  } else if (row.cells.size() > 1 && table.separator() != ' ') {
+    table.fail(row.line, "give one id to a line, or name their column id");
   }
-  for (const auto& [flag, path] : {std::pair("edges", sources.edges),
-                                   {"distances", sources.distances},
-                                   {"coordinates", sources.coordinates}}) {
-    if (!path.empty())
-      notes.push_back(fmt::format("Took {} as --{}.", path.filename().string(), flag));
-  }
-  return sources;
+  std::vector<std::string> ids;
+  while (table.next(row))
+    ids.emplace_back(table.separator() == ' ' && column == 0
+                         ? fmt::to_string(fmt::join(row.cells, " "))
+                         : row[column]);
+  return ids;
+}
+
+Sources with_files_beside(const Sources& sources, Notes& notes) {
+  return with_libcity_files(sources, count_graphs(sources) > 0 || !sources.coordinates.empty(),
+                            notes);
 }
 
 void require(bool holds, const char* otherwise) {
@@ -55,27 +57,42 @@ void check_combination(const Sources& sources) {
   const int graphs = count_graphs(sources);
   const bool located = !sources.coordinates.empty();
   const bool signals = !sources.signals.empty();
+  const bool events = !sources.events.empty() || !sources.trips.empty();
+  const bool listed = events || !sources.edges.empty() || !sources.distances.empty();
   const TableLayout& layout = sources.layout;
-  require(graphs == 1 || (graphs == 0 && located),
-          "give exactly one of --edges, --adjacency, --distances, --coordinates, --events and "
-          "--pgt, or with no graph, --correlation 8");
-  require((sources.events.empty() && sources.pgt.empty()) || !signals,
-          "--events and --pgt bring their own signals: leave out --signals");
-  require(signals || (layout.node_column.empty() && layout.value_columns.empty() &&
-                      layout.sequence_column.empty() && layout.missing_values.empty() &&
-                      layout.missing_words.empty() && layout.ignored_columns.empty() &&
-                      sources.correlation == 0),
-          "--node-column, --value-columns, --ignore-columns, --sequence-column, --missing-value "
-          "and --correlation need --signals");
-  require(signals || layout.combine == Combine::mean ||
-              (layout.combine == Combine::sum && !sources.events.empty()),
-          "--combine needs --signals: events are always summed");
-  require(layout.combine == Combine::mean || layout.combine == Combine::sum || !layout.step.empty(),
-          "--combine min, max and last need --step");
-  require(signals || !sources.events.empty() || layout.step.empty(),
-          "--step needs --signals or --events");
-  require(signals || layout.start.empty(), "--start needs --signals");
-  require(signals || layout.absent == Absent::automatic, "--absent needs --signals");
+  require(
+      graphs == 1 || (graphs == 0 && located),
+      "give exactly one of --edges, --adjacency, --distances, --coordinates, --events, --trips and "
+      "--pgt, or with no graph, --correlation 8");
+  require((!events && sources.pgt.empty()) || !signals,
+          "--events, --trips and --pgt bring their own signals: leave out --signals");
+  for (const auto& [flag, given] :
+       {std::pair("--node-column", !layout.node_column.empty()),
+        {"--value-columns", !layout.value_columns.empty()},
+        {"--ignore-columns", !layout.ignored_columns.empty()},
+        {"--sequence-column", !layout.sequence_column.empty()},
+        {"--missing-value", !layout.missing_values.empty()},
+        {"--correlation", sources.correlation != 0},
+        {"--combine", layout.combine != Combine::automatic && layout.combine != Combine::mean &&
+                          (layout.combine != Combine::sum || !events)},
+        {"--step", !layout.step.empty() && !events},
+        {"--start", !layout.start.empty()},
+        {"--absent", layout.absent != Absent::automatic},
+        {"--times-across", layout.times_across},
+        {"--node-ids", !sources.node_ids.empty()},
+        {"--trim-to-graph", sources.trim_to_graph},
+        {"--covariates", !sources.covariates.empty() && !events && sources.pgt.empty()},
+        {"--covariate-columns", !sources.covariate_columns.empty() && sources.covariates.empty()},
+        {"--node-feature-columns",
+         !sources.node_feature_columns.empty() && sources.node_features.empty()}}) {
+    if (given && !signals) throw Error(fmt::format("{} needs --signals", flag));
+  }
+  require(sources.end_time_column.empty() || !sources.trips.empty(),
+          "--end-time-column needs --trips");
+  require(!sources.undirected || (listed && !events) || !sources.adjacency.empty(),
+          "--undirected needs --edges, --distances or --adjacency");
+  require(sources.place_columns.empty() || (located && sources.place_columns.size() / 2 == 1),
+          "--place-columns needs --coordinates, and is ID,LAT,LON");
   require(graphs == 0 || (sources.neighbours == 0 && sources.radius == 0),
           "--neighbours and --radius need --coordinates, and no other graph");
   require(sources.sigma == 0 || graphs == 0 || !sources.distances.empty(),
@@ -85,9 +102,10 @@ void check_combination(const Sources& sources) {
   require(!sources.affinities || !sources.edges.empty() || !sources.adjacency.empty(),
           "--affinities needs --edges or --adjacency");
   require(
-      (sources.weight_column + sources.source_column + sources.target_column).empty() ||
-          !sources.edges.empty() || !sources.distances.empty() || !sources.events.empty(),
-      "--source-column, --target-column and --weight-column need --edges, --distances or --events");
+      listed || ((sources.weight_column + sources.source_column + sources.target_column).empty() &&
+                 sources.edge_features.empty() && !sources.drop_blank_ends),
+      "--source-column, --target-column, --weight-column, --edge-features and --drop-blank-ends "
+      "need --edges, --distances, --events or --trips");
   require(sources.neighbours >= 0 && sources.correlation >= 0 && sources.radius >= 0 &&
               sources.sigma >= 0 && std::isfinite(sources.sigma),
           "--neighbours, --correlation, --radius and --sigma must be positive");
@@ -95,36 +113,43 @@ void check_combination(const Sources& sources) {
           "--cutoff must be from 0 to 1");
 }
 
-Dataset read(const Sources& sources, Notes& notes) {
+Dataset read(Sources sources, Notes& notes) {
+  const bool node_features =
+      !sources.node_features.empty() || !sources.node_feature_columns.empty();
+  const bool covariates = !sources.covariates.empty() || !sources.covariate_columns.empty();
+  if (!sources.node_ids.empty()) sources.layout.node_ids = read_node_ids(sources, notes);
+  const auto ignored = std::back_inserter(sources.layout.ignored_columns);
+  if (sources.node_features.empty()) std::ranges::copy(sources.node_feature_columns, ignored);
+  if (sources.covariates.empty()) std::ranges::copy(sources.covariate_columns, ignored);
   Signals signals;
-  if (sources.events.empty() && sources.pgt.empty()) {
-    if (!sources.signals.empty()) signals = read_signal_file(sources, std::nullopt, notes);
-    attach_graph(signals, sources, notes);
-  } else {
+  const bool own_signals =
+      !sources.events.empty() || !sources.trips.empty() || !sources.pgt.empty();
+  if (own_signals) {
     signals.dataset = sources.pgt.empty() ? read_events(sources, notes) : read_pgt(sources, notes);
     if (!sources.coordinates.empty()) locate_nodes(signals, sources, false, notes);
+  } else {
+    if (!sources.signals.empty()) signals = read_signal_file(sources, std::nullopt, notes);
+    attach_graph(signals, sources, notes);
   }
   check_similar_ids(signals, sources, notes);
+  if (!sources.signals.empty()) trim_to_graph(signals.dataset, sources, notes);
+  if (node_features) add_node_features(signals, sources, notes);
+  if (covariates) add_covariates(signals.dataset, sources, notes);
   return std::move(signals.dataset);
 }
 
 }  // namespace
 
 std::vector<fs::path> Sources::files() const {
-  return {signals,
-          edges,
-          adjacency,
-          distances,
-          coordinates,
-          events,
-          pgt,
-          beside_dyna(signals, ".rel"),
-          beside_dyna(signals, ".geo")};
+  Notes notes;
+  const Sources all = with_files_beside(*this, notes);
+  return {signals, all.edges, adjacency, all.distances, all.coordinates, events,
+          pgt,     trips,     node_ids,  node_features, all.covariates};
 }
 
 Dataset prepare(const Sources& sources, Notes& notes) {
   Notes own;
-  const Sources all = with_libcity_files(sources, own);
+  const Sources all = with_files_beside(sources, own);
   check_combination(all);
   Dataset dataset = read(all, own);
   dataset.validate();

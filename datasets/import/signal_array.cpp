@@ -21,10 +21,7 @@ SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes) 
   }
   shape.resize(3, 1);
   SignalRows rows;
-  // Growing would copy the readings several times over.
-  std::error_code no_size;
-  const std::uintmax_t file_bytes = std::filesystem::file_size(input.path(), no_size);
-  if (!no_size) rows.values.reserve(file_bytes / array.element_bytes());
+  rows.values.reserve(input.file_bytes() / array.element_bytes());
   for (auto block = array.next(); !block.empty(); block = array.next()) {
     blank_missing(block, hints.layout, array.holds_floats());
     rows.values.append(block);
@@ -50,9 +47,8 @@ SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes) 
   rows.values.keep_columns(shape[2], features);
   rows.require_finite();
   rows.number_rows(shape[0]);
-  notes.push_back(fmt::format(
-      "Took the shape {} for steps, nodes and features. The nodes are named 0, 1 and so on.",
-      array.describe_shape()));
+  notes.push_back(
+      fmt::format("Took the shape {} for steps, nodes and features.", array.describe_shape()));
   return rows;
 }
 

@@ -11,6 +11,7 @@
 
 #include <halograph/kernels/error.hpp>
 
+#include "import/limits.hpp"
 #include "import/wild_readings.hpp"
 #include "import/zones.hpp"
 #include "store/civil.hpp"
@@ -38,8 +39,8 @@ Times count_steps(const SignalRows& rows, std::optional<Cadence>& step,
       (step->spacing == Spacing::fixed ? 1e18 : 1e5)) {
     throw Error("the rows would span too many years: give a shorter --step");
   }
-  TimeColumn column("--start", "date");
-  column.add(layout.start, 0);
+  TimeColumn column{"--start", {"date"}};
+  column.cells.add(layout.start, 0);
   Times start = column.resolve({layout, true});
   apply_zone("--start", start, {layout.time_zone, step, expected});
   times.clock = start.clock;
@@ -97,40 +98,82 @@ TimeGrid make_grid(SignalRows& rows, std::optional<Cadence> step, std::optional<
   return {rows.path, std::move(times), std::move(groups), step, expected};
 }
 
-/// Puts a long table's nodes in the order of their ids, and each sequence's rows in that of their
-/// nodes, and then of time.
-void sort_rows(SignalRows& rows, const TimeGrid& grid) {
-  if (rows.is_long) {
-    OrderedIds ordered(rows.node_ids);
-    rows.node_ids = std::move(ordered.ids);
-    for (std::vector<Record>& records : rows.records) {
-      for (Record& record : records) record.node = ordered.positions[record.node];
-    }
+void order_nodes(SignalRows& rows) {
+  OrderedIds ordered(rows.node_ids);
+  rows.node_ids = std::move(ordered.ids);
+  for (std::vector<Record>& records : rows.records) {
+    for (Record& record : records) record.node = ordered.positions[record.node];
   }
+}
+
+/// Makes a long table wide in one pass, if that needs no rows to be combined or filled in: each
+/// step has one time, and each node at most one row for it. Sorting takes several times as long.
+void pivot(SignalRows& rows, const TimeGrid& grid, Signals& signals) {
+  const std::int64_t steps = grid.steps(0);
+  const std::int64_t nodes = std::ssize(rows.node_ids);
+  const std::int64_t width = rows.width();
+  if (rows.records.size() > 1 || rows.layout.combine == Combine::sum ||
+      rows.layout.absent == Absent::zero ||
+      worth_listing(std::ssize(rows.records[0]), steps, nodes))
+    return;
+  std::vector<Record> wide(steps, {.time = -1});
+  std::vector<std::uint8_t> filled(steps * nodes);
+  for (const Record& record : rows.records[0]) {
+    const std::int64_t step = grid.step_of(0, record.time);
+    const std::int32_t before = std::exchange(wide[step].time, record.time);
+    if ((before >= 0 && before != record.time) || filled[step * nodes + record.node]++ > 0) return;
+  }
+  check_grid(rows.path, static_cast<double>(filled.size() * width),
+             static_cast<double>(rows.values.size()));
+  ListedReadings& listed = signals.listed.emplace_back();
+  listed.nodes.reserve(rows.records[0].size());
+  std::int32_t count = 0;
+  for (std::int64_t step = 0; step < steps; ++step) {
+    for (std::int32_t node = 0; node < nodes; ++node) {
+      if (filled[step * nodes + node] > 0) listed.nodes.push_back(NodeId{node});
+    }
+    listed.offsets.push_back(std::ssize(listed.nodes));
+    if (wide[step].time >= 0) wide[step].row = count++;
+  }
+  SplitDoubles values(count * nodes * width);
+  for (const Record& record : rows.records[0])
+    values.write((wide[grid.step_of(0, record.time)].row * nodes + record.node) * width,
+                 rows.values, record.row * width, width);
+  std::erase_if(wide, [](const Record& record) { return record.time < 0; });
+  rows.unpivoted = std::exchange(rows.records[0], std::move(wide));
+  rows.values = std::move(values);
+  rows.is_long = false;
+}
+
+/// Puts each sequence's rows in the order of their nodes, and then of time.
+void sort_rows(SignalRows& rows, const TimeGrid& grid) {
   for (std::size_t index = 0; index < rows.records.size(); ++index) {
     std::vector<Record>& records = rows.records[index];
+    if (rows.records.size() == 1 && !std::ranges::is_sorted(records, {}, &Record::node)) {
+      std::vector<std::size_t> next(rows.node_ids.size() + 1);
+      for (const Record& record : records) ++next[record.node + 1];
+      std::partial_sum(next.begin(), next.end(), next.begin());
+      for (const Record& record : std::exchange(records, std::vector<Record>(records.size())))
+        records[next[record.node]++] = record;
+    }
     const auto key = [&](const Record& record) {
-      return std::tuple(grid.step_of(index, record.time), grid.instant(record.time), record.row);
+      return std::tuple(record.node, grid.step_of(index, record.time), grid.instant(record.time),
+                        record.row);
     };
-    const auto before = [&](const Record& a, const Record& b) {
-      return a.node != b.node ? a.node < b.node : key(a) < key(b);
-    };
-    if (!std::is_sorted(records.begin(), records.end(), before))
-      std::sort(records.begin(), records.end(), before);
+    if (!std::ranges::is_sorted(records, {}, key)) std::ranges::sort(records, {}, key);
   }
 }
 
 SignalRows read_rows(const Sources& sources, const TimeHints& hints, Notes& notes) {
   Input input(sources.signals, sources, ".dyna");
-  if (input.path().extension() == ".json")
-    fail_at(input.path(), 0,
-            "JSON is read only as a dataset of PyTorch Geometric Temporal: give it as --pgt");
   if (input.content() == Content::text) return read_signal_table(std::move(input), hints, notes);
-  if (input.content() == Content::matrix_market)
+  if (input.content() == Content::matrix_market || input.content() == Content::scipy_sparse)
     fail_at(input.path(), 0, "this is a graph: give it as --adjacency");
-  if (!sources.layout.node_column.empty() || !sources.layout.sequence_column.empty()) {
+  if (!sources.layout.node_column.empty() || !sources.layout.sequence_column.empty() ||
+      sources.layout.times_across) {
     fail_at(input.path(), 0,
-            "--node-column and --sequence-column are for text tables: save this as CSV");
+            "--node-column, --sequence-column and --times-across are for text tables: save this as "
+            "CSV");
   }
   // A model's layout may name the time column of the table that it was trained on.
   if (!sources.layout.time_column.empty() && !hints.clock)
@@ -139,6 +182,22 @@ SignalRows read_rows(const Sources& sources, const TimeHints& hints, Notes& note
         "--time-column is for text tables: save this as CSV, or make the times a frame's index");
   if (input.content() == Content::hdf5) return read_pandas_frame(input.path(), hints, notes);
   return read_signal_array(std::move(input), hints, notes);
+}
+
+void name_nodes(SignalRows& rows, bool fresh, Notes& notes) {
+  const std::vector<std::string>& ids = rows.layout.node_ids;
+  if (ids.empty() && !rows.named)
+    notes.emplace_back("The signals have no ids, so the nodes are named 0, 1 and so on.");
+  if (ids.empty() || (rows.named && fresh)) return;
+  if (rows.named)
+    fail_at(rows.path, 0, "the file names its nodes: leave out --node-ids, or give --header no");
+  if (ids.size() != rows.node_ids.size())
+    fail_at(
+        rows.path, 0,
+        fmt::format("it has {} nodes, but --node-ids lists {}", rows.node_ids.size(), ids.size()));
+  rows.node_ids = ids;
+  rows.columns.clear();
+  rows.named = true;
 }
 
 }  // namespace
@@ -189,7 +248,9 @@ Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& e
   TimeHints hints{layout, step && step->clock != Clock::index};
   if (expected) hints.clock = expected->clock;
   SignalRows rows = read_rows(sources, hints, notes);
+  name_nodes(rows, expected.has_value(), notes);
   Signals signals;
+  if (!rows.schema.empty()) signals.dataset.schemas = {rows.schema};
   // A table for a trained model has that model's columns, whatever they hold today.
   if (!expected) signals.empty_nodes = leave_out_idle_columns(rows, notes);
   const bool timed = rows.times.has_value();
@@ -199,6 +260,10 @@ Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& e
     fail_at(rows.path, 0, "without times no row can be absent: leave out --absent");
   TimeGrid grid = make_grid(rows, step, expected);
   if (layout.combine == Combine::sum) grid.drop_partial_ends(notes);
+  if (rows.is_long) {
+    order_nodes(rows);
+    pivot(rows, grid, signals);
+  }
   sort_rows(rows, grid);
   if (!expected) note_wild_readings(rows, notes);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/input.hpp"
+#include "import/schema.hpp"
 #include "import/split_doubles.hpp"
 #include "import/time_grid.hpp"
 
@@ -27,6 +27,8 @@ struct SignalRows {
   std::optional<Times> times{};
   /// What `--ignore-columns` calls each column of `values`. Empty for an array.
   std::vector<std::string> columns{};
+  std::string schema{};
+  std::vector<Record> unpivoted{};  ///< A long table's own records, once it has been made wide.
 
   [[nodiscard]] std::int64_t width() const {
     return std::ssize(features) * (is_long ? 1 : std::ssize(node_ids));
@@ -56,6 +58,13 @@ struct Signals {
 /// Reads `sources.signals`, of any kind.
 Signals read_signal_file(const Sources& sources, const std::optional<Cadence>& expected,
                          Notes& notes);
+
+/// Finds a table's header, and leaves the roles open.
+Schema start_signal_table(Table& table, const TableLayout& layout);
+/// Returns the layout with what the table has settled.
+TableLayout find_signal_roles(Schema& schema, const TimeHints& hints);
+/// The date in a column's name, or else its first digits, as in `Y2011` or `d_7`.
+std::string_view time_in(std::string_view name);
 
 SignalRows read_signal_table(Input input, const TimeHints& hints, Notes& notes);
 SignalRows read_signal_array(Input input, const TimeHints& hints, Notes& notes);

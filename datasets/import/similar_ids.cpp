@@ -26,15 +26,6 @@ bool fill_each_others_gaps(const ListedReadings& listed, NodeId a, NodeId b) {
   return true;
 }
 
-std::vector<bool> linked_nodes(const Sequence& sequence) {
-  std::vector<bool> linked(sequence.nodes());
-  for (const Snapshot& graph : sequence.graphs) {
-    for (const Edge& edge : graph.edges())
-      linked[number(edge.source)] = linked[number(edge.target)] = true;
-  }
-  return linked;
-}
-
 }  // namespace
 
 void check_similar_ids(const Signals& signals, const Sources& sources, Notes& notes) {

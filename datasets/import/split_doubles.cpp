@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "store/rounding.hpp"
-
 namespace halograph {
 namespace {
 
@@ -20,30 +18,41 @@ std::int32_t rest_of(double value) {
 }  // namespace
 
 void SplitDoubles::copy(std::size_t first, std::span<double> out) const {
-  const float* floats = floats_.data() + first;
-  if (rests_.empty()) {
-    std::copy_n(floats, out.size(), out.begin());
-    return;
-  }
-  std::transform(floats, floats + out.size(), rests_.data() + first, out.begin(),
-                 [](float nearest, std::int32_t rest) { return joined(nearest, rest); });
+  std::copy_n(floats_.data() + first, out.size(), out.begin());
+  for (std::size_t at = first; at < std::min(rests_.size(), first + out.size()); ++at)
+    out[at - first] = joined(floats_[at], rests_[at]);
 }
 
-void SplitDoubles::append(std::span<const double> values) {
-  floats_.resize(size() + values.size());
-  if (!rests_.empty()) rests_.resize(size());
-  write(size() - values.size(), values);
+void SplitDoubles::append(std::span<const double> values, std::size_t series) {
+  constexpr std::size_t always_exact = std::size_t{1} << 24U;
+  const std::size_t first = size();
+  floats_.insert(floats_.end(), values.begin(), values.end());
+  if (series > 0 && first > always_exact) {
+    if (!tally_) tally_.emplace(series);
+    for (std::size_t at = 0; at < values.size(); at += series)
+      tally_->add(values.subspan(at, series));
+    if (!tally_->needs_doubles()) return;
+  }
+  write(first, values);
 }
 
 void SplitDoubles::write(std::size_t first, std::span<const double> values) {
-  std::copy(values.begin(), values.end(), floats_.data() + first);
-  if (rests_.empty()) {
-    if (std::ranges::all_of(values, [](double value) { return rest_of(value) == 0; })) return;
-    rests_.reserve(floats_.capacity());
-    rests_.resize(size());
+  std::ranges::copy(values, floats_.data() + first);
+  if (rests_.size() < first + values.size()) {
+    const bool floats =
+        std::ranges::all_of(values, [](double value) { return rest_of(value) == 0; });
+    if (floats && rests_.size() <= first) return;
+    extend_rests(first + values.size());
   }
-  std::transform(values.begin(), values.end(), rests_.data() + first,
-                 [](double value) { return rest_of(value); });
+  std::ranges::transform(values, rests_.data() + first,
+                         [](double value) { return rest_of(value); });
+}
+
+bool SplitDoubles::has_any(std::size_t column, std::size_t width) const {
+  for (std::size_t at = column; at < size(); at += width) {
+    if (!std::isnan(floats_[at])) return true;
+  }
+  return false;
 }
 
 void SplitDoubles::keep_columns(std::size_t width, const std::vector<std::size_t>& columns) {

@@ -113,6 +113,8 @@ TimeGrid::TimeGrid(std::filesystem::path path, Times times,
   cadence_.zone = times_.zone;
   if (expected && !step) require_spacing();
   for (const auto& group : groups_) spans_.push_back(span_of(group, step.has_value()));
+  if (spans_.size() > 1) return;
+  for (const std::int64_t time : times_.values) steps_.push_back(step_at(cadence_, start(0), time));
 }
 
 std::map<std::int64_t, std::int64_t> TimeGrid::gaps_in(Spacing spacing) const {
@@ -142,7 +144,9 @@ Cadence TimeGrid::infer() const {
   Cadence cadence{times_.clock, spacing_of(times_)};
   const auto gaps = gaps_in(cadence.spacing);
   if (gaps.empty() && times_.clock != Clock::index) {
-    fail_at(path_, times_.lines[0], "one time alone does not show the spacing: give --step");
+    fail_at(path_, times_.lines[0],
+            "one time alone does not show the spacing: give --step, or all of its parts as "
+            "--time-column A,B");
   }
   const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
   if (!gaps.empty()) cadence.step = std::max_element(gaps.begin(), gaps.end(), rarer)->first;
@@ -248,16 +252,13 @@ void TimeGrid::drop_partial_ends(Notes& notes, bool events) {
                       early.back() - chance > usual({early.begin() + 1 - few, early.end() - 1});
     if (first) dropped.push_back(cadence_.format(span.start));
     if (last) dropped.push_back(cadence_.format(begin(span.steps - 1)));
+    for (std::int64_t& step : steps_) step -= first ? 1 : 0;
     span = {begin(first ? 1 : 0), span.steps - (first ? 1 : 0) - (last ? 1 : 0)};
   }
   if (dropped.empty()) return;
   notes.push_back(fmt::format(
       "Left out the step(s) at {}: the rows cover only a part, so a sum would be too low.",
       shown(dropped)));
-}
-
-std::int64_t TimeGrid::step_of(std::size_t group, std::int32_t index) const {
-  return step_at(cadence_, start(group), time(index));
 }
 
 }  // namespace halograph

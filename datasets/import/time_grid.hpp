@@ -12,6 +12,9 @@ std::optional<Cadence> parse_step(const std::string& text);
 /// Whether it is a whole number of days or of months.
 bool counts_days(const Cadence& step);
 
+/// The last step at or before `time`.
+std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t time);
+
 /// Turns the times of one file into steps.
 class TimeGrid {
  public:
@@ -29,7 +32,9 @@ class TimeGrid {
     return cadence_.advance(start(group), step);
   }
   [[nodiscard]] std::int64_t steps(std::size_t group) const { return spans_[group].steps; }
-  [[nodiscard]] std::int64_t step_of(std::size_t group, std::int32_t index) const;
+  [[nodiscard]] std::int64_t step_of(std::size_t group, std::int32_t index) const {
+    return steps_.empty() ? step_at(cadence_, start(group), time(index)) : steps_[index];
+  }
 
   /// For sums: leaves out each first or last step whose times cover less of it than usual.
   /// `step_of` is then out of range for their times. The times of `events` fall by chance, even
@@ -56,9 +61,7 @@ class TimeGrid {
   std::vector<std::vector<std::int32_t>> groups_;  ///< Each in order of time, without repeats.
   Cadence cadence_;
   std::vector<Span> spans_;
+  std::vector<std::int64_t> steps_;  ///< Of each time, if there is one group.
 };
-
-/// The last step at or before `time`.
-std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t time);
 
 }  // namespace halograph

@@ -1,18 +1,22 @@
 #include "import/times.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
 
-#include "import/column_names.hpp"
 #include "import/dates.hpp"
 #include "import/numbers.hpp"
+#include "import/schema.hpp"
 #include "store/civil.hpp"
 
 namespace halograph {
 namespace {
 
+constexpr std::int64_t hour = microseconds_a_day / 24;
 /// From 1973 on as seconds. No series has that many steps.
 constexpr double least_unix_time = 1e8;
 /// The years 1954 to 2119, as spreadsheets count days.
@@ -34,233 +38,295 @@ std::vector<std::int64_t> from_serials(const std::vector<double>& days) {
   return times;
 }
 
-/// Of sorted whole numbers: the first after a leap, if they are evenly spaced only as a larger and
-/// a smaller unit run together, such as 955 and 1000, or 20224 and 20231.
-std::optional<double> first_carry(const std::vector<double>& sorted) {
-  for (const auto& [base, units] : {std::pair(100.0, 60.0), {100.0, 24.0}, {10.0, 4.0}}) {
-    const auto count = [base = base, units = units](double number) {
-      const double part = std::fmod(number, base);
-      return part > units ? std::nan("") : std::floor(number / base) * units + part;
-    };
-    const double pace = count(sorted[1]) - count(sorted[0]);
-    std::optional<double> leap;
-    std::size_t plain = 0;
-    std::size_t i = 1;
-    for (; i < sorted.size() && count(sorted[i]) - count(sorted[i - 1]) == pace; ++i) {
-      if (sorted[i] - sorted[i - 1] == pace) {
-        ++plain;
-      } else if (!leap) {
-        leap = sorted[i];
-      }
-    }
-    // Steps 1, 2, 3, 4, 11 have a gap, and no year.
-    if (i == sorted.size() && plain >= 2 && leap && *leap >= (base == 10 ? 19'000 : base))
-      return leap;
-  }
-  return std::nullopt;
-}
-
-/// The same of numbers such as 231231 and 240101, which count up in small steps, and leap only to
-/// just past a round number.
-std::optional<double> first_round_leap(const std::vector<double>& sorted) {
-  if (sorted[0] < 100) return std::nullopt;
-  std::size_t small_steps = 0;
+/// The first number after a leap that would be none if the numbers were a larger and a smaller
+/// unit run together, as in 955 and 1000, 231231 and 240101, or 20224 and 20231.
+std::optional<double> first_carry(std::vector<double> sorted) {
+  std::ranges::sort(sorted);
+  const bool quarters = sorted[0] > 19'000 && sorted.back() < 21'000 &&
+                        std::ranges::all_of(sorted, [](double x) { return std::fmod(x, 10) <= 4; });
+  const double base = quarters ? 10 : 100;
+  double pace = 40;
+  for (std::size_t i = 1; i < sorted.size(); ++i) pace = std::min(pace, sorted[i] - sorted[i - 1]);
+  std::size_t even = 0;
   std::optional<double> leap;
   for (std::size_t i = 1; i < sorted.size(); ++i) {
     const double gap = sorted[i] - sorted[i - 1];
-    small_steps += gap <= 7 ? 1 : 0;
-    if (gap < 40) continue;
-    if (std::fmod(sorted[i], 100) > 7) return std::nullopt;
+    const double part = std::fmod(sorted[i], base);
+    even += gap == pace ? 1 : 0;
+    if (gap < 0.4 * base + pace) continue;
+    if (part > std::max(pace, 7.0) || part != std::floor(part)) return std::nullopt;
     if (!leap) leap = sorted[i];
   }
-  return 2 * small_steps < sorted.size() - 1 ? std::nullopt : leap;
+  return 2 * even + 1 < sorted.size() ? std::nullopt : leap;
 }
 
-std::vector<Moment> parse_while_possible(const std::vector<std::string>& cells,
-                                         DateParser& parser) {
+/// The letter of strftime for a column that holds one part of a time, or 0.
+char part_named(std::string_view name) {
+  static const std::map<std::string, char> letters = {
+      {"year", 'Y'}, {"yr", 'Y'},    {"quarter", 'q'},   {"month", 'm'},      {"mo", 'm'},
+      {"week", 'V'}, {"doy", 'j'},   {"dayofyear", 'j'}, {"day", 'd'},        {"dy", 'd'},
+      {"hour", 'H'}, {"hr", 'H'},    {"he", 'H'},        {"hourending", 'H'}, {"minute", 'M'},
+      {"min", 'M'},  {"second", 'S'}};
+  const auto found = letters.find(simplified(name));
+  return found == letters.end() ? '\0' : found->second;
+}
+
+std::vector<Moment> parse_while_possible(const std::vector<std::string>& cells, auto parse) {
   std::vector<Moment> moments;
+  moments.reserve(cells.size());
   for (const std::string& cell : cells) {
-    const auto moment = parser.parse(cell);
+    const std::optional<Moment> moment = parse(cell);
     if (!moment) break;
     moments.push_back(*moment);
   }
   return moments;
 }
 
+struct TimeReader {
+  const TimeColumn& column;
+  const TimeHints& hints;
+  const std::vector<std::string>& cells = column.cells.texts();
+  const std::vector<std::int64_t>& lines = column.cells.lines;
+
+  [[nodiscard]] Times read() const {
+    if (const std::int32_t blank = column.cells.find(""); blank >= 0) {
+      fail_at(column.path, lines[blank],
+              "the row has no time: fill it in, or " + way_to_skip(lines[blank]));
+    }
+    // The first may be a unit.
+    const std::string& sample = cells[cells.size() > 2 ? 1 : 0];
+    const std::string& pattern = hints.layout.time_pattern;
+    // Other tables need not write their times as the signals did.
+    if (!pattern.empty() && (!hints.clock || parse_time(sample, pattern))) return by(pattern);
+    if (column.names.size() < 2) return looks_numeric(sample) ? numbers() : dates(cells);
+    const std::string day = sample.substr(0, sample.rfind(' '));
+    const bool dated = DateParser(DateOrder::day_first, true).parse(day) || looks_like_date(day);
+    if (column.names.size() == 2 && dated && part_named(column.names[1]) != 'H' &&
+        whole_number(sample.substr(day.size() + 1)))
+      return periods();
+    return dated || looks_like_date(sample) ? dates(cells) : by(pattern_of_parts());
+  }
+
+  [[noreturn]] void refuse(std::size_t index, std::string_view why) const {
+    fail_at(column.path, lines[index], fmt::format("{} {}", shown(cells[index]), why));
+  }
+
+  [[noreturn]] void refuse_form(std::size_t index) const {
+    refuse(index, "is not a time. Give the times' form, as in --time-format '%d/%m/%Y %H:%M', or " +
+                      way_to_skip(lines[index]));
+  }
+
+  [[nodiscard]] Times times_of(const std::vector<Moment>& moments, std::string format) const {
+    Times times{.clock = moments[0].has_offset ? Clock::utc : Clock::local,
+                .lines = lines,
+                .format = std::move(format)};
+    if (moments[0].has_offset && !times.format.ends_with('z')) times.format += "%z";
+    for (std::size_t i = 0; i < moments.size(); ++i) {
+      if (moments[i].has_offset != moments[0].has_offset) {
+        refuse(i, fmt::format("and {} on line {} differ in whether they have a UTC offset",
+                              shown(cells[0]), lines[0]));
+      }
+      times.values.push_back(moments[i].time);
+      if (moments[i].has_offset) times.written.push_back(moments[i].time + moments[i].offset);
+    }
+    return times;
+  }
+
+  [[nodiscard]] Times by(const std::string& pattern) const {
+    const std::vector<Moment> moments = parse_while_possible(
+        cells, [&](const std::string& cell) { return parse_time(cell, pattern); });
+    if (moments.size() == cells.size()) return times_of(moments, pattern);
+    refuse(moments.size(),
+           fmt::format("is no time of the form {}. Give the right --time-format, or {}",
+                       shown(pattern), way_to_skip(lines[moments.size()])));
+  }
+
+  [[nodiscard]] std::string pattern_of_parts() const {
+    std::vector<std::string> parts;
+    for (const std::string& name : column.names) {
+      if (part_named(name) == 0) refuse_form(0);
+      parts.push_back({'%', part_named(name)});
+    }
+    if (std::ranges::count(parts, "%Y") == 0) refuse_form(0);
+    if (cells[0].find_first_not_of("0123456789 ") != std::string::npos)
+      std::ranges::replace(parts, std::string("%m"), "%b");
+    return fmt::to_string(fmt::join(parts, " "));
+  }
+
+  /// Dates with a period of the day, counted from 1 or 0. The highest shows how long they are.
+  [[nodiscard]] Times periods() const {
+    std::vector<std::string> days;
+    std::vector<std::int64_t> counts;
+    for (const std::string& cell : cells) {
+      days.push_back(cell.substr(0, cell.rfind(' ')));
+      counts.push_back(whole_number(cell.substr(cell.rfind(' ') + 1)).value_or(-1));
+      if (counts.back() < 0 || counts.back() > 300) refuse_form(counts.size() - 1);
+    }
+    const std::int64_t first = std::min<std::int64_t>(std::ranges::min(counts), 1);
+    const std::int64_t most = std::ranges::max(counts);
+    const std::int64_t length = hour / (most <= 25 ? 1 : most <= 50 ? 2 : most <= 100 ? 4 : 12);
+    Times times = dates(days);
+    times.format += fmt::format(" and a period of {}, counted from {}",
+                                Cadence{.clock = Clock::local, .step = length}.describe(), first);
+    // Periods run on evenly through a change of the clocks.
+    if (!hints.layout.time_zone.empty() && times.clock == Clock::local) {
+      const cctz::time_zone zone = load_zone(hints.layout.time_zone);
+      for (std::int64_t& time : times.values)
+        time = cctz::convert(day_of(time), zone).time_since_epoch().count() * microseconds_a_second;
+      times.clock = Clock::utc;
+    }
+    for (std::size_t i = 0; i < counts.size(); ++i) times.values[i] += (counts[i] - first) * length;
+    return times;
+  }
+
+  [[nodiscard]] Times dates(const std::vector<std::string>& texts) const {
+    DateOrder order = hints.layout.date_order;
+    const bool given = order != DateOrder::automatic;
+    DateParser parser(order, given);
+    std::vector<Moment> moments =
+        parse_while_possible(texts, std::bind_front(&DateParser::parse, &parser));
+    if (!given && (parser.used_order() || moments.size() < texts.size())) {
+      parser = DateParser(DateOrder::month_first, false);
+      std::vector<Moment> other =
+          parse_while_possible(texts, std::bind_front(&DateParser::parse, &parser));
+      if (other.size() == texts.size() && moments.size() == texts.size() && other != moments) {
+        refuse(std::ranges::mismatch(moments, other).in1 - moments.begin(),
+               "can be read day first or month first: give --date-order day-first or --date-order "
+               "month-first");
+      }
+      if (other.size() > moments.size()) order = DateOrder::month_first_except_dots;
+      if (other.size() < moments.size()) order = DateOrder::day_first;
+      if (other.size() > moments.size()) moments = std::move(other);
+    }
+    if (const std::size_t at = moments.size(); at < texts.size()) {
+      if (!looks_like_date(texts[at])) refuse_form(at);
+      if (order == DateOrder::automatic) {
+        refuse(at,
+               "has a year of two digits, or the month first: give --date-order day-first or "
+               "--date-order month-first");
+      }
+      refuse(at, fmt::format("does not have the {} first, as the other dates do: correct it, or "
+                             "give --date-order",
+                             order == DateOrder::day_first ? "day" : "month"));
+    }
+    parser = DateParser(order, given);
+    parser.parse(texts[0]);
+    Times times = times_of(moments, parser.pattern());
+    times.order = order;
+    return times;
+  }
+
+  [[nodiscard]] TimeFormat find_format(const std::vector<double>& values, double largest) const {
+    if (const auto leap = first_carry(values)) {
+      refuse(
+          std::ranges::find(values, *leap) - values.begin(),
+          "follows a leap, as if it were a time with its parts run together. Give their form, as "
+          "in --time-format %y%m%d, or give --time-format steps or unix");
+    }
+    if (largest >= least_unix_time) return TimeFormat::unix_time;
+    // One mistyped day must not turn the others into steps.
+    const auto serials = std::ranges::count_if(
+        values, [](double day) { return day >= least_serial && day <= most_serial; });
+    if (20 * serials < 19 * std::ssize(values)) {
+      if (!hints.durations) return TimeFormat::steps;
+      if (!is_one_of(column.names[0], {"year", "month", "week", "day", "hour", "period", "step",
+                                       "timestep", "timeidx", "timeindex", "snapshot"}))
+        return TimeFormat::unix_time;
+      refuse(0,
+             "is no date, so --step cannot be a duration: leave that out, or give the times' form, "
+             "as in --time-format %Y. If they are seconds, give --time-format unix");
+    }
+    const bool whole =
+        std::ranges::all_of(values, [](double day) { return day == std::floor(day); });
+    if (hints.clock == Clock::local || is_one_of(column.names[0], {"date", "datetime", "ds"}) ||
+        (!whole && !hints.durations))
+      return TimeFormat::spreadsheet;
+    refuse(0,
+           "could be a spreadsheet's date, a step number or seconds: give --time-format "
+           "spreadsheet, steps or unix");
+  }
+
+  [[nodiscard]] std::optional<Times> compact_dates(const std::vector<double>& values) const {
+    const std::vector<Moment> moments = parse_while_possible(cells, [](const std::string& cell) {
+      const auto date = compact_date(whole_number(cell).value_or(0));
+      return date ? std::optional(Moment{*date}) : std::nullopt;
+    });
+    if (moments.size() == cells.size()) return times_of(moments, "dates in digits");
+    const auto [least, most] = std::ranges::minmax(values);
+    const auto is_week = [](double value) { return std::abs(std::fmod(value, 100) - 27) <= 26; };
+    if (least < 190'000 || most > 210'000 || most - least < 48 ||
+        !std::ranges::all_of(values, is_week))
+      return std::nullopt;
+    refuse(moments.size(),
+           "looks like a year and a week: give --time-format %G%V, or --time-format steps");
+  }
+
+  [[nodiscard]] Times numbers() const {
+    std::vector<double> values;
+    double largest = 0;
+    for (std::string cell : cells) {
+      std::ranges::replace(cell, ',', '.');
+      const auto value = plain_number(cell);
+      if (!value || !(std::abs(*value) < 0x1p62)) refuse_form(values.size());
+      values.push_back(*value);
+      largest = std::max(largest, std::abs(*value));
+    }
+    TimeFormat format = hints.layout.time_format;
+    const bool counted = hints.clock == Clock::index ||
+                         (!hints.durations &&
+                          is_one_of(column.names[0], {"step", "timestep", "timeidx", "snapshot"}));
+    if (format == TimeFormat::automatic && counted && largest < least_unix_time)
+      format = TimeFormat::steps;
+    if (format == TimeFormat::automatic) {
+      if (auto found = compact_dates(values)) return std::move(*found);
+      format = find_format(values, largest);
+    }
+    if (format != TimeFormat::unix_time && largest > (format == TimeFormat::steps ? 1e17 : 1e6)) {
+      refuse(std::ranges::max_element(values, {}, [](double x) { return std::abs(x); }) -
+                 values.begin(),
+             "is too large for a time");
+    }
+    if (format == TimeFormat::spreadsheet) {
+      return {.clock = Clock::local,
+              .values = from_serials(values),
+              .lines = lines,
+              .format = "a spreadsheet's days"};
+    }
+    const bool steps = format == TimeFormat::steps;
+    Times times{.clock = steps ? Clock::index : Clock::utc,
+                .lines = lines,
+                .format = steps ? "step numbers" : "Unix times"};
+    // Nanoseconds, microseconds, milliseconds or seconds.
+    const std::int64_t unit = steps || largest >= 1e14 ? 1
+                              : largest >= 1e11        ? 1000
+                                                       : microseconds_a_second;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const auto whole = whole_number(cells[i]);
+      if (steps && !whole)
+        refuse(i, "is not a step number. If the times are seconds, give --time-format unix");
+      const std::int64_t time =
+          whole ? *whole * unit : std::llround(values[i] * static_cast<double>(unit));
+      times.values.push_back(!steps && largest >= 1e17 ? floor_div(time, 1000) : time);
+    }
+    return times;
+  }
+};
+
 }  // namespace
 
-std::int32_t TimeColumn::add(std::string_view cell, std::int64_t line) {
-  if (cell.empty()) fail_at(path_, line, "the row has no time: fill it in, or remove the row");
-  const std::int32_t index = cells_.intern(cell);
-  if (index == std::ssize(lines_)) lines_.push_back(line);
-  return index;
-}
-
-void TimeColumn::refuse(std::size_t index, std::string_view why) const {
-  fail_at(path_, lines_[index], fmt::format("{} {}", shown(cells_.texts()[index]), why));
-}
-
 Times TimeColumn::resolve(const TimeHints& hints) const {
-  if (lines_.empty()) return {};
-  return looks_numeric(cells_.texts()[0]) ? resolve_numbers(hints)
-                                          : resolve_dates(hints.layout.date_order);
-}
-
-std::optional<Times> TimeColumn::resolve_compact_dates() const {
-  const std::vector<std::string>& cells = cells_.texts();
-  Times times{Clock::local, {}, lines_};
-  for (const std::string& cell : cells) {
-    const auto date = compact_date(whole_number(cell).value_or(0));
-    if (!date) break;
-    times.values.push_back(*date);
-  }
-  if (times.values.size() == cells.size()) return times;
-  const auto is_week = [&](const std::string& cell) {
-    const std::int64_t digits = whole_number(cell).value_or(0);
-    return digits > 190'000 && digits < 210'000 && digits % 100 >= 1 && digits % 100 <= 53;
-  };
-  const auto in_first_year = [&](const std::string& cell) {
-    return cell.starts_with(cells[0].substr(0, 4));
-  };
-  if (std::all_of(cells.begin(), cells.end(), is_week) &&
-      !std::all_of(cells.begin(), cells.end(), in_first_year)) {
-    refuse(
-        times.values.size(),
-        "looks like a year and a week. Write each week's first day, or give --time-format steps");
-  }
-  return std::nullopt;
-}
-
-/// As step numbers, times whose parts are run together would have gaps that are none.
-void TimeColumn::require_no_carry(const std::vector<double>& numbers) const {
-  const auto whole = [](double number) { return number >= 0 && number == std::floor(number); };
-  if (numbers.size() < 3 || !std::ranges::all_of(numbers, whole)) return;
-  std::vector<double> sorted = numbers;
-  std::sort(sorted.begin(), sorted.end());
-  std::optional<double> leap = first_round_leap(sorted);
-  if (!leap) leap = first_carry(sorted);
-  if (!leap) return;
-  refuse(std::ranges::find(numbers, *leap) - numbers.begin(),
-         "follows a leap, as if it were a time with its parts run together. Write the times as "
-         "dates, or give --time-format steps or unix");
-}
-
-TimeFormat TimeColumn::find_format(const std::vector<double>& numbers,
-                                   const TimeHints& hints) const {
-  const auto [least, most] = std::minmax_element(numbers.begin(), numbers.end());
-  if (std::max(-*least, *most) >= least_unix_time) return TimeFormat::unix_time;
-  // One mistyped day must not turn the others into steps.
-  const auto serials = std::count_if(numbers.begin(), numbers.end(), [](double day) {
-    return day >= least_serial && day <= most_serial;
-  });
-  if (20 * serials < 19 * std::ssize(numbers)) {
-    if (!hints.durations) return TimeFormat::steps;
-    if (!is_one_of(name_, {"year", "month", "week", "day", "hour", "period", "step", "timestep",
-                           "timeidx", "timeindex", "snapshot"}))
-      return TimeFormat::unix_time;
-    refuse(0,
-           "is no date, so --step cannot be a duration: leave that out, or write the times as "
-           "dates. If they are seconds, give --time-format unix");
-  }
-  const bool whole = std::all_of(numbers.begin(), numbers.end(),
-                                 [](double day) { return day == std::floor(day); });
-  if (hints.clock == Clock::local || is_one_of(name_, {"date", "datetime", "ds"}) ||
-      (!whole && !hints.durations))
-    return TimeFormat::spreadsheet;
-  refuse(0,
-         "could be a spreadsheet's date, a step number or seconds: give --time-format spreadsheet, "
-         "steps or unix");
-}
-
-Times TimeColumn::resolve_numbers(const TimeHints& hints) const {
-  const std::vector<std::string>& cells = cells_.texts();
-  std::vector<double> numbers;
-  double largest = 0;
-  for (std::string cell : cells) {
-    std::replace(cell.begin(), cell.end(), ',', '.');
-    const auto value = plain_number(cell);
-    if (!value || !(std::abs(*value) < 0x1p62)) refuse(numbers.size(), "is not a time");
-    numbers.push_back(*value);
-    largest = std::max(largest, std::abs(*value));
-  }
-  TimeFormat format = hints.layout.time_format;
-  const bool counted =
-      hints.clock == Clock::index ||
-      (!hints.durations && is_one_of(name_, {"step", "timestep", "timeidx", "snapshot"}));
-  if (format == TimeFormat::automatic && counted && largest < least_unix_time)
-    format = TimeFormat::steps;
-  if (format == TimeFormat::automatic) {
-    if (auto dates = resolve_compact_dates()) return std::move(*dates);
-    require_no_carry(numbers);
-    format = find_format(numbers, hints);
-  }
-  const auto too_large = std::find_if(numbers.begin(), numbers.end(), [&](double number) {
-    return format != TimeFormat::unix_time &&
-           std::abs(number) > (format == TimeFormat::steps ? 1e17 : 1e6);
-  });
-  if (too_large != numbers.end()) refuse(too_large - numbers.begin(), "is too large for a time");
-  if (format == TimeFormat::spreadsheet) return {Clock::local, from_serials(numbers), lines_};
-
-  Times times{format == TimeFormat::steps ? Clock::index : Clock::utc, {}, lines_};
-  // Nanoseconds, microseconds, milliseconds or seconds.
-  const std::int64_t unit = largest >= 1e14 ? 1 : largest >= 1e11 ? 1000 : microseconds_a_second;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const auto whole = whole_number(cells[i]);
-    if (format == TimeFormat::steps) {
-      if (!whole)
-        refuse(i, "is not a step number. If the times are seconds, give --time-format unix");
-      times.values.push_back(*whole);
-    } else if (largest >= 1e17) {
-      times.values.push_back(floor_div(whole.value_or(std::llround(numbers[i])), 1000));
-    } else {
-      times.values.push_back(whole ? *whole * unit
-                                   : std::llround(numbers[i] * static_cast<double>(unit)));
-    }
-  }
-  return times;
-}
-
-Times TimeColumn::resolve_dates(DateOrder order) const {
-  const std::vector<std::string>& cells = cells_.texts();
-  const bool given = order != DateOrder::automatic;
-  DateParser parser(order, given);
-  std::vector<Moment> moments = parse_while_possible(cells, parser);
-  if (!given && (parser.used_order() || moments.size() < cells.size())) {
-    DateParser month_first(DateOrder::month_first, false);
-    std::vector<Moment> other = parse_while_possible(cells, month_first);
-    if (other.size() == cells.size() && moments.size() == cells.size() && other != moments) {
-      refuse(std::mismatch(moments.begin(), moments.end(), other.begin()).first - moments.begin(),
-             "can be read day first or month first: give --date-order day-first or --date-order "
-             "month-first");
-    }
-    if (other.size() != moments.size())
-      order = other.size() > moments.size() ? DateOrder::month_first : DateOrder::day_first;
-    if (order == DateOrder::month_first) moments = std::move(other);
-  }
-  if (const std::size_t at = moments.size(); at < cells.size()) {
-    if (!looks_like_date(cells[at]))
-      refuse(at, "is not a time. Times look like 2024-01-31 14:05:00 or 2024-01-31T14:05+01:00");
-    if (order == DateOrder::automatic)
-      refuse(at,
-             "has a year of two digits, or the month first: give --date-order day-first or "
-             "--date-order month-first");
-    refuse(
-        at,
-        fmt::format(
-            "does not have the {} first, as the other dates do: correct it, or give --date-order",
-            order == DateOrder::day_first ? "day" : "month"));
-  }
-
-  if (!given && order == DateOrder::month_first) order = DateOrder::month_first_except_dots;
-  Times times{moments[0].has_offset ? Clock::utc : Clock::local, {}, lines_, order};
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (moments[i].has_offset != moments[0].has_offset) {
-      refuse(i, fmt::format("and {} on line {} differ in whether they have a UTC offset",
-                            shown(cells[0]), lines_[0]));
-    }
-    times.values.push_back(moments[i].time);
-    if (moments[i].has_offset) times.written.push_back(moments[i].time + moments[i].offset);
-  }
+  if (cells.lines.empty()) return {};
+  Times times = TimeReader{*this, hints}.read();
+  if (!hints.layout.hour_ending || times.clock == Clock::index) return times;
+  std::int64_t length = microseconds_a_day;
+  for (const std::int64_t time : times.values) length = std::gcd(length, time - times.values[0]);
+  // A table of days beside the hours.
+  if (length == microseconds_a_day && times.values.size() > 1) return times;
+  length = std::gcd(length, hour);
+  for (std::int64_t& time : times.values) time -= length;
+  for (std::int64_t& time : times.written) time -= length;
+  times.format += fmt::format(", each moved back to the start of its {}",
+                              Cadence{.clock = Clock::local, .step = length}.describe());
   return times;
 }
 

@@ -18,6 +18,7 @@ struct Times {
   std::vector<std::int64_t> instants{};
   /// Of times with a UTC offset: what their clocks showed.
   std::vector<std::int64_t> written{};
+  std::string format{};  ///< How they were read, for the user.
 
   [[nodiscard]] std::int64_t instant(std::int32_t index) const {
     return (instants.empty() ? values : instants)[index];
@@ -31,30 +32,14 @@ struct TimeHints {
   std::optional<Clock> clock{};  ///< That of the data which these times go with.
 };
 
-/// Collects a column's distinct times, and reads them together: whether 01/02 is in January, or a
-/// number is a step or a Unix time, shows only in the whole column.
-class TimeColumn {
- public:
-  TimeColumn(std::filesystem::path path, std::string_view name)
-      : path_(std::move(path)), name_(name) {}
+/// The distinct times of a column, or of several with spaces between. They are read together:
+/// whether 01/02 is in January, or a number is a step or a Unix time, shows only in all of them.
+struct TimeColumn {
+  std::filesystem::path path;
+  std::vector<std::string> names;
+  DistinctTexts cells{};
 
-  /// The cell's index in the result of `resolve`.
-  std::int32_t add(std::string_view cell, std::int64_t line);
   [[nodiscard]] Times resolve(const TimeHints& hints) const;
-
- private:
-  [[nodiscard]] Times resolve_numbers(const TimeHints& hints) const;
-  [[nodiscard]] std::optional<Times> resolve_compact_dates() const;
-  void require_no_carry(const std::vector<double>& numbers) const;
-  [[nodiscard]] TimeFormat find_format(const std::vector<double>& numbers,
-                                       const TimeHints& hints) const;
-  [[nodiscard]] Times resolve_dates(DateOrder order) const;
-  [[noreturn]] void refuse(std::size_t index, std::string_view why) const;
-
-  std::filesystem::path path_;
-  std::string name_;
-  Interner cells_;
-  std::vector<std::int64_t> lines_;
 };
 
 }  // namespace halograph

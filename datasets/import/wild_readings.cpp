@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <utility>
 
 namespace halograph {
 namespace {
@@ -115,13 +116,17 @@ class WildFinder {
     }
   }
 
-  [[nodiscard]] std::string describe(const Record& record, std::size_t column) const {
+  [[nodiscard]] std::string describe(Record record, std::size_t column) const {
     const std::vector<std::string>& features = rows_.features;
+    for (const Record& own : rows_.unpivoted) {
+      if (own.time == record.time && std::cmp_equal(own.node, column / features.size()))
+        record.line = own.line;
+    }
     return fmt::format("{}, node {}{} reads {}",
                        record.line > 0 ? fmt::format("on line {}", record.line)
                                        : fmt::format("in row {} (counted from 0)", record.row),
                        shown(rows_.node_id(record, static_cast<std::int64_t>(column))),
-                       rows_.is_long || features.size() > 1
+                       rows_.is_long || !rows_.unpivoted.empty() || features.size() > 1
                            ? fmt::format(" in column {}", shown(features[column % features.size()]))
                            : "",
                        shown_number(value_of(record, column)));

@@ -32,7 +32,8 @@ SecondPasses to_utc(const std::filesystem::path& path, Times& times, const cctz:
     const auto found = zone.lookup(cctz::civil_second() + seconds);
     if (found.kind == cctz::time_zone::civil_lookup::SKIPPED) {
       fail_at(path, times.lines[i],
-              fmt::format("{} never came in {}, where the clocks went forward: check --time-zone",
+              fmt::format("{} never came in {}, where the clocks went forward: check --time-zone. "
+                          "If each time is the end of its hour, give --hour-ending",
                           Cadence{Clock::local}.format(wall), zone.name()));
     }
     const auto shifted = [&](auto instant) {

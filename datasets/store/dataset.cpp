@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include <halograph/core/tensor.hpp>
@@ -72,6 +73,25 @@ void validate_sizes(const Sequence& sequence, std::int64_t features) {
   }
 }
 
+/// `values` must have from `least` to `most` rows.
+void validate_attributes(const std::vector<Attribute>& columns, const std::vector<double>& values,
+                         std::int64_t least, std::int64_t most, std::string_view what) {
+  const std::int64_t width = std::ssize(columns);
+  const std::int64_t rows = width == 0 ? least : std::ssize(values) / width;
+  if (rows < least || rows > most || rows * width != std::ssize(values)) {
+    throw Error(
+        fmt::format("{} {} for {} rows cannot have {} values", width, what, least, values.size()));
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto& [name, categories] = columns[i % width];
+    const double value = values[i];
+    const bool listed =
+        value >= 0 && value < static_cast<double>(categories.size()) && value == std::floor(value);
+    if (std::isinf(value) || (!categories.empty() && !std::isnan(value) && !listed))
+      throw Error(fmt::format("'{}' of the {} cannot be {}", name, what, value));
+  }
+}
+
 /// For each shard, the largest figures over the snapshots.
 std::vector<ShardSize> largest_shards(const Snapshots& graphs, const Partition& partition) {
   std::vector<ShardSize> largest(partition.shards());
@@ -92,7 +112,12 @@ void TableLayout::respell(const TableLayout& other) {
   if (other.decimal != DecimalMark::automatic) decimal = other.decimal;
   if (other.date_order != DateOrder::automatic) date_order = other.date_order;
   if (other.header != Header::automatic) header = other.header;
-  if (other.time_format != TimeFormat::automatic) time_format = other.time_format;
+  if (other.time_format != TimeFormat::automatic || !other.time_pattern.empty()) {
+    time_format = other.time_format;
+    time_pattern = other.time_pattern;
+  }
+  if (!other.skipped_lines.empty()) skipped_lines = other.skipped_lines;
+  hour_ending = hour_ending || other.hour_ending;
   if (!other.time_zone.empty()) time_zone = other.time_zone;
   if (!other.encoding.empty()) encoding = other.encoding;
   if (!other.step.empty()) step = other.step;
@@ -136,6 +161,9 @@ void Dataset::validate() const {
     validate_sizes(sequence, std::ssize(features));
     validate_graphs(sequence, std::ssize(edge_types), channels);
     require_distinct(sequence.node_ids, "nodes");
+    validate_attributes(node_features, sequence.node_features, sequence.nodes(), sequence.nodes(),
+                        "node features");
+    validate_attributes(covariates, sequence.covariates, sequence.steps(), INT64_MAX, "covariates");
   }
 }
 

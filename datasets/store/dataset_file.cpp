@@ -65,6 +65,57 @@ void read_partitions(const Hdf5File& file, std::vector<Sequence>& sequences) {
   rows.require_all_taken();
 }
 
+/// Node features or covariates.
+struct AttributeGroup {
+  std::string name;
+  std::vector<Attribute> Dataset::*columns;
+  std::vector<double> Sequence::*values;
+};
+
+const std::array attribute_groups = {
+    AttributeGroup{"node_features", &Dataset::node_features, &Sequence::node_features},
+    AttributeGroup{"covariates", &Dataset::covariates, &Sequence::covariates}};
+
+void write_attributes(Hdf5File& file, const Dataset& dataset, const AttributeGroup& group) {
+  const std::vector<Attribute>& columns = dataset.*group.columns;
+  if (columns.empty()) return;
+  std::vector<std::string> names;
+  for (const Attribute& column : columns) {
+    file.write_strings(fmt::format("{}/categories/{}", group.name, names.size()),
+                       column.categories);
+    names.push_back(column.name);
+  }
+  Column rows;
+  std::vector<double> values;
+  for (const Sequence& sequence : dataset.sequences) {
+    const std::vector<double>& own = sequence.*group.values;
+    rows.push_back(std::ssize(own) / std::ssize(columns));
+    values.insert(values.end(), own.begin(), own.end());
+  }
+  file.write_strings(group.name + "/name", names);
+  file.write(group.name + "/rows", rows);
+  file.write(group.name + "/values", values,
+             {std::ssize(values) / std::ssize(columns), std::ssize(columns)});
+}
+
+void read_attributes(const Hdf5File& file, Dataset& dataset, const AttributeGroup& group) {
+  if (!file.has(group.name)) return;
+  std::vector<Attribute>& columns = dataset.*group.columns;
+  for (const std::string& name : file.read_strings(group.name + "/name")) {
+    columns.push_back(
+        {name, file.read_strings(fmt::format("{}/categories/{}", group.name, columns.size()))});
+  }
+  const Column rows = read_column(file, group.name + "/rows", dataset.sequences.size());
+  const auto values = file.read<double>(group.name + "/values");
+  RowDealer dealer(file, group.name + "/values", std::ssize(values));
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Range own = dealer.take(rows[i], std::ssize(columns));
+    (dataset.sequences[i].*group.values)
+        .assign(values.begin() + own.begin, values.begin() + own.end);
+  }
+  dealer.require_all_taken();
+}
+
 /// Times are 64-bit numbers, and a forecast needs some room beyond the last one.
 void require_countable_times(const Hdf5File& file, const Cadence& cadence,
                              const Sequence& sequence) {
@@ -86,6 +137,7 @@ void save_dataset(const Dataset& dataset, const std::filesystem::path& path) {
     write_sequences(file, dataset.sequences);
     write_starts(file, dataset.sequences);
     write_partitions(file, dataset.sequences);
+    for (const AttributeGroup& group : attribute_groups) write_attributes(file, dataset, group);
     write_readings(file, dataset);
   });
 }
@@ -100,6 +152,7 @@ Dataset load_dataset(const std::filesystem::path& path) {
   } else {
     read_starts(file, dataset.sequences);
     read_partitions(file, dataset.sequences);
+    for (const AttributeGroup& group : attribute_groups) read_attributes(file, dataset, group);
     open_readings(file, dataset);
   }
   for (const Sequence& sequence : dataset.sequences)

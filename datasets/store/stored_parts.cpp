@@ -21,11 +21,9 @@ const Names<TimeFormat> time_formats = {{TimeFormat::automatic, "auto"},
                                         {TimeFormat::steps, "steps"},
                                         {TimeFormat::unix_time, "unix"},
                                         {TimeFormat::spreadsheet, "spreadsheet"}};
-const Names<Combine> rules = {{Combine::mean, "mean"},
-                              {Combine::sum, "sum"},
-                              {Combine::min, "min"},
-                              {Combine::max, "max"},
-                              {Combine::last, "last"}};
+const Names<Combine> rules = {{Combine::automatic, "mean"}, {Combine::mean, "mean-of-all"},
+                              {Combine::sum, "sum"},        {Combine::min, "min"},
+                              {Combine::max, "max"},        {Combine::last, "last"}};
 const Names<Absent> absences = {{Absent::automatic, "auto"},
                                 {Absent::zero, "zero"},
                                 {Absent::missing, "missing"},
@@ -36,8 +34,16 @@ void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
   if (file.has("edge_types")) dataset.edge_types = file.read_strings("edge_types");
   if (file.has("edge_features")) dataset.edge_features = file.read_strings("edge_features");
   if (file.has("time/zone")) dataset.cadence.zone = file.text("time/zone/name");
-  if (!file.has("table/reading")) return;
   TableLayout& layout = dataset.layout;
+  if (file.has("table/schema")) {
+    dataset.schemas = file.read_strings("table/schema/lines");
+    layout.time_pattern = file.text("table/schema/time_pattern");
+    layout.times_across = file.number("table/schema/times_across") != 0;
+    layout.hour_ending = file.number("table/schema/hour_ending") != 0;
+    layout.skipped_lines = file.read<std::int64_t>("table/schema/skipped_lines");
+    layout.node_ids = file.read_strings("table/schema/node_ids");
+  }
+  if (!file.has("table/reading")) return;
   layout.time_format = get_named(file, "table/reading/time_format", time_formats);
   layout.combine = get_named(file, "table/reading/combine", rules);
   layout.time_zone = file.text("table/reading/time_zone");
@@ -80,6 +86,12 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   file.write_strings("table/reading/ignored_columns", layout.ignored_columns);
   file.write_strings("table/reading/missing_words", layout.missing_words);
   set_named(file, "table/absent/means", layout.absent, absences);
+  file.write_strings("table/schema/lines", dataset.schemas);
+  file.set("table/schema/time_pattern", layout.time_pattern);
+  file.set("table/schema/times_across", layout.times_across ? 1 : 0);
+  file.set("table/schema/hour_ending", layout.hour_ending ? 1 : 0);
+  file.write("table/schema/skipped_lines", layout.skipped_lines);
+  file.write_strings("table/schema/node_ids", layout.node_ids);
 }
 
 Dataset read_description(const Hdf5File& file) {

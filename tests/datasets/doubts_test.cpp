@@ -11,12 +11,12 @@ using Ids = std::vector<std::string>;
 
 TEST_F(Doubts, EndsOfUnknownNamesMustBeGiven) {
   const std::string trips =
-      "hire_no,seconds,start_time,end_dock,start_dock\n9001,300,2024-05-01 07:10,N2,N1\n"
+      "hire_no,seconds,start_time,returned,hired\n9001,300,2024-05-01 07:10,N2,N1\n"
       "9002,360,2024-05-01 08:11,N3,N2\n";
   Sources sources{.layout = {.time_column = "start_time", .step = "1h"}, .unweighted = true};
   EXPECT_TRUE(refuses([&] { with(&Sources::events, trips, "", sources); },
-                      {"line 1", "--source-column", "--target-column", "'start_dock'"}));
-  sources.source_column = "start_dock";
+                      {"line 1", "--source-column", "--target-column", "'hired'"}));
+  sources.source_column = "hired";
   sources.target_column = "4";
   EXPECT_EQ(edges_of(with(&Sources::events, trips, "", sources)), "N1>N2:1 | N2>N3:1 ");
 
@@ -39,7 +39,8 @@ TEST_F(Doubts, EndsThatOnlyStartLikeEndsMustBeAPair) {
                       {"--source-column"}));
   EXPECT_EQ(edges_of(with(&Sources::edges, "line,mode,from_stop,To Stop\nU1,rail,a,b\n")),
             "a>b:1 ");
-  EXPECT_TRUE(noted("Edges run from 'from_stop' to 'To Stop'"));
+  EXPECT_TRUE(described(with(&Sources::edges, "stop_to,stop_from\nb,a\n"),
+                        "source 'stop_from'; target 'stop_to'"));
   EXPECT_EQ(edges_of(with(&Sources::edges, "origin,dest_airport,weight\na,b,2\n")), "a>b:2 ");
 }
 
@@ -55,18 +56,18 @@ TEST_F(Doubts, AHeaderOfWordsAboveEdgesOfWordsIsNoEdge) {
             "a>b:1 ");
 }
 
-TEST_F(Doubts, PeriodsAcrossTheColumnsAreRefused) {
-  for (const std::string header : {"district,2011,2012,2013", ",2013,2012,2011",
-                                   "district,Y2011,Y2012,Y2013", "district,201101,201102,201103",
-                                   "district,Q3 2011,Q4 2011,Q1 2012", "2010,2011,2012,2013"}) {
+TEST_F(Doubts, PeriodsAcrossTheColumnsNeedTheirFlag) {
+  for (const std::string header :
+       {"district,2011,2012,2013", ",2013,2012,2011", "district,Y2011,Y2012,Y2013",
+        "district,201101,201102,201103", "2010,2011,2012,2013"}) {
     const std::string table = header + "\n1,307,308,311\n4,328,329,332\n";
-    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "transpose"})) << header;
+    EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "--times-across"})) << header;
   }
   const std::string table = "district,2011,2012\n1,307,308\n4,328,329\n";
   for (const Ids& columns : {Ids(), Ids{"2011", "2012"}}) {
     EXPECT_TRUE(
         refuses([&] { read_alone(table, {.node_column = "district", .value_columns = columns}); },
-                {"transpose", "--time-column none"}));
+                {"--times-across", "--time-column none"}));
   }
   EXPECT_EQ(read_alone(table, {.time_column = "none"}).nodes(), 3);
   EXPECT_EQ(read_alone("time,2011,2012\n0,1,2\n1,3,4\n").nodes(), 2);
@@ -158,8 +159,7 @@ TEST_F(Doubts, ANodeIsNotTakenForTheTime) {
     EXPECT_EQ(read_alone(table, {.time_column = "2"}).nodes(), 1) << table;
   }
   EXPECT_EQ(read_alone("a,b\n1,1000000004\n2,1000000009\n3,1000000003\n").nodes(), 2);
-  EXPECT_EQ(read_alone("a,T\n5,0\n7,1\n").nodes(), 1);
-  EXPECT_TRUE(noted("Took column 'T' for the time"));
+  EXPECT_TRUE(described(read_alone("a,T\n5,0\n7,1\n"), "time 'T' as step numbers; nodes 'a'"));
 }
 
 TEST_F(Doubts, APointMaySetThousandsApart) {

@@ -95,5 +95,46 @@ TEST_F(Formats, LibCitysFilesAreFoundBesideEachOther) {
   EXPECT_EQ(edges_of(prepare({.signals = signals}, notes)), "3>7:2 ");
 }
 
+TEST_F(Formats, LibCitysConfigurationIsFollowed) {
+  const auto signals = folder.write(
+      "x.dyna", "dyna_id,type,time,entity_id,flow,speed\n0,state,0,7,1,2\n1,state,0,3,3,4\n");
+  folder.write("roads.rel", "rel_id,type,origin_id,destination_id,lanes,far\n0,geo,7,3,2,40\n");
+  folder.write("x.ext", "ext_id,time,rain,wind\n0,0,5,6\n");
+  const auto with_info = [&](const std::string& info) {
+    folder.write("config.json", R"({"info": {"rel_file": "roads", )" + info + "}}");
+    return prepare({.signals = signals}, notes);
+  };
+  const Dataset links = with_info(
+      R"("data_col": ["speed"], "ext_col": "wind", "set_weight_link_or_dist": "link", "bidir_adj_mx": true)");
+  EXPECT_EQ(values(links), (Floats{4, 2}));
+  EXPECT_EQ(edges_of(links), "7>3:1 3>7:1 ");
+  EXPECT_EQ(links.sequences[0].covariates, Values{6});
+  EXPECT_EQ(edges_of(with_info(R"("weight_col": "lanes")")), "7>3:2 ");
+  const std::string kernel =
+      R"("weight_col": "far", "calculate_weight_adj": true, "weight_adj_epsilon": )";
+  EXPECT_EQ(edges_of(with_info(kernel + "0.1")), "7>3:0.367879 ");
+  EXPECT_EQ(edges_of(with_info(kernel + "0.5")), "");
+  EXPECT_TRUE(refuses([&] { with_info(R"("data_col": 7)"); }, {"config.json"}));
+}
+
+TEST_F(Formats, SciPysSparseMatrixIsAGraph) {
+  const auto matrix = [&](const std::string& format, const std::string& starts) {
+    folder.write("format.npy", npy("|S3", "()", format));
+    folder.write("shape.npy", npy("|i1", "(2,)", "\3\3"));
+    folder.write("data.npy", npy("|i1", "(2,)", "\5\7"));
+    for (const char* name : {"indices.npy", "col.npy"})
+      folder.write(name, npy("|i1", "(2,)", "\2\1"));
+    folder.write("row.npy", npy("|i1", "(2,)", std::string("\0\2", 2)));
+    folder.write("indptr.npy", npy("|i1", "(4,)", std::string(1, '\0') + starts));
+    run(zip + "m.npz *.npy");
+    return edges_of(prepare({.adjacency = folder / "m.npz"}, notes));
+  };
+  EXPECT_EQ(matrix("csr", "\1\1\2"), "2>1:7 0>2:5 ");
+  EXPECT_EQ(matrix("coo", "\1\1\2"), "2>1:7 0>2:5 ");
+  EXPECT_EQ(matrix("csc", "\1\1\2"), "2>0:5 1>2:7 ");
+  EXPECT_TRUE(refuses([&] { matrix("csr", "\1\1\1"); }, {"damaged"}));
+  EXPECT_TRUE(refuses([&] { matrix("dia", "\1\1\2"); }, {"tocsr"}));
+}
+
 }  // namespace
 }  // namespace halograph::test

@@ -131,7 +131,7 @@ TEST_F(Graphs, AnOptionThatCouldDoNothingIsRefused) {
                            const Sources& sources, const std::string& part) {
     EXPECT_TRUE(refuses([&] { with(kind, file, "", sources); }, {part}));
   };
-  refused(&Sources::edges, "a,b,1,2\n", {.weight_column = "4"}, "add a header");
+  refused(&Sources::edges, "a,b,1,2\n", {.weight_column = "5"}, "no column '5'");
   refused(&Sources::edges, "a,b\n", {.cutoff = 0.9}, "--cutoff");
   refused(&Sources::edges, "a,b\n", {.axes = Axes::planar}, "--axes");
   refused(&Sources::distances, "a,b,1\n", {.affinities = true}, "--affinities");

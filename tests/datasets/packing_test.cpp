@@ -158,7 +158,7 @@ TEST_F(Packing, SnapshotsStayInTheFileUntilTheyAreUsed) {
   EXPECT_TRUE(copy == given);
 }
 
-TEST(Graphs, ServeAsAVector) {
+TEST(SnapshotRuns, ServeAsAVector) {
   Sequence sequence{.graphs = {Snapshot(1, {}), Snapshot(2, {})}};
   const Sequence& constant = sequence;
   std::vector<Snapshot> copy(sequence.graphs);

@@ -43,6 +43,10 @@ class Reading : public testing::Test {
     return mentions(testing::PrintToString(notes), {part});
   }
 
+  static testing::AssertionResult described(const Dataset& dataset, const std::string& part) {
+    return mentions(testing::PrintToString(dataset.schemas), {part});
+  }
+
   /// The readings, with -1 for one that is missing.
   static std::vector<float> values(const Dataset& dataset, std::size_t sequence = 0) {
     std::vector<float> all = dataset.sequences.at(sequence).readings.read_all();

@@ -148,6 +148,19 @@ TEST_F(RealData, CaliforniasSensorsAndRoads) {
   EXPECT_TRUE(noted("18 repeated distance"));
 }
 
+TEST_F(RealData, CovidCasesWithTheirDailyGraphs) {
+  for (const auto& [country, steps, nodes] :
+       {std::tuple<std::string, int, int>("france", 64, 81), {"italy", 79, 105}}) {
+    const Dataset dataset = prepare({.signals = real_data("covid/" + country + "_labels.csv.xz"),
+                                     .edges = real_data("covid/" + country + "_edges.csv.xz"),
+                                     .trim_to_graph = true},
+                                    notes);
+    EXPECT_EQ(dataset.sequences[0].steps(), steps);
+    EXPECT_EQ(dataset.nodes(), nodes);
+    EXPECT_GT(sizes(dataset)[2], 0);
+  }
+}
+
 TEST_F(RealData, NewYorkWeather) {
   const Dataset dataset = prepare({.signals = real_data("formats/nyc-weather.csv"),
                                    .layout = {.node_column = "origin", .value_columns = {"temp"}},

@@ -67,7 +67,7 @@ TEST_F(Tables, BadOnesAreRefusedByFileAndLine) {
       {"time,a,b\n0,1,2 km\n1,1,3 km\n", {"line 2", "2 km"}},
       {"time;a;b\n0;1,234;2\n", {"line 2", "--decimal"}},
       {"time,station,v\n0,a,1\n1,b,2\n", {"station", "--node-column"}},
-      {"id,2024-01-01,2024-01-02\na,1,2\n", {"transpose"}},
+      {"id,2023,2024\na,1,2\n", {"--times-across"}},
       {"60,61\n60.5,62\n", {"--header"}},
       {"time,a,b\n", {"no rows"}},
       {"", {"no rows"}}};

@@ -20,6 +20,15 @@ struct Locations {
   bool geographic = false;  ///< x is the longitude and y the latitude, in degrees.
 };
 
+/// A column of node features or of covariates. Its values are numbers, or positions among its
+/// categories, and NaN where they are not known.
+struct Attribute {
+  std::string name;
+  std::vector<std::string> categories{};  ///< None if it holds numbers.
+
+  bool operator==(const Attribute&) const = default;
+};
+
 /// One series on one set of nodes.
 struct Sequence {
   std::string name{};  ///< Empty unless the dataset holds independent sequences.
@@ -29,6 +38,9 @@ struct Sequence {
   Snapshots graphs;  ///< One for all steps, or one for each.
   std::optional<Partition> partition{};
   Locations locations{};
+  std::vector<double> node_features{};  ///< `[nodes, Dataset::node_features]`
+  /// `[steps, Dataset::covariates]`. It may go on past the last step.
+  std::vector<double> covariates{};
 
   [[nodiscard]] std::int64_t steps() const { return readings.steps(); }
   [[nodiscard]] std::int64_t nodes() const { return std::ssize(node_ids); }
@@ -41,7 +53,14 @@ enum class Header { automatic, present, absent };
 /// What a time that is a bare number counts.
 enum class TimeFormat { automatic, steps, unix_time, spreadsheet };
 /// What becomes of several readings in one step.
-enum class Combine { mean, sum, min, max, last };
+enum class Combine {
+  mean,
+  sum,
+  min,
+  max,
+  last,
+  automatic,  ///< Their mean, but two different ones at the same time are an error.
+};
 /// What it means that a node has no row at some time.
 enum class Absent {
   automatic,  ///< Missing, but an error under `Combine::sum`, where it could as well be zero.
@@ -50,7 +69,8 @@ enum class Absent {
   skipped,  ///< Missing, but a sum adds whichever of its step's readings there are.
 };
 
-/// How a table of signals is laid out. Empty names are found from the header.
+/// The schema of a table of signals. What is left open is found from a preview of the file.
+/// A time or a node that is spread over columns has their names with commas between.
 struct TableLayout {
   std::string time_column{};  ///< `none` says that the table has no times.
   std::string node_column{};  ///< Set for a long table. A wide one has a column for each node.
@@ -62,7 +82,7 @@ struct TableLayout {
   DateOrder date_order = DateOrder::automatic;
   Header header = Header::automatic;
   TimeFormat time_format = TimeFormat::automatic;
-  Combine combine = Combine::mean;
+  Combine combine = Combine::automatic;
   std::string time_zone{};  ///< Such as `Europe/Berlin`: where times without an offset were read.
   std::string encoding{};   ///< As iconv names it. Empty means UTF-8.
   std::vector<std::string> ignored_columns{};
@@ -70,6 +90,11 @@ struct TableLayout {
   /// For rows without times: the time of the first, from which they are `step` apart. Not stored.
   std::string start{};
   Absent absent = Absent::automatic;
+  std::string time_pattern{};  ///< As strftime takes it, such as `%d/%m/%y %H`.
+  bool times_across = false;   ///< A row for each node, and a column for each time.
+  bool hour_ending = false;    ///< A time is the end of its hour, or of its part of an hour.
+  std::vector<std::int64_t> skipped_lines{};  ///< From 1. Negative ones count from the end.
+  std::vector<std::string> node_ids{};        ///< For the columns of a file that names none.
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);
@@ -92,6 +117,10 @@ struct Dataset {
   Notes notes{};
   /// A name for each feature that the edges carry. None if they have no names, or no features.
   std::vector<std::string> edge_features{};
+  std::vector<Attribute> node_features{};  ///< What does not change for a node.
+  std::vector<Attribute> covariates{};     ///< What all nodes share at a step.
+  /// A line for each table that was read: its dialect, its header and its columns' roles.
+  std::vector<std::string> schemas{};
 
   /// Summed over the sequences.
   [[nodiscard]] std::int64_t nodes() const;

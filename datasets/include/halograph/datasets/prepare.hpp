@@ -43,6 +43,21 @@ struct Sources {
   /// The ends of edges, distances and events. Empty names are found from the header.
   std::string source_column{};
   std::string target_column{};
+  /// Like `events`, but the signals are each node's departures and arrivals.
+  std::filesystem::path trips{};
+  std::string end_time_column{};  ///< Of trips. An empty name is found from the table.
+  bool drop_blank_ends = false;   ///< Leaves out rows that lack a source or a target.
+  bool undirected = false;        ///< Adds the reverse of each listed edge that has none.
+  /// Leaves out the nodes without an edge, and the steps before the first graph and after the last.
+  bool trim_to_graph = false;
+  std::vector<std::string> place_columns{};  ///< Id, latitude and longitude, or id, x and y.
+  std::vector<std::string> edge_features{};  ///< Columns of the edges, events or trips.
+  std::filesystem::path node_ids{};          ///< A list that fills `layout.node_ids`.
+  std::filesystem::path node_features{};     ///< A row for each node.
+  std::filesystem::path covariates{};        ///< A row for each time.
+  /// The columns to take from those two files, or without the file from the table of signals.
+  std::vector<std::string> node_feature_columns{};
+  std::vector<std::string> covariate_columns{};
 
   /// All that may be read.
   [[nodiscard]] std::vector<std::filesystem::path> files() const;
