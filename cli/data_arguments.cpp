@@ -78,6 +78,9 @@ void add_graph(CLI::App& command, Sources& sources) {
                      "Like --events, for a series of departures and arrivals");
   command.add_option("--end-time-column", sources.end_time_column,
                      "When trips arrive; none for when they leave");
+  command.add_option("--time-range", sources.time_range, "FROM,UNTIL: the events or trips to keep")
+      ->delimiter(',')
+      ->expected(2);
   command.add_option("--pgt", sources.pgt, "A JSON dataset of PyTorch Geometric Temporal");
   command
       .add_option("--neighbours", sources.neighbours,

@@ -42,6 +42,15 @@ AttributeColumn read_attribute(const Records& records, std::size_t key) {
                       "give it as --missing-value.",
                       shown(name), shown(*text)));
     }
+    Interner looks;
+    for (const std::string& category : column.attribute.categories) {
+      const std::size_t before = looks.texts().size();
+      if (std::cmp_equal(looks.intern(look_of(category)), before)) continue;
+      schema.table.notes().push_back(
+          fmt::format("In column {}, {} looks like another category, but is one of its own.",
+                      shown(name), shown(category)));
+      break;
+    }
     return column;
   }
   NumberReader numbers(schema.table, schema.keys[key].columns);
@@ -75,7 +84,8 @@ struct AttributeTable {
   AttributeTable(Schema& schema, Role owner, const std::vector<std::string>& wanted) {
     for (const std::string& name : wanted) schema.assign(Role::feature, schema.require(name));
     for (const std::size_t column : wanted.empty() ? schema.open() : Columns()) {
-      if (!is_row_number(schema.header[column]) && !is_one_of(schema.header[column], {"extid"}))
+      const std::string_view name = schema.header[column];
+      if (!is_row_number(name) && !is_one_of(name, remark_names) && !is_one_of(name, {"extid"}))
         schema.assign(Role::feature, {column});
     }
     if (!schema.key(Role::feature)) schema.fail("there is no column of values");
@@ -89,6 +99,9 @@ struct AttributeTable {
     const std::optional<std::size_t> key = schema.key(owner);
     if (key) owners = records.keys[*key];
     count = key ? owners.lines.size() : all.lines.size();
+    const TableLayout& layout = schema.table.input().layout();
+    // Of an hour that came twice, the first row counts.
+    const bool repeats = owner == Role::time && !layout.time_zone.empty();
     const std::vector<AttributeColumn> columns = read_attributes(records);
     values.assign(count * columns.size(), std::nan(""));
     for (const AttributeColumn& column : columns) {
@@ -97,7 +110,7 @@ struct AttributeTable {
         const double value = column.values[all.codes[column.key][row]];
         double& kept = values[own * columns.size() + attributes.size()];
         if (std::isnan(kept)) kept = value;
-        if (std::isnan(value) || kept == value) continue;
+        if (std::isnan(value) || kept == value || repeats) continue;
         schema.table.fail(all.lines[row],
                           fmt::format("{} has another {} in an earlier row, but can have only one",
                                       shown(owners.texts()[own]), shown(column.attribute.name)));
@@ -159,10 +172,15 @@ void add_covariates(Dataset& dataset, const Sources& sources, Notes& notes) {
   schema.find_time({dataset.layout, false, cadence.clock});
   const AttributeTable rows(schema, Role::time, sources.covariate_columns);
   const bool timed = schema.key(Role::time).has_value();
-  const Times times =
-      timed
-          ? times_beside({path, schema.names(schema.columns_of(Role::time)), rows.owners}, dataset)
-          : Times();
+  Times times;
+  if (timed)
+    times = times_beside({path, schema.names(schema.columns_of(Role::time)), rows.owners}, dataset,
+                         true);
+  // Without times, the rows' numbers stand for them.
+  std::vector<std::pair<std::int64_t, std::size_t>> order(rows.count);
+  for (std::size_t row = 0; row < rows.count; ++row)
+    order[row] = {timed ? times.values[row] : row, row};
+  std::ranges::sort(order);
   const std::size_t width = rows.attributes.size();
   std::int64_t lacking = 0;
   for (Sequence& sequence : dataset.sequences) {
@@ -170,20 +188,15 @@ void add_covariates(Dataset& dataset, const Sources& sources, Notes& notes) {
       schema.fail(
           fmt::format("there is no column of times, and the {} rows are not the signals' {} steps",
                       rows.count, sequence.steps()));
-    // What is known in advance is kept for as long again as the series lasts.
-    std::vector<std::pair<std::int64_t, std::size_t>> order;
-    for (std::size_t row = 0; row < rows.count; ++row)
-      order.emplace_back(timed ? times.values[row]
-                               : cadence.advance(sequence.start, static_cast<std::int64_t>(row)),
-                         row);
-    std::ranges::sort(order);
     std::vector<double>& values = sequence.covariates;
     values.assign(sequence.steps() * width, std::nan(""));
     std::vector<double> counts(2 * values.size());
+    // What is known in advance is kept for as long again as the series lasts.
     std::vector<bool> filled(2 * sequence.steps());
-    for (const auto& [time, row] : order) {
-      const std::int64_t step = step_at(cadence, sequence.start, time);
-      if (step < 0 || step >= std::ssize(filled)) continue;
+    const std::pair<std::int64_t, std::size_t> first(timed ? sequence.start : 0, 0);
+    for (const auto& [time, row] : std::span(std::ranges::lower_bound(order, first), order.end())) {
+      const std::int64_t step = timed ? step_at(cadence, sequence.start, time) : time;
+      if (step >= std::ssize(filled)) break;
       filled[step] = true;
       values.resize(std::max(values.size(), (step + 1) * width), std::nan(""));
       for (std::size_t i = 0, at = step * width; i < width; ++i, ++at) {

@@ -163,14 +163,15 @@ class EdgeMatcher {
 
 }  // namespace
 
-Times times_beside(const TimeColumn& column, const Dataset& dataset) {
+Times times_beside(const TimeColumn& column, const Dataset& dataset, bool first_pass) {
   const Cadence& cadence = dataset.cadence;
   const TableLayout& layout = dataset.layout;
   Times times = column.resolve(
       {layout, cadence.clock != Clock::index && !layout.step.empty(), cadence.clock});
-  apply_zone(column.path, times,
-             {layout.time_zone.empty() ? cadence.zone : layout.time_zone, parse_step(layout.step),
-              cadence});
+  ZoneOptions options{layout.time_zone.empty() ? cadence.zone : layout.time_zone,
+                      parse_step(layout.step), cadence};
+  if (first_pass) options.series = [] { return std::vector<std::vector<std::int32_t*>>(); };
+  apply_zone(column.path, times, options);
   if (times.clock == cadence.clock) return times;
   constexpr std::array kinds = {"step numbers", "dates without a UTC offset",
                                 "Unix times or dates with a UTC offset"};

@@ -251,7 +251,8 @@ bool heads_edges(const Row& row) {
       return is_one_of(cell, names) || !rest_of(cell, words).empty();
     });
   };
-  return has(source_names, source_words) && has(target_names, target_words);
+  return (has(source_names, source_words) && has(target_names, target_words)) ||
+         (has({}, start_words) && has({}, end_words));
 }
 
 bool heads_distances(const Row& row) {

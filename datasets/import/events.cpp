@@ -74,6 +74,16 @@ Readings flows(const std::vector<Entry>& entries, const StepEntries& arrivals,
   return {steps, nodes, 2, sparse.read_steps({0, steps})};
 }
 
+/// On the clock of the events' times.
+Range time_range(const Sources& sources, const Cadence& step, Clock clock) {
+  if (sources.time_range.empty()) return {INT64_MIN, INT64_MAX};
+  TimeColumn column{"--time-range", {"time"}};
+  for (const std::string& time : sources.time_range) column.cells.add(time, 0);
+  Times ends = column.resolve({sources.layout, clock != Clock::index, clock});
+  apply_zone(column.path, ends, {sources.layout.time_zone, step});
+  return {ends.values.front(), ends.values.back()};
+}
+
 }  // namespace
 
 Dataset read_events(const Sources& sources, Notes& notes) {
@@ -100,6 +110,10 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   }
   Times times = list.times->resolve({sources.layout, step->clock != Clock::index});
   apply_zone(list.path, times, {sources.layout.time_zone, step});
+  const Range range = time_range(sources, *step, times.clock);
+  const auto outside = [&](std::int64_t time) { return time < range.begin || time >= range.end; };
+  std::erase_if(departure_times, [&](std::int32_t time) { return outside(times.values[time]); });
+  if (departure_times.empty()) fail_at(list.path, 0, "no row lies within the --time-range");
   std::vector<std::int64_t> step_of(times.values.size());
   Dataset dataset;
   dataset.schemas = {fmt::format("{}; times as {}", list.schema, times.format)};
@@ -110,11 +124,13 @@ Dataset read_events(const Sources& sources, Notes& notes) {
   check_memory(list.path, bytes_of_a_step * static_cast<double>(steps),
                fmt::format("{} steps", steps), "give a longer --step");
   for (std::int32_t time = 0; time < std::ssize(step_of); ++time)
-    step_of[time] = grid.step_of(0, time) < steps ? grid.step_of(0, time) : -1;
+    step_of[time] =
+        grid.step_of(0, time) < steps && !outside(grid.time(time)) ? grid.step_of(0, time) : -1;
 
   const auto count = static_cast<std::int32_t>(entries.size());
   const StepEntries departures(steps, count,
                                [&](std::int32_t i) { return step_of[entries[i].time]; });
+  note_count(notes, count - std::ssize(departures.order), "{} row(s) lie outside the steps.");
   std::optional<StepEntries> later;
   if (!list.arrivals.empty()) {
     later.emplace(steps, count, [&](std::int32_t i) {

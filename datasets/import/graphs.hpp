@@ -35,6 +35,8 @@ void link_correlated(Dataset& dataset, const Sources& sources, Notes& notes);
 
 /// Whether each node ever has an edge.
 std::vector<bool> linked_nodes(const Sequence& sequence);
+/// Without letter case, full-width forms or punctuation at the end.
+std::string look_of(const std::string& id);
 /// Notes ids that look alike, and throws where they are surely one node's.
 void check_similar_ids(const Signals& signals, const Sources& sources, Notes& notes);
 
@@ -54,8 +56,9 @@ Columns find_ids(const Schema& schema, const std::string& node_column,
 std::vector<std::int32_t> match_rows(const std::filesystem::path& path,
                                      const std::vector<std::string>& ids, std::size_t rows,
                                      const Signals& signals, Notes& notes);
-/// Reads another table's times on the clock of the signals.
-Times times_beside(const TimeColumn& column, const Dataset& dataset);
+/// Reads another table's times on the clock of the signals. An hour that came twice is an error,
+/// unless it is to be taken for the `first_pass`.
+Times times_beside(const TimeColumn& column, const Dataset& dataset, bool first_pass = false);
 /// Applies `--trim-to-graph`, or without it notes what a changing graph never reaches.
 void trim_to_graph(Dataset& dataset, const Sources& sources, Notes& notes);
 

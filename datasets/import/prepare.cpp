@@ -87,6 +87,8 @@ void check_combination(const Sources& sources) {
          !sources.node_feature_columns.empty() && sources.node_features.empty()}}) {
     if (given && !signals) throw Error(fmt::format("{} needs --signals", flag));
   }
+  require(sources.time_range.empty() || (events && sources.time_range.size() == 2),
+          "--time-range needs --events or --trips, and is FROM,UNTIL");
   require(sources.end_time_column.empty() || !sources.trips.empty(),
           "--end-time-column needs --trips");
   require(!sources.undirected || (listed && !events) || !sources.adjacency.empty(),
@@ -158,6 +160,9 @@ Dataset prepare(const Sources& sources, Notes& notes) {
     for (const Snapshot& graph : sequence.graphs) merged += graph.merged_edges();
   }
   note_count(own, merged, "Merged {} repeated edge(s), adding up their weights.");
+  // A table may have been read twice.
+  for (auto note = own.begin(); note != own.end(); ++note)
+    own.erase(std::remove(note + 1, own.end(), *note), own.end());
   notes.insert(notes.end(), own.begin(), own.end());
   dataset.notes = std::move(own);
   return dataset;

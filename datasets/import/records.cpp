@@ -34,7 +34,8 @@ struct Parser {
         value_at(given.width(), -1) {
     block.codes.resize(keys.size());
     for (std::size_t i = 0; i < schema.values.size(); ++i)
-      value_at[schema.values[i]] = static_cast<std::int32_t>(i);
+      overlap =
+          std::exchange(value_at[schema.values[i]], static_cast<std::int32_t>(i)) >= 0 || overlap;
     for (const Schema::Key& key : schema.keys) {
       for (const std::size_t column : key.columns) overlap = overlap || value_at[column] >= 0;
     }
@@ -162,7 +163,7 @@ struct Parser {
   std::vector<std::vector<std::int32_t>> shared_codes;
   std::vector<std::string_view> cells;
   std::vector<std::int32_t> value_at;  ///< For each column, its place among the values, or -1.
-  bool overlap = false;                ///< Whether a column is both a key and a value.
+  bool overlap = false;                ///< Whether a column has two roles.
   std::string joined;
   std::int64_t first_line = 0;
   RecordBlock block;

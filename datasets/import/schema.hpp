@@ -15,6 +15,8 @@ inline const ColumnNames time_names = {
     "time",     "timestamp", "date",    "datetime",  "ds",       "t",      "ts",
     "step",     "timestep",  "timeidx", "timeindex", "unixtime", "unixts", "epoch",
     "snapshot", "period",    "hour",    "day",       "week",     "month",  "year"};
+inline const ColumnNames remark_names = {"remark",   "remarks", "comment",
+                                         "comments", "note",    "notes"};
 
 /// "Sensor ID" becomes "sensorid", and "Distance (km)" becomes "distance".
 std::string simplified(std::string_view name);

@@ -30,12 +30,15 @@ std::vector<std::string> given_columns(const TableLayout& layout) {
   return names;
 }
 
-/// Whether these names are years, or dates such as 202401, that run one way.
+/// Whether these names are years, dates such as 202401, or a spreadsheet's days since 2000, that
+/// run one way.
 bool are_periods(const std::vector<std::string>& names) {
   std::vector<std::int64_t> periods;
   for (const std::string& name : names) {
     const std::int64_t number = whole_number(time_in(name)).value_or(0);
-    if ((number >= 1700 && number <= 2100) || compact_date(number)) periods.push_back(number);
+    if ((number >= 1700 && number <= 2100) || (number >= 36'526 && number <= 51'136) ||
+        compact_date(number))
+      periods.push_back(number);
   }
   return 2 * std::ssize(periods) > std::ranges::count_if(names, has_digit) + 1 &&
          periods.front() != periods.back() && run_one_way(periods);
@@ -201,8 +204,7 @@ struct SignalSchemaFinder {
         schema.fail(fmt::format("column {0} has values but no name: give --ignore-columns {0}",
                                 column + 1));
       return !layout.value_columns.empty() || header[column].empty() ||
-             is_one_of(header[column],
-                       {"remark", "remarks", "comment", "comments", "note", "notes"});
+             is_one_of(header[column], remark_names);
     });
     for (const std::string& name : layout.value_columns) {
       for (const std::size_t column : schema.require(name)) {

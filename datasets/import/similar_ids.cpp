@@ -9,14 +9,6 @@
 namespace halograph {
 namespace {
 
-/// Without letter case, full-width forms or punctuation at the end.
-std::string look_of(const std::string& id) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(id.c_str())), std::free);
-  const std::string look = folded ? reinterpret_cast<const char*>(folded.get()) : id;
-  return look.substr(0, look.find_last_not_of(".,;") + 1);
-}
-
 /// In a long table, a mistyped id has rows only where the right one has none.
 bool fill_each_others_gaps(const ListedReadings& listed, NodeId a, NodeId b) {
   for (std::int64_t step = 0; step < listed.steps(); ++step) {
@@ -27,6 +19,13 @@ bool fill_each_others_gaps(const ListedReadings& listed, NodeId a, NodeId b) {
 }
 
 }  // namespace
+
+std::string look_of(const std::string& id) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(id.c_str())), std::free);
+  const std::string look = folded ? reinterpret_cast<const char*>(folded.get()) : id;
+  return look.substr(0, look.find_last_not_of(".,;") + 1);
+}
 
 void check_similar_ids(const Signals& signals, const Sources& sources, Notes& notes) {
   bool noted = false;

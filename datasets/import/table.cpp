@@ -11,6 +11,7 @@
 #include "import/ids.hpp"
 #include "import/limits.hpp"
 #include "import/numbers.hpp"
+#include "store/memory_limit.hpp"
 
 namespace halograph {
 namespace {
@@ -67,7 +68,7 @@ void Cutter::start(std::string_view block, TextPlace place) {
   row_.line += place.lines_before - place_.lines_before;
   block_ = block;
   place_ = place;
-  ascii_ = is_ascii(block);
+  ascii_ = is_ascii(block.substr(place.offset));
 }
 
 bool Cutter::next(std::string_view& line) {
@@ -233,7 +234,11 @@ std::size_t Table::expected_rows() const {
     bytes += row.width;
     for (const std::string& cell : row.cells) bytes += cell.size();
   }
-  return input_.file_bytes() * preview_.size() / bytes / 2 * 3;
+  // Later rows may be far longer, and room for all that would be refused.
+  const double most =
+      memory_limit() / static_cast<double>(64 + 8 * (preview_.empty() ? 0 : preview_[0].width));
+  return std::min(input_.file_bytes() * preview_.size() / bytes / 2 * 3,
+                  static_cast<std::size_t>(std::min(most, 2e9)));
 }
 
 void Table::find_start(const RowTest& is_header) {

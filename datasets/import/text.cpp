@@ -63,7 +63,7 @@ void Text::convert() {
 
 void Text::refill() {
   std::size_t kept = ahead_.size();
-  const std::size_t size = input_.file_bytes() / block_bytes == 0 ? block_bytes : read_bytes;
+  const std::size_t size = std::clamp(kept, block_bytes, read_bytes);
   drained_ = input_.append_to(converter_ ? unconverted_ : ahead_, size) < size;
   if (converter_) convert();
   if (after_return_ || ahead_.find('\r', kept) != std::string::npos) {

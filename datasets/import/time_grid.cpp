@@ -177,10 +177,10 @@ void TimeGrid::require_no_stray(const std::vector<std::int32_t>& group, const Sp
   if (!alone && span.steps <= std::max(steps_always_allowed, most_steps_a_time * std::ssize(group)))
     return;
   const std::int32_t stray = group[after - (2 * after < group.size() ? 1 : 0)];
-  fail_at(
-      path_, times_.lines[stray],
-      fmt::format("{} stretches {} times over {} steps of {}: correct it, or give a longer --step",
-                  cadence_.format(time(stray)), group.size(), span.steps, cadence_.describe()));
+  fail_at(path_, times_.lines[stray],
+          fmt::format("{} stretches {} times over {} steps of {}: correct it, or give a longer "
+                      "--step. Events and trips take a --time-range",
+                      cadence_.format(time(stray)), group.size(), span.steps, cadence_.describe()));
 }
 
 TimeGrid::Span TimeGrid::span_of(const std::vector<std::int32_t>& group, bool floored) const {

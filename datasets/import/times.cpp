@@ -148,9 +148,12 @@ struct TimeReader {
       parts.push_back({'%', part_named(name)});
     }
     if (std::ranges::count(parts, "%Y") == 0) refuse_form(0);
-    if (cells[0].find_first_not_of("0123456789 ") != std::string::npos)
+    if (cells.back().find_first_not_of("0123456789. ") != std::string::npos &&
+        cells[0].find_first_not_of("0123456789. ") != std::string::npos)
       std::ranges::replace(parts, std::string("%m"), "%b");
-    return fmt::to_string(fmt::join(parts, " "));
+    // pandas writes whole numbers so once a column has a gap.
+    const char* fraction = cells[0].ends_with(".0") ? ".0" : "";
+    return fmt::format("{}{}", fmt::join(parts, fmt::format("{} ", fraction)), fraction);
   }
 
   /// Dates with a period of the day, counted from 1 or 0. The highest shows how long they are.

@@ -83,11 +83,12 @@ void place_in_zone(const std::filesystem::path& path, Times& times, const cctz::
   const SecondPasses second = to_utc(path, times, zone);
   if (second.empty()) return;
   const auto refuse = [&](std::int32_t index) {
-    fail_at(path, times.lines[index],
-            fmt::format("{} came twice in {}, and the order of the rows does not show which is "
-                        "meant: {}write the times with a UTC offset",
-                        Cadence{Clock::local}.format(wall_time(times.values[index], zone)),
-                        zone.name(), options.series ? "sort them by time, or " : ""));
+    fail_at(
+        path, times.lines[index],
+        fmt::format("{} came twice in {}, and the order of the rows does not show which is "
+                    "meant: {}write the times with a UTC offset",
+                    Cadence{Clock::local}.format(wall_time(times.values[index], zone)), zone.name(),
+                    options.series ? "sort them by time, or " : "leave out --time-zone, or "));
   };
   if (!options.series) refuse(second.begin()->first);
   for (const std::vector<std::int32_t*>& rows : options.series()) {

@@ -59,7 +59,7 @@ TEST_F(Doubts, AHeaderOfWordsAboveEdgesOfWordsIsNoEdge) {
 TEST_F(Doubts, PeriodsAcrossTheColumnsNeedTheirFlag) {
   for (const std::string header :
        {"district,2011,2012,2013", ",2013,2012,2011", "district,Y2011,Y2012,Y2013",
-        "district,201101,201102,201103", "2010,2011,2012,2013"}) {
+        "district,201101,201102,201103", "2010,2011,2012,2013", "district,45304,45305,45306"}) {
     const std::string table = header + "\n1,307,308,311\n4,328,329,332\n";
     EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 1", "--times-across"})) << header;
   }

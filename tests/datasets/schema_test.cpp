@@ -166,6 +166,24 @@ TEST_F(Schemas, TripsArriveWhenTheyEnd) {
             "7>8:1 ");
 }
 
+TEST_F(Schemas, ARangeOfTimesLeavesOutStrayEvents) {
+  const std::string events = "a,b,2008-12-31 23:00\na,b,2024-01-01 00:10\nb,a,2024-01-01 01:10\n";
+  EXPECT_TRUE(refuses([&] { with(&Sources::events, events, "", {.layout = {.step = "1h"}}); },
+                      {"line 1", "--time-range"}));
+  EXPECT_EQ(edges_of(with(&Sources::events, events, "",
+                          {.layout = {.step = "1h"}, .time_range = {"2024-01-01", "2024-02-01"}})),
+            "a>b:1 | b>a:1 ");
+  EXPECT_TRUE(noted("1 row(s) lie outside"));
+}
+
+TEST_F(Schemas, ThePartsOfATimeAreKnownByTheirNames) {
+  for (const char* table : {"day,month,year,a\n31,Dec,2023,1\n1,Jan,2024,2\n",
+                            "Year,Month,Day,a\n2023.0,12.0,31.0,1\n2024.0,1.0,1.0,2\n"})
+    EXPECT_EQ(span_of(read_alone(table)), "2 of 1d from 2023-12-31T00:00:00") << table;
+  EXPECT_EQ(span_of(read_alone("year,week,a\n2020,53,1\n2021,1,2\n", {.time_column = "year,week"})),
+            "2 of 1w from 2020-12-28T00:00:00");
+}
+
 TEST_F(Schemas, AnyColumnOfAHeaderlessListCanBeNamed) {
   EXPECT_EQ(edges_of(with(&Sources::events, "5,x,b,a,2\n", "",
                           {.layout = {.time_column = "1", .step = "1"},

@@ -46,8 +46,10 @@ struct Sources {
   /// Like `events`, but the signals are each node's departures and arrivals.
   std::filesystem::path trips{};
   std::string end_time_column{};  ///< Of trips. An empty name is found from the table.
-  bool drop_blank_ends = false;   ///< Leaves out rows that lack a source or a target.
-  bool undirected = false;        ///< Adds the reverse of each listed edge that has none.
+  /// Of events and trips: the first time to keep, and the first to leave out after that.
+  std::vector<std::string> time_range{};
+  bool drop_blank_ends = false;  ///< Leaves out rows that lack a source or a target.
+  bool undirected = false;       ///< Adds the reverse of each listed edge that has none.
   /// Leaves out the nodes without an edge, and the steps before the first graph and after the last.
   bool trim_to_graph = false;
   std::vector<std::string> place_columns{};  ///< Id, latitude and longitude, or id, x and y.
