@@ -1,6 +1,7 @@
-"""Times `halograph prepare` on METR-LA beside pandas.read_csv, on ten times that file, and on a million points.
+"""Times `halograph prepare` beside pandas.read_csv, on METR-LA and on tables that it writes.
 
-Usage: python scripts/time_prepare.py metr-la.csv adj_mx.npy [ROUNDS], with a Python that has pandas.
+Usage: python scripts/time_prepare.py metr-la.csv adj_mx.npy [ROUNDS [DAYS]], with a Python that has pandas.
+DAYS is the length of the table of 8,600 sensors, which takes 12 MB of disk a day.
 The rounds are interleaved, and each figure is a median. pandas' times leave out its start and import.
 """
 
@@ -15,6 +16,8 @@ import time
 from pathlib import Path
 
 HALOGRAPH = str(Path(__file__).resolve().parent.parent / "build" / "halograph")
+START = datetime.datetime(2024, 1, 1)
+FIVE_MINUTES = datetime.timedelta(minutes=5)
 READ_CSV = """
 import sys, time, pandas
 wall, cpu = time.perf_counter(), time.process_time()
@@ -38,16 +41,42 @@ def measure(command: list[str]) -> tuple[float, float, float]:
     return wall, cpu, usage.ru_maxrss / 1024
 
 
-def write_tenfold(source: str, path: Path) -> None:
-    moment = datetime.datetime(2012, 3, 1)
+def write_long(path: Path, edges: Path) -> None:
+    """10 million rows: 1,000 nodes at 10,000 times."""
+    draw = random.Random(0).choices
+    values = [f"{value / 100:.2f}" for value in range(10_000)]
+    edges.write_text("source,target\n" + "".join(f"s{node},s{node + 1}\n" for node in range(999)))
     with path.open("w") as out:
-        for copy in range(10):
-            with open(source) as rows:
-                header = next(rows)
-                out.write("" if copy else header)
-                for row in rows:
-                    out.write(f"{moment}{row[row.index(',') :]}")
-                    moment += datetime.timedelta(minutes=5)
+        out.write("time,node,value\n")
+        for step in range(10_000):
+            moment = str(START + step * FIVE_MINUTES)
+            out.writelines(f"{moment},s{node},{value}\n" for node, value in enumerate(draw(values, k=1000)))
+
+
+def write_events(dated: Path, unix: Path) -> None:
+    """10 million events among 1,000 nodes over a year, with each way to write their times."""
+    draw = random.Random(0).choices
+    with dated.open("w") as first, unix.open("w") as second:
+        for out in first, second:
+            out.write("source,target,time\n")
+        clocks = [str(datetime.timedelta(seconds=second)).zfill(8) for second in range(86_400)]
+        for day in range(365):
+            date = str((START + datetime.timedelta(days=day)).date())
+            rows = list(zip(*(draw(range(1000), k=27_400) for _ in "ab"), sorted(draw(range(86_400), k=27_400))))
+            first.writelines(f"{a},{b},{date} {clocks[at]}\n" for a, b, at in rows)
+            second.writelines(f"{a},{b},{1_704_067_200 + 86_400 * day + at}\n" for a, b, at in rows)
+
+
+def write_sensors(path: Path, days: int) -> None:
+    """8,600 sensors every five minutes, without one hour."""
+    draw = random.Random(0).choices
+    values = [f"{value / 10:.1f}" for value in range(100, 800)]
+    rows = [",".join(draw(values, k=8600)) for _ in range(101)]
+    with path.open("w") as out:
+        out.write("time," + ",".join(f"s{node}" for node in range(8600)) + "\n")
+        for step in range(288 * days):
+            if not 24 <= step < 36:
+                out.write(f"{START + step * FIVE_MINUTES},{rows[step % 101]}\n")
 
 
 def write_points(path: Path) -> None:
@@ -60,18 +89,26 @@ def write_points(path: Path) -> None:
 def main() -> None:
     table, matrix = sys.argv[1:3]
     rounds = int(sys.argv[3]) if len(sys.argv) > 3 else 5
+    days = int(sys.argv[4]) if len(sys.argv) > 4 else 365
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_tenfold(table, folder / "tenfold.csv")
-        write_points(folder / "points.csv")
+        long, edges, dated, unix, sensors, points = (folder / f"{index}.csv" for index in range(6))
+        write_long(long, edges)
+        write_events(dated, unix)
+        write_sensors(sensors, days)
+        write_points(points)
         prepare = [HALOGRAPH, "prepare", "-o", str(folder / "data.h5")]
-        signals = [*prepare, "--missing-value", "0", "--adjacency", matrix, "--signals"]
-        commands = {
-            "pandas.read_csv": [sys.executable, "-c", READ_CSV, table],
-            "prepare": [*signals, table],
-            "prepare, ten times the rows": [*signals, str(folder / "tenfold.csv")],
-            "prepare, a million points": [*prepare, "--coordinates", str(folder / "points.csv")],
-        }
+        commands: dict[str, list[str]] = {}
+        for work, path, flags in [
+            ("METR-LA", table, ["--missing-value", "0", "--adjacency", matrix, "--signals"]),
+            ("a long table", long, ["--node-column", "node", "--edges", str(edges), "--signals"]),
+            ("events with dates", dated, ["--step", "1h", "--events"]),
+            ("events with Unix times", unix, ["--step", "1h", "--events"]),
+        ]:
+            commands[f"pandas.read_csv, {work}"] = [sys.executable, "-c", READ_CSV, str(path)]
+            commands[f"prepare, {work}"] = [*prepare, *flags, str(path)]
+        commands[f"prepare, {days} days of 8,600 sensors"] = [*prepare, "--edges", str(edges), "--signals", str(sensors)]
+        commands["prepare, a million points"] = [*prepare, "--coordinates", str(points)]
         results: dict[str, list[tuple[float, float, float]]] = {work: [] for work in commands}
         for _ in range(rounds):
             for work, command in commands.items():

@@ -100,7 +100,8 @@ struct TimeReader {
     if (!pattern.empty() && (!hints.clock || parse_time(sample, pattern))) return by(pattern);
     if (column.names.size() < 2) return looks_numeric(sample) ? numbers() : dates(cells);
     const std::string day = sample.substr(0, sample.rfind(' '));
-    const bool dated = DateParser(DateOrder::day_first, true).parse(day) || looks_like_date(day);
+    const bool dated = !std::ranges::all_of(column.names, part_named) &&
+                       (DateParser(DateOrder::day_first, true).parse(day) || looks_like_date(day));
     if (column.names.size() == 2 && dated && part_named(column.names[1]) != 'H' &&
         whole_number(sample.substr(day.size() + 1)))
       return periods();
@@ -169,6 +170,9 @@ struct TimeReader {
     const std::int64_t most = std::ranges::max(counts);
     const std::int64_t length = hour / (most <= 25 ? 1 : most <= 50 ? 2 : most <= 100 ? 4 : 12);
     Times times = dates(days);
+    if (times.format.find("%d") == std::string::npos ||
+        times.format.find("%M") != std::string::npos)
+      refuse_form(0);
     times.format += fmt::format(" and a period of {}, counted from {}",
                                 Cadence{.clock = Clock::local, .step = length}.describe(), first);
     // Periods run on evenly through a change of the clocks.
