@@ -100,9 +100,8 @@ class Assembler {
       ways += "; if the hour came twice as the clocks went back, give --time-zone";
     if (cadence.clock == Clock::utc && !rows_.layout.time_zone.empty() && !rows_.layout.hour_ending)
       ways += "; if each time is the end of its hour, give --hour-ending";
-    if (!rows_.is_long && first.line > 0) ways += "; if each row is one node's, give --node-column";
-    if (rows_.is_long)
-      ways += "; if another column tells them apart, add it to --node-column or --time-column";
+    if (first.line > 0)
+      ways += "; if another column tells the rows apart, add it to --node-column or --time-column";
     fail_at(
         rows_.path, second.line,
         fmt::format("node {} reads {} at {}, but {} {}. {}", shown(rows_.node_id(first, column)),

@@ -167,6 +167,14 @@ bool match(std::string_view& text, std::string_view pattern, Parts& parts) {
       if (pattern.size() > 1) take(pattern, "-");
       letter = pattern[0];
       pattern.remove_prefix(1);
+      // A clock that was a number has lost its leading zeros, as in 30 and 930.
+      if (const std::size_t digits = count_digits(text);
+          letter == 'H' && pattern == "%M" && digits > 0 && digits < 4) {
+        const int clock = take_digits(text, digits);
+        parts.hour = clock / 100;
+        parts.minute = clock % 100;
+        return parts.minute < 60 && !run_together;
+      }
       const auto [part, width, least, most] = number_of(letter);
       if (part == nullptr && !take_field(text, letter, parts)) return false;
       if (part == nullptr) continue;

@@ -13,17 +13,23 @@ namespace {
 
 using Entry = EdgeList::Entry;
 
-/// NumPy and pandas write numbered nodes as 7.0 or 7.000e+00 once they share an array with weights.
-std::vector<std::string> without_decimals(const std::vector<std::string>& ids,
-                                          const EdgeListOptions& options) {
-  if (ids.empty() || (options.is_node && options.is_node(ids[0]))) return ids;
+/// NumPy and pandas write numbered nodes as 7.0 or 7.000e+00 once they share an array with weights,
+/// or their column has a blank.
+void drop_decimals(EdgeList& list, const EdgeListOptions& options, Notes& notes) {
   Interner whole;
-  for (const std::string& id : ids) {
-    const auto value = id.find('.') == std::string::npos ? std::nullopt : whole_number(id);
-    if (!value) return ids;
-    whole.intern(std::to_string(*value));
+  std::vector<std::int32_t> places;
+  for (const std::string& id : list.ids) {
+    const bool dotted = id.find('.') != std::string::npos;
+    const auto value = whole_number(id);
+    if (!value || (dotted && options.is_node && options.is_node(id))) return;
+    places.push_back(whole.intern(dotted ? std::to_string(*value) : id));
   }
-  return whole.texts().size() == ids.size() ? whole.texts() : ids;
+  if (whole.texts() == list.ids) return;
+  note_count(notes, std::ssize(list.ids) - std::ssize(whole.texts()),
+             "Took {} id(s) such as 7.0 for the node without the decimals.");
+  list.ids = whole.texts();
+  for (Entry& entry : list.entries)
+    std::tie(entry.source, entry.target) = std::pair(places[entry.source], places[entry.target]);
 }
 
 struct EdgeTable {
@@ -47,7 +53,8 @@ struct EdgeTable {
     const Records records = read_records(schema, std::bind_front(&EdgeTable::add, this));
     records.require_filled(Role::type, "type");
     note_count(schema.table.notes(), dropped, "Dropped {} row(s) that lack a source or a target.");
-    list.ids = without_decimals(ids.texts(), options);
+    list.ids = ids.texts();
+    drop_decimals(list, options, schema.table.notes());
     list.sequences = records.texts_of(Role::sequence);
     if (schema.key(Role::time)) list.times = records.times();
     list.end_times = records.times(Role::end_time);

@@ -307,6 +307,7 @@ std::string_view time_in(std::string_view name) {
 Schema start_signal_table(Table& table, const TableLayout& layout) {
   const std::vector<std::string> given = given_columns(layout);
   table.find_start([&](const Row& row) {
+    if (layout.times_across && are_periods(row.cells)) return true;
     return has_date(row) ? std::ranges::count_if(row.cells, looks_like_date) > 2 &&
                                std::ranges::none_of(row.cells, looks_numeric)
                          : has_name(row, time_names, given);

@@ -168,6 +168,8 @@ struct TimeReader {
     }
     const std::int64_t first = std::min<std::int64_t>(std::ranges::min(counts), 1);
     const std::int64_t most = std::ranges::max(counts);
+    if (most > 25 && std::ranges::count(counts, most - 1) == 0)
+      refuse_form(std::ranges::find(counts, most) - counts.begin());
     const std::int64_t length = hour / (most <= 25 ? 1 : most <= 50 ? 2 : most <= 100 ? 4 : 12);
     Times times = dates(days);
     if (times.format.find("%d") == std::string::npos ||

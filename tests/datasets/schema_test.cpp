@@ -16,6 +16,7 @@ using Ids = std::vector<std::string>;
 TEST_F(Schemas, AnyTimeCanBeGivenItsPattern) {
   for (const auto& [pattern, first, second] : std::vector<std::array<std::string, 3>>{
            {"%d/%m/%y %H", "31/12/23 00", "1/1/24 0"},
+           {"%Y%m%d %H%M", "20231230 2400", "20240101 0"},
            {"%y%m%d", "231231", "240101"},
            {"%Y.%j", "2023.365", "2024.1"},
            {"%G%V%u", "2023527", "2024011"},
@@ -64,6 +65,9 @@ TEST_F(Schemas, TimesMayRunAcross) {
   EXPECT_EQ(
       span_of(read_alone("id,Y2011,Y2012\na,1,2\n", {.time_pattern = "%Y", .times_across = true})),
       "2 of 12 months from 2011-01-01T00:00:00");
+  EXPECT_EQ(span_of(read_alone("Source,Bank\nland,code,1960,1961\nChad,TD,1,2\n",
+                               {.times_across = true})),
+            "2 of 1 from 1960");
   const TableLayout by_first{.time_column = "1", .times_across = true};
   const Dataset months = read_alone("year,Jan,Feb,Annual\n2011,1,2,3\n", by_first);
   EXPECT_EQ(span_of(months), "2 of 1 month from 2011-01-01T00:00:00");
@@ -164,6 +168,13 @@ TEST_F(Schemas, TripsArriveWhenTheyEnd) {
                 "1,2024-05-01 07:10:01,2024-05-01 07:20:00,7,8\n",
                 "", sources)),
             "7>8:1 ");
+}
+
+TEST_F(Schemas, ABlankEndDoesNotDoubleTheNodes) {
+  EXPECT_EQ(edges_of(with(&Sources::edges, "source,target\n1,2.0\n2,\n2,1.0\n", "",
+                          {.drop_blank_ends = true})),
+            "2>1:1 1>2:1 ");
+  EXPECT_EQ(with(&Sources::edges, "source,target\n1,1.0\n1.5,01\n").nodes(), 4);
 }
 
 TEST_F(Schemas, ARangeOfTimesLeavesOutStrayEvents) {
