@@ -1,7 +1,7 @@
 """Times `halograph prepare` beside pandas.read_csv, on METR-LA and on tables that it writes.
 
 Usage: python scripts/time_prepare.py metr-la.csv adj_mx.npy [ROUNDS [DAYS]], with a Python that has pandas.
-DAYS is the length of the table of 8,600 sensors, which takes 12 MB of disk a day.
+DAYS is the length of the table of 8,600 sensors, which takes 4 MB of disk a day.
 The rounds are interleaved, and each figure is a median. pandas' times leave out its start and import.
 """
 
@@ -68,15 +68,15 @@ def write_events(dated: Path, unix: Path) -> None:
 
 
 def write_sensors(path: Path, days: int) -> None:
-    """8,600 sensors every five minutes, without one hour."""
+    """8,600 sensors every 15 minutes, without one hour."""
     draw = random.Random(0).choices
     values = [f"{value / 10:.1f}" for value in range(100, 800)]
     rows = [",".join(draw(values, k=8600)) for _ in range(101)]
     with path.open("w") as out:
         out.write("time," + ",".join(f"s{node}" for node in range(8600)) + "\n")
-        for step in range(288 * days):
-            if not 24 <= step < 36:
-                out.write(f"{START + step * FIVE_MINUTES},{rows[step % 101]}\n")
+        for step in range(96 * days):
+            if not 24 <= step < 28:
+                out.write(f"{START + 3 * step * FIVE_MINUTES},{rows[step % 101]}\n")
 
 
 def write_points(path: Path) -> None:
@@ -107,7 +107,7 @@ def main() -> None:
         ]:
             commands[f"pandas.read_csv, {work}"] = [sys.executable, "-c", READ_CSV, str(path)]
             commands[f"prepare, {work}"] = [*prepare, *flags, str(path)]
-        commands[f"prepare, {days} days of 8,600 sensors"] = [*prepare, "--edges", str(edges), "--signals", str(sensors)]
+        commands[f"prepare, 8,600 sensors, {days} days"] = [*prepare, "--edges", str(edges), "--signals", str(sensors)]
         commands["prepare, a million points"] = [*prepare, "--coordinates", str(points)]
         results: dict[str, list[tuple[float, float, float]]] = {work: [] for work in commands}
         for _ in range(rounds):
