@@ -133,6 +133,7 @@ void settle_axes(const Schema& schema, Axes axes, Places& places) {
 Places read_places(const Sources& sources, const Dataset& dataset, Notes& notes) {
   Table table(Input(sources.coordinates, sources, ".geo"), notes);
   table.find_start([&](const Row& row) {
+    if (std::ranges::any_of(row.cells, looks_numeric)) return false;
     return has_name(row, {"geoid", "x", "easting"}, sources.place_columns) ||
            std::ranges::any_of(row.cells, [](auto& cell) { return ends_in(cell, latitudes); });
   });

@@ -21,7 +21,8 @@ std::string_view without_unit(std::string_view name) {
   return name.substr(0, name.find_first_of("([", 1));
 }
 
-/// The cells that a user's `name` means: exactly, in any case, or once both are simplified.
+}  // namespace
+
 Columns cells_meant(const Row& row, std::string_view name) {
   using Spelling = std::string (*)(std::string_view);
   const Spelling exact = [](std::string_view text) { return std::string(text); };
@@ -38,8 +39,6 @@ Columns cells_meant(const Row& row, std::string_view name) {
   }
   return found;
 }
-
-}  // namespace
 
 std::string simplified(std::string_view name) {
   std::string simple = lower_case(without_unit(name));

@@ -27,6 +27,8 @@ std::vector<std::string> words_of(std::string_view name);
 bool is_row_number(std::string_view name);
 /// How surely a column of this name holds node ids, from 0 to 4.
 int id_rank(std::string_view name);
+/// The cells that a user's `name` means: exactly, in any case, or once both are simplified.
+Columns cells_meant(const Row& row, std::string_view name);
 /// Whether a cell of the row is one of `names` or `given`, other than a number.
 bool has_name(const Row& row, ColumnNames names, const std::vector<std::string>& given = {});
 

@@ -161,7 +161,10 @@ struct SignalSchemaFinder {
   void leave_out_ignored() {
     settled.ignored_columns.clear();
     for (const std::string& name : layout.ignored_columns) {
-      for (const std::size_t column : hints.clock ? schema.find(name) : schema.require(name)) {
+      // Several columns may have that name, such as a flag after each reading.
+      Columns found = cells_meant(header, trimmed(name));
+      if (found.empty()) found = hints.clock ? schema.find(name) : schema.require(name);
+      for (const std::size_t column : found) {
         const bool unnamed = header[column].empty();
         if (hints.clock && !unnamed && looks_numeric(name) && header[column] != name) continue;
         schema.assign(Role::unused, {column});

@@ -79,6 +79,16 @@ TEST_F(Schemas, TimesMayRunAcross) {
       refuses([&] { read_alone("a,b,2024-01,2024-02\nx,1,1,2\nx,2,3,4\n"); }, {"--node-column"}));
 }
 
+TEST_F(Schemas, ANameLeavesOutAllItsColumns) {
+  EXPECT_EQ(values(read_alone("time,a,flag,b,flag\n0,1,9,2,9\n", {.ignored_columns = {"flag"}})),
+            (Floats{1, 2}));
+}
+
+TEST_F(Schemas, ANodeNamedXIsNoHeader) {
+  EXPECT_EQ(
+      with(&Sources::coordinates, "w,1,2\nx,3,4\ny,5,6\n", "", {.axes = Axes::planar}).nodes(), 3);
+}
+
 TEST_F(Schemas, ARuleSettlesReadingsOfOneTime) {
   const std::string table = "time,a\n0,4\n0,1\n0,1\n1,7\n";
   EXPECT_TRUE(refuses([&] { read_alone(table); }, {"line 3", "--combine mean"}));
