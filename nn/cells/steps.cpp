@@ -99,13 +99,20 @@ Tensor state_before(std::string_view cell, const DeviceGraph& graph, const Tenso
   if (!state.defined()) return Tensor::zeros(ctx, shape, graph.placement().sharding());
   Tensor fitted = state;
   if (state.shape() != shape) {
-    if (!graph.placement().joined() || state.shape() != Shape{state.dim(0), batch, channels}) {
+    const RowIndex* carried = graph.carried();
+    if (!graph.placement().joined() ||
+        state.shape() != Shape{carried ? carried->rows() - 1 : state.dim(0), batch, channels}) {
       throw Error(fmt::format("{}: the state must have shape {}, but has {}", cell,
                               to_string(shape), to_string(state.shape())));
     }
-    fitted = state.dim(0) > rows
-                 ? first_rows(state, rows)
-                 : pad(local(state), 0, 0, rows - state.dim(0)).with_sharding(state.sharding());
+    const auto with_zeros = [&](std::int64_t count) {
+      return pad(local(state), 0, 0, count).with_sharding(state.sharding());
+    };
+    if (carried != nullptr) {
+      fitted = carried->gather(with_zeros(1));
+    } else {
+      fitted = state.dim(0) > rows ? first_rows(state, rows) : with_zeros(rows - state.dim(0));
+    }
   }
   if (!graph.remembered().defined()) return fitted;
   return where(unsqueeze(graph.remembered(), -1), fitted, 0);

@@ -176,6 +176,17 @@ const Tensor& DeviceGraph::remembered() const {
   });
 }
 
+DeviceGraph DeviceGraph::continuing(RowIndex carried) const {
+  DeviceGraph first = join(placement(), data_->parts, data_->edge_channels);
+  first.data_->whole().carried = std::move(carried);
+  return first;
+}
+
+const RowIndex* DeviceGraph::carried() const {
+  const std::optional<RowIndex>& index = data_->whole().carried;
+  return index ? &*index : nullptr;
+}
+
 const Shard& DeviceGraph::shard() const {
   if (data_->shard) return *data_->shard;
   const std::vector<const Shard*> each = data_->shards();

@@ -34,6 +34,7 @@ struct DeviceGraph::Data {
     std::optional<Halos> halos{};  ///< Along the edges.
     std::optional<Tensor> presence{};
     std::optional<Tensor> remembered{};
+    std::optional<RowIndex> carried{};
     std::optional<Tensor> edge_features{};
     std::optional<bool> has_tiles{};
     std::map<Matrix, Propagator> propagators{};

@@ -22,6 +22,20 @@ std::vector<Frame> passers_by(int steps, int seed) {
   return frames;
 }
 
+/// The same, with `extra` more ids in one frame. Ids that stay throughout come last in each frame.
+std::vector<Frame> with_a_crowd(int steps, int seed, int at, int extra) {
+  std::vector<Frame> frames = passers_by(steps, seed);
+  for (int step = 0; step < steps; ++step) {
+    std::vector<std::string> ids = frames[step].node_ids;
+    for (int id = 0; step == at && id < extra; ++id) ids.push_back("crowd " + std::to_string(id));
+    if (step % 7 == 0) ids.emplace_back("weekly");
+    ids.emplace_back("always");
+    frames[step] = random_frame(static_cast<int>(ids.size()), 20, 100 * seed + step);
+    frames[step].node_ids = ids;
+  }
+  return frames;
+}
+
 Values flat(const SequenceLoader::Outputs& outputs) {
   Values all;
   for (const auto& frames : outputs) {
@@ -40,9 +54,10 @@ std::int64_t most_rows(Context& ctx, const Sequences& sequences, const Options& 
 class Churn : public OnDevices {
  protected:
   /// With state carried: every output, and each batch's loss and gradients.
-  static Scenario through(const MakeCell& make, std::int64_t hidden, const Options& options) {
+  static Scenario through(const MakeCell& make, std::int64_t hidden, const Options& options,
+                          const Sequences& sequences = {passers_by(9, 1), passers_by(7, 2)}) {
     return [=](Context& ctx) {
-      const SequenceLoader loader(ctx, {passers_by(9, 1), passers_by(7, 2)}, options);
+      const SequenceLoader loader(ctx, sequences, options);
       const std::shared_ptr<Cell> cell = make({ctx, {Snapshot()}}, 2, hidden);
       const Linear head(ctx, cell->outputs(), 3);
       State state;
@@ -99,6 +114,69 @@ TEST_P(Churn, TakesRowsForTheNodesThatAreUnderWay) {
     for (const Batch& batch : SequenceLoader(ctx, {passers_by(9, 1)}, {2, 3}).in_order())
       EXPECT_TRUE(refuses([&] { std::ignore = batch.inputs.all(); }, {"reuse_rows"}));
   });
+}
+
+TEST_P(Churn, ACrowdTakesRowsOnlyInItsOwnBatch) {
+  launch(on(), [](Context& ctx) {
+    for (const int at : {0, 95}) {
+      const SequenceLoader loader(ctx, {with_a_crowd(200, 1, at, 500)},
+                                  {.inputs = 2, .outputs = 3, .truncate = 20});
+      std::vector<std::int64_t> rows;
+      for (const Batch& batch : loader.in_order()) rows.push_back(batch.inputs.x(0).dim(0));
+      for (int i = 0; i < 10; ++i) EXPECT_LE(rows.at(i), i == at / 20 ? 512 : 12) << i;
+      Batches later = loader.in_order();
+      later.skip(7);
+      for (const Batch& batch : later)
+        EXPECT_EQ(batch.inputs.x(0).dim(0), rows[batch.plan.offset / 20]);
+    }
+  });
+}
+
+TEST_P(Churn, StateFollowsItsNodesToEachBatchsRows) {
+  Sequences sequences = {with_a_crowd(13, 1, 0, 90), passers_by(11, 2), with_a_crowd(9, 3, 4, 120),
+                         with_a_crowd(12, 4, 11, 90)};
+  std::fill_n(sequences[3].begin() + 3, 3, Frame());
+  sequences.push_back({sequences[0][0], {}, {}, {}, {}, {}, {}, sequences[1][0]});
+  for (const auto& [name, make] : every_cell()) {
+    if (name == "agcrn") continue;
+    Options options{.inputs = 2, .outputs = 3, .truncate = 3, .reuse_rows = false};
+    const Outcome fixed = run_alone(through(make, 3, options, sequences));
+    options.reuse_rows = true;
+    EXPECT_TRUE(agree(run(on({2, 2}), through(make, 3, options, sequences)), fixed)) << name;
+    if (name != "dcrnn") continue;
+    EXPECT_TRUE(agree(run(on(), through(make, 3, options, sequences)), fixed));
+    options.by = PartitionBy::edges;
+    EXPECT_TRUE(agree(run(on({3, 1}), through(make, 3, options, sequences)), fixed));
+  }
+  const MakeCell& make = every_cell().at("gconv-lstm");
+  Options options{.inputs = 2, .outputs = 3, .truncate = 3};
+  const Outcome fused = run(fused_on(), through(make, 32, options, sequences));
+  options.reuse_rows = false;
+  EXPECT_TRUE(agree(fused, run_alone(through(make, 32, options, sequences)), fused_tolerance()));
+}
+
+/// As a decoder does, which steps on from the last graph.
+TEST_P(Churn, StateMovesOnceHoweverOftenAGraphIsUsed) {
+  const Sequences sequences = {with_a_crowd(16, 1, 0, 60), with_a_crowd(10, 2, 5, 60)};
+  const auto twice = [&](bool reuse_rows) -> Scenario {
+    return [&, reuse_rows](Context& ctx) {
+      const SequenceLoader loader(
+          ctx,
+          SequenceSource{.count = 2,
+                         .steps = [&](std::int64_t i) { return std::ssize(sequences[i]); },
+                         .frames = [&](std::int64_t i) { return sequences[i]; }},
+          {.inputs = 2, .outputs = 3, .truncate = 1, .reuse_rows = reuse_rows});
+      const DcrnnCell cell(ctx, {2, 3});
+      State state;
+      const auto model = [&](const Batch& batch) {
+        std::ignore = cell.unroll(batch.inputs, state);
+        return cell.unroll(batch.inputs, state);
+      };
+      return Outcome{{"y", flat(loader.predict(model))}};
+    };
+  };
+  for (const Grid grid : launchable({{1, 1}, {3, 1}}))
+    EXPECT_TRUE(agree(run(on(grid), twice(true)), run_alone(twice(false)))) << describe(grid);
 }
 
 TEST_P(Churn, ForgetsAnIdAfterALongAbsence) {
@@ -223,6 +301,33 @@ TEST_P(FrameTargets, ThroughWeightsOnEdgesHaveTheGradientsOfMessages) {
   };
   for (const Grid grid : launchable({{1, 1}, {2, 1}, {1, 5}}))
     EXPECT_TRUE(agree(run(on(grid), scenario(false)), run_alone(scenario(true)))) << describe(grid);
+}
+
+TEST_P(FrameTargets, OfEdgesStayWithThemInASequenceWithACrowd) {
+  Sequences sequences = {with_a_crowd(12, 1, 4, 90)};
+  SequenceLoader::Outputs expected(1);
+  for (Frame& frame : sequences[0]) {
+    frame.edge_features = frame.edge_weight;
+    expected[0].push_back(frame.y = messages(frame));
+  }
+  const auto model = [](const Batch& batch) {
+    std::vector<Tensor> y(batch.inputs.size());
+    for (int step = 0; step < std::ssize(y); ++step)
+      y[step] = send(batch.inputs.graph(step), slice_channels(batch.inputs.x(step), 0, 1));
+    return y;
+  };
+  launch(on({3, 1}), [&](Context& ctx) {
+    const SequenceLoader loader(ctx, sequences,
+                                {.inputs = 2,
+                                 .outputs = 1,
+                                 .truncate = 2,
+                                 .by = PartitionBy::edges,
+                                 .edge_inputs = 1,
+                                 .targets = TargetsOf::edges});
+    EXPECT_TRUE(agree(flat(loader.predict(model)), flat(expected)));
+    for (const Batch& batch : loader.in_order())
+      EXPECT_NEAR(masked_mae(model(batch), batch.targets).item(), 0, 1e-5);
+  });
 }
 
 TEST_P(FrameTargets, OfEdges) { expect_found(TargetsOf::edges, messages, send); }

@@ -47,6 +47,15 @@ bool same(std::span<const T> a, std::span<const T> b) {
   return a.size() == b.size() && (a.data() == b.data() || std::ranges::equal(a, b));
 }
 
+Frame copy_without_ids(const FrameView& frame) {
+  const auto copy = [](auto values) { return std::vector(values.begin(), values.end()); };
+  return {.x = copy(frame.x),
+          .edge_index = copy(frame.edge_index),
+          .edge_weight = copy(frame.edge_weight),
+          .y = copy(frame.y),
+          .edge_features = copy(frame.edge_features)};
+}
+
 }  // namespace
 
 /// A sequence on its way in.
@@ -56,20 +65,35 @@ struct LoadedSequence::Draft {
   std::optional<Numbering> numbering{};
   std::vector<Snapshot> graphs{};
   std::optional<Placement> placement{};
+  std::int32_t first = 0;   ///< The step of the first of `frames`.
+  std::int32_t length = 0;  ///< That of the whole sequence.
+  std::vector<NodeId> held{};
+
+  void number_nodes(const Loader& loader) {
+    if (frames.views().empty()) throw Error(fmt::format("sequence {} has no snapshots", index));
+    numbering.emplace(frames.views(), index, loader.options);
+    length = static_cast<std::int32_t>(frames.views().size());
+  }
 
   void make_graphs(const Loader& loader) {
     const std::vector<FrameView>& all = frames.views();
-    if (all.empty()) throw Error(fmt::format("sequence {} has no snapshots", index));
-    const Numbering& numbers = numbering.emplace(all, index, loader.options);
+    const Numbering& numbers = numbering.value();
     std::vector<std::optional<Snapshot>> made(all.size());
     for_each_task(std::ssize(all), work_of(all), [&](std::int64_t step) {
-      const std::string name = name_of_frame(index, step);
-      check_values(all[step], loader.options, step + 1 == std::ssize(all), name);
+      const std::string name = name_of_frame(index, first + step);
+      check_values(all[step], loader.options, first + step + 1 == length, name);
       if (step == 0 || !repeats(numbers, step)) made[step] = graph_of(loader, numbers, step, name);
     });
     graphs.reserve(all.size());
     for (std::optional<Snapshot>& graph : made)
       graphs.push_back(graph ? std::move(*graph) : graphs.back());
+  }
+
+  /// An uneven sequence keeps them for its stretches, whose graphs are the ones that run.
+  [[nodiscard]] std::vector<std::vector<NodeId>> take_vacated() {
+    Numbering& numbers = numbering.value();
+    if (!numbers.held.empty()) return {};
+    return std::move(numbers.vacated);
   }
 
  private:
@@ -120,7 +144,10 @@ std::vector<std::shared_ptr<const LoadedSequence>> LoadedSequence::load(
   std::int64_t work = 0;
   for (const Draft& draft : drafts) work += work_of(draft.frames.views());
   if (2 * count <= host_threads()) work = 0;
-  for_each_task(count, work, [&](std::int64_t i) { drafts[i].make_graphs(loader); });
+  for_each_task(count, work, [&](std::int64_t i) {
+    drafts[i].number_nodes(loader);
+    drafts[i].make_graphs(loader);
+  });
 
   for (Draft& draft : drafts) {
     if (source.keep && Partition::repays_balancing(draft.graphs, loader.ctx.grid().shards))
@@ -139,22 +166,76 @@ LoadedSequence::LoadedSequence(const Loader& loader, Draft& draft)
       outputs_(loader.options.outputs),
       targets_(loader.options.targets),
       shard_(loader.ctx.shard()),
+      kept_(loader.store != nullptr),
+      first_(draft.first),
+      length_(draft.length),
+      held_(std::move(draft.held)),
       graphs_{draft.placement
                   ? *draft.placement
                   : Placement(loader.ctx, Partition::quick(draft.graphs, loader.ctx.grid().shards,
                                                            loader.options.by)),
               std::move(draft.graphs),
-              {.store = loader.store, .vacated = std::move(draft.numbering.value().vacated)}},
-      numbering_(std::move(draft.numbering.value())),
-      steps_(draft.frames.views().size()) {
-  copy_arrays(draft.frames.views(), loader.arena.get());
+              {.store = loader.store, .first_step = first_, .vacated = draft.take_vacated()}},
+      numbering_(std::move(draft.numbering.value())) {
+  if (uneven()) {
+    std::ranges::transform(draft.frames.views(), std::back_inserter(frames_), copy_without_ids);
+  } else {
+    copy_arrays(draft.frames.views(), loader.arena.get());
+  }
+}
+
+void LoadedSequence::count_rows(std::int32_t offset, int truncate,
+                                std::vector<std::int64_t>& rows) const {
+  const Partition& partition = graphs_.placement().partition();
+  if (uneven()) {
+    for (const NodeId node : numbering_.held[offset / truncate]) ++rows[partition.owner(node)];
+    return;
+  }
+  for (int shard = 0; shard < partition.shards(); ++shard)
+    rows[shard] += std::ssize(partition.owned(shard));
+}
+
+std::shared_ptr<const LoadedSequence> LoadedSequence::stretch(const Loader& loader,
+                                                              std::int32_t offset,
+                                                              std::span<const int> spare) const {
+  const int truncate = loader.options.truncate;
+  const Range steps{offset, offset + std::min(truncate, length_ - offset)};
+  Draft draft{.frames = std::vector(frames_.begin() + steps.begin, frames_.begin() + steps.end),
+              .numbering = numbering_.cut_to(offset / truncate, steps),
+              .first = offset,
+              .length = length_,
+              .held = numbering_.held[offset / truncate]};
+  const Partition& whole = graphs_.placement().partition();
+  std::vector<std::int32_t> owners;
+  owners.reserve(draft.held.size() + spare.size());
+  for (const NodeId node : draft.held) owners.push_back(whole.owner(node));
+  owners.insert(owners.end(), spare.begin(), spare.end());
+  draft.numbering.value().nodes = static_cast<std::int32_t>(owners.size());
+  const Loader unkept{loader.ctx, loader.options};
+  draft.make_graphs(unkept);
+  draft.placement.emplace(loader.ctx,
+                          Partition(draft.graphs, whole.shards(), std::move(owners), whole.by()));
+  return std::make_shared<LoadedSequence>(unkept, draft);
+}
+
+std::vector<std::int32_t> LoadedSequence::rows_in(const LoadedSequence& before) const {
+  std::vector<std::int32_t> rows(graphs_.placement().rows(), -1);
+  if (this == &before) std::iota(rows.begin(), rows.end(), 0);
+  const Partition& now = graphs_.placement().partition();
+  const Partition& then = before.graphs_.placement().partition();
+  for (std::int32_t node = 0; node < std::ssize(held_); ++node) {
+    if (now.owner(NodeId{node}) != shard_) continue;
+    if (const std::int32_t old = place_among(before.held_, held_[node]); old >= 0)
+      rows[number(now.local(NodeId{node}))] = number(then.local(NodeId{old}));
+  }
+  return rows;
 }
 
 template <class Visit>
 void LoadedSequence::each_node(std::int32_t step, const Visit& visit) const {
   const Partition& partition = graphs_.placement().partition();
-  const std::span<const NodeId> named = numbering_.of_frame(step);
-  for (std::int32_t row = 0; row < steps_[step].rows; ++row) {
+  const std::span<const NodeId> named = numbering_.of_frame(step - first_);
+  for (std::int32_t row = 0; row < at(step).rows; ++row) {
     const NodeId node = named.empty() ? NodeId{row} : named[row];
     if (partition.owner(node) == shard_) visit(row, number(partition.local(node)));
   }
@@ -174,9 +255,11 @@ void LoadedSequence::each_target_row(std::int32_t step, const Visit& visit) cons
 void LoadedSequence::copy_arrays(const std::vector<FrameView>& frames, HostArena* arena) {
   const bool alone = graphs_.placement().partition().shards() == 1;
   std::int64_t floats = 0;
-  for (std::int32_t step = 0; step < steps(); ++step) {
-    Step& own = steps_[step];
-    own.rows = static_cast<std::int32_t>(std::ssize(frames[step].x) / inputs_);
+  steps_.resize(frames.size());
+  for (std::int32_t i = 0; i < std::ssize(frames); ++i) {
+    const std::int32_t step = first_ + i;
+    Step& own = steps_[i];
+    own.rows = static_cast<std::int32_t>(std::ssize(frames[i].x) / inputs_);
     std::int32_t nodes = alone ? own.rows : 0;
     if (!alone) each_node(step, [&](auto... /*rows*/) { ++nodes; });
     std::int32_t scored = nodes;
@@ -186,7 +269,7 @@ void LoadedSequence::copy_arrays(const std::vector<FrameView>& frames, HostArena
       each_target_row(step, [&](auto... /*rows*/) { ++scored; });
       own.own_targets = scored;
     }
-    floats += nodes * inputs_ + (frames[step].y.empty() ? 0 : scored * outputs_);
+    floats += nodes * inputs_ + (frames[i].y.empty() ? 0 : scored * outputs_);
   }
   arrays_ = take_bytes(arena, floats * sizeof(float));
   auto* next = reinterpret_cast<float*>(arrays_.get());
@@ -195,30 +278,32 @@ void LoadedSequence::copy_arrays(const std::vector<FrameView>& frames, HostArena
       next = std::copy_n(&given[row * channels], channels, next);
     };
   };
-  for (std::int32_t step = 0; step < steps(); ++step) {
-    steps_[step].x = next;
+  for (std::int32_t i = 0; i < std::ssize(frames); ++i) {
+    const std::int32_t step = first_ + i;
+    steps_[i].x = next;
     if (alone) {
-      next = std::ranges::copy(frames[step].x, next).out;
+      next = std::ranges::copy(frames[i].x, next).out;
     } else {
-      each_node(step, copier(frames[step].x, inputs_));
+      each_node(step, copier(frames[i].x, inputs_));
     }
-    if (frames[step].y.empty()) continue;
-    steps_[step].y = next;
-    each_target_row(step, copier(frames[step].y, outputs_));
+    if (frames[i].y.empty()) continue;
+    steps_[i].y = next;
+    each_target_row(step, copier(frames[i].y, outputs_));
   }
 }
 
 Piece LoadedSequence::inputs(std::int32_t step) const {
-  return {graphs_.placement().rows() * inputs_, false, &steps_[step].x_on_device};
+  return {graphs_.placement().rows() * inputs_, false, kept_ ? &at(step).x_on_device : nullptr};
 }
 
 Piece LoadedSequence::targets(std::int32_t step) const {
-  return {own_targets(step) * outputs_, steps_[step].y == nullptr, &steps_[step].y_on_device};
+  return {own_targets(step) * outputs_, at(step).y == nullptr,
+          kept_ ? &at(step).y_on_device : nullptr};
 }
 
 void LoadedSequence::write_inputs(std::int32_t step, float* out) const {
   if (!graphs_.snapshot(step).all_present()) std::fill_n(out, inputs(step).size, 0);
-  const float* next = steps_[step].x;
+  const float* next = at(step).x;
   each_node(step, [&](std::int64_t /*row*/, std::int64_t own) {
     for (std::int64_t k = 0; k < inputs_; ++k) out[own * inputs_ + k] = *next++;
   });
@@ -226,14 +311,14 @@ void LoadedSequence::write_inputs(std::int32_t step, float* out) const {
 
 void LoadedSequence::write_targets(std::int32_t step, float* out) const {
   if (!graphs_.snapshot(step).all_present()) std::fill_n(out, targets(step).size, std::nanf(""));
-  const float* next = steps_[step].y;
+  const float* next = at(step).y;
   each_target_row(step, [&](std::int64_t /*row*/, std::int64_t own) {
     for (std::int64_t k = 0; k < outputs_; ++k) out[own * outputs_ + k] = *next++;
   });
 }
 
 std::int64_t LoadedSequence::given_targets(std::int32_t step) const {
-  if (targets_ == TargetsOf::nodes) return steps_[step].rows;
+  if (targets_ == TargetsOf::nodes) return at(step).rows;
   return targets_ == TargetsOf::edges ? std::ssize(graphs_.snapshot(step).edges()) : 1;
 }
 

@@ -10,32 +10,15 @@
 #include <halograph/parallel/rows.hpp>
 #include <halograph/train/plans.hpp>
 
-#include "loaders/loaded_sequence.hpp"
+#include "loaders/staged.hpp"
 
 namespace halograph {
 namespace {
 
 using Options = SequenceLoader::Options;
-using Sequences = std::vector<std::shared_ptr<const LoadedSequence>>;
 
 /// How many sequences that are to be kept are read at a time.
 constexpr std::int64_t sequences_at_once = 1024;
-
-/// This replica's part of a batch, on the host.
-struct Staged {
-  UnionLayout layout;
-  Sequences sequences;  ///< For each sample.
-
-  /// Calls `visit(sample, its own step)` for those that are under way in a step of the batch.
-  template <class Visit>
-  void each_at(std::int64_t step, const Visit& visit) const {
-    for (std::size_t i = 0; i < sequences.size(); ++i) {
-      const BatchPlan& plan = layout.plan;
-      const std::int32_t at = plan.step_of(plan.windows[layout.samples[i].position], step);
-      if (at >= 0) visit(i, at);
-    }
-  }
-};
 
 /// Each step's inputs, or its targets with their mask.
 std::vector<Target> gather_steps(const LoadedSequence::Loader& loader, const Staged& staged,
@@ -87,7 +70,11 @@ Batch finish(const LoadedSequence::Loader& loader, const Staged& staged) {
   std::vector<Tensor> x;
   x.reserve(staged.layout.plan.steps);
   for (Target& step : gather_steps(loader, staged, false)) x.push_back(std::move(step.values));
-  return {{join_graphs(loader.ctx, staged.layout, loader.options.edge_inputs), std::move(x)},
+  std::vector<DeviceGraph> graphs =
+      join_graphs(loader.ctx, staged.layout, loader.options.edge_inputs);
+  if (staged.carried)
+    graphs[0] = graphs[0].continuing({loader.ctx, *staged.carried, staged.rows_before + 1});
+  return {{std::move(graphs), std::move(x)},
           gather_steps(loader, staged, true),
           staged.layout.plan,
           staged.layout.samples};
@@ -168,7 +155,7 @@ struct SequenceLoader::Data {
   SequenceSource source;
   std::vector<Window> windows{};
   std::vector<std::int64_t> costs{};  ///< For each sequence, if there are several replicas.
-  Sequences kept{};
+  LoadedSequences kept{};
 
   void keep_all() {
     loader.store = std::make_shared<DeviceStore>(loader.ctx);
@@ -199,32 +186,30 @@ struct SequenceLoader::Data {
 
   /// `latest` is the batch before, whose sequences a batch that continues it takes over.
   [[nodiscard]] Staged stage(const BatchPlan& plan, const Staged* latest) const {
-    std::vector<Batch::Sample> samples = deal_windows(
+    const std::vector<Batch::Sample> samples = deal_windows(
         loader.ctx, plan, [&](const Window& window) { return costs[window.sequence]; });
     std::vector<std::int32_t> indices;
     indices.reserve(samples.size());
     for (const Batch::Sample& sample : samples)
       indices.push_back(plan.windows[sample.position].sequence);
 
-    Sequences sequences;
+    const bool continues = latest != nullptr && latest->layout.plan.windows == plan.windows &&
+                           latest->layout.plan.offset + latest->layout.plan.steps == plan.offset;
+    LoadedSequences sequences;
     if (source.keep) {
       for (const std::int32_t index : indices) sequences.push_back(kept[index]);
-    } else if (latest != nullptr && plan.offset > 0 &&
-               latest->layout.plan.windows == plan.windows) {
-      sequences = latest->sequences;
+    } else if (continues) {
+      sequences = latest->sources;
     } else {
       sequences = LoadedSequence::load(loader, source, indices);
     }
-    std::vector<std::shared_ptr<const PlacedGraphs>> parts;
-    parts.reserve(sequences.size());
     for (std::size_t i = 0; i < sequences.size(); ++i) {
       if (sequences[i]->steps() != windows[indices[i]].steps) {
         throw Error(fmt::format("sequence {} has {} snapshots, but its source said {}", indices[i],
                                 sequences[i]->steps(), windows[indices[i]].steps));
       }
-      parts.emplace_back(sequences[i], &sequences[i]->graphs());
     }
-    return {lay_out(plan, std::move(samples), std::move(parts)), std::move(sequences)};
+    return Staged::of(loader, plan, samples, sequences, continues ? latest : nullptr);
   }
 
   /// `current`, if given, is set to each batch's part on the host as that batch is reached.

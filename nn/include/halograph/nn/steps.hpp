@@ -49,6 +49,7 @@ class Steps {
 /// The `[nodes, batch, channels]` state that a step on `graph` starts from: zeros if `state` is
 /// undefined. In a batch of sequences of different lengths, the rows of those that have ended are
 /// dropped, and those that begin get zeros. So does a row that is about to pass to a new node.
+/// State from the batch before moves with its nodes, if a loader has given them other rows.
 [[nodiscard]] Tensor state_before(std::string_view cell, const DeviceGraph& graph,
                                   const Tensor& state, std::int64_t batch, std::int64_t channels);
 

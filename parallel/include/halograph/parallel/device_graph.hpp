@@ -49,6 +49,12 @@ class DeviceGraph {
   /// part's arrays only while that has room.
   DeviceGraph(Placement placement, Snapshot snapshot, std::vector<NodeId> vacated,
               std::shared_ptr<DeviceStore> store);
+  /// The same union, as the first step of a batch whose nodes had other rows in the batch before.
+  /// `carried` gives each row's old one, or the row past the last for a node that had none. The old
+  /// rows must not be as many as the new, since a state's shape tells which it has.
+  [[nodiscard]] DeviceGraph continuing(RowIndex carried) const;
+  /// Null unless it was made by `continuing`.
+  [[nodiscard]] const RowIndex* carried() const;
   [[nodiscard]] const EdgeLists& edge_lists() const;
   /// Each of this shard's edges' place in the order that the snapshot was given.
   [[nodiscard]] const RowIndex& given_edges() const;
