@@ -62,10 +62,12 @@ JobPlan plan_training(const Dataset& dataset, const ModelSettings& settings,
                       const JobOptions& job) {
   const Resources resources = survey(job.launch);
   const JobPlan plan = plan_job(dataset, settings, Purpose::training, job, resources);
+  // On the CPU, copies on the host count towards the same limit.
+  const std::size_t need = plan.bytes + (resources.device.is_gpu() ? 0 : plan.host_bytes);
   tell(job, fmt::format("Training {} on {} shard(s) x {} replica(s), in batches of {}. A rank "
                         "needs about {} of {}.",
                         settings.name, plan.grid.shards, plan.grid.replicas, plan.batch_size,
-                        format_bytes(plan.bytes), format_bytes(resources.memory)));
+                        format_bytes(need), format_bytes(resources.memory)));
   if (plan.residence != Residence::device) {
     tell(job, fmt::format("The data stays {}, and each batch is fetched from there.",
                           plan.residence == Residence::host ? "in host memory" : "in its file"));

@@ -56,6 +56,20 @@ TEST_P(Memory, AJobTooLargeForOneRankRunsOnMoreShardsOrStopsBeforeTraining) {
                       {"needs about", "256 KiB", "`batch_size`", "`memory_limit`"}));
 }
 
+TEST_P(Memory, TheNeedThatIsToldIsTheOneThatALimitMustCover) {
+  const Dataset dataset = series_of(random_floats(4000, 1), {random_graph(100, 300, 1)});
+  TrainOptions options{.model = {.name = "dcrnn", .hidden = 2, .size = {2, 1}},
+                       .epochs = 1,
+                       .job = {.launch = on(), .batch_size = 4}};
+  std::string told;
+  options.job.tell = [&](const std::string& text) { told += text; };
+  const Resources resources = survey(options.job.launch);
+  const JobPlan plan = plan_job(dataset, options.model, Purpose::training, options.job, resources);
+  const std::size_t need = plan.bytes + (resources.device.is_gpu() ? 0 : plan.host_bytes);
+  std::ignore = train(dataset, options);
+  EXPECT_TRUE(mentions(told, {"needs about " + format_bytes(need)}));
+}
+
 TEST_P(Memory, OnlyFusedCellsAreChargedForTiles) {
   const auto bytes_an_edge = [](const std::string& name) {
     const auto bytes = [&](const Snapshot& graph) {
