@@ -61,7 +61,8 @@ ModelSettings settings_for(const Dataset& dataset, const TrainOptions& options) 
                            "The others are forecast as {}.",
                            *settings.idle == 0 ? "0" : "their last reading")
              : "Nodes come and go, but a model that carries state or learns about each node needs "
-               "all of them in every window, which takes longer.");
+               "all of them in every window, which takes longer. A node that first moves after "
+               "the training part is then forecast only as its last reading.");
   }
   settings = fitted(settings);
   if (traits_of(settings).knows_nodes && settings.idle)

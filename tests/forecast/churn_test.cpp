@@ -1,3 +1,4 @@
+#include <numeric>
 #include <random>
 
 #include "forecast/waves.hpp"
@@ -140,6 +141,56 @@ TEST_P(Churn, EveryTargetIsScoredAsIfAllNodesWereInEveryWindow) {
   }
 }
 
+TEST_P(Churn, TheShownLossCountsTheTargetsThatAreScored) {
+  for (const double idle : {0.0, double{NAN}}) {
+    launch(on({2, 1}), [&](Context& ctx) {
+      Windows::Options options{.window = 3, .horizon = 2, .batch_size = 5, .idle = idle};
+      options.scaler = Scaler{{0.5, 0.25}, {2, 2}};
+      const Windows windows(ctx, visitors(70, idle), options);
+      const Evaluation scores = windows.evaluate(Part::test, no_change(windows));
+      const Windows::Loss loss = windows.losses(Part::test, no_change(windows)).value();
+      EXPECT_NEAR(2 * loss.plain, scores.model.overall().mae().value_or(NAN), 1e-5);
+      EXPECT_EQ(scores.unlearned, 0);
+    });
+  }
+}
+
+TEST_P(Churn, AForecastOfZerosOnlyTiesWithTheRestingValue) {
+  launch(on({2, 1}), [&](Context& ctx) {
+    const Dataset dataset = visitors(70, 0);
+    const Windows windows(ctx, dataset,
+                          {.window = 3, .horizon = 1, .bounds = Extent{0, 9}, .idle = 0});
+    const Evaluation scores = windows.evaluate(Part::test, [](const Batch& batch) {
+      return std::vector{0 * batch.target().values - 1000};
+    });
+    const Values truth = reals_as<double>(
+        dataset.sequences[0].readings.read_steps(steps_in(dataset, 0, Part::test)));
+    const Errors rule = scores.baseline("resting_value").overall();
+    EXPECT_EQ(rule.count, std::ssize(truth));
+    EXPECT_EQ(rule.absolute, std::accumulate(truth.begin(), truth.end(), 0.0));
+    EXPECT_EQ(scores.model.overall().absolute, rule.absolute);
+    EXPECT_EQ(scores.verdict().find("beats"), std::string::npos);
+  });
+}
+
+TEST_P(Churn, OnlyATableThatMostlyHasOneValueGetsThatAsABaseline) {
+  for (const int every : {1, 10}) {
+    std::vector<float> values(200 * 4, 7);
+    for (int i = 0; i < 200 * 4; ++i) {
+      if (i / 4 % every == 0) values[i] += static_cast<float>(1 + i % 5);
+    }
+    launch(on(), [&](Context& ctx) {
+      const Windows windows(ctx, series_of(values, {Snapshot(4, {})}), {.window = 3, .horizon = 1});
+      const Evaluation scores = windows.evaluate(
+          Part::test, [](const Batch& batch) { return std::vector{batch.target().values}; });
+      ASSERT_EQ(scores.baselines.back().name == "resting_value", every == 10);
+      if (every == 1) return;
+      EXPECT_EQ(scores.baselines.back().scores.overall().absolute,
+                std::accumulate(values.begin() + 160 * 4, values.end(), -7.0 * 40 * 4));
+    });
+  }
+}
+
 TEST_P(Churn, AnyGridAndAStreamGiveOneRanksResults) {
   const Folder folder;
   for (const double idle : {0.0, double{NAN}}) {
@@ -221,8 +272,13 @@ TEST_P(Churn, AModelThatNeedsAllNodesGetsThemAndSaysSo) {
     options.model.carry_state = carry;
     std::string told;
     options.job.tell = [&](const std::string& text) { told += text; };
-    EXPECT_FALSE(train(dataset, options).model.settings.idle);
-    EXPECT_TRUE(mentions(told, {"needs all of them"}));
+    const TrainedModel model = train(dataset, options).model;
+    EXPECT_FALSE(model.settings.idle);
+    EXPECT_TRUE(mentions(told, {"needs all of them", "only as its last reading"}));
+    const std::vector<NodeId> known = active_in(dataset, steps_in(dataset, 0, Part::train), 0);
+    const std::size_t late = active_in(dataset, {0, 30}, 0).size() - known.size();
+    EXPECT_TRUE(mentions(evaluate(model, dataset, {on({2, 1})}).scope(),
+                         {" " + std::to_string(late) + " node(s) first moved"}));
     options.model.idle = 0;
     EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"`idle`", "unset"}));
   }

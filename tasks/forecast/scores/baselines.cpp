@@ -1,6 +1,7 @@
 #include "forecast/scores/baselines.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace halograph {
 namespace {
@@ -71,7 +72,7 @@ class Baselines::Averages {
   double other_ = 0;
 };
 
-std::vector<std::string> Baselines::names(const Dataset& dataset, Part part, WindowSize size) {
+bool Baselines::reach_a_season(const Dataset& dataset, Part part, WindowSize size) {
   const std::int64_t season = Seasons::length(dataset.cadence);
   std::int64_t all = 0;
   std::int64_t early = 0;
@@ -81,8 +82,29 @@ std::vector<std::string> Baselines::names(const Dataset& dataset, Part part, Win
     early += std::clamp<std::int64_t>(season - origins.begin, 0, origins.size());
   }
   // The first few forecasts of an independent sequence may fall back on the last value.
-  if (season == 0 || 20 * early > all) return {"last_value", "historical_average"};
-  return {"last_value", "historical_average", "seasonal_naive"};
+  return season > 0 && 20 * early <= all;
+}
+
+std::vector<double> Baselines::resting_values(const SeriesReader& reader) {
+  const std::vector<Profile>& profiles = reader.scaler().nodes;
+  std::vector<double> values(reader.channels().targets);
+  // Idle steps of 0 are scored in closed form, for which the value must be 0.
+  if (reader.options().idle == 0.0) return values;
+  for (std::size_t target = 0; target < values.size(); ++target) {
+    std::map<double, std::int64_t> nodes_at;
+    std::int64_t nodes = 0;
+    for (std::size_t i = target; i < profiles.size(); i += reader.channels().features) {
+      const Profile& own = profiles[i];
+      if (own.count == 0) continue;
+      ++nodes;
+      const double rest = own.range.width() == 0 ? own.centre : own.rest;
+      if (std::isfinite(rest)) ++nodes_at[rest];
+    }
+    for (const auto& [value, count] : nodes_at) {
+      if (2 * count > nodes) values[target] = value;
+    }
+  }
+  return values;
 }
 
 double Baselines::at_rest(const SeriesReader& reader, const JudgedColumn& column,
@@ -94,9 +116,10 @@ double Baselines::at_rest(const SeriesReader& reader, const JudgedColumn& column
 }
 
 Baselines::Baselines(const SeriesReader& reader, std::size_t sequence, Part part,
-                     std::vector<double> levels)
+                     std::vector<double> levels, std::vector<double> resting)
     : reader_(reader),
       levels_(std::move(levels)),
+      resting_(std::move(resting)),
       size_(reader.options().size),
       origins_(origins_in(reader.dataset(), sequence, part, size_)),
       steps_{origins_.begin, std::min(origins_.end - 1 + size_.horizon,
@@ -144,6 +167,8 @@ void Baselines::add_entries(const JudgedColumn& column, const Averages& averages
       const std::int64_t origin = step - ahead;
       sums.of(ScoreSums::last_value, ahead).add(latest_before(column, origin), truth);
       sums.of(ScoreSums::average, ahead).add(mean, truth);
+      sums.of(ScoreSums::resting, ahead).add(resting_[column.feature], truth);
+      if (truth != resting_[column.feature]) ++sums.restless;
       sums.of(ScoreSums::seasonal, ahead)
           .add(latest_before(column, seasons_.a_season_before(step, origin) + 1), truth);
     }
@@ -184,7 +209,7 @@ void Baselines::add_idle_steps(const JudgedColumn& column, const Averages& avera
     const std::int64_t first = std::min(origins_.begin + ahead, steps_.end);
     const std::int64_t end = std::min(origins_.end + ahead, steps_.end);
     const std::int64_t entries = column.entries_before(end) - column.entries_before(first);
-    for (const std::int64_t rule : {ScoreSums::last_value, ScoreSums::average, ScoreSums::seasonal})
+    for (std::int64_t rule = ScoreSums::last_value; rule < ScoreSums::forecasters; ++rule)
       sums.of(rule, ahead).count += end - first - entries;
   }
 }

@@ -12,16 +12,16 @@ namespace halograph {
 /// Idle steps of 0 are scored in closed form, so a cell costs what its entries do.
 class Baselines {
  public:
-  /// `last_value`, `historical_average` and, where the part's forecasts have a season behind them,
-  /// `seasonal_naive`.
-  [[nodiscard]] static std::vector<std::string> names(const Dataset& dataset, Part part,
-                                                      WindowSize size);
+  /// Whether the part's forecasts have a season behind them, as `seasonal_naive` needs.
+  [[nodiscard]] static bool reach_a_season(const Dataset& dataset, Part part, WindowSize size);
+  /// For each target: the value at which over half of the nodes rested in training, or else 0.
+  [[nodiscard]] static std::vector<double> resting_values(const SeriesReader& reader);
   /// The forecast from `origin` for a node that is idle before it.
   [[nodiscard]] static double at_rest(const SeriesReader& reader, const JudgedColumn& column,
                                       std::int64_t origin);
 
-  Baselines(const SeriesReader& reader, std::size_t sequence, Part part,
-            std::vector<double> levels);
+  Baselines(const SeriesReader& reader, std::size_t sequence, Part part, std::vector<double> levels,
+            std::vector<double> resting);
 
   /// The steps that are forecast.
   [[nodiscard]] Range steps() const { return steps_; }
@@ -46,6 +46,7 @@ class Baselines {
 
   const SeriesReader& reader_;
   std::vector<double> levels_;
+  std::vector<double> resting_;
   WindowSize size_;
   Range origins_;
   Range steps_;

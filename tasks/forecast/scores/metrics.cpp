@@ -109,6 +109,12 @@ std::string Evaluation::scope() const {
                                : fmt::format("of the steps from {} to {}", from, to));
   if (left_out > 0)
     text += fmt::format(" Left out {} reading(s) that are too wild to be real.", left_out);
+  if (unlearned > 0) {
+    text += fmt::format(
+        " {} node(s) first moved after the training part, so their last reading stands in for the "
+        "model.",
+        unlearned);
+  }
   return text;
 }
 

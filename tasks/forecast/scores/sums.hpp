@@ -11,7 +11,8 @@ struct ScoreSums {
   static constexpr std::int64_t last_value = 1;
   static constexpr std::int64_t average = 2;
   static constexpr std::int64_t seasonal = 3;
-  static constexpr std::int64_t forecasters = 4;
+  static constexpr std::int64_t resting = 4;
+  static constexpr std::int64_t forecasters = 5;
 
   ScoreSums(std::int64_t output_count, const std::vector<double>& levels)
       : outputs(output_count), errors(forecasters * outputs) {
@@ -41,7 +42,8 @@ struct ScoreSums {
   std::int64_t outputs;
   std::vector<Errors> errors;
   std::vector<QuantileScore> quantiles;
-  std::int64_t absurd = 0;  ///< The readings that were left out.
+  std::int64_t absurd = 0;    ///< The readings that were left out.
+  std::int64_t restless = 0;  ///< Of one cell: the targets that are not the resting value.
 };
 
 }  // namespace halograph

@@ -2,6 +2,7 @@
 
 #include <halograph/tasks/forecast/windows.hpp>
 
+#include "forecast/scores/sums.hpp"
 #include "forecast/series/slicer.hpp"
 #include "forecast/windows/device_series.hpp"
 #include "forecast/windows/window_graphs.hpp"
@@ -50,6 +51,12 @@ struct Windows::Data {
   /// After that, any thread may call these two.
   [[nodiscard]] WindowGraphs::Layout lay_out(const BatchPlan& plan) const;
   [[nodiscard]] StagedWindows stage(const BatchPlan& plan) const;
+
+  /// Calls `add` with what `Baselines` finds for each target of this rank's share of the nodes, in
+  /// their order.
+  using AddCell = std::function<void(std::size_t sequence, NodeId node, std::int64_t target,
+                                     const ScoreSums& sums, bool unlearned)>;
+  void score_rules(Part part, const AddCell& add) const;
 
   /// Of the given steps of each sequence, or with `until_last` only up to its last observed target.
   /// Collective.

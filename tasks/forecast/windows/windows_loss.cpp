@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <halograph/core/op.hpp>
 #include <halograph/train/plans.hpp>
 #include "forecast/windows/windows_data.hpp"
@@ -33,13 +35,20 @@ std::optional<Windows::Loss> Windows::losses(Part part, const Predictor& model) 
       }
     }
   }
-  Loss sums;
-  double count = 0;
-  for (const std::vector<double>& theirs : ctx.all_gather(totals.to_vector<double>())) {
-    sums = {sums.weighted + theirs[0], sums.plain + theirs[2]};
-    count += theirs[1];
+  // The weighted sum and its count, and then the plain ones.
+  std::vector<double> own = totals.to_vector<double>();
+  if (data_->options.idle) {
+    data_->score_rules(part, [&](std::size_t /*sequence*/, NodeId /*node*/, std::int64_t target,
+                                 const ScoreSums& sums, bool /*unlearned*/) {
+      const Errors at_rest = sums.overall(ScoreSums::model);
+      own[2] += at_rest.absolute / scaler().scale[target];
+      own[3] += static_cast<double>(at_rest.count);
+    });
   }
-  return count > 0 ? std::optional(Loss{sums.weighted / count, sums.plain / count}) : std::nullopt;
+  std::vector<double> all(own.size());
+  for (const std::vector<double>& theirs : ctx.all_gather(own))
+    std::ranges::transform(all, theirs, all.begin(), std::plus());
+  return all[1] > 0 ? std::optional(Loss{all[0] / all[1], all[2] / all[3]}) : std::nullopt;
 }
 
 }  // namespace halograph

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include <halograph/core/op.hpp>
 #include <halograph/graph/host_threads.hpp>
@@ -94,6 +95,23 @@ void merge_over_ranks(Context& ctx, std::vector<Sums>& sums) {
 
 }  // namespace
 
+void Windows::Data::score_rules(Part part, const AddCell& add) const {
+  using Pass = SeriesReader::Pass;
+  const std::vector<double> resting = Baselines::resting_values(reader);
+  reader.each_column(channels().targets, [&](std::size_t i) -> Pass {
+    if (origins_in(dataset, i, part, size()).size() == 0) return {};
+    const auto rules = std::make_shared<Baselines>(reader, i, part, options.quantiles, resting);
+    return {rules->steps().end, [this, &add, i, rules](Column raw) -> Pass::Merge {
+              const JudgedColumn column = reader.judge(i, std::move(raw));
+              const bool unlearned =
+                  channels().own_units && column.track().range.width() > 0 &&
+                  reader.fresh(i, {&column.node, 1}).scales->at(column.feature).gain == 0;
+              return [&add, i, node = column.node, target = column.feature, unlearned,
+                      sums = rules->score(column)] { add(i, node, target, sums, unlearned); };
+            }};
+  });
+}
+
 /// Scores one part. The model's errors come from its batches, and all others from a pass over the
 /// columns. Both add up pieces of a fixed size in order, so the threads do not matter.
 class Windows::Scorer {
@@ -103,7 +121,8 @@ class Windows::Scorer {
         data_(*windows.data_),
         part_(part),
         model_(model),
-        sums_(data_.channels().outputs(), data_.options.quantiles) {
+        sums_(data_.channels().outputs(), data_.options.quantiles),
+        restless_(data_.channels().targets) {
     if (detail == Detail::by_node) tally_.emplace(data_.dataset, part, data_.channels().targets);
   }
 
@@ -117,12 +136,12 @@ class Windows::Scorer {
     add_rules();
     Evaluation found{.quantiles = quantiles()};
     merge_over_ranks(data_.ctx, sums_.errors);
-    for (const std::string& name : Baselines::names(data_.dataset, part_, data_.size()))
-      found.baselines.push_back({name, {}});
     fill_scores(found);
     describe_steps(found);
-    for (const auto& theirs : data_.ctx.all_gather(std::vector{sums_.absurd}))
+    for (const auto& theirs : data_.ctx.all_gather(std::vector{sums_.absurd, unlearned_})) {
       found.left_out += theirs[0];
+      found.unlearned += theirs[1];
+    }
     if (tally_) {
       found.features = tally_->gather(data_.ctx);
       fill_traces(found.features);
@@ -194,38 +213,55 @@ class Windows::Scorer {
   }
 
   void add_rules() {
-    using Pass = SeriesReader::Pass;
-    data_.reader.each_column(data_.channels().targets, [&](std::size_t i) -> Pass {
-      if (origins_of(i).size() == 0) return {};
-      const auto rules =
-          std::make_shared<Baselines>(data_.reader, i, part_, data_.options.quantiles);
-      return {rules->steps().end, [this, i, rules](Column raw) -> Pass::Merge {
-                const JudgedColumn column = data_.reader.judge(i, std::move(raw));
-                return [this, i, node = column.node, target = column.feature,
-                        sums = rules->score(column)] { add_cell(i, node, target, sums); };
-              }};
+    std::optional<std::pair<std::size_t, NodeId>> counted;
+    data_.score_rules(part_, [&](std::size_t sequence, NodeId node, std::int64_t target,
+                                 const ScoreSums& sums, bool unlearned) {
+      sums_.merge(sums, target, data_.channels().targets);
+      restless_[target] += sums.restless;
+      const std::pair own(sequence, node);
+      if (unlearned && std::exchange(counted, own) != own) ++unlearned_;
+      if (!tally_) return;
+      const Errors baseline = sums.overall(ScoreSums::last_value);
+      tally_->of(sequence, node, target) = {baseline.count, sums.overall(ScoreSums::model).absolute,
+                                            baseline.absolute};
     });
   }
 
-  void add_cell(std::size_t sequence, NodeId node, std::int64_t target, const ScoreSums& sums) {
-    sums_.merge(sums, target, data_.channels().targets);
-    if (!tally_) return;
-    const Errors baseline = sums.overall(ScoreSums::last_value);
-    tally_->of(sequence, node, target) = {baseline.count, sums.overall(ScoreSums::model).absolute,
-                                          baseline.absolute};
+  /// Whether most readings of some target are its resting value. Collective.
+  [[nodiscard]] bool mostly_rests() {
+    const Channels& channels = data_.channels();
+    const auto restless = data_.ctx.all_gather(restless_);
+    for (std::int64_t k = 0; k < channels.targets; ++k) {
+      std::int64_t lead = 0;
+      for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead)
+        lead += sums_.of(ScoreSums::resting, channels.output(ahead, k)).count;
+      for (const std::vector<std::int64_t>& theirs : restless) lead -= 2 * theirs[k];
+      if (lead > 0) return true;
+    }
+    return false;
   }
 
   void fill_scores(Evaluation& found) {
     const Channels& channels = data_.channels();
-    const std::int64_t forecasters = 1 + std::ssize(found.baselines);
+    std::vector<std::int64_t> shown = {ScoreSums::model};
+    const auto show = [&](std::int64_t rule, const char* name) {
+      shown.push_back(rule);
+      found.baselines.push_back({name, {}});
+    };
+    show(ScoreSums::last_value, "last_value");
+    show(ScoreSums::average, "historical_average");
+    if (Baselines::reach_a_season(data_.dataset, part_, data_.size()))
+      show(ScoreSums::seasonal, "seasonal_naive");
+    if (mostly_rests()) show(ScoreSums::resting, "resting_value");
+    const std::int64_t forecasters = std::ssize(shown);
     for (std::int64_t k = 0; channels.targets > 1 && k < channels.targets; ++k)
       found.by_target.push_back({data_.dataset.features[k], std::vector<Errors>(forecasters)});
     for (std::int64_t who = 0; who < forecasters; ++who) {
-      Scores& scores = who == ScoreSums::model ? found.model : found.baselines[who - 1].scores;
+      Scores& scores = who == 0 ? found.model : found.baselines[who - 1].scores;
       scores.by_horizon.resize(channels.horizon);
       for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
         for (std::int64_t k = 0; k < channels.targets; ++k) {
-          const Errors& errors = sums_.of(who, channels.output(ahead, k));
+          const Errors& errors = sums_.of(shown[who], channels.output(ahead, k));
           scores.by_horizon[ahead].merge(errors);
           if (channels.targets > 1) found.by_target[k].errors[who].merge(errors);
         }
@@ -314,6 +350,8 @@ class Windows::Scorer {
   Part part_;
   const Predictor& model_;
   ScoreSums sums_;
+  std::vector<std::int64_t> restless_;  ///< For each target.
+  std::int64_t unlearned_ = 0;
   std::optional<NodeTally> tally_;
 };
 

@@ -93,7 +93,7 @@ struct Evaluation {
   Scores model;
   /// First `last_value`: the last observed value at or before the forecast's origin, or without
   /// one the training mean. Then `historical_average` and, where the data reaches a season back,
-  /// `seasonal_naive`.
+  /// `seasonal_naive`. Last is `resting_value`, where most of a target's readings are one value.
   std::vector<Baseline> baselines;
   std::vector<FeatureDetail> features{};  ///< Of the targets, and only with `Detail::by_node`.
   std::vector<QuantileScore> quantiles{};
@@ -103,6 +103,8 @@ struct Evaluation {
   std::string to{};
   std::int64_t sequences = 0;  ///< That were scored.
   std::int64_t left_out = 0;   ///< Readings that are too wild to be real, and so were not scored.
+  /// Nodes that first moved after the training part, whose last reading stands in for the model.
+  std::int64_t unlearned = 0;
 
   /// The share of the targets from the lowest quantile to the highest, if there are two.
   [[nodiscard]] std::optional<double> coverage() const;

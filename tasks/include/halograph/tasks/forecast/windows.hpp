@@ -73,7 +73,8 @@ class Windows {
   /// A masked MAE, found on the device.
   struct Loss {
     double weighted = 0;  ///< By `Batch::weights`, so that small nodes count as well as large ones.
-    double plain = 0;     ///< Times `scaler().scale`, this is in the data's units.
+    /// Over the targets that `evaluate` scores. Times `scaler().scale`, it is in the data's units.
+    double plain = 0;
   };
   /// None if no target is observed.
   [[nodiscard]] std::optional<Loss> losses(Part part, const Predictor& model) const;
