@@ -106,6 +106,17 @@ void match_edges(const Dataset& trained, Dataset& dataset) {
   }
 }
 
+Dataset read_signals_for(const TrainedModel& model, const std::filesystem::path& path,
+                         const TableLayout& layout, Notes& notes) try {
+  return read_signals(path, layout, model.data.cadence, notes);
+} catch (const Error& fault) {
+  if (std::ranges::count(model.data.features, "in_degree") == 0) throw;
+  throw Error(
+      fmt::format("{}\nIf it is a log of events, first make a dataset of it with prepare --events, "
+                  "and give that",
+                  fault.what()));
+}
+
 }  // namespace
 
 std::vector<Weight> weights_for(const TrainedModel& model, const Dataset& dataset) {
@@ -164,7 +175,7 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
   }
   TableLayout layout = model.data.layout;
   layout.respell(spelling);
-  Dataset dataset = read_signals(path, layout, model.data.cadence, notes);
+  Dataset dataset = read_signals_for(model, path, layout, notes);
   dataset.edge_types = model.data.edge_types;
   dataset.edge_features = model.data.edge_features;
   const std::vector<std::int32_t> known = match_names(dataset.features, model.data.features, true);

@@ -40,7 +40,7 @@ struct Measurement {
   double peak = 0;
   double weights = 0;  ///< In bytes, as the peak is.
   bool fused = false;
-  bool tiled = false;  ///< Whether the fused cells read the graph in tiles.
+  bool tiled = false;  ///< Whether the model reads the graph in tiles.
 };
 
 /// One step on some windows of a graph.
@@ -70,7 +70,7 @@ Measurement measure(const ModelSettings& settings, std::int64_t features, bool t
   training ? Adam({*model}, {.average_decay = 0.5}).step(loss) : loss();
   Measurement found{.peak = static_cast<double>(ctx->memory().peak),
                     .fused = backend->fused(),
-                    .tiled = backend->fused() && graph.has_tiles()};
+                    .tiled = backend->tiled()};
   for (const Parameter& parameter : model->parameters())
     found.weights += static_cast<double>(parameter.value.size() * sizeof(float));
   return found;

@@ -17,6 +17,8 @@ class CountingBackend final : public kernels::Backend {
 
   /// Whether a fused cell has run.
   [[nodiscard]] bool fused() const { return fused_; }
+  /// Whether a hop has been taken in tiles.
+  [[nodiscard]] bool tiled() const { return tiled_; }
 
   [[nodiscard]] Device device() const override { return real_->device(); }
   [[nodiscard]] Precision precision() const override { return real_->precision(); }
@@ -33,7 +35,10 @@ class CountingBackend final : public kernels::Backend {
     return reinterpret_cast<std::byte*>(next_ - bytes);
   }
   void run(const kernels::Op& op) override {
-    fused_ = fused_ || std::holds_alternative<kernels::GateStage>(op);
+    const auto* stage = std::get_if<kernels::GateStage>(&op);
+    fused_ = fused_ || stage != nullptr;
+    tiled_ = tiled_ || std::holds_alternative<kernels::TileHop>(op) ||
+             (stage != nullptr && stage->rows.tiles != nullptr);
   }
 
   void release(std::byte*) noexcept override {}
@@ -52,6 +57,7 @@ class CountingBackend final : public kernels::Backend {
   std::unique_ptr<kernels::Backend> real_;
   std::uintptr_t next_ = 4096;
   bool fused_ = false;
+  bool tiled_ = false;
 };
 
 }  // namespace halograph
