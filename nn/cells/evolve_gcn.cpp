@@ -38,20 +38,6 @@ Tensor EvolveGcn::summary(const DeviceGraph& graph, const Tensor& x) const {
 std::vector<Tensor> EvolveGcn::run(const Steps& steps, State& state) const {
   const std::int64_t batch = steps.batch();
   std::vector<Tensor> shown;
-  shown.reserve(steps.size());
-  // Without a summary, all samples that start together have the same weights.
-  if (!direction_.defined() && !state[0].defined() && !steps.graph(0).placement().joined()) {
-    Tensor weights = start_;
-    for (std::int64_t step = 0; step < steps.size(); ++step) {
-      weights = gru_step(weights, weights, std::cref(gates_), std::cref(candidate_));
-      const Tensor heard = propagate(steps.graph(step), Normalisation::gcn, steps.x(step));
-      shown.push_back(relu(matmul(heard, transpose(weights))));
-    }
-    const Placement pooled = steps.graph(0).placement().pooled();
-    state[0] =
-        broadcast(flatten(weights), {pooled.rows(), batch, weights.size()}, pooled.sharding());
-    return shown;
-  }
   for (std::int64_t step = 0; step < steps.size(); ++step) {
     const DeviceGraph& graph = steps.graph(step);
     const Tensor x = steps.x(step);
