@@ -164,13 +164,14 @@ void launch_shares(const SparseProduct& op, Queue queue) {
 }
 
 /// A product that fills the device does best with many light threads. A small one, or one that
-/// waits for its longest rows, does best with more loads in flight in each. Short rows share few
-/// sources, so they lose nothing by long stretches.
+/// waits for its longest rows or for many narrow ones, does best with more loads in flight in each.
+/// Short rows share few sources, so they lose nothing by long stretches.
 void launch_by_shape(const SparseProduct& op, bool contiguous, Queue queue) {
   const Csr& matrix = op.matrix;
   const std::int64_t width = op.batch * op.out.view.cols;
   const bool hubs = matrix.longest_count > 0;
-  const bool deep = matrix.rows * width < (hubs ? 4'000'000 : 1'000'000);
+  const bool narrow = width <= 128 && matrix.entries / 4 >= matrix.rows;
+  const bool deep = matrix.rows * width < (hubs || narrow ? 4'500'000 : 1'000'000);
   const bool thin = !hubs && matrix.entries / 8 < matrix.rows;
   const std::int64_t run = contiguous ? width : 0;
   if (op.in.is_bf16()) {

@@ -162,11 +162,8 @@ TEST_P(Pgt, ALaplacianWithLargeEntriesStaysRight) {
   const Snapshot cycle = graph_of(3, {{0, 1, 1}, {1, 2, 0.01}, {2, 0, 1}});
   const Scenario scenario =
       through_one_cell({.graphs = {cycle}, .hidden = 32}, {Basis::pgt_chebyshev});
-  LaunchOptions options = on();
-  options.precision = Precision::automatic;
-  const Outcome automatic = run(options, scenario);
-  options.kernels = Kernels::plain;
-  EXPECT_TRUE(agree(automatic, run(options, scenario), 0));
+  // Its entries of 10 would overflow in a tile, so a fused cell takes sparse products for it.
+  EXPECT_TRUE(agree(run(fused_on(), scenario), run_alone(scenario), fused_tolerance()));
 }
 
 }  // namespace
