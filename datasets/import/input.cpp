@@ -221,7 +221,7 @@ void Input::refuse_other_formats(std::string_view name, bool json) const {
   }
   if (name.ends_with(".pkl") || name.ends_with(".pickle")) fail_at(path_, 0, pickle_refusal);
   const bool binary = ahead_.find('\0') != std::string::npos && layout_.encoding.empty();
-  const bool marked_up = ahead_.find_first_of(json ? "<" : "<[{") == ahead_.find_first_not_of("\n");
+  const bool marked_up = ahead_.find_first_of(json ? "<" : "<[{") == ahead_.find_first_not_of('\n');
   if (!binary && !marked_up) return;
   // libmagic knows JSON only once it has seen the end.
   const std::string kind = !json && name.ends_with("json") ? "JSON" : describe_format(ahead_);

@@ -113,7 +113,8 @@ struct SignalTable {
           fmt::format("Left out the text column(s) {}.", shown(schema.names(text))));
     (rows.is_long ? rows.features : rows.node_ids) = rows.columns;
     if (schema.has_header || !rows.is_long) return;
-    for (std::string& name : rows.features) name = kept.size() == 1 ? "value" : "column" + name;
+    for (std::string& name : rows.features)
+      name = kept.size() == 1 ? "value" : fmt::format("column{}", name);
   }
 
   /// Gives each cell a record, whose time is its column's, after its row's if that has one.

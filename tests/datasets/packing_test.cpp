@@ -112,6 +112,7 @@ TEST_F(Packing, KeepsEverySequenceAsItWas) {
 TEST_F(Packing, SmallSequencesCostLittleMoreThanTheirReadings) {
   constexpr int count = 3000;
   std::vector<Edge> all_pairs;
+  all_pairs.reserve(36);
   for (int i = 0; i < 36; ++i) all_pairs.push_back({NodeId{i / 6}, NodeId{i % 6}, 0.5});
   for (const Snapshots& graphs :
        {Snapshots{Snapshot(6, {})}, Snapshots(std::vector(10, Snapshot(6, all_pairs)))}) {

@@ -102,6 +102,7 @@ TEST(SparseReadings, ReadLikeDenseOnesAndStaySparseInViews) {
     expect_boxes(readings, all, 3);
     const Readings dense(40, 50, 2, all);
     std::vector<NodeId> order;
+    order.reserve(50);
     for (int node = 0; node < 50; ++node) order.push_back(NodeId{node * 7 % 50});
     const Readings view = readings.with_node_order(order).with_features({1});
     EXPECT_TRUE(view.sparse());
