@@ -152,7 +152,7 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
     const auto nodes = static_cast<double>(std::min(sequence.nodes(), widest));
     const bool keeps =
         (purpose != Purpose::forecast || settings.carry_state || dataset.regular()) &&
-        (settings.idle || WindowGraphs::lasts(dataset, i, settings.size));
+        (settings.idle || WindowGraphs::lasts(dataset, sequence, settings.size));
     const Residence stays = dataset.regular() ? Residence::file : Residence::device;
     double largest = 0;
     double largest_entries = 0;
@@ -220,6 +220,8 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
     // Waypoints are found with four more tracks of each cell.
     host_kept_.each.back() += 4 * cells * track;
     if (!unions_) kept_.add((steps + horizon) * (cells * reading + calendar), Residence::device);
+  } else if (!forecasts && WindowGraphs::lasts(dataset, sequence, settings.size)) {
+    host_kept_.add(cells * (scale + steps * reading), Residence::host);
   }
 }
 

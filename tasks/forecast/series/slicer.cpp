@@ -3,11 +3,11 @@
 namespace halograph {
 
 void Slicer::keep(std::size_t sequence, std::span<const NodeId> nodes, Residence residence) {
-  if (residence == Residence::file) {
+  const Sequence& own = reader_.dataset().sequences[sequence];
+  if (residence != Residence::file) {
+    held_[sequence] = slice(sequence, nodes, {0, own.steps()}).series;
+  } else if (!is_short(own, size_)) {
     waypoints_.try_emplace(sequence, reader_, sequence, nodes);
-  } else {
-    held_[sequence] =
-        slice(sequence, nodes, {0, reader_.dataset().sequences[sequence].steps()}).series;
   }
 }
 

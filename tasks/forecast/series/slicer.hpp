@@ -12,7 +12,7 @@ namespace halograph {
 /// reside.
 class Slicer {
  public:
-  explicit Slicer(const SeriesReader& reader) : reader_(reader) {}
+  Slicer(const SeriesReader& reader, WindowSize size) : reader_(reader), size_(size) {}
 
   /// Whether a sequence is so short that a slice costs about as much as all of it.
   [[nodiscard]] static bool is_short(const Sequence& sequence, WindowSize size) {
@@ -20,13 +20,16 @@ class Slicer {
   }
 
   /// Makes slices of these nodes cheap: it holds their whole series, or for `Residence::file` their
-  /// waypoints.
+  /// waypoints, unless the sequence is short.
   void keep(std::size_t sequence, std::span<const NodeId> nodes, Residence residence);
+  /// Whether a slice of this sequence is only a view.
+  [[nodiscard]] bool holds(std::size_t sequence) const { return held_.contains(sequence); }
   /// Of a sequence that is kept, `nodes` must be the kept ones. Any thread may call it.
   [[nodiscard]] Slice slice(std::size_t sequence, std::span<const NodeId> nodes, Range steps) const;
 
  private:
   const SeriesReader& reader_;
+  WindowSize size_;
   std::unordered_map<std::size_t, std::shared_ptr<const LocalSeries>> held_;
   std::unordered_map<std::size_t, Waypoints> waypoints_;
 };

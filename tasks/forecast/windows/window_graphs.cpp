@@ -33,10 +33,9 @@ std::int64_t edge_channels_of(const Dataset& dataset) {
   return 0;
 }
 
-bool WindowGraphs::lasts(const Dataset& dataset, std::size_t sequence, WindowSize size) {
-  const Sequence& own = dataset.sequences[sequence];
-  return !dataset.independent || !Slicer::is_short(own, size) ||
-         own.nodes() + own.graphs.size_of(0).edges >= tiny_graph;
+bool WindowGraphs::lasts(const Dataset& dataset, const Sequence& sequence, WindowSize size) {
+  return !dataset.independent || !Slicer::is_short(sequence, size) ||
+         sequence.nodes() + sequence.graphs.size_of(0).edges >= tiny_graph;
 }
 
 WindowGraphs::WindowGraphs(Context& ctx, const Dataset& dataset, const Windows::Options& options)
@@ -49,7 +48,7 @@ WindowGraphs::WindowGraphs(Context& ctx, const Dataset& dataset, const Windows::
       edge_channels_(edge_channels_of(dataset)),
       store_(std::make_shared<DeviceStore>(ctx)) {
   for (std::size_t i = 0; !cut_ && i < dataset.sequences.size(); ++i) {
-    if (!lasts(dataset, i, {options.window, options.horizon})) continue;
+    if (!lasts(dataset, dataset.sequences[i], {options.window, options.horizon})) continue;
     const Placement placement = place(dataset.sequences[i], true);
     lasting_.emplace(i, Lasting{placement, listed(placement.nodes())});
   }

@@ -28,7 +28,8 @@ class WindowGraphs {
   WindowGraphs(Context& ctx, const Dataset& dataset, const Windows::Options& options);
 
   /// Whether a sequence's placement lasts, if each of its windows holds all of its nodes.
-  [[nodiscard]] static bool lasts(const Dataset& dataset, std::size_t sequence, WindowSize size);
+  [[nodiscard]] static bool lasts(const Dataset& dataset, const Sequence& sequence,
+                                  WindowSize size);
   /// Whether all windows have one graph and one placement.
   [[nodiscard]] bool side_by_side() const { return side_by_side_; }
   /// This shard's nodes, or null unless the placement lasts.

@@ -169,10 +169,9 @@ Range Windows::Data::steps_read(const BatchPlan& plan, const Window& window) con
 void Windows::Data::prepare_slices() {
   if (slicer) return;
   graphs.keep_snapshots();
-  Slicer made(reader);
+  Slicer made(reader, size());
   for (std::size_t i = 0; !options.idle && i < dataset.sequences.size(); ++i) {
-    if (!Slicer::is_short(dataset.sequences[i], size()))
-      made.keep(i, *graphs.rows_of(i), options.residence);
+    if (const NodeList rows = graphs.rows_of(i)) made.keep(i, *rows, options.residence);
   }
   slicer.emplace(std::move(made));
 }
@@ -189,10 +188,11 @@ StagedWindows Windows::Data::stage(const BatchPlan& plan) const {
   WindowGraphs::Layout layout = lay_out(plan);
   std::vector<Slice> slices(layout.samples.size());
   std::int64_t work = 0;
-  for (const NodeList& nodes : layout.nodes) work += std::ssize(*nodes) * plan.steps;
-  // Of a series that is held, a slice is only a view.
-  const bool reads = options.idle || options.residence == Residence::file;
-  for_each_task(std::ssize(slices), reads ? work : 0, [&](std::int64_t i) {
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    if (!slicer->holds(plan.windows[layout.samples[i].position].sequence))
+      work += std::ssize(*layout.nodes[i]) * plan.steps;
+  }
+  for_each_task(std::ssize(slices), work, [&](std::int64_t i) {
     const Window& window = plan.windows[layout.samples[i].position];
     slices[i] = slicer->slice(window.sequence, *layout.nodes[i], steps_read(plan, window));
   });
