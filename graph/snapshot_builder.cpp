@@ -121,8 +121,9 @@ std::int32_t position_in(Key key) { return static_cast<std::int32_t>(key); }
 
 /// A short run is sorted by counting the keys below each, which has no branch to mispredict.
 void sort_run(Key* keys, std::int64_t count) {
-  std::array<Key, 24> given;
-  if (count > std::ssize(given)) return std::sort(keys, keys + count);
+  constexpr std::int64_t few = 24;
+  if (count > few) return std::sort(keys, keys + count);
+  std::array<Key, few> given;
   std::copy_n(keys, count, given.begin());
   for (std::int64_t i = 0; i < count; ++i) {
     std::int64_t below = 0;
