@@ -6,7 +6,7 @@ void Slicer::keep(std::size_t sequence, std::span<const NodeId> nodes, Residence
   const Sequence& own = reader_.dataset().sequences[sequence];
   if (residence != Residence::file) {
     held_[sequence] = slice(sequence, nodes, {0, own.steps()}).series;
-  } else if (!is_short(own, size_)) {
+  } else if (!is_short(own, reader_.options().size)) {
     waypoints_.try_emplace(sequence, reader_, sequence, nodes);
   }
 }

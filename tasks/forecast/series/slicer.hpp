@@ -12,7 +12,7 @@ namespace halograph {
 /// reside.
 class Slicer {
  public:
-  Slicer(const SeriesReader& reader, WindowSize size) : reader_(reader), size_(size) {}
+  explicit Slicer(const SeriesReader& reader) : reader_(reader) {}
 
   /// Whether a sequence is so short that a slice costs about as much as all of it.
   [[nodiscard]] static bool is_short(const Sequence& sequence, WindowSize size) {
@@ -29,7 +29,6 @@ class Slicer {
 
  private:
   const SeriesReader& reader_;
-  WindowSize size_;
   std::unordered_map<std::size_t, std::shared_ptr<const LocalSeries>> held_;
   std::unordered_map<std::size_t, Waypoints> waypoints_;
 };

@@ -169,7 +169,7 @@ Range Windows::Data::steps_read(const BatchPlan& plan, const Window& window) con
 void Windows::Data::prepare_slices() {
   if (slicer) return;
   graphs.keep_snapshots();
-  Slicer made(reader, size());
+  Slicer made(reader);
   for (std::size_t i = 0; !options.idle && i < dataset.sequences.size(); ++i) {
     if (const NodeList rows = graphs.rows_of(i)) made.keep(i, *rows, options.residence);
   }
