@@ -5,8 +5,6 @@
 namespace halograph::test {
 namespace {
 
-using Ids = std::vector<std::string>;
-
 class CalendarColumns : public Reading {
  protected:
   static Ids calendar_of(const Dataset& dataset) {

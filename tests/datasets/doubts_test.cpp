@@ -6,8 +6,6 @@ namespace halograph::test {
 namespace {
 
 using Doubts = Reading;
-using Floats = std::vector<float>;
-using Ids = std::vector<std::string>;
 
 TEST_F(Doubts, EndsOfUnknownNamesMustBeGiven) {
   const std::string trips =

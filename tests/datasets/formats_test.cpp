@@ -3,9 +3,6 @@
 namespace halograph::test {
 namespace {
 
-using Floats = std::vector<float>;
-using Ids = std::vector<std::string>;
-
 class Formats : public Reading {
  protected:
   Dataset open(const std::string& name, const TableLayout& layout = {}) {

@@ -9,6 +9,9 @@
 
 namespace halograph::test {
 
+using Floats = std::vector<float>;
+using Ids = std::vector<std::string>;
+
 class Reading : public testing::Test {
  protected:
   Dataset read(const std::string& signals, const std::string& edges, Sources sources = {}) {

@@ -10,8 +10,6 @@ namespace halograph::test {
 namespace {
 
 using Schemas = Reading;
-using Floats = std::vector<float>;
-using Ids = std::vector<std::string>;
 
 TEST_F(Schemas, AnyTimeCanBeGivenItsPattern) {
   for (const auto& [pattern, first, second] : std::vector<std::array<std::string, 3>>{

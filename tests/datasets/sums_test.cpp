@@ -5,8 +5,6 @@
 namespace halograph::test {
 namespace {
 
-using Floats = std::vector<float>;
-
 class Sums : public Reading {
  protected:
   static std::string hour(int count) {

@@ -4,7 +4,6 @@ namespace halograph::test {
 namespace {
 
 using Tables = Reading;
-using Floats = std::vector<float>;
 
 const std::string one_edge = "source,target\na,b\n";
 

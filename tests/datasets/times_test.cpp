@@ -3,8 +3,6 @@
 namespace halograph::test {
 namespace {
 
-using Floats = std::vector<float>;
-
 class Times : public Reading {
  protected:
   /// A column of these times, at which one node reads 1, 2 and so on.

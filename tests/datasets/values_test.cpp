@@ -4,8 +4,6 @@
 namespace halograph::test {
 namespace {
 
-using Ids = std::vector<std::string>;
-
 class ReadValues : public Reading {
  protected:
   /// With -1 for a reading that is missing.
