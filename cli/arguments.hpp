@@ -49,5 +49,6 @@ void declare_train(CLI::App& command, Arguments& arguments);
 void declare_evaluate(CLI::App& command, Arguments& arguments);
 void declare_backtest(CLI::App& command, Arguments& arguments);
 void declare_forecast(CLI::App& command, Arguments& arguments);
+void declare_impute(CLI::App& command, Arguments& arguments);
 
 }  // namespace halograph::cli

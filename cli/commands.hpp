@@ -28,6 +28,9 @@ struct Arguments {
   std::string origin;
   std::filesystem::path predictions;
   int folds = BacktestOptions().folds;
+  std::string task = forecast_task;
+  std::filesystem::path truth;
+  std::vector<std::string> given;  ///< The flags that were, by their long names.
 };
 
 /// Parses the words after the program's name, and runs the command. Throws if it fails.
@@ -48,6 +51,7 @@ void run_train(const Arguments& arguments);
 void run_evaluate(const Arguments& arguments);
 void run_backtest(const Arguments& arguments);
 void run_forecast(const Arguments& arguments);
+void run_impute(const Arguments& arguments);
 void run_demo(const Arguments& arguments);
 void run_doctor(const Arguments& arguments);
 

@@ -38,7 +38,7 @@ struct Command {
   const char* examples;  ///< One on each line.
 };
 
-constexpr std::array<Command, 10> commands = {{
+constexpr std::array<Command, 11> commands = {{
     {"prepare", declare_prepare, run_prepare, false, "Make a dataset from tables and a graph",
      "--signals speeds.csv --edges roads.csv --missing-value 0 -o data.h5\n"
      "--signals weather.csv --node-column station --coordinates stations.csv -o data.h5\n"
@@ -50,10 +50,11 @@ constexpr std::array<Command, 10> commands = {{
     {"inspect", declare_inspect, run_inspect, false, "Describe a dataset or a model", "data.h5"},
     {"partition", declare_partition, run_partition, false, "Split a dataset's graph into shards",
      "data.h5 --shards 4 -o sharded.h5"},
-    {"train", declare_train, run_train, true, "Train a forecasting model",
+    {"train", declare_train, run_train, true, "Train a model to forecast, or to fill gaps",
      "data.h5 --devices cuda:0,cuda:1 -o model.h5\n"
      "data.h5 --split 2024-03-01,2024-04-01 --loss poisson --known holiday -o model.h5\n"
-     "data.h5 --from last-week.h5 --refit -o model.h5"},
+     "data.h5 --from last-week.h5 --refit -o model.h5\n"
+     "data.h5 --task impute -o imputer.h5"},
     {"evaluate", declare_evaluate, run_evaluate, true, "Score a model beside the baselines",
      "model.h5 data.h5 --report report.html"},
     {"backtest", declare_backtest, run_backtest, true,
@@ -61,6 +62,8 @@ constexpr std::array<Command, 10> commands = {{
      "data.h5 --folds 4 --predictions predictions.csv"},
     {"forecast", declare_forecast, run_forecast, true, "Forecast past the end of the data",
      "model.h5 latest.csv -o forecast.csv"},
+    {"impute", declare_impute, run_impute, true, "Fill the gaps in the data",
+     "imputer.h5 speeds.csv -o filled.csv"},
     {"demo", declare_demo, run_demo, false, "Simulate traffic, train on it and forecast",
      "-o demo"},
     {"doctor", declare_doctor, run_doctor, true, "Check the GPUs and the paths between them",
@@ -174,6 +177,9 @@ void run(std::vector<std::string> words) {
   };
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
+    for (const CLI::Option* option : app.get_subcommand(command.name)->parse_order()) {
+      if (option->nonpositional()) arguments.given.push_back(option->get_name());
+    }
     // Counting the processes refuses srun's separate tasks, which would all write one output.
     if (command.run != run_inspect && command.run != run_doctor)
       std::ignore = process_count(arguments.job.launch.stall_deadline);

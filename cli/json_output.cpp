@@ -54,6 +54,25 @@ Json json_of(const Scores& scores) {
   return object;
 }
 
+Json json_of(const std::vector<RankReport>& reports) {
+  Json ranks;
+  for (const RankReport& rank : reports) {
+    ranks.push_back({{"device", rank.device.name()},
+                     {"shard", rank.shard},
+                     {"replica", rank.replica},
+                     {"nodes", rank.nodes},
+                     {"peak_bytes", rank.peak_bytes}});
+  }
+  return ranks;
+}
+
+Json with_errors(Json object, const GapScores::Feature& errors) {
+  object = with_errors(std::move(object), errors.model);
+  object["count"] = errors.model.count;
+  object["baselines"]["interpolation"] = with_errors({}, errors.interpolation);
+  return object;
+}
+
 }  // namespace
 
 void print_json(const Dataset& dataset) {
@@ -136,15 +155,7 @@ void print_json(const std::vector<ShardSize>& shards) {
 }
 
 void print_json(const Training& training) {
-  Json ranks;
-  for (const RankReport& rank : training.ranks) {
-    ranks.push_back({{"device", rank.device.name()},
-                     {"shard", rank.shard},
-                     {"replica", rank.replica},
-                     {"nodes", rank.nodes},
-                     {"peak_bytes", rank.peak_bytes}});
-  }
-  print_object({{"ranks", ranks},
+  print_object({{"ranks", json_of(training.ranks)},
                 {"steps", training.model.run.before_refit.updates + training.model.run.updates},
                 {"resumed_from_step", training.resumed_from},
                 {"epochs", training.model.epochs()},
@@ -177,6 +188,29 @@ void print_json(const Evaluation& evaluation) {
   object["to"] = evaluation.to.empty() ? Json() : Json(evaluation.to);
   object["left_out"] = evaluation.left_out;
   object["verdict"] = evaluation.verdict();
+  print_object(object);
+}
+
+void print_json(const ImputerTraining& training) {
+  const TrainedWeights& trained = training.model.trained;
+  print_object({{"ranks", json_of(training.fit.ranks)},
+                {"steps", trained.updates},
+                {"resumed_from_step", training.fit.resumed_from},
+                {"epochs", trained.history.size()},
+                {"best_epoch", trained.best_epoch},
+                {"validation_mae", or_null(training.model.validation_mae())},
+                {"path", training.fit.path.empty() ? Json() : Json(training.fit.path)},
+                {"batch_size", training.batch_size},
+                {"seconds", training.fit.seconds}});
+}
+
+void print_json(const std::vector<GapScores>& scores) {
+  Json object = with_errors({{"task", impute_task}}, scores.at(0).all);
+  for (const auto& [gaps, all, features] : scores) {
+    Json& own = object[gaps] = with_errors({}, all);
+    for (const GapScores::Feature& feature : features)
+      own["by_feature"].push_back(with_errors({{"name", feature.name}}, feature));
+  }
   print_object(object);
 }
 

@@ -116,6 +116,9 @@ void declare_train(CLI::App& command, Arguments& arguments) {
   TrainOptions& training = arguments.training;
   command.add_option("data", arguments.data, "A dataset")->required();
   add_output(command, arguments, "The model file to write");
+  command.add_option("--task", arguments.task, "Whether to forecast, or to fill gaps")
+      ->check(CLI::IsMember({"forecast", "impute"}))
+      ->capture_default_str();
   command.add_flag("--resume", training.resume,
                    "Go on from the output's checkpoint, if it has one");
   const auto set_period = [&training](double seconds) {
@@ -140,6 +143,9 @@ void declare_backtest(CLI::App& command, Arguments& arguments) {
 void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("model", arguments.model, "A model")->required();
   command.add_option("data", arguments.data, "A dataset; its test part is scored")->required();
+  command.add_option("--truth", arguments.truth,
+                     "For an imputer: score the data's own gaps against this dataset or table");
+  command.add_option("--seed", arguments.job.launch.seed, "For an imputer: which readings to hide");
   add_results(command, arguments);
   add_reading(command, arguments.sources.layout);
   add_job(command, arguments.job);
@@ -159,6 +165,15 @@ void declare_forecast(CLI::App& command, Arguments& arguments) {
       ->check(positive);
   command.add_option("--origin", arguments.origin,
                      "Forecast as if the data ended just before this time or step");
+  add_reading(command, arguments.sources.layout);
+  add_job(command, arguments.job);
+}
+
+void declare_impute(CLI::App& command, Arguments& arguments) {
+  command.add_option("model", arguments.model, "A model from train --task impute")->required();
+  command.add_option("data", arguments.data, "A dataset, or a table like the training one")
+      ->required();
+  add_output(command, arguments, "The CSV table to write; - for standard output");
   add_reading(command, arguments.sources.layout);
   add_job(command, arguments.job);
 }

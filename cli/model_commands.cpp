@@ -18,9 +18,12 @@ namespace halograph::cli {
 namespace {
 
 /// A table is read as the training one was, except where a flag says otherwise.
-Dataset load_data(const TrainedModel& model, const Arguments& arguments) {
+template <class Trained>
+Dataset load_data(const Trained& model, const Arguments& arguments,
+                  const std::filesystem::path& other = {}) {
   Notes notes;
-  Dataset dataset = load_data_for(model, arguments.data, notes, arguments.sources.layout);
+  Dataset dataset =
+      load_data_for(model, other.empty() ? arguments.data : other, notes, arguments.sources.layout);
   if (is_main_process()) {
     for (const std::string& note : notes) arguments.job.tell(note);
   }
@@ -114,12 +117,58 @@ auto within_memory(const Work& work) try {
   throw Error("this machine has run out of memory: lower --hidden, --window or --batch-size");
 }
 
+/// Throws if a flag was given that means nothing to an imputer.
+void require_imputer_flags(const Arguments& arguments) {
+  constexpr std::array flags = {
+      "--output",        "--task",      "--resume",        "--checkpoint-every",
+      "--window",        "--hidden",    "--hops",          "--layers",
+      "--split",         "--epochs",    "--learning-rate", "--seed",
+      "--json",          "--devices",   "--shards",        "--by",
+      "--batch-size",    "--precision", "--memory-limit",  "--threads",
+      "--stall-deadline"};
+  for (const std::string& flag : arguments.given) {
+    if (flag == "--model" && arguments.training.model.name == ModelSettings().name) continue;
+    if (std::ranges::find(flags, flag) == flags.end())
+      throw Error(fmt::format("{} is for forecasting, not for --task impute", flag));
+  }
+}
+
+void train_to_impute(const Arguments& arguments) {
+  require_imputer_flags(arguments);
+  const TrainOptions& given = arguments.training;
+  ImputerOptions options{
+      .trainer = {given.epochs, given.learning_rate, arguments.output, given.resume,
+                  given.checkpoint_every, ProgressPrinter(), asked_to_stop},
+      .job = arguments.job};
+  if (given.model.size.window > 0) options.model.window = given.model.size.window;
+  if (given.model.hidden != ModelSettings::unset) options.model.hidden = given.model.hidden;
+  if (given.model.hops != ModelSettings::unset) options.model.hops = given.model.hops;
+  if (given.model.layers != ModelSettings::unset) options.model.layers = given.model.layers;
+  const Dataset dataset = load_with_split(arguments);
+  const ImputerTraining training = within_memory([&] { return train_imputer(dataset, options); });
+  if (is_main_process()) print(training, arguments.json);
+}
+
+void evaluate_imputer(const Arguments& arguments) {
+  if (!arguments.report.empty() || !arguments.predictions.empty())
+    throw Error("--report and --predictions are for forecasting models, but this one imputes");
+  const Imputer model = load_imputer(arguments.model);
+  const Dataset dataset = load_data(model, arguments);
+  const std::vector<GapScores> scores =
+      arguments.truth.empty()
+          ? evaluate(model, dataset, arguments.job)
+          : std::vector{evaluate_against(
+                model, dataset, load_data(model, arguments, arguments.truth), arguments.job)};
+  if (is_main_process()) print(scores, arguments.json);
+}
+
 }  // namespace
 
 void run_train(const Arguments& arguments) {
   // `train` claims the output itself.
   if (is_main_process()) check_output(arguments.output, OutputKind::hdf5, {arguments.data});
   if (is_main_process()) Hdf5File::require_replaceable(arguments.output, model_format);
+  if (arguments.task == impute_task) return train_to_impute(arguments);
   TrainOptions options = training_options(arguments);
   options.output = arguments.output;
   options.stop = asked_to_stop;
@@ -130,6 +179,11 @@ void run_train(const Arguments& arguments) {
 
 void run_evaluate(const Arguments& arguments) {
   const auto claims = claim_results(arguments);
+  if (load_trained_weights(arguments.model).task == impute_task) return evaluate_imputer(arguments);
+  for (const std::string& flag : arguments.given) {
+    if (flag == "--truth" || flag == "--seed")
+      throw Error(flag + " is for a model from train --task impute");
+  }
   const TrainedModel model = load_model(arguments.model);
   const Dataset dataset = load_data(model, arguments);
   const Evaluation evaluation =
@@ -156,6 +210,18 @@ void run_forecast(const Arguments& arguments) {
   if (!is_main_process()) return;
   write_long_table(future, arguments.output);
   say("Wrote {}: {}\n", name_of(arguments.output), describe_forecast(future));
+}
+
+void run_impute(const Arguments& arguments) {
+  const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
+  const Imputer model = load_imputer(arguments.model);
+  const Dataset dataset = load_data(model, arguments);
+  const Dataset whole = impute(model, dataset, arguments.job);
+  if (!is_main_process()) return;
+  write_long_table(whole, arguments.output);
+  const std::int64_t given = summarise(dataset).observed;
+  say("Wrote {}: {} reading(s) as they were, and {} gap(s) filled.\n", name_of(arguments.output),
+      given, summarise(whole).observed - given);
 }
 
 }  // namespace halograph::cli

@@ -3,6 +3,7 @@
 #include <halograph/graph/shard.hpp>
 #include <halograph/tasks/forecast/metrics.hpp>
 #include <halograph/tasks/forecast/train.hpp>
+#include <halograph/tasks/impute/impute.hpp>
 
 /// Each result, on standard output, for people and as JSON.
 namespace halograph::cli {
@@ -26,6 +27,12 @@ void print_json(const Training& training);
 
 void print_text(const Evaluation& evaluation);
 void print_json(const Evaluation& evaluation);
+
+void print_text(const ImputerTraining& training);
+void print_json(const ImputerTraining& training);
+
+void print_text(const std::vector<GapScores>& scores);
+void print_json(const std::vector<GapScores>& scores);
 
 template <class Result>
 void print(const Result& result, bool json) {

@@ -48,6 +48,10 @@ void print_quantiles(const Evaluation& evaluation) {
     say("The widest interval covers {} of the targets.\n", per_cent(evaluation.coverage()));
 }
 
+void print_kept(int epoch, std::size_t epochs, std::int64_t updates, double seconds) {
+  say("Kept epoch {} of {}, after {} updates in {:.1f} s.\n", epoch, epochs, updates, seconds);
+}
+
 /// The largest shard's share against an even one.
 double imbalance(const std::vector<ShardSize>& shards, std::int64_t ShardSize::*field) {
   std::int64_t total = 0;
@@ -165,8 +169,25 @@ void print_text(const Training& training) {
         first.updates + model.run.updates, training.seconds);
     return;
   }
-  say("Kept epoch {} of {}, after {} updates in {:.1f} s.\n", training.model.best_epoch,
-      training.model.history.size(), training.model.run.updates, training.seconds);
+  print_kept(training.model.best_epoch, training.model.history.size(), training.model.run.updates,
+             training.seconds);
+}
+
+void print_text(const ImputerTraining& training) {
+  const TrainedWeights& trained = training.model.trained;
+  print_kept(trained.best_epoch, trained.history.size(), trained.updates, training.fit.seconds);
+}
+
+void print_text(const std::vector<GapScores>& scores) {
+  constexpr auto row = "{:<7}{:>10}{:>10}{:>10}{:>10}{:>10}  {}\n";
+  say("{:>37}{:>20}\n", "model", "interpolation");
+  say(row, "gaps", "cells", "MAE", "RMSE", "MAE", "RMSE", "feature");
+  for (const GapScores& each : scores) {
+    for (const auto& [name, model, line] : each.features) {
+      say(row, each.gaps, model.count, cell(model.mae()), cell(model.rmse()), cell(line.mae()),
+          cell(line.rmse()), name);
+    }
+  }
 }
 
 void print_text(const Evaluation& evaluation) {

@@ -45,6 +45,7 @@
 #include <halograph/tasks/forecast/report.hpp>
 #include <halograph/tasks/forecast/train.hpp>
 #include <halograph/tasks/forecast/windows.hpp>
+#include <halograph/tasks/impute/impute.hpp>
 #include <halograph/train/checkpoint.hpp>
 #include <halograph/train/pgt_weights.hpp>
 #include <halograph/train/safetensors.hpp>

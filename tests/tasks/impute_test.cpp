@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include <halograph/tasks/impute/impute.hpp>
+
+#include "tasks/task_test.hpp"
+
+namespace halograph::test {
+namespace {
+
+constexpr int nodes = 5;
+
+Snapshot ring(int hop) {
+  std::vector<Edge> edges;
+  edges.reserve(nodes);
+  for (int node = 0; node < nodes; ++node)
+    edges.push_back({NodeId{node}, NodeId{(node + hop) % nodes}});
+  return {nodes, edges};
+}
+
+/// All nodes share one noise, so neighbours tell what interpolation cannot. A tenth is missing.
+Sequence noise(int steps, unsigned seed, double level = 50) {
+  std::mt19937 random(seed);
+  std::vector<double> values;
+  for (int step = 0; step < steps; ++step) {
+    const auto shared = static_cast<double>(random() % 100) / 8;
+    for (int node = 0; node < nodes; ++node)
+      values.push_back(random() % 10 == 0 ? NAN : level + node + shared);
+  }
+  return {.node_ids = {"a", "b", "c", "d", "e"},
+          .readings = {steps, nodes, 1, values},
+          .graphs = {ring(1)}};
+}
+
+Dataset series(int steps = 60, double level = 50) {
+  return {.features = {"level"}, .sequences = {noise(steps, 1, level)}};
+}
+
+Dataset with_readings(Dataset dataset, const std::function<void(std::vector<double>&)>& change) {
+  Readings& readings = dataset.sequences[0].readings;
+  std::vector<double> values = readings.read_all<double>();
+  change(values);
+  readings = {readings.steps(), nodes, 1, values};
+  return dataset;
+}
+
+/// Node e is absent from step 7.
+Dataset changing() {
+  Dataset dataset = with_readings(series(), [](auto& values) { values[7 * nodes + 4] = NAN; });
+  dataset.sequences[0].graphs.clear();
+  for (int step = 0; step < 60; ++step) {
+    const Snapshot graph = ring(1 + step % 3);
+    dataset.sequences[0].graphs.push_back(step == 7 ? graph.with_present({1, 1, 1, 1, 0}) : graph);
+  }
+  return dataset;
+}
+
+Dataset ragged() {
+  Dataset dataset{.features = {"level"}, .independent = true};
+  for (int i = 0; i < 10; ++i)
+    dataset.sequences.emplace_back(noise(2 + 3 * i % 7, i)).name = std::to_string(i);
+  return dataset;
+}
+
+Values readings_of(const Dataset& dataset) {
+  Values all;
+  for (const Sequence& sequence : dataset.sequences) {
+    for (const double value : sequence.readings.read_all<double>())
+      all.push_back(std::isnan(value) ? -1 : value);
+  }
+  return all;
+}
+
+class Imputation : public TaskTest {
+ protected:
+  static ImputerOptions small(Grid grid = {}) {
+    return {
+        {.window = 4, .hidden = 4}, {.epochs = 2}, {.launch = exactly_on(grid), .batch_size = 7}};
+  }
+};
+HALOGRAPH_TEST_ON(Imputation, "cpu", "gpu");
+
+TEST_P(Imputation, BeatsInterpolationWithFusedCells) {
+  const Dataset dataset = series(120);
+  const JobOptions job{.launch = fused_on(), .batch_size = 8};
+  const ImputerTraining run = train_imputer(
+      dataset, {{.window = 4, .hidden = 16}, {.epochs = 6, .learning_rate = 0.02}, job});
+  EXPECT_TRUE(run.fit.path.starts_with("fused")) << run.fit.path;
+  for (const GapScores& scores : evaluate(run.model, dataset, job))
+    EXPECT_LT(scores.all.model.absolute, scores.all.interpolation.absolute / 2) << scores.gaps;
+}
+
+TEST_P(Imputation, AGridEqualsOneRank) {
+  for (const Dataset& dataset : {series(), changing(), ragged()}) {
+    const Imputer one = train_imputer(dataset, small()).model;
+    const Imputer four = train_imputer(dataset, small({2, 2})).model;
+    EXPECT_TRUE(
+        agree(values_of(four.trained.weights), values_of(one.trained.weights), tolerance()));
+    const JobOptions lone_windows{.launch = on({2, 2}), .batch_size = 3};
+    EXPECT_TRUE(agree(readings_of(impute(one, dataset, lone_windows)),
+                      readings_of(impute(one, dataset, {on()}))));
+  }
+}
+
+TEST_P(Imputation, KeepsReadingsAndFillsAllButAbsentNodes) {
+  for (const Dataset& dataset : {series(60, 1e9 + 0.1), changing(), ragged()}) {
+    const Values given = readings_of(dataset);
+    const Values filled =
+        readings_of(impute(train_imputer(dataset, small()).model, dataset, {on()}));
+    ASSERT_EQ(filled.size(), given.size());
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const bool absent = dataset.sequences[0].graphs.size() > 1 && i == 7 * nodes + 4;
+      if (given[i] >= 0 || absent)
+        EXPECT_EQ(filled[i], given[i]);
+      else
+        EXPECT_NEAR(filled[i], std::ranges::max(given), 20);
+    }
+  }
+}
+
+TEST_P(Imputation, TrainingReadsNothingPastItsPart) {
+  ImputerOptions options = small();
+  options.trainer.epochs = 1;
+  const Dataset other = with_readings(
+      series(), [](auto& values) { std::fill(values.begin() + 42 * nodes, values.end(), 7); });
+  EXPECT_TRUE(train_imputer(series(), options).model.trained.weights ==
+              train_imputer(other, options).model.trained.weights);
+}
+
+TEST_P(Imputation, ScoresAgainstTrueValuesAtTheirOwnTimes) {
+  const Dataset given = with_readings(series(), [](auto& values) {
+    for (int step = 0; step < 4; ++step)
+      values[(50 + step) * nodes] = step == 0 ? 50 : (step == 3 ? 56 : NAN);
+  });
+  const Dataset truth{.features = {"level"},
+                      .sequences = {{.node_ids = {"a"},
+                                     .start = 50,
+                                     .readings = {3, 1, 1, Values{0, 53, 58}},
+                                     .graphs = {Snapshot(1, {})}}}};
+  const Imputer model = train_imputer(given, small()).model;
+  const GapScores scores = evaluate_against(model, given, truth, {on()});
+  const Values filled = readings_of(impute(model, given, {on()}));
+  EXPECT_EQ(scores.all.model.count, 2);
+  EXPECT_NEAR(scores.all.interpolation.absolute, 1 + 4, 1e-4);
+  EXPECT_NEAR(scores.all.model.absolute,
+              std::abs(filled[51 * nodes] - 53) + std::abs(filled[52 * nodes] - 58), 1e-4);
+  EXPECT_TRUE(refuses([&] { std::ignore = evaluate_against(model, given, given, {on()}); },
+                      {"no reading that the data lacks"}));
+}
+
+TEST_P(Imputation, ResumesToTheSameBitsAndLoads) {
+  ImputerOptions options = small();
+  options.job.launch = on();
+  const Imputer whole = train_imputer(series(), options).model;
+  options.trainer = {.epochs = 2, .output = folder / "model.h5", .resume = true};
+  EXPECT_THROW(std::ignore = train_imputer(
+                   series(), {options.model, stopping_after(7, options.trainer), options.job}),
+               FitStopped);
+  EXPECT_TRUE(
+      refuses([&] { std::ignore = train_imputer(series(61), options); }, {"cannot resume"}));
+  EXPECT_EQ(train_imputer(series(), options).fit.resumed_from, 7);
+  const Imputer loaded = load_imputer(folder / "model.h5");
+  EXPECT_TRUE(loaded.trained.weights == whole.trained.weights);
+  EXPECT_EQ(readings_of(impute(loaded, series(), {on()})),
+            readings_of(impute(whole, series(), {on()})));
+}
+
+TEST_P(Imputation, MatchesNodesByIdAndNamesMistakes) {
+  const Imputer model = train_imputer(series(), small()).model;
+  Dataset turned = series();
+  Sequence& own = turned.sequences[0];
+  std::ranges::rotate(own.node_ids, own.node_ids.begin() + 1);
+  own.readings =
+      own.readings.with_node_order({NodeId{1}, NodeId{2}, NodeId{3}, NodeId{4}, NodeId{0}});
+  Values expected = readings_of(impute(model, series(), {on()}));
+  for (auto step = expected.begin(); step != expected.end(); step += nodes)
+    std::rotate(step, step + 1, step + nodes);
+  EXPECT_TRUE(agree(readings_of(impute(model, turned, {on()})), expected));
+  own.node_ids[0] = "new";
+  EXPECT_GT(std::ranges::min(readings_of(impute(model, turned, {on()}))), 40);
+
+  EXPECT_TRUE(refuses([&] { std::ignore = evaluate(model, series(48), {on()}); },
+                      {"trained or validated on"}));
+  EXPECT_TRUE(
+      refuses([&] { std::ignore = impute(model, ragged(), {on()}); }, {"independent sequences"}));
+  EXPECT_TRUE(
+      refuses([&] { std::ignore = train_imputer(series(), {{.window = 1}}); }, {"`window` is 1"}));
+  const Dataset blank =
+      with_readings(series(), [](auto& values) { std::fill_n(values.begin(), 42 * nodes, NAN); });
+  EXPECT_TRUE(
+      refuses([&] { std::ignore = train_imputer(blank, small()); }, {"'level' has no reading"}));
+}
+
+TEST_P(Imputation, WorksFromTheCommandLine) {
+  std::string table = "time,a,b\n";
+  for (int step = 0; step < 100; ++step)
+    table += std::to_string(step) + (step == 5 ? ",," : ",0.1,") + std::to_string(step % 7) + "\n";
+  folder.write("in.csv", table);
+  folder.write("edges.csv", "source,target\na,b\n");
+  const std::string where = " --devices " + on().devices;
+  const std::string train =
+      "halograph train data.h5 --task impute --window 4 --hidden 4 --epochs 1 -o m.h5" + where;
+  const Exit exit =
+      shell(folder, "halograph prepare --signals in.csv --edges edges.csv -o data.h5 && " + train +
+                        " && halograph evaluate m.h5 data.h5 --json" + where +
+                        " && halograph impute m.h5 in.csv -o out.csv" + where);
+  EXPECT_TRUE(mentions(exit.out + exit.err, {"\"blocks\":{\"mae\"", "\"interpolation\"",
+                                             "199 reading(s) as they were, and 1 gap(s)"}));
+  EXPECT_TRUE(mentions(read_file(folder / "out.csv"),
+                       {"time,node,", "\n4,a,0.1\n4,b,4\n5,a,", "\n99,b,1\n"}));
+  EXPECT_TRUE(
+      mentions(shell(folder, train + " --horizon 2").err, {"--horizon is for forecasting"}));
+  EXPECT_TRUE(
+      mentions(shell(folder, "halograph forecast m.h5 data.h5 -o f.csv").err, {"task 'impute'"}));
+}
+
+}  // namespace
+}  // namespace halograph::test
