@@ -1,7 +1,7 @@
 add_custom_target(examples)
 foreach(example
-    dcrnn_paper epidemic halo_layer large_graph own_cell own_model own_op own_task ragged_batches
-    streaming traffic trajectories)
+    classify dcrnn_paper epidemic halo_layer large_graph links own_cell own_model own_op own_task
+    ragged_batches streaming traffic trajectories)
   set(source ${example}.cpp)
   if(example STREQUAL "own_op" AND HALOGRAPH_WITH_CUDA)
     # It has a CUDA kernel, for nvcc.

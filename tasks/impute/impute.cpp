@@ -7,11 +7,11 @@
 #include <halograph/kernels/random.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
 
+#include <halograph/tasks/impute/network.hpp>
 #include "forecast/conform.hpp"
 #include "forecast/run_facts.hpp"
 #include "impute/gap_windows.hpp"
 #include "impute/job.hpp"
-#include "impute/network.hpp"
 #include "saved_model.hpp"
 
 namespace halograph {

@@ -1,4 +1,4 @@
-#include "impute/network.hpp"
+#include <halograph/tasks/impute/network.hpp>
 
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/dense_graph.hpp>

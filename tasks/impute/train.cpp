@@ -8,11 +8,11 @@
 #include <halograph/kernels/random.hpp>
 #include <halograph/models/registry.hpp>
 
+#include <halograph/tasks/impute/network.hpp>
 #include "forecast/run_facts.hpp"
 #include "forecast/run_job.hpp"
 #include "impute/gap_windows.hpp"
 #include "impute/job.hpp"
-#include "impute/network.hpp"
 #include "saved_model.hpp"
 
 namespace halograph {

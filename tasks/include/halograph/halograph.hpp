@@ -38,6 +38,7 @@
 #include <halograph/parallel/launch.hpp>
 #include <halograph/parallel/pooling.hpp>
 #include <halograph/parallel/row_index.hpp>
+#include <halograph/tasks/classify/classify.hpp>
 #include <halograph/tasks/forecast/backtest.hpp>
 #include <halograph/tasks/forecast/forecaster.hpp>
 #include <halograph/tasks/forecast/job.hpp>
@@ -46,6 +47,7 @@
 #include <halograph/tasks/forecast/train.hpp>
 #include <halograph/tasks/forecast/windows.hpp>
 #include <halograph/tasks/impute/impute.hpp>
+#include <halograph/tasks/links/links.hpp>
 #include <halograph/train/checkpoint.hpp>
 #include <halograph/train/pgt_weights.hpp>
 #include <halograph/train/safetensors.hpp>
