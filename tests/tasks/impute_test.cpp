@@ -119,6 +119,26 @@ TEST_P(Imputation, KeepsReadingsAndFillsAllButAbsentNodes) {
   }
 }
 
+TEST_P(Imputation, FillsEachFeatureInItsOwnUnitsAndInTheDatasOrder) {
+  Dataset dataset = series();
+  const Values first = dataset.sequences[0].readings.read_all<double>();
+  const Values second = noise(60, 2, -5000).readings.read_all<double>();
+  Values both;
+  for (std::size_t i = 0; i < first.size(); ++i) both.insert(both.end(), {first[i], second[i]});
+  dataset.features = {"level", "depth"};
+  dataset.sequences[0].readings = {60, nodes, 2, both};
+  const Imputer model = train_imputer(dataset, small({2, 1})).model;
+  const Dataset filled = impute(model, with_features(dataset, {"depth", "level"}), {on()});
+  EXPECT_EQ(filled.features[0], "depth");
+  const Values values = readings_of(filled);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    ASSERT_NEAR(values[i], i % 2 == 0 ? -4992 : 58, 15);
+  const GapScores scores = evaluate(model, dataset, {on()})[0];
+  EXPECT_EQ(scores.features[0].model.count + scores.features[1].model.count,
+            scores.all.model.count);
+  EXPECT_LT(scores.features[1].model.mae().value_or(NAN), 8);
+}
+
 TEST_P(Imputation, TrainingReadsNothingPastItsPart) {
   ImputerOptions options = small();
   options.trainer.epochs = 1;
