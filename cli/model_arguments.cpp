@@ -66,7 +66,9 @@ void add_training(CLI::App& command, Arguments& arguments) {
   command.add_option("--model", model.name)
       ->check(CLI::IsMember(model_names()))
       ->capture_default_str();
-  command.add_option("--window", model.size.window, "Steps that it reads; 12 by default")
+  command
+      .add_option("--window", model.size.window,
+                  "Steps that it reads; 12 by default, or 32 to impute")
       ->check(positive);
   command.add_option("--horizon", model.size.horizon, "Steps that it predicts; 12 by default")
       ->check(positive);

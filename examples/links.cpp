@@ -63,7 +63,7 @@ Dataset to_dataset(const std::vector<Event>& log, std::int64_t seconds) {
     edges[step].push_back({node(source), node(target)});
   }
   for (const std::vector<Edge>& some : edges) series.graphs.emplace_back(series.nodes(), some);
-  series.readings = {std::ssize(edges), series.nodes(), 0, std::vector<float>()};
+  series.readings = {std::ssize(edges), series.nodes(), 0, std::vector<float>()};  // No features.
   return {.features = {}, .sequences = {series}};
 }
 
