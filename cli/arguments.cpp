@@ -47,6 +47,11 @@ void add_dialect(CLI::App& command, TableLayout& layout) {
   command.add_option_function<std::string>(
       "--time-format", [&layout](const std::string& word) { set_time_format(layout, word); },
       "steps, unix, spreadsheet, or a strftime pattern such as '%d/%m/%y %H'");
+  command
+      .add_option("--ignore-marks", layout.ignored_marks,
+                  "Text beside numbers, such as p,e for '6.1 p', or %")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_flag("--hour-ending", layout.hour_ending, "A time is the end of its hour");
   command
       .add_option("--skip-lines", layout.skipped_lines,

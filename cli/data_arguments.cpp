@@ -73,6 +73,10 @@ void add_graph(CLI::App& command, Sources& sources) {
       .add_option("--correlation", sources.correlation,
                   "With no graph: links each node to that many others that move like it")
       ->check(positive);
+  command
+      .add_option("--correlation-share", sources.correlation_share,
+                  "Of the steps, those that it reads: 0.7, or less for an earlier --split")
+      ->needs("--correlation");
   command.add_option("--events", sources.events, "source, target, time and optionally weight");
   command.add_option("--trips", sources.trips,
                      "Like --events, for a series of departures and arrivals");

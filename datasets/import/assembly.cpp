@@ -75,7 +75,10 @@ struct Assembler {
         own, steps, std::ssize(nodes), [&](std::uint32_t row) { return step_of[times[row]]; },
         [&](std::uint32_t row) { return place_of[codes[row]]; });
     check_size(rows.is_long && cells.sparse() ? cells.count() + steps : steps * std::ssize(nodes));
-    if (std::cmp_less(cells.count(), own.size()))
+    const bool single = std::cmp_equal(cells.count(), own.size());
+    const bool complete = cells.count() == steps * std::ssize(nodes);
+    if (!single || !complete || sums) cells.sort_by_node();
+    if (!single)
       for_each_task(steps, std::ssize(own), [&](std::int64_t step) {
         cells.each(step, std::bind_front(&Assembler::sort_by_time, this));
       });
@@ -102,14 +105,11 @@ struct Assembler {
         out[column] = rows.value(cell[0], column);
     };
     sequence.readings = !rows.tally || cells.count() < rows.count || rows[Role::sequence]
-                            ? cells.readings(rows.width, features, unlisted, fill,
-                                             std::cmp_equal(cells.count(), own.size()))
+                            ? cells.readings(rows.width, features, unlisted, fill, single)
                         : rows.floats.empty() ? moved(rows.values)
                                               : moved(rows.floats);
     search.get();
-    if (rows.is_long)
-      draft.listed.push_back(cells.count() < steps * std::ssize(nodes) ? cells.list()
-                                                                       : ListedReadings());
+    if (rows.is_long) draft.listed.push_back(complete ? ListedReadings() : cells.list());
     for (const std::int32_t node : nodes) place_of[node] = -1;
   }
 
@@ -157,7 +157,7 @@ struct Assembler {
 
   [[noreturn]] void refuse_conflict(std::int64_t first, std::int64_t second,
                                     std::int64_t column) const {
-    const std::int64_t line = rows.line(second / rows.rows_a_line);
+    const std::int64_t line = rows.line(second);
     std::string ways = "Remove one, or give --combine mean, sum, min, max or last";
     if (grid.cadence.clock == Clock::local && layout.time_zone.empty())
       ways += "; if the hour came twice as the clocks went back, give --time-zone";
@@ -172,7 +172,7 @@ struct Assembler {
   }
 
   /// Sets `out` from each column's readings at the distinct times.
-  void combine(Rows cell, std::span<double> out, bool again) {
+  [[gnu::noinline]] void combine(Rows cell, std::span<double> out, bool again) {
     const Combine rule = layout.combine;
     // A rule that is given counts every row: two sales of one day are two, even if they are alike.
     const auto same_time = [&](std::int64_t a, std::int64_t b) {

@@ -15,7 +15,8 @@ std::vector<double> read_attribute(const Schema& schema, const Records& rows, st
   };
   const auto numeric = [&](const std::string& cell) {
     const bool code = cell.size() > 1 && cell[0] == '0' && has_digit(cell.substr(1, 1));
-    return absent(cell) || means_missing(cell) || (looks_numeric(cell) && !code);
+    return absent(cell) || means_missing(cell) ||
+           (looks_numeric(trimmed(cell, table.input.layout.ignored_marks)) && !code);
   };
   auto& [name, categories] = attributes.emplace_back(Attribute{column.names[0]});
   std::vector<double> values;

@@ -15,8 +15,20 @@ namespace halograph {
 using RowList = std::vector<std::uint32_t>;
 using Rows = std::span<std::uint32_t>;
 
+/// All threads map its pages.
+template <class T>
+std::vector<T> large_vector(std::int64_t count) {
+  std::vector<T> values;
+  values.reserve(count);
+  for_each_range(count, count, [&](std::int64_t first, std::int64_t last) {
+    map_pages(values.data() + first, (last - first) * sizeof(T));
+  });
+  values.resize(count);
+  return values;
+}
+
 inline RowList all_rows(std::int64_t count) {
-  RowList rows(count);
+  auto rows = large_vector<std::uint32_t>(count);
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }
@@ -25,16 +37,19 @@ inline RowList all_rows(std::int64_t count) {
 class Groups {
  public:
   Groups(Rows rows, std::int64_t keys, const auto& key_of) : rows_(rows), ends_(keys + 1) {
-    if (keys == 1) ends_[0] = rows.size();
-    if (keys == 1) return;
-    bool sorted = true;
-    for (std::int64_t before = 0; const std::uint32_t row : rows) {
-      sorted &= std::exchange(before, key_of(row)) <= key_of(row);
-      ++ends_[before + 1];
-    }
+    std::atomic<bool> sorted = true;
+    const std::int64_t count = keys == 1 ? 0 : std::ssize(rows);
+    for_each_range(count, count, [&](std::int64_t first, std::int64_t last) {
+      const Rows own = rows.first(std::min(last + 1, count)).subspan(first);
+      if (!std::ranges::is_sorted(own, {}, key_of)) sorted = false;
+    });
+    // Searching for each key's end beats counting, unless the keys have few rows each.
+    const bool search = sorted && 32 * keys < std::ssize(rows);
+    for (std::int64_t key = 0; search && key < keys; ++key)
+      ends_[key] = std::ranges::upper_bound(rows, key, {}, key_of) - rows.begin();
+    if (search) return;
+    for (const std::uint32_t row : rows) ++ends_[key_of(row) + 1];
     std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
-    if (sorted) ends_.erase(ends_.begin());
-    if (sorted) return;
     for (const std::uint32_t row : RowList(rows.begin(), rows.end()))
       rows[ends_[key_of(row)]++] = row;
   }
@@ -48,8 +63,7 @@ class Groups {
   RowList ends_;
 };
 
-/// Rows in the order of their steps, and within a step of their nodes. A *cell* is a node in a step
-/// in which it has rows.
+/// Rows in the order of their steps. A *cell* is a node in a step in which it has rows.
 template <class NodeOf>
 class Cells {
  public:
@@ -63,16 +77,17 @@ class Cells {
         offsets_(steps + 1) {
     for_each_task(steps, work_, [&](std::int64_t step) {
       const Rows own = by_step[step];
-      // Counting takes a number for each node, which a few rows among many nodes do not repay.
-      if (nodes <= 16 * std::ssize(own)) {
-        const Groups by_node(own, nodes, node_of);
-      } else {
-        std::ranges::stable_sort(own, {}, node_of);
+      std::vector<std::uint8_t> seen(is_crowded(own) ? nodes : 0);
+      if (seen.empty()) std::ranges::stable_sort(own, {}, node_of);
+      std::int64_t count = 0;
+      for (std::int32_t before = -1; const std::uint32_t row : own) {
+        const std::int32_t node = node_of(row);
+        count += seen.empty() ? std::exchange(before, node) != node : !std::exchange(seen[node], 1);
       }
-      for (std::int32_t before = -1; const std::uint32_t row : own)
-        offsets_[step + 1] += std::exchange(before, node_of(row)) != node_of(row) ? 1 : 0;
+      offsets_[step + 1] = count;
     });
     std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
+    if (sparse()) sort_by_node();
   }
 
   Groups by_step;
@@ -81,13 +96,23 @@ class Cells {
   /// Whether they are so few that the readings are stored as lists.
   [[nodiscard]] bool sparse() const { return 4 * count() < steps_ * nodes_; }
 
+  /// Within each step. Only single rows of dense cells can be visited without it.
+  void sort_by_node() {
+    if (std::exchange(sorted_, true)) return;
+    for_each_task(steps_, work_, [&](std::int64_t step) {
+      if (is_crowded(by_step[step])) const Groups by_node(by_step[step], nodes_, node_of_);
+    });
+  }
+
   /// Calls `visit(node, rows)` for each cell of a step, or for each of its rows `singly`, which
   /// spares a branch that cannot be predicted.
   void each(std::int64_t step, const auto& visit, bool singly = false) const {
     const Rows rows = by_step[step];
-    for (std::size_t first = 0, end = 0; first < rows.size(); first = end) {
+    for (std::size_t row = 0; singly && row < rows.size(); ++row)
+      visit(node_of_(rows[row]), rows.subspan(row, 1));
+    for (std::size_t first = 0, end = 0; !singly && first < rows.size(); first = end) {
       const std::int32_t node = node_of_(rows[end++]);
-      while (!singly && end < rows.size() && node_of_(rows[end]) == node) ++end;
+      while (end < rows.size() && node_of_(rows[end]) == node) ++end;
       visit(node, rows.subspan(first, end - first));
     }
   }
@@ -110,12 +135,14 @@ class Cells {
     const bool listed = sparse() && width == features;
     const auto values_of = [&](Range steps, bool again) {
       std::vector<double> values((listed ? count() : steps.size() * nodes_) * width, unlisted);
-      for (std::int64_t step = steps.begin, cell = -1; step < steps.end; ++step) {
+      for (std::int64_t step = steps.begin; step < steps.end; ++step) {
+        double* first =
+            values.data() + (listed ? offsets_[step] : (step - steps.begin) * nodes_) * width;
         std::int32_t before = -1;
+        std::int64_t cell = -1;
         const auto add = [&](std::int32_t node, Rows rows) {
-          cell += std::exchange(before, node) != node ? 1 : 0;
-          const std::int64_t place = listed ? cell : (step - steps.begin) * nodes_ + node;
-          combine(rows, std::span(&values[place * width], width), again);
+          if (listed) cell += std::exchange(before, node) != node ? 1 : 0;
+          combine(rows, std::span(first + (listed ? cell : node) * width, width), again);
         };
         each(step, add, singly);
       }
@@ -125,7 +152,7 @@ class Cells {
     // Fresh memory costs more than filling it, so doubles are made a run of steps at a time.
     const std::int64_t series = nodes_ * width;
     const std::int64_t run = 64 + 65'536 / series;
-    std::vector<float> floats(steps_ * series);
+    auto floats = large_vector<float>(steps_ * series);
     std::atomic<bool> doubles = false;
     for_each_task((steps_ + run - 1) / run, work_ * width, [&](std::int64_t task) {
       const std::vector<double> values =
@@ -139,6 +166,9 @@ class Cells {
   }
 
  private:
+  /// Whether a step's rows repay a number for each node.
+  [[nodiscard]] bool is_crowded(Rows rows) const { return nodes_ <= 16 * std::ssize(rows); }
+
   [[nodiscard]] Readings from_lists(std::vector<double> values, std::int64_t features,
                                     double unlisted) const {
     ListedReadings lists = list();
@@ -155,6 +185,7 @@ class Cells {
   std::int64_t steps_;
   std::int64_t nodes_;
   std::int64_t work_;
+  bool sorted_ = false;
   std::vector<std::int64_t> offsets_;  ///< How many cells lie before each step.
 };
 

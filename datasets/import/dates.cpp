@@ -1,7 +1,5 @@
 #include <strings.h>
 
-#include <charconv>
-
 #include "import/numbers.hpp"
 #include "import/times.hpp"
 #include "store/civil.hpp"
@@ -42,7 +40,9 @@ struct Parts {
   int minute = 0;
   int second = 0;
   int micros = 0;
-  char week_kind = 'V';
+  bool sundays = false;  ///< Whether weeks start on them.
+  /// Whether a week belongs to the year that has most of its days, as ISO's and the CDC's do.
+  bool week_years = false;
   std::optional<int> offset{};  ///< In minutes.
 };
 
@@ -180,7 +180,8 @@ bool match(std::string_view& text, std::string_view pattern, Parts& parts) {
       parts.*part = take_digits(text, digits);
       if (parts.*part < least || parts.*part > most) return false;
       if (letter == 'y') parts.year += parts.year < 69 ? 2000 : 1900;
-      if (part == &Parts::week) parts.week_kind = letter;
+      parts.sundays |= letter == 'U';
+      parts.week_years |= letter == 'V' || letter == 'G';
       if (letter == 'S' && !pattern.starts_with('.') && !pattern.starts_with(',') &&
           (take(text, ".") || take(text, ",")) && !take_fraction(text, parts))
         return false;
@@ -196,13 +197,11 @@ std::optional<Moment> moment_of(const Parts& parts) {
   if (parts.yearday > 0) day = cctz::civil_day(parts.year) + (parts.yearday - 1);
   if (day.year() != parts.year) return {};
   if (parts.week >= 0) {
-    const bool iso = parts.week_kind == 'V';
-    const bool sundays = parts.week_kind == 'U';
-    day = cctz::next_weekday(cctz::civil_day(parts.year) - (iso ? 4 : 1),
-                             sundays ? cctz::weekday::sunday : cctz::weekday::monday) +
+    day = cctz::next_weekday(cctz::civil_day(parts.year) - (parts.week_years ? 4 : 1),
+                             parts.sundays ? cctz::weekday::sunday : cctz::weekday::monday) +
           std::int64_t{7} * (parts.week - 1);
-    if (iso && (day + 3).year() != parts.year) return {};
-    if (parts.weekday >= 0) day += (parts.weekday + (sundays ? 0 : 6)) % 7;
+    if (parts.week_years ? (day + 3).year() != parts.year : day.year() > parts.year) return {};
+    if (parts.weekday >= 0) day += (parts.weekday + (parts.sundays ? 0 : 6)) % 7;
   }
   const std::int64_t minutes = parts.hour * 60 + parts.minute - parts.offset.value_or(0);
   return Moment{(day - cctz::civil_day()) * microseconds_a_day +
@@ -279,22 +278,27 @@ bool run_one_way(const std::vector<std::int64_t>& values) {
   return std::ranges::is_sorted(values) || std::ranges::is_sorted(values, std::greater());
 }
 
-void drop_seconds(std::string& cell) {
+std::string_view ToMinutes::operator()(std::string_view cell) {
   // From 2001 to 2030, in seconds or thousandths of them. No date starts so.
-  if (cell.size() >= 10 && cell[0] == '1' && cell[1] < '9' && count_digits(cell) == cell.size()) {
-    if (cell.size() % 3 != 1) return;
+  if (cell.size() >= 10 && cell.size() % 3 == 1 && cell[0] == '1' && cell[1] < '9' &&
+      count_digits(cell) == cell.size()) {
     std::string_view digits = cell;
-    std::to_chars(cell.data(), &cell[10],
-                  std::max(take_digits(digits, 10) / 60 * 60, 1'000'000'000));
-    return std::fill(cell.begin() + 10, cell.end(), '0');
+    const std::int64_t minute = std::max(take_digits(digits, 10) / 60 * 60, 1'000'000'000);
+    if (std::exchange(unix_minute_, minute) != minute || text_.size() != cell.size())
+      text_ = std::to_string(minute).append(digits.size(), '0');
+    return text_;
   }
   const std::size_t at = cell.find(':') + 4;
   if (at < 4 || at + 2 > cell.size() || cell[at - 1] != ':' || cell[at] > '5' ||
-      count_digits(std::string_view(cell).substr(at)) != 2)
-    return;
-  cell[at] = cell[at + 1] = '0';
-  if (cell[at + 2] == '.')
-    cell.erase(at + 2, 1 + count_digits(std::string_view(cell).substr(at + 3)));
+      count_digits(cell.substr(at)) != 2)
+    return cell;
+  std::string_view rest = cell.substr(at + 2);
+  if (rest.starts_with('.')) rest.remove_prefix(1 + count_digits(rest.substr(1)));
+  if (text_.size() != at + 2 + rest.size() || !text_.starts_with(cell.substr(0, at)) ||
+      !text_.ends_with(rest))
+    text_.assign(cell, 0, at).append("00").append(rest);
+  unix_minute_ = 0;
+  return text_;
 }
 
 }  // namespace halograph

@@ -68,6 +68,16 @@ inline constexpr std::size_t most_columns = 4'000'000;
 inline constexpr std::int64_t most_rows = 2'000'000'000;
 inline constexpr std::int64_t most_dense_nodes = 50'000;
 
+/// Maps fresh pages in one call, since a fault on each costs more than filling it.
+void map_pages(void* start, std::size_t bytes);
+/// Within the room that was reserved, its pages are mapped at once.
+template <class T>
+void append(std::vector<T>& values, const auto& more) {
+  map_pages(values.data() + values.size(),
+            std::min(more.size(), values.capacity() - values.size()) * sizeof(T));
+  values.insert(values.end(), more.begin(), more.end());
+}
+
 /// Throws if `packed` bytes have given more than real data does.
 void check_expansion(const std::filesystem::path& path, double packed, double unpacked);
 /// Throws, before anything is allocated, if this process cannot hold `count` things of that size.

@@ -84,14 +84,11 @@ void read_events(Draft& draft) {
   // An edge lies in the step of its arrival, since its target is not known before.
   std::vector<Snapshot> graphs(steps);
   for_each_task(steps, list.count, [&](std::int64_t step) {
-    // Ends of the two kinds come in any order, which a branch would keep mispredicting.
-    std::vector<Edge> edges(cells.by_step[step].size());
-    std::size_t count = 0;
+    std::vector<Edge> edges;
+    edges.reserve(cells.by_step[step].size());
     for (const std::uint32_t end : cells.by_step[step]) {
-      edges[count] = list.edge(end / 2);
-      count += end % 2 == arrival ? 1 : 0;
+      if (end % 2 == arrival) edges.push_back(list.edge(end / 2));
     }
-    edges.resize(count);
     graphs[step] = list.snapshot({.nodes = nodes, .keep_order = false}, std::move(edges));
   });
   Dataset& dataset = draft.dataset;

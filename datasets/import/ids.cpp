@@ -25,15 +25,15 @@ std::string_view without_unit(std::string_view name) {
 
 std::int32_t Interner::add(std::string_view text) {
   // A small table is cheap to keep so empty that the first slot is nearly always the one.
-  if ((texts_.size() < 8192 ? 8 : 2) * texts_.size() >= slots_.size()) {
+  if ((used_ < 8192 ? 8 : 2) * used_ >= slots_.size()) {
     --shift_;
     for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
       if (slot.number >= 0) slots_[slot_of(texts_[slot.number], slot.key)] = slot;
     }
   }
-  const Slot slot{key_of(text), static_cast<std::int32_t>(texts_.size())};
-  texts_.emplace_back(text);
+  const Slot slot{key_of(text), push_back(text)};
   slots_[slot_of(text, slot.key)] = slot;
+  ++used_;
   return slot.number;
 }
 
@@ -68,12 +68,14 @@ Texts by_position(const Texts& labels, const Texts& ids) {
   return ordered.ids == numbered_ids(std::ssize(ids), 1) ? picked(ids, ordered.positions) : ids;
 }
 
-std::string_view trimmed(std::string_view text) {
+std::string_view trimmed(std::string_view text, const Texts& marks) {
+  const auto take_off = [&](std::string_view mark) {
+    if (text.starts_with(mark)) text.remove_prefix(mark.size());
+    if (text.ends_with(mark)) text.remove_suffix(mark.size());
+  };
   for (std::size_t before = 0; std::exchange(before, text.size()) != text.size();) {
-    for (const std::string_view space : {" ", "\t", "\u00a0"}) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
+    for (const std::string_view space : {" ", "\t", "\u00a0"}) take_off(space);
+    std::ranges::for_each(marks, take_off);
   }
   return text;
 }
@@ -85,25 +87,22 @@ Texts parts_of(std::string_view text, std::string_view marks) {
   return parts;
 }
 
+std::optional<std::string> mapped_text(std::string_view text, int options) {
+  utf8proc_uint8_t* bytes = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                 std::ssize(text), &bytes, static_cast<utf8proc_option_t>(options));
+  const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+  if (size == UTF8PROC_ERROR_NOMEM) throw std::bad_alloc();
+  return size < 0 ? std::nullopt : std::optional(std::string(bytes, bytes + size));
+}
+
 std::string lower_case(std::string_view text) {
-  std::string lower;
-  while (!text.empty()) {
-    utf8proc_int32_t letter = 0;
-    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                         std::ssize(text), &letter);
-    if (length < 1) return lower.append(text);
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    lower.append(bytes.begin(),
-                 bytes.begin() + utf8proc_encode_char(utf8proc_tolower(letter), bytes.data()));
-    text.remove_prefix(length);
-  }
-  return lower;
+  return mapped_text(text, UTF8PROC_CASEFOLD).value_or(std::string(text));
 }
 
 std::string look_of(const std::string& id) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(id.c_str())), std::free);
-  const std::string look = folded ? reinterpret_cast<const char*>(folded.get()) : id;
+  constexpr int fold = UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
+  const std::string look = mapped_text(id, fold).value_or(id);
   return look.substr(0, look.find_last_not_of(".,;") + 1);
 }
 

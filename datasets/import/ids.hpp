@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -27,6 +29,11 @@ class Interner {
     return slots_[slot_of(text, key_of(text))].number;
   }
   [[nodiscard]] const Texts& texts() const { return texts_; }
+  /// Gives it a new number without a look into the table, so `find` does not know it.
+  std::int32_t push_back(std::string_view text) {
+    texts_.emplace_back(text);
+    return static_cast<std::int32_t>(texts_.size() - 1);
+  }
 
  private:
   struct Slot {
@@ -37,9 +44,16 @@ class Interner {
 
   static std::uint64_t key_of(std::string_view text) {
     if (text.size() > short_text) return std::hash<std::string_view>()(text) | hashed;
-    std::uint64_t key = 1;
-    for (const char byte : text) key = key << 8U | static_cast<unsigned char>(byte);
-    return key;
+    // Loads that may overlap take all of its bytes, where a loop would branch on each length.
+    const std::uint64_t size = text.size();
+    const auto load = [&]<class T>(T bytes, std::size_t at) {
+      std::memcpy(&bytes, &text[at], sizeof(T));
+      return std::uint64_t{bytes} << 8 * at;
+    };
+    if (size >= 4) return size << 56U | load(0U, 0) | load(0U, size - 4);
+    const std::uint8_t byte = 0;
+    return size == 0 ? 0
+                     : size << 56U | load(byte, 0) | load(byte, size / 2) | load(byte, size - 1);
   }
   /// The text's own, or the free one where it belongs.
   [[nodiscard]] std::size_t slot_of(std::string_view text, std::uint64_t key) const {
@@ -53,6 +67,7 @@ class Interner {
   std::int32_t add(std::string_view text);
 
   std::vector<Slot> slots_ = std::vector<Slot>(16);
+  std::size_t used_ = 0;
   unsigned shift_ = 60;
   Texts texts_;
 };
@@ -80,10 +95,12 @@ std::vector<T> picked(const std::vector<T>& all, const auto& places) {
   return some;
 }
 
-/// Without spaces around it.
-std::string_view trimmed(std::string_view text);
+/// Without spaces around it, nor any of the `marks`.
+std::string_view trimmed(std::string_view text, const Texts& marks = {});
 /// What lies between any of the `marks`, if that is not empty.
 Texts parts_of(std::string_view text, std::string_view marks);
+/// By utf8proc's options. Nothing unless it is UTF-8.
+std::optional<std::string> mapped_text(std::string_view text, int options);
 std::string lower_case(std::string_view text);
 /// Without letter case, full-width forms or punctuation at the end.
 std::string look_of(const std::string& id);

@@ -135,14 +135,11 @@ void standardise(std::span<double> series, double squared_length, std::span<floa
 }
 
 /// `[nodes, features, steps of the training part]`, scaled so that the dot product of two nodes is
-/// the mean of their features' correlations. None if the steps are too few to show any.
+/// the mean of their features' correlations.
 std::vector<float> training_series(const Dataset& dataset, const Sources& sources) {
   const std::int64_t features = std::ssize(dataset.features);
   const std::int64_t nodes = dataset.sequences[0].nodes();
-  std::int64_t length = 0;
-  for (std::size_t index = 0; index < dataset.sequences.size(); ++index)
-    length += steps_in(dataset, index, Part::train).size();
-  if (length < 3) return {};
+  const std::int64_t length = dataset.correlated_steps;
   check_memory(sources.signals, static_cast<double>(nodes * features * length), sizeof(float),
                "readings to correlate", "give --coordinates or --edges");
   std::vector<float> series(nodes * features * length);
@@ -247,10 +244,15 @@ void link_correlated(Draft& draft) {
     throw Error(
         "--correlation compares all pairs, and takes up to 50,000 nodes: give --coordinates or "
         "--edges");
-  const std::vector<float> series = training_series(dataset, sources);
-  const std::size_t length = series.size() / nodes / dataset.features.size();
+  dataset.split = {sources.correlation_share, 0};
+  std::int64_t length = 0;
+  for (std::size_t index = 0; index < dataset.sequences.size(); ++index)
+    length += steps_in(dataset, index, Part::train).size();
+  // Fewer steps show no correlation.
+  length = dataset.correlated_steps = length < 3 ? 0 : length;
   std::vector<Edge> edges;
-  if (length > 0) edges = most_alike(series, nodes, sources.correlation);
+  if (length > 0) edges = most_alike(training_series(dataset, sources), nodes, sources.correlation);
+  dataset.split = {};
   for (Edge& edge : edges) edge.weight = sources.unweighted ? 1 : std::min(edge.weight, 1.0);
   const Snapshot graph(nodes, edges);
   for (Sequence& sequence : dataset.sequences) sequence.graphs = {graph};

@@ -129,7 +129,11 @@ NumberReader::NumberReader(const Table& table, const Columns& columns)
 
 std::optional<double> NumberReader::parse(std::string_view cell, std::int64_t line,
                                           std::string_view name) {
-  if (std::ranges::count(table_->input.layout.missing_words, cell) > 0) return std::nan("");
+  const TableLayout& layout = table_->input.layout;
+  if (std::ranges::count(layout.missing_words, cell) > 0) return std::nan("");
+  if (const std::string_view bare = trimmed(cell, layout.ignored_marks);
+      bare.size() < cell.size() && !means_missing(cell))
+    return parse(bare, line, name);
   const bool grouped =
       mark_ == DecimalMark::automatic && points_may_group_ && point_may_group(cell);
   if (mark_ != DecimalMark::comma && !grouped) {

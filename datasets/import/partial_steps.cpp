@@ -7,12 +7,18 @@ namespace {
 
 constexpr std::int64_t week = 7 * microseconds_a_day;
 
+/// What that many tenths of the values do not exceed.
+std::int64_t usual(std::vector<std::int64_t> values, int tenths = 9) {
+  const auto place = values.begin() + std::ssize(values) * tenths / 10;
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
 /// The time from one row to the next where none is absent, or 0 if the gaps show none.
-std::int64_t pace_of(std::vector<std::int64_t> gaps) {
+std::int64_t pace_of(const std::vector<std::int64_t>& gaps) {
   const std::int64_t count = std::ssize(gaps);
   if (count < 4) return 0;
-  std::nth_element(gaps.begin(), gaps.begin() + count / 2, gaps.end());
-  const std::int64_t middle = gaps[count / 2];
+  const std::int64_t middle = usual(gaps, 5);
   // Months differ in length by a tenth.
   const auto even = [&](std::int64_t gap) { return std::abs(gap - middle) <= middle / 8; };
   if (3 * std::ranges::count_if(gaps, even) >= 2 * count) return middle;
@@ -21,20 +27,6 @@ std::int64_t pace_of(std::vector<std::int64_t> gaps) {
   const bool on_grid = count >= 20 && 3 * std::ranges::count(gaps, least) >= count &&
                        std::ranges::all_of(gaps, [&](auto gap) { return gap % least == 0; });
   return on_grid ? least : 0;
-}
-
-/// What nine in ten of the values do not exceed.
-std::int64_t usual(std::vector<std::int64_t> values) {
-  const auto place = values.begin() + std::ssize(values) * 9 / 10;
-  std::nth_element(values.begin(), place, values.end());
-  return *place;
-}
-
-/// Whether two in three of the gaps are the same.
-bool keep_a_pace(std::vector<std::int64_t> gaps) {
-  const auto middle = gaps.begin() + std::ssize(gaps) / 2;
-  std::nth_element(gaps.begin(), middle, gaps.end());
-  return 3 * std::ranges::count(gaps, *middle) >= 2 * std::ssize(gaps);
 }
 
 }  // namespace
@@ -78,7 +70,7 @@ void TimeGrid::drop_partial_ends(Draft& draft, bool events) {
     std::int64_t chance = events ? length / 100 : 0;
     if (rough) {
       chance = length / 4;
-    } else if (!keep_a_pace(std::move(gaps))) {
+    } else if (3 * std::ranges::count(gaps, usual(gaps, 5)) < 2 * std::ssize(gaps)) {
       chance = std::clamp(2 * gap, length / 100, length / 10);
     }
     const bool first = late.front() >= gap &&
@@ -107,7 +99,7 @@ std::vector<bool> TimeGrid::short_steps(std::size_t group, const std::vector<Cod
     counts.push_back(std::ssize(gaps) - before + 1);
   }
   std::vector<bool> marks(steps.size());
-  const std::int64_t pace = pace_of(std::move(gaps));
+  const std::int64_t pace = pace_of(gaps);
   if (pace == 0) return marks;
 
   // The times of the week that ever have a row, such as working days or opening hours. In less

@@ -81,6 +81,8 @@ void check_combination(const Sources& sources) {
   require(sources.neighbours >= 0 && sources.correlation >= 0 && sources.radius >= 0 &&
               sources.sigma >= 0 && std::isfinite(sources.sigma),
           "--neighbours, --correlation, --radius and --sigma must be positive");
+  require(sources.correlation_share > 0 && sources.correlation_share <= 1,
+          "--correlation-share must be above 0, and at most 1");
   require(!sources.cutoff || (*sources.cutoff >= 0 && *sources.cutoff <= 1),
           "--cutoff must be from 0 to 1");
 }

@@ -12,14 +12,6 @@ bool is_remark(std::string_view cell) {
   return !has_digit(cell.substr(0, 1)) && !looks_like_date(cell) && !looks_numeric(cell);
 }
 
-/// Empty unless the cell ends in a time of day with whole seconds.
-std::string_view without_seconds(std::string_view cell) {
-  const bool timed = cell.size() > 8 && cell.end()[-6] == ':' && cell.end()[-3] == ':' &&
-                     cell.end()[-2] < '6' &&
-                     std::isdigit(static_cast<unsigned char>(cell.back())) != 0;
-  return cell.substr(0, timed ? cell.size() - 2 : 0);
-}
-
 /// Parses a block of text before it is known what those above it hold. So it has codes of its own,
 /// and counts lines from the block's start.
 struct Parser {
@@ -34,6 +26,7 @@ struct Parser {
   std::vector<Codes> shared{schema.keys.size()};
   Columns used_keys{};
   Row footer{};
+  ToMinutes to_minutes{};
   std::future<void> parsed{};  ///< Last, since its end waits for the thread.
 
   void parse() {
@@ -53,12 +46,11 @@ struct Parser {
       if (cells.empty() && !is_row(cutter)) continue;
       if (cells.empty()) cells = cutter.cells;
       if (footer.line > 0) refuse_width(footer.line, 1);
-      const std::int64_t first = own.count;
       own.add_row(cutter.line);
-      own.count = first + static_cast<std::int64_t>(cells.size() / schema.width());
-      add_values(first, cells.data());
+      own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;
+      add_values(cells, cutter.line);
       for (const std::size_t key : used_keys)
-        add_key(first, cells.data(), schema.keys[key], own.keys[key]);
+        add_key(cells, cutter.line, schema.keys[key], own.keys[key]);
     }
     if (last) cutter.require_closed();
     stop = cutter.place;
@@ -87,52 +79,53 @@ struct Parser {
                       cells, schema.width(), way_to_skip(line));
   }
 
-  void add_values(std::int64_t row, const std::string_view* cells) {
-    std::size_t at = own.values.size();
+  /// These take whole rows, each on the line after the last.
+  void add_values(std::span<const std::string_view> cells, std::int64_t line) {
+    const std::size_t known = own.values.size();
     own.values.resize(own.count * schema.values.size(), schema.blank);
-    for (const std::size_t width = schema.width(); row < own.count; ++row, cells += width) {
-      for (const std::size_t column : schema.values) {
-        double& value = own.values[at++];
-        if (cells[column].empty() || numbers.parse_plain(cells[column], value)) continue;
-        const auto found = numbers.parse(cells[column], own.line(row), schema.header[column]);
-        value = found.value_or(std::nan(""));
-        if (const std::size_t place = (at - 1) % schema.values.size();
-            !found && !own.words.contains(place))
-          own.words[place] = {own.line(row),
-                              schema.table.text.composed(cells[column], own.line(row)),
-                              schema.names({column})[0]};
+    double* value = own.values.data() + known;
+    for (const std::size_t width = schema.width(); !cells.empty();
+         cells = cells.subspan(width), ++line) {
+      for (const std::size_t& column : schema.values) {
+        if (!cells[column].empty() && !numbers.parse_plain(cells[column], *value))
+          *value = parse_other(cells[column], line, &column - schema.values.data());
+        ++value;
       }
     }
   }
 
-  void add_key(std::int64_t row, const std::string_view* cells, const Columns& columns,
+  [[gnu::noinline]] double parse_other(std::string_view cell, std::int64_t line,
+                                       std::size_t place) {
+    const std::size_t column = schema.values[place];
+    const auto found = numbers.parse(cell, line, schema.header[column]);
+    if (!found && !own.words.contains(place))
+      own.words[place] = {line, schema.table.text.composed(cell, line), schema.names({column})[0]};
+    return found.value_or(std::nan(""));
+  }
+
+  void add_key(std::span<const std::string_view> cells, std::int64_t line, const Columns& columns,
                TextColumn& key) {
+    const std::size_t known = key.codes.size();
+    key.codes.resize(own.count);
+    const auto add_each = [&, width = schema.width()](const auto& text_of) {
+      const std::string_view* row = cells.data();
+      for (std::int32_t& code : std::span(key.codes).subspan(known))
+        code = key.add(text_of(std::exchange(row, row + width)), line++);
+    };
     const bool time = &columns == &schema[Role::time] || &columns == &schema[Role::end_time];
-    const bool to_minutes = time && schema.to_minutes;
+    const bool floors = time && schema.to_minutes;
+    if (columns.size() == 1 && !floors)
+      return add_each([column = columns[0]](const std::string_view* row) { return row[column]; });
     std::string joined;
-    std::string_view minute;
-    for (const std::size_t width = schema.width(); row < own.count; ++row, cells += width) {
-      std::string_view cell = cells[columns[0]];
-      if (to_minutes && columns.size() == 1) {
-        const std::string_view before = std::exchange(minute, without_seconds(cell));
-        if (!minute.empty() && minute == before) {
-          key.codes.push_back(key.codes.back());
-          continue;
-        }
+    add_each([&](const std::string_view* row) {
+      std::string_view cell = row[columns[0]];
+      for (const std::size_t column : std::span(columns).subspan(1)) {
+        if (cell.data() != joined.data()) joined = cell;
+        if (time || (!joined.empty() && !row[column].empty())) joined += time ? ' ' : '/';
+        cell = joined += row[column];
       }
-      if (columns.size() > 1 || to_minutes) {
-        joined = cell;
-        for (const std::size_t column : std::span(columns).subspan(1)) {
-          if (time || (!joined.empty() && !cells[column].empty())) joined += time ? ' ' : '/';
-          joined += cells[column];
-        }
-        if (to_minutes) drop_seconds(joined);
-        cell = joined;
-      }
-      const std::size_t known = key.lines.size();
-      key.codes.push_back(key.add(cell, 0));
-      if (key.lines.size() > known) key.lines.back() = own.line(row);
-    }
+      return floors ? to_minutes(cell) : cell;
+    });
   }
 
   /// Whether it parsed without an error.
@@ -151,7 +144,7 @@ struct Parser {
   }
 
   /// Appends all but the values, with their true lines and the codes of all blocks.
-  void share(Records& all, std::int64_t shift) {
+  void share(Records& all, std::int64_t shift, std::string& latest) {
     for (const auto& [row, line] : own.leaps) all.leaps.push_back({all.count + row, line + shift});
     for (const std::int64_t row : own.blanks) all.blanks.push_back(all.count + row);
     for (auto& [value, word] : own.words) word.line += shift;
@@ -162,16 +155,20 @@ struct Parser {
       const auto known = static_cast<std::int32_t>(shared[key].size());
       for (std::size_t i = known; i < column.lines.size(); ++i) {
         const std::int64_t line = column.lines[i] + shift;
-        shared[key].push_back(
-            all.keys[key].add(schema.table.text.composed(column.texts()[i], line), line));
+        const std::string text = schema.table.text.composed(column.texts()[i], line);
+        // A log's latest time is new, and a search among all would miss the cache. If it comes
+        // again it gets a second code, which does a time no harm.
+        const bool is_new = schema.to_minutes && &column == &own[Role::time] && text > latest;
+        if (is_new) latest = text;
+        if (is_new) all.keys[key].lines.push_back(line);
+        shared[key].push_back(is_new ? all.keys[key].push_back(text)
+                                     : all.keys[key].add(text, line));
       }
-      bool returns = known == 0;
-      for (std::int32_t& code : column.codes) {
-        returns |= code < known;
-        code = shared[key][code];
-      }
-      all.keys[key].codes.insert(all.keys[key].codes.end(), column.codes.begin(),
-                                 column.codes.end());
+      const auto is_known = [known](std::int32_t code) { return code < known; };
+      const bool returns = known == 0 || std::ranges::any_of(column.codes, is_known);
+      const std::int32_t* shared_code = shared[key].data();
+      for (std::int32_t& code : column.codes) code = shared_code[code];
+      append(all.keys[key].codes, column.codes);
       // A sorted log never comes back to a time, and a small table of them stays in the cache.
       if (!returns && schema.to_minutes) forget(key);
     }
@@ -182,6 +179,12 @@ struct Parser {
 };
 
 }  // namespace
+
+std::int32_t TextColumn::add_other(std::string_view text, std::int64_t line) {
+  if (++last >= std::ssize(lines) || texts()[last] != text) last = intern(text);
+  if (last == std::ssize(lines)) lines.push_back(line);
+  return last;
+}
 
 void Records::read(const Schema& schema, const std::function<void(std::span<double>)>& take) {
   Table& table = schema.table;
@@ -214,6 +217,7 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
 
   std::int64_t lines = first.lines_before;
   std::string inside_quotes;
+  std::string latest_time;
   for (std::size_t turn = 0; parsers[turn].parsed.valid(); turn = (turn + 1) % parsers.size()) {
     Parser& parser = parsers[turn];
     // The blocks above decide an error's line, the decimal mark and whether a quote is open.
@@ -229,16 +233,16 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
     const std::int64_t shift = lines - parser.start.lines_before;
     lines = parser.stop.lines_before + shift;
     if (lines > most_rows) table.fail(0, "the limit is 2 billion lines");
-    parser.share(*this, shift);
+    parser.share(*this, shift, latest_time);
     if (take) take(parser.own.values);
-    if (!take) values.insert(values.end(), parser.own.values.begin(), parser.own.values.end());
+    if (!take) append(values, parser.own.values);
     launch_next(parser);
   }
 }
 
 std::int64_t Records::line(std::int64_t row) const {
   const auto after = std::ranges::upper_bound(leaps, std::array{row, INT64_MAX});
-  return after == leaps.begin() ? 0 : after[-1][1] + row - after[-1][0];
+  return after == leaps.begin() ? 0 : after[-1][1] + (melted ? 0 : row - after[-1][0]);
 }
 
 std::int64_t Records::keep_rows(const std::function<bool(std::int64_t)>& holds) {
@@ -269,8 +273,17 @@ void Records::require_numbers(std::string_view way_out) const {
   if (words.empty()) return;
   const auto line_of = [](auto& entry) { return entry.second.line; };
   const Word& word = std::ranges::min_element(words, {}, line_of)->second;
-  fail_at(path, word.line, "{} in column {} is not a number. {}, or {}", shown(word.cell),
-          shown(word.column), way_out, way_to_skip(word.line));
+  const std::string_view cell = word.cell;
+  const std::size_t first = std::min(cell.find_first_of("+-.0123456789"), cell.size());
+  const std::size_t end = std::max(cell.find_last_of("0123456789") + 1, first);
+  const std::string_view mark = trimmed(first > 0 ? cell.substr(0, first) : cell.substr(end));
+  // Accounts put a loss in brackets.
+  const bool marked = looks_numeric(cell.substr(first, end - first)) && mark != "(";
+  fail_at(
+      path, word.line, "{} in column {} is not a number. {}{}, or {}", shown(cell),
+      shown(word.column),
+      marked ? fmt::format("To read the number alone, give --ignore-marks {}. ", shown(mark)) : "",
+      way_out, way_to_skip(word.line));
 }
 
 }  // namespace halograph

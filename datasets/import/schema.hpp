@@ -124,6 +124,7 @@ struct Records {
   std::vector<std::int64_t> blanks{};   ///< For each row of empty cells, the row below it.
   /// Rows and their lines, wherever a row is not on the line after the last.
   std::vector<std::array<std::int64_t, 2>> leaps{};
+  bool melted = false;  ///< Whether the rows are cells, so that each line has a leap and many rows.
 
   /// It guesses nothing: it throws for a row that does not fit the schema, except for remarks
   /// below the last row. If there is a `take`, that gets each block's values, and they are not

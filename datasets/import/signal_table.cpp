@@ -6,6 +6,8 @@ namespace {
 
 constexpr std::string_view cure_for_text =
     "Correct it, give it as --missing-value, leave the column out with --ignore-columns";
+const ColumnNames total_names = {"total",  "totals", "grandtotal", "subtotal", "sum",
+                                 "gesamt", "summe",  "insgesamt",  "totaal",   "totale"};
 
 /// Such as "12 km/h", "$5" or "(3)": a reading that is badly written, and no remark.
 bool starts_like_number(std::string_view cell) {
@@ -43,46 +45,81 @@ void leave_out_text_columns(Schema& schema, SignalRows& rows) {
   name_features(rows, schema.has_header, draft);
 }
 
-/// Makes each cell a row, whose time is its column's, after its line's if that has one.
-void melt(const Schema& schema, const TimeHints& hints, SignalRows& rows) {
-  rows.require_numbers(cure_for_text);
-  if (rows.count * rows.width > most_rows)
-    schema.fail("with times across, the limit is 2 billion cells");
-  // Such as `Source: Bureau` below the table.
+/// With times across, a row may be a total, or a remark such as `Source: Bureau`.
+void keep_only_nodes(SignalRows& rows, Draft& draft) {
+  Texts totals;
   const auto is_node = [&](std::int64_t row) {
+    const std::string& id = rows[Role::node].text(row);
     const std::span own(&rows.values[row * rows.width], rows.width);
-    return !rows[Role::node] || rows[Role::node].text(row).find(": ") == std::string::npos ||
-           !std::ranges::all_of(own, [](double value) { return std::isnan(value); });
+    const bool total = rows[Role::node].lines.size() > 1 && is_one_of(look_of(id), total_names);
+    if (total) totals.push_back(id);
+    return !total && (id.find(": ") == std::string::npos ||
+                      !std::ranges::all_of(own, [](double value) { return std::isnan(value); }));
   };
-  schema.table.input.draft.note_count(rows.keep_rows(is_node),
-                                      "Left out {} remark(s) without readings.");
-  if (rows.count == 0) schema.fail("there are no rows below the header");
-  rows.node_ids = rows[Role::node] ? rows[Role::node].texts() : Texts{"value"};
+  const std::int64_t left_out = rows.keep_rows(is_node);
+  draft.note_count(left_out - std::ssize(totals), "Left out {} remark(s) without readings.");
+  if (!totals.empty()) draft.note("Left out the total(s) {}.", shown(OrderedIds(totals).ids));
+}
+
+/// The time of each cell in a row, for each distinct time of the rows: its column's, after that.
+TextColumn times_of_cells(const Schema& schema, const std::string& pattern, SignalRows& rows) {
   // Half hours that are labelled by their end close the day with its next midnight.
   if (std::string& last = rows.columns.back();
       rows.width > 1 && (last == "0:00" || last == "00:00") && rows.columns[0] < rows.columns[1])
     last = "24:00";
-  const TextColumn starts = std::exchange(rows[Role::time], {.names = rows[Role::time].names});
-  TextColumn& times = rows[Role::time];
+  const TextColumn& starts = rows[Role::time];
+  TextColumn times{.names = starts.names};
   times.names.emplace_back("period");
-  const std::string& pattern = hints.layout.time_pattern;
-  Codes codes;
-  for (std::size_t start = 0; start < std::max<std::size_t>(starts.lines.size(), 1); ++start) {
-    for (const std::string& name : rows.columns) {
-      const std::string own(pattern.empty() || parse_time(time_in(name), pattern) ? time_in(name)
-                                                                                  : name);
-      codes.push_back(starts ? times.add(starts.texts()[start] + " " + own, starts.lines[start])
-                             : times.add(own, schema.header.line));
+  const auto start_of = [&](std::size_t code) { return starts ? starts.texts()[code] + " " : ""; };
+  if (pattern.empty() || !parse_time(start_of(0) + rows.columns[0], pattern)) {
+    for (std::string& name : rows.columns) name = std::string(time_in(name));
+  }
+  for (std::size_t code = 0; code < std::max<std::size_t>(starts.lines.size(), 1); ++code) {
+    for (const std::string& name : rows.columns)
+      times.codes.push_back(
+          times.add(start_of(code) + name, starts ? starts.lines[code] : schema.header.line));
+  }
+  return times;
+}
+
+/// Makes each cell a row, except for those that only fill up a short month.
+void melt(const Schema& schema, TimeHints hints, SignalRows& rows) {
+  rows.require_numbers(cure_for_text);
+  if (rows.count * rows.width > most_rows)
+    schema.fail("with times across, the limit is 2 billion cells");
+  if (rows[Role::node]) keep_only_nodes(rows, schema.table.input.draft);
+  if (rows.count == 0) schema.fail("there are no rows below the header");
+  rows.node_ids = rows[Role::node] ? rows[Role::node].texts() : Texts{"value"};
+  const TextColumn times = times_of_cells(schema, hints.layout.time_pattern, rows);
+  hints.padded = schema.has(Role::time);
+  rows.times = read_times(rows.path, times, hints);
+  const Records lines = rows;
+  rows.leaps.clear();
+  rows.values.clear();
+  for (TextColumn& key : rows.keys) key.codes.clear();
+  for (std::int64_t row = 0; row < lines.count; ++row) {
+    rows.leaps.push_back({std::ssize(rows.values), lines.line(row)});
+    for (std::int64_t column = 0; column < rows.width; ++column) {
+      const std::int32_t time = times.codes[lines[Role::time][row] * rows.width + column];
+      const double value = lines.values[row * rows.width + column];
+      if (!std::ranges::binary_search(rows.times->unreal, time)) {
+        rows.values.push_back(value);
+        rows[Role::time].codes.push_back(time);
+      } else if (!std::isnan(value)) {
+        schema.table.fail(
+            lines.line(row),
+            "{0} is no time of the form {1}, but reads {2}: give --missing-value {2}, or "
+            "the right --time-format",
+            shown(times.texts()[time]), shown(rows.times->format), value);
+      }
+    }
+    for (const Role role : {Role::node, Role::sequence}) {
+      if (lines[role]) rows[role].codes.resize(rows.values.size(), lines[role][row]);
     }
   }
-  for (std::int64_t row = 0; row < rows.count; ++row)
-    std::copy_n(&codes[starts[row] * rows.width], rows.width, std::back_inserter(times.codes));
-  for (const Role role : {Role::node, Role::sequence}) {
-    for (const std::int32_t code : std::exchange(rows[role].codes, {}))
-      rows[role].codes.insert(rows[role].codes.end(), rows.width, code);
-  }
-  rows.rows_a_line = std::exchange(rows.width, 1);
-  rows.count *= rows.rows_a_line;
+  rows.melted = true;
+  rows.width = 1;
+  rows.count = std::ssize(rows.values);
   rows.columns.clear();
 }
 
@@ -149,7 +186,7 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   rows.node_ids = rows[Role::node].texts();
   if (across) melt(schema, hints, rows);
   // A row that holds no readings, such as one of units or totals, shows it first in its time.
-  if (rows[Role::time]) rows.times = read_times(rows.path, rows[Role::time], hints);
+  if (!across && rows[Role::time]) rows.times = read_times(rows.path, rows[Role::time], hints);
   if (!rows.times) number_rows(schema, rows);
   if (!across) leave_out_text_columns(schema, rows);
   schema.describe(across         ? "times"

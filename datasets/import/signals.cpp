@@ -143,8 +143,7 @@ void SignalRows::add(std::span<double> more, const TableLayout& layout, bool as_
     if (count_in(values)) convert(values, floats);
   }
   if (!floats.empty() && !count_in(more)) convert(floats, values);
-  if (floats.empty()) values.insert(values.end(), more.begin(), more.end());
-  if (!floats.empty()) floats.insert(floats.end(), more.begin(), more.end());
+  floats.empty() ? append(values, more) : append(floats, more);
 }
 
 bool SignalRows::has_any(std::size_t column) const {
@@ -164,7 +163,7 @@ void SignalRows::keep_columns(const Columns& kept) {
 
 std::string SignalRows::place(std::int64_t row) const {
   return leaps.empty() ? fmt::format("in row {} (counted from 0)", row)
-                       : fmt::format("on line {}", line(row / rows_a_line));
+                       : fmt::format("on line {}", line(row));
 }
 
 Columns select_columns(const Draft& draft, const Texts& names) {

@@ -19,7 +19,6 @@ struct SignalRows : Records {
   /// A large wide table has these in place of `values`, unless a series needs more digits.
   std::vector<float> floats{};
   std::optional<RoundingTally> tally{};  ///< Of such a table.
-  std::int64_t rows_a_line = 1;          ///< With times across, each of a line's cells is a row.
 
   [[nodiscard]] double value(std::int64_t row, std::int64_t column) const {
     return floats.empty() ? values[row * width + column] : floats[row * width + column];

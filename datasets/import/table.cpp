@@ -39,12 +39,11 @@ bool is_comment(std::string_view line) {
 
 /// A bit for each of the 64 bytes from `at` on that is the separator or a line feed. Searching for
 /// one cell's end after another would make each search wait for the last.
-std::uint64_t cell_ends(std::string_view text, std::size_t at, char separator) {
+std::uint64_t cell_ends(const char* at, char separator) {
   static_assert(std::endian::native == std::endian::little);
-  std::array<char, 64> bytes{};
-  if (at + 64 <= text.size()) std::copy_n(&text[at], 64, bytes.begin());
-  if (at + 64 > text.size()) text.copy(bytes.data(), 64, at);
-  for (char& byte : bytes) byte = static_cast<char>((byte == separator) | (byte == '\n'));
+  std::array<char, 64> bytes;
+  for (std::size_t i = 0; i < bytes.size(); ++i)
+    bytes[i] = static_cast<char>((at[i] == separator) | (at[i] == '\n'));
   std::uint64_t bits = 0;
   // The product gathers the lowest bits of eight bytes in the highest byte.
   for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8>>(bytes))
@@ -65,35 +64,46 @@ std::optional<std::string_view> plain_text(std::string_view cell) {
 }  // namespace
 
 std::span<const std::string_view> Cutter::next_plain(std::size_t width) {
-  plain.resize(1000 + width);
+  constexpr std::size_t batch = 1000;
+  plain.resize(batch + width + 1);
   std::string_view* row = plain.data();
   std::string_view* next = row;
-  const std::string_view all = text;
-  const char* start = all.data() + place.offset;
-  line = place.lines_before + 1;
-  const auto cut = [&](const char* end) {
+  const char* start = text.data() + place.offset;
+  const char* row_start = start;
+  const char* const stop = text.data() + text.size();
+  const auto cut = [&, spaces = separator == ' ', full = row + batch](const char* end) {
     std::string_view cell(std::exchange(start, end + 1), end);
     // No space, quote or mark of a comment sorts after the apostrophe.
     const auto bare = [](signed char letter) { return letter > '\''; };
-    if (cell.empty() || !bare(cell.front()) || !bare(cell.back())) {
-      const auto inner = plain_text(cell);
+    if (!cell.empty() && bare(cell.front()) && bare(cell.back())) [[likely]] {
+      *next++ = cell;
+    } else {
+      const auto inner = cell.empty() ? cell : plain_text(cell);
       if (!inner) return false;
-      cell = *inner;
+      if (!inner->empty() || (!spaces && next < row + width)) *next++ = *inner;
+      // A row of one cell may be a comment or a remark.
+      if (*end == '\n' &&
+          (next == row || std::all_of(row + 1, next, std::mem_fn(&std::string_view::empty))))
+        return false;
     }
-    if (!cell.empty() || (separator != ' ' && next < row + width)) *next++ = cell;
-    if (*end != '\n' || next != row + width) return *end != '\n' && next <= row + width;
-    // A row of one cell may be a comment or a remark.
-    if (cell.empty() && std::all_of(row + 1, next, std::mem_fn(&std::string_view::empty)))
-      return false;
-    place = {static_cast<std::size_t>(start - all.data()), place.lines_before + 1};
+    if (*end != '\n') return next <= row + width;
+    if (next != row + width) return false;
+    row_start = start;
     row = next;
-    return row - plain.data() < 1000;
+    return row < full;
   };
+  std::array<char, 64> tail{};
   bool goes_on = width > 1;
-  for (std::size_t at = place.offset; goes_on && at < all.size(); at += 64) {
-    for (std::uint64_t ends = cell_ends(all, at, separator); goes_on && ends != 0; ends &= ends - 1)
-      goes_on = cut(&all[at + std::countr_zero(ends)]);
+  for (const char* at = start; goes_on && at < stop;
+       at += std::min<std::ptrdiff_t>(64, stop - at)) {
+    if (stop - at < 64) std::copy(at, stop, tail.begin());
+    for (std::uint64_t ends = cell_ends(stop - at < 64 ? tail.data() : at, separator);
+         goes_on && ends != 0; ends &= ends - 1)
+      goes_on = cut(at + std::countr_zero(ends));
   }
+  line = place.lines_before + 1;
+  place = {static_cast<std::size_t>(row_start - text.data()),
+           place.lines_before + (row - plain.data()) / static_cast<std::int64_t>(width)};
   return {plain.data(), row};
 }
 

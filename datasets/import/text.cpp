@@ -38,13 +38,9 @@ void Text::refuse_encoding(std::int64_t line) const {
 std::string Text::composed(std::string_view cell, std::int64_t line) const {
   if (std::ranges::all_of(cell, [](signed char byte) { return byte > 0; }))
     return std::string(cell);
-  utf8proc_uint8_t* bytes = nullptr;
-  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(cell.data()),
-                                 std::ssize(cell), &bytes, UTF8PROC_COMPOSE);
-  const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
-  if (size == UTF8PROC_ERROR_NOMEM) throw std::bad_alloc();
-  if (size < 0 || cell.find('\0') != std::string_view::npos) refuse_encoding(line);
-  return {bytes, bytes + size};
+  std::optional<std::string> text = mapped_text(cell, UTF8PROC_COMPOSE);
+  if (!text || cell.find('\0') != std::string_view::npos) refuse_encoding(line);
+  return std::move(*text);
 }
 
 void Text::read_into(std::string& block) {

@@ -9,6 +9,8 @@ namespace halograph {
 namespace {
 
 constexpr std::int64_t hour = microseconds_a_day / 24;
+/// Of five minutes, in a day on which the clocks go back.
+constexpr std::int64_t most_periods = 300;
 /// From 1973 on as seconds. No series has that many steps.
 constexpr double least_unix_time = 1e8;
 /// The years 1954 to 2119, as spreadsheets count days.
@@ -78,6 +80,20 @@ std::vector<Moment> parse_while_possible(const Texts& cells, const auto& parser)
   return moments;
 }
 
+/// Applies `--hour-ending`. Periods are counted from their start already.
+void move_to_starts(Times& times, const TimeHints& hints) {
+  if (!hints.layout.hour_ending || times.clock == Clock::index || times.period > 0) return;
+  std::int64_t length = microseconds_a_day;
+  for (const std::int64_t time : times.values) length = std::gcd(length, time - times.values[0]);
+  // A table of days beside the hours.
+  if (length == microseconds_a_day && times.values.size() > 1) return;
+  length = std::gcd(length, hour);
+  for (std::int64_t& time : times.values) time -= length;
+  for (std::int64_t& time : times.written) time -= length;
+  times.format += fmt::format(", each moved back to the start of its {}",
+                              Cadence{.clock = Clock::local, .step = length}.describe());
+}
+
 struct TimeReader {
   const std::filesystem::path& path;
   const TextColumn& column;
@@ -92,28 +108,24 @@ struct TimeReader {
     // The first may be a unit.
     const std::string& sample = cells[cells.size() > 2 ? 1 : 0];
     const std::string& pattern = hints.layout.time_pattern;
-    // Other tables need not write their times as the signals did.
-    if (!pattern.empty() && (!hints.expected || parse_time(sample, pattern))) return by(pattern);
-    require_true_months();
-    if (column.names.size() < 2) return looks_numeric(sample) ? numbers() : dates(cells);
-    const std::string day = sample.substr(0, sample.rfind(' '));
-    const bool dated = !std::ranges::all_of(column.names, part_named) &&
-                       (DateParser{DateOrder::day_first}(day) || looks_like_date(day));
-    // A date, an hour and a quarter of it would pass for a date, an hour and a minute.
-    if (column.names.size() == 3 && part_named(column.names[2]) == 0 &&
-        !part_named(column.names[0]) && all_digits(sample.substr(day.size() + 1)))
-      refuse(0,
-             "ends in {}, which is no known part of a time: give --time-format, or leave that out "
-             "and give --combine",
-             shown(column.names[2]));
+    const std::string start = sample.substr(0, sample.rfind(' '));
     // A day on which the clocks go back may count its hours on to 25.
-    const bool counted = part_named(column.names[1]) != 'H' ||
-                         std::ranges::adjacent_find(cells, [](auto& a, auto& b) {
-                           return a.ends_with(" 24") && b.ends_with(" 25");
-                         }) != cells.end();
-    if (column.names.size() == 2 && dated && counted && whole_number(sample.substr(day.size() + 1)))
-      return periods();
-    return dated || looks_like_date(sample) ? dates(cells) : by(pattern_of_parts());
+    const auto runs_on = [](auto& a, auto& b) { return a.ends_with(" 24") && b.ends_with(" 25"); };
+    const char last = part_named(column.names.back());
+    const bool counted =
+        column.names.size() > 1 && start != sample &&
+        whole_number(sample.substr(start.size() + 1)).value_or(INT64_MAX) <= most_periods &&
+        (last == 0 || (last == 'H' && std::ranges::adjacent_find(cells, runs_on) != cells.end()));
+    // Other tables need not write their times as the signals did.
+    if (!pattern.empty() && parse_time(sample, pattern)) return by(pattern);
+    if (!pattern.empty() && !hints.expected)
+      return counted && parse_time(start, pattern) ? periods() : by(pattern);
+    if (counted) return periods();
+    require_true_months();
+    if (column.names.size() < 2) return looks_numeric(sample) ? numbers() : dates();
+    return looks_like_date(sample) || !std::ranges::all_of(column.names, part_named)
+               ? dates()
+               : by(pattern_of_parts());
   }
 
   template <class... Args>
@@ -150,7 +162,8 @@ struct TimeReader {
     const bool offsets = moments[0].offset.has_value();
     Times times{path, offsets ? Clock::utc : Clock::local, {}, lines, std::move(format)};
     if (offsets && !times.format.ends_with('z')) times.format += "%z";
-    for (const auto& [time, offset, ordered] : moments) {
+    for (const auto& [time, offset, ordered, real] : moments) {
+      if (!real) times.unreal.push_back(static_cast<std::int32_t>(times.values.size()));
       if (offset.has_value() != offsets)
         refuse(times.values.size(), "and {} on line {} differ in whether they have a UTC offset",
                shown(cells[0]), lines[0]);
@@ -161,19 +174,22 @@ struct TimeReader {
   }
 
   [[nodiscard]] Times by(const std::string& pattern) const {
-    const std::vector<Moment> moments = parse_while_possible(
-        cells, [&](const std::string& cell) { return parse_time(cell, pattern); });
+    std::optional<Moment> padding = hints.padded ? parse_time(cells[0], pattern) : std::nullopt;
+    if (padding) padding->real = false;
+    const std::vector<Moment> moments = parse_while_possible(cells, [&](const std::string& cell) {
+      const auto moment = parse_time(cell, pattern);
+      return moment ? moment : padding;
+    });
     if (moments.size() == cells.size()) return times_of(moments, pattern);
-    refuse(moments.size(), "is no time of the form {}. Give the right --time-format, or {}",
-           shown(pattern), way_to_skip(lines[moments.size()]));
+    const bool weeks = pattern.find_first_of("VUW") != std::string::npos;
+    refuse(moments.size(), "is no time of the form {}. Give the right --time-format{}, or {}",
+           shown(pattern), weeks ? ", which for the CDC's weeks is '%G %U'" : "",
+           way_to_skip(lines[moments.size()]));
   }
 
   [[nodiscard]] std::string pattern_of_parts() const {
     Texts parts;
-    for (const std::string& name : column.names) {
-      if (part_named(name) == 0) refuse_form(0);
-      parts.push_back({'%', part_named(name)});
-    }
+    for (const std::string& name : column.names) parts.push_back({'%', part_named(name)});
     if (std::ranges::count(parts, "%Y") == 0) refuse_form(0);
     if (cells.back().find_first_not_of("0123456789. ") != std::string::npos &&
         cells[0].find_first_not_of("0123456789. ") != std::string::npos)
@@ -183,48 +199,74 @@ struct TimeReader {
     return fmt::format("{}{}", fmt::join(parts, fmt::format("{} ", fraction)), fraction);
   }
 
-  /// Dates with a period of the day, counted from 1 or 0. The highest shows how long they are.
+  /// The last column counts the parts of the month, day or hour that the others give, from 1 or 0.
+  /// The highest count shows how long they are.
   [[nodiscard]] Times periods() const {
-    Texts days;
+    TextColumn wholes{.names = {column.names.begin(), column.names.end() - 1}};
     std::vector<std::int64_t> counts;
     for (const std::string& cell : cells) {
-      days.push_back(cell.substr(0, cell.rfind(' ')));
+      wholes.codes.push_back(wholes.add(cell.substr(0, cell.rfind(' ')), lines[counts.size()]));
       counts.push_back(whole_number(cell.substr(cell.rfind(' ') + 1)).value_or(-1));
-      if (counts.back() < 0 || counts.back() > 300) refuse_form(counts.size() - 1);
+      if (counts.back() < 0 || counts.back() > most_periods) refuse_form(counts.size() - 1);
     }
     const std::int64_t first = std::min<std::int64_t>(std::ranges::min(counts), 1);
     const std::int64_t most = std::ranges::max(counts);
-    if (most > 25 && std::ranges::count(counts, most - 1) == 0)
-      refuse_form(std::ranges::find(counts, most) - counts.begin());
-    const std::int64_t length = hour / (most <= 25 ? 1 : most <= 50 ? 2 : most <= 100 ? 4 : 12);
-    Times times = dates(days);
-    if (times.format.find("%d") == std::string::npos ||
-        times.format.find("%M") != std::string::npos)
-      refuse_form(0);
-    times.format += fmt::format(" and a period of {}, counted from {}",
-                                Cadence{.clock = Clock::local, .step = length}.describe(), first);
-    // Periods run on evenly through a change of the clocks.
-    if (!hints.layout.time_zone.empty() && times.clock == Clock::local) {
+    const TimeHints exact{hints.layout, hints.expected};
+    const TimeReader reader{path, wholes, exact};
+    // Before a period, 20240131 is a date and no other kind of number.
+    Times times =
+        DateParser{DateOrder::day_first}(wholes.texts()[0]) && all_digits(wholes.texts()[0])
+            ? reader.dates()
+            : reader.read();
+    const auto has = [&](std::string_view letters) {
+      const auto is_one = [&](char a, char b) {
+        return a == '%' && letters.find(b) < letters.size();
+      };
+      return std::ranges::adjacent_find(times.format, is_one) != times.format.end();
+    };
+    const bool hours = times.period == hour || has("HIRT");
+    const bool days = !hours && times.period == 0 && has("dejFD");
+    if (!hours && !has("dej") && has("mbB") && most >= 28) return by(times.format + " %d");
+    const std::int64_t parts = hours ? most + 1 - first : 0;
+    const auto off_the_hour = [](std::int64_t time) { return time % hour != 0; };
+    if (((hours || most > 25) && std::ranges::count(counts, most - 1) == 0) ||
+        (!days && (parts < 2 || 60 % parts != 0 || wholes.lines.size() < 2 ||
+                   std::ranges::any_of(times.values, off_the_hour))))
+      refuse(std::ranges::find(counts, most) - counts.begin(),
+             "ends in {}, which counts no known parts of a month, a day or an hour: give the "
+             "form of all parts as --time-format, or leave that one out and give --combine",
+             shown(column.names.back()));
+    if (hours) move_to_starts(times, hints);
+    times.period = hour / (hours ? parts : most <= 25 ? 1 : most <= 50 ? 2 : most <= 100 ? 4 : 12);
+    times.format +=
+        fmt::format(" and a period of {}, counted from {}",
+                    Cadence{.clock = Clock::local, .step = times.period}.describe(), first);
+    // A day's periods run on evenly through a change of the clocks.
+    if (days && !hints.layout.time_zone.empty() && times.clock == Clock::local) {
       const cctz::time_zone zone = load_zone(hints.layout.time_zone);
       for (std::int64_t& time : times.values)
         time = cctz::convert(day_of(time), zone).time_since_epoch().count() * microseconds_a_second;
       times.clock = Clock::utc;
     }
-    for (std::size_t i = 0; i < counts.size(); ++i) times.values[i] += (counts[i] - first) * length;
+    times.lines = lines;
+    for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {
+      if (!own->empty()) *own = picked(*own, wholes.codes);
+      for (std::size_t i = 0; i < own->size(); ++i) (*own)[i] += (counts[i] - first) * times.period;
+    }
     return times;
   }
 
-  [[nodiscard]] Times dates(const Texts& texts) const {
+  [[nodiscard]] Times dates() const {
     DateOrder order = hints.layout.date_order;
     const bool given = order != DateOrder::automatic;
-    std::vector<Moment> moments = parse_while_possible(texts, DateParser{order, given});
+    std::vector<Moment> moments = parse_while_possible(cells, DateParser{order, given});
     if (!given &&
-        (moments.size() < texts.size() || std::ranges::any_of(moments, &Moment::ordered))) {
+        (moments.size() < cells.size() || std::ranges::any_of(moments, &Moment::ordered))) {
       std::vector<Moment> other =
-          parse_while_possible(texts, DateParser{DateOrder::month_first_except_dots, false});
+          parse_while_possible(cells, DateParser{DateOrder::month_first_except_dots, false});
       const auto [differs, in_other] =
           std::ranges::mismatch(moments, other, {}, &Moment::time, &Moment::time);
-      if (other.size() == texts.size() && moments.size() == texts.size() &&
+      if (other.size() == cells.size() && moments.size() == cells.size() &&
           differs != moments.end())
         refuse(differs - moments.begin(),
                "can be read day first or month first: give --date-order day-first or --date-order "
@@ -233,8 +275,8 @@ struct TimeReader {
       if (other.size() < moments.size()) order = DateOrder::day_first;
       if (other.size() > moments.size()) moments = std::move(other);
     }
-    if (const std::size_t at = moments.size(); at < texts.size()) {
-      if (!looks_like_date(texts[at])) refuse_form(at);
+    if (const std::size_t at = moments.size(); at < cells.size()) {
+      if (!looks_like_date(cells[at])) refuse_form(at);
       if (order == DateOrder::automatic) {
         refuse(at,
                "has a year of two digits, or the month first: give --date-order day-first or "
@@ -246,7 +288,7 @@ struct TimeReader {
              order == DateOrder::day_first ? "day" : "month");
     }
     DateParser first{order, given};
-    first(texts[0]);
+    first(cells[0]);
     Times times = times_of(
         moments,
         std::string(trimmed(fmt::format("{} {}", first.day_pattern, first.clock_pattern))));
@@ -356,19 +398,7 @@ Times read_times(const std::filesystem::path& path, const TextColumn& column,
                  const TimeHints& hints) {
   if (column.lines.empty()) return {path};
   Times times = TimeReader{path, column, hints}.read();
-  // Periods are counted from the start of their day already.
-  if (!hints.layout.hour_ending || times.clock == Clock::index ||
-      times.format.find("period") != std::string::npos)
-    return times;
-  std::int64_t length = microseconds_a_day;
-  for (const std::int64_t time : times.values) length = std::gcd(length, time - times.values[0]);
-  // A table of days beside the hours.
-  if (length == microseconds_a_day && times.values.size() > 1) return times;
-  length = std::gcd(length, hour);
-  for (std::int64_t& time : times.values) time -= length;
-  for (std::int64_t& time : times.written) time -= length;
-  times.format += fmt::format(", each moved back to the start of its {}",
-                              Cadence{.clock = Clock::local, .step = length}.describe());
+  move_to_starts(times, hints);
   return times;
 }
 

@@ -11,6 +11,7 @@ struct Moment {
   std::int64_t time = 0;                 ///< In UTC if it has an offset.
   std::optional<std::int32_t> offset{};  ///< How many minutes its clock is ahead of UTC.
   bool ordered = false;  ///< Whether its form depends on the order of day and month.
+  bool real = true;      ///< If not, it only stands in for a cell such as 30 February.
 };
 
 /// Reads a whole cell by a pattern of strftime's. Throws if the pattern is none.
@@ -34,8 +35,16 @@ bool looks_like_date(std::string_view cell);
 bool looks_like_time_of_day(std::string_view cell);
 /// 202401, 2024031 (a day of the year), or 20240131 with or without hours, minutes and seconds.
 std::optional<Moment> compact_date(std::string_view cell);
-/// Sets the seconds of a clock time or a Unix time to 0, so that a long log has few distinct times.
-void drop_seconds(std::string& cell);
+/// Sets the seconds of clock times and Unix times to 0, so that a long log has few distinct times.
+/// Its text is written once for a run of times in one minute.
+class ToMinutes {
+ public:
+  std::string_view operator()(std::string_view cell);
+
+ private:
+  std::string text_;
+  std::int64_t unix_minute_ = 0;
+};
 bool run_one_way(const std::vector<std::int64_t>& values);
 
 /// `--step`, such as `5min`, `1d`, `3mo` or a bare number of steps. A duration has the local clock.
@@ -50,7 +59,7 @@ struct TextColumn : Interner {
   Texts names{};                      ///< None if the table has no such column.
   std::vector<std::int64_t> lines{};  ///< Where each text first appears. 0 in a file without lines.
   Codes codes{};
-  std::int32_t last = 0;
+  std::int32_t last = 0;  ///< Sorted rows repeat a text, or go through all in the same order again.
 
   explicit operator bool() const { return !names.empty(); }
   /// 0 if there is no such column.
@@ -58,14 +67,11 @@ struct TextColumn : Interner {
   [[nodiscard]] const std::string& text(std::size_t row) const { return texts()[codes[row]]; }
   /// Returns the text's code.
   std::int32_t add(std::string_view text, std::int64_t line) {
-    // Sorted rows repeat a text, or go through all in the same order again.
-    for (int tries = text.size() > short_text ? 2 : 0; tries > 0; --tries, ++last) {
-      if (last < std::ssize(lines) && texts()[last] == text) return last;
-    }
-    last = intern(text);
-    if (last == std::ssize(lines)) lines.push_back(line);
-    return last;
+    if (text.size() > short_text && last < std::ssize(lines) && texts()[last] == text) return last;
+    const std::int32_t code = text.size() > short_text ? -1 : find(text);
+    return code >= 0 ? code : add_other(text, line);
   }
+  std::int32_t add_other(std::string_view text, std::int64_t line);
 };
 
 /// The distinct times of a column.
@@ -81,6 +87,8 @@ struct Times {
   std::vector<std::int64_t> instants{};
   /// Of times with a UTC offset: what their clocks showed.
   std::vector<std::int64_t> written{};
+  std::int64_t period = 0;  ///< How long each lasts, if they count the parts of a day or an hour.
+  Codes unreal{};           ///< Ascending: those that the calendar lacks, if the hints allow any.
 };
 
 /// What is known of a column of times, besides its cells.
@@ -88,6 +96,7 @@ struct TimeHints {
   const TableLayout& layout;
   std::optional<Cadence> expected{};  ///< That of the data which these times go with.
   std::optional<Cadence> step = parse_step(layout.step);  ///< What they will be floored to.
+  bool padded = false;  ///< Whether a short month has as many times as a long one.
 
   /// If the step is a duration, no number is a step number.
   [[nodiscard]] bool durations() const { return step && step->clock != Clock::index; }

@@ -130,6 +130,7 @@ void TableLayout::respell(const TableLayout& other) {
     time_pattern = other.time_pattern;
   }
   if (!other.skipped_lines.empty()) skipped_lines = other.skipped_lines;
+  if (!other.ignored_marks.empty()) ignored_marks = other.ignored_marks;
   hour_ending = hour_ending || other.hour_ending;
   if (!other.time_zone.empty()) time_zone = other.time_zone;
   if (!other.encoding.empty()) encoding = other.encoding;

@@ -93,6 +93,26 @@ void require_signals(const Dataset& dataset) {
   throw Error("the dataset is a graph alone: prepare it with --signals to use it with a model");
 }
 
+void require_graph_before(const Dataset& dataset, Part part) {
+  std::int64_t before = 0;
+  std::int64_t all = 0;
+  for (std::size_t sequence = 0; sequence < dataset.sequences.size(); ++sequence) {
+    for (const Part earlier : {Part::train, Part::validation})
+      before += earlier < part ? steps_in(dataset, sequence, earlier).size() : 0;
+    all += dataset.sequences[sequence].steps();
+  }
+  if (before >= std::min(dataset.correlated_steps, all)) return;
+  const Split& split = dataset.split;
+  const double share = split.times ? std::floor(1e4 * before / static_cast<double>(all)) / 1e4
+                                   : split.train + (part == Part::test ? split.validation : 0);
+  throw Error(fmt::format(
+      "the graph was made from the readings of the first {} steps, but the {} part starts after "
+      "{}, so its scores would be too good: prepare the data again with {}",
+      dataset.correlated_steps, name_of(part), before,
+      share > 0 ? fmt::format("--correlation-share {:.9g}", share)
+                : "the earlier readings too, or with another kind of graph"));
+}
+
 void require_windows(const Dataset& dataset, Part part, WindowSize size) {
   if (!windows_in(dataset, part, size).empty()) return;
   if (dataset.independent) {

@@ -34,7 +34,9 @@ void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
   if (file.has("edge_types")) dataset.edge_types = file.read_strings("edge_types");
   if (file.has("edge_features")) dataset.edge_features = file.read_strings("edge_features");
   if (file.has("time/zone")) dataset.cadence.zone = file.text("time/zone/name");
+  if (file.has("correlation")) dataset.correlated_steps = file.number("correlation/steps");
   TableLayout& layout = dataset.layout;
+  if (file.has("table/marks")) layout.ignored_marks = file.read_strings("table/marks");
   if (file.has("table/schema")) {
     dataset.schemas = file.read_strings("table/schema/lines");
     layout.time_pattern = file.text("table/schema/time_pattern");
@@ -68,6 +70,7 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   if (!dataset.cadence.zone.empty()) file.set("time/zone/name", dataset.cadence.zone);
   if (!dataset.edge_types.empty()) file.write_strings("edge_types", dataset.edge_types);
   if (!dataset.edge_features.empty()) file.write_strings("edge_features", dataset.edge_features);
+  if (dataset.correlated_steps > 0) file.set("correlation/steps", dataset.correlated_steps);
 
   const TableLayout& layout = dataset.layout;
   file.set("table/time_column", layout.time_column);
@@ -92,6 +95,7 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   file.set("table/schema/hour_ending", layout.hour_ending ? 1 : 0);
   file.write("table/schema/skipped_lines", layout.skipped_lines);
   file.write_strings("table/schema/node_ids", layout.node_ids);
+  if (!layout.ignored_marks.empty()) file.write_strings("table/marks", layout.ignored_marks);
 }
 
 Dataset read_description(const Hdf5File& file) {

@@ -69,6 +69,7 @@ Backtest backtest(const Dataset& dataset, const BacktestOptions& options) {
   dataset.validate();
   if (dataset.independent)
     throw Error("a backtest moves along one series, but the data has independent sequences");
+  require_graph_before(dataset, Part::validation);
   TrainOptions training = options.training;
   if (!training.output.empty()) throw OptionError("output", "must be empty in a backtest");
   const WindowSize size =

@@ -119,6 +119,7 @@ Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const Job
   const TakePrediction take = exporting.taker(model, data);
   require_windows(data, Part::test, model.settings.size);
   require_unseen_times(model, data);
+  require_graph_before(data, Part::test);
   return run_trained(model, data, Purpose::evaluation, options,
                      [&](const Windows& windows, const Predictor& predictor) {
                        require_unseen_readings(model, data, windows);

@@ -224,6 +224,7 @@ class Run {
 Training train(const Dataset& given, const TrainOptions& asked) {
   given.validate();
   require_signals(given);
+  require_graph_before(given, Part::validation);
   Run run(asked);
   if (!asked.refit) return run.fit(given);
 

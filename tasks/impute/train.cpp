@@ -157,6 +157,7 @@ JobPlan plan_imputer(const Imputer& model, const Dataset& dataset, std::int64_t 
 ImputerTraining train_imputer(const Dataset& dataset, const ImputerOptions& options) {
   dataset.validate();
   require_signals(dataset);
+  require_graph_before(dataset, Part::validation);
   std::int64_t cells = 0;
   for (std::size_t i = 0; i < dataset.sequences.size(); ++i)
     cells += steps_in(dataset, i, Part::train).size() * dataset.sequences[i].nodes();

@@ -132,6 +132,20 @@ TEST_P(Inputs, TheFlagsThatARefusalNamesSettleIt) {
   EXPECT_EQ(data["edges"], 1);
 }
 
+TEST_P(Inputs, NoScoreIsOfStepsThatTheGraphWasMadeFrom) {
+  succeed("(echo a,b; for i in $(seq 100); do echo $((i % 7)),$((i % 5)); done) > s.csv");
+  const std::string prepare = "halograph prepare --signals s.csv --correlation 1 ";
+  const std::string flags = " --epochs 1 --split 0.5,0.1" + devices();
+  succeed(prepare + "-o data.h5 && cp data.h5 late.h5");
+  EXPECT_TRUE(fails(train + "-o model.h5" + flags, {"--correlation-share 0.5"}));
+  EXPECT_TRUE(fails("halograph backtest data.h5 --folds 2" + flags, {"--correlation-share 0.5"}));
+  succeed(prepare + "--correlation-share 0.5 -o data.h5");
+  succeed(train + "-o model.h5" + flags);
+  succeed("halograph evaluate model.h5 data.h5" + devices());
+  EXPECT_TRUE(fails("halograph evaluate model.h5 late.h5" + devices(),
+                    {"test part", "--correlation-share 0.6"}));
+}
+
 TEST_P(Inputs, MissingValuesMayBeAList) {
   folder.write("s.csv", "time,a,b\n0,0,4\n1,-1,6\n");
   folder.write("e.csv", "source,target\n");

@@ -95,6 +95,7 @@ struct TableLayout {
   bool hour_ending = false;    ///< A time is the end of its hour, or of its part of an hour.
   std::vector<std::int64_t> skipped_lines{};  ///< From 1. Negative ones count from the end.
   std::vector<std::string> node_ids{};        ///< For the columns of a file that names none.
+  std::vector<std::string> ignored_marks{};   ///< Text beside a number, as in `6.1 p` or `5%`.
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);
@@ -134,6 +135,9 @@ struct Dataset {
   std::vector<std::string> schemas{};
   /// A dataset's file does not hold it. A model's does, and `evaluate` follows that one.
   Split split{};
+  /// If the graph was made from the readings: from how many steps, counted from the start of the
+  /// first sequence. No split may validate or test on those.
+  std::int64_t correlated_steps = 0;
 
   /// Summed over the sequences.
   [[nodiscard]] std::int64_t nodes() const;

@@ -25,7 +25,7 @@ struct Sources {
   std::filesystem::path coordinates{};
   std::filesystem::path events{};
   std::filesystem::path pgt{};
-  /// Gives each node edges from that many others, whose training part is most like its own.
+  /// Gives each node edges from that many others, whose first steps are most like its own.
   int correlation = 0;
 
   int neighbours = 0;  ///< With neither this nor `radius`, 8.
@@ -60,6 +60,9 @@ struct Sources {
   /// The columns to take from those two files, or without the file from the table of signals.
   std::vector<std::string> node_feature_columns{};
   std::vector<std::string> covariate_columns{};
+  /// Of the steps, or of independent sequences: those that `correlation` reads. No split may train
+  /// on less.
+  double correlation_share = Split().train;
 
   /// All that may be read.
   [[nodiscard]] std::vector<std::filesystem::path> files() const;

@@ -64,6 +64,9 @@ struct WindowSize {
 /// Throws if the dataset is a graph alone.
 void require_signals(const Dataset& dataset);
 
+/// Throws if the graph was made from readings of that part or a later one.
+void require_graph_before(const Dataset& dataset, Part part);
+
 /// Throws, with the part's length, if it has no window.
 void require_windows(const Dataset& dataset, Part part, WindowSize size);
 
