@@ -20,9 +20,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (flag(6)) layout.absent = flag(7) ? Absent::zero : Absent::missing;
   if (flag(7) && flag(4)) layout.encoding = "shift_jis";
   if (flag(8)) layout.times_across = true;
-  if (flag(9)) layout.time_column = flag(7) ? "1,2" : "1";
+  if (flag(9)) layout.time_column = flag(7) ? "1,2" : flag(6) ? "1,2,3" : "1";
   if (flag(10)) layout.time_pattern = flag(7) ? "%G-%U-%u %I%p%z" : "%d/%b/%y %H%M%S.%f";
   if (flag(11)) layout.skipped_lines = {2, -1};
+  if (flag(11)) layout.ignored_marks = {"p", "%"};
   if (flag(12)) layout.hour_ending = true;
   if (flag(13)) sources.covariate_columns = {"3"};
   if (flag(14)) sources.node_feature_columns = {"4"};
