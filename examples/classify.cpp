@@ -115,6 +115,7 @@ int main(int count, char** words) try {
     for (const auto& contact : outbreak.contacts) end = std::max(end, contact[2] + 1);
   }
   std::vector<std::vector<Frame>> sequences;
+  sequences.reserve(outbreaks.size());
   for (const Outbreak& outbreak : outbreaks)
     sequences.push_back(to_frames(outbreak, std::ceil(end / 6)));
   std::mt19937 random(1);

@@ -263,8 +263,10 @@ Batches GapWindows::with_hidden(const std::vector<Tracks>& tracks,
   const HiderOf hider_of = [this, &windows, part, draw](const Window& window,
                                                         std::int64_t position) {
     const std::uint64_t key = mix(mix(mix(draw, window.sequence), window.first), position);
-    const auto others = std::ranges::equal_range(windows, window.sequence, {}, &Window::sequence);
-    const Window& other = others[static_cast<std::int64_t>(mix(key, 5) % others.size())];
+    const std::span others(
+        std::ranges::lower_bound(windows, window.sequence, {}, &Window::sequence),
+        std::ranges::upper_bound(windows, window.sequence, {}, &Window::sequence));
+    const Window& other = others[mix(key, 5) % others.size()];
     return Hider(steps_in(dataset_, window.sequence, part), key, other.first - window.first);
   };
   const auto stage_one = [this, &tracks, hider_of](const BatchPlan& plan) -> Batches::Finish {

@@ -128,7 +128,7 @@ LinkHistory::LinkHistory(const Dataset& dataset) {
       pairs.push_back({edge.source, edge.target});
     }
     std::ranges::sort(pairs);
-    pairs.erase(std::ranges::unique(pairs).begin(), pairs.end());
+    pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
     data.faded.push_back(shares);
     // Subnormal numbers are slow.
     for (std::size_t k = 0; k < decays.size(); ++k)

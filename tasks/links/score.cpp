@@ -113,8 +113,9 @@ struct Tally {
     std::vector<Score> positives;
     positives.reserve(links.size());
     for (const NodePair& link : links) positives.push_back(scores[number(link.target)]);
-    for (auto link = links.rbegin(); link != links.rend(); ++link) {
-      scores[number(link->target)] = scores.back();
+    // From the last, so that no link moves into another's place.
+    for (std::size_t left = links.size(); left > 0; --left) {
+      scores[number(links[left - 1].target)] = scores.back();
       scores.pop_back();
     }
     std::ranges::sort(scores);
@@ -195,8 +196,9 @@ LinkEvaluation evaluate(const LinkModel& model, const Dataset& dataset, const Jo
           const std::array<Score, 3> each = scores_of(frame, pair, target, logits[pair]);
           for (std::size_t k = 0; k < each.size(); ++k) scores[k].push_back(each[k]);
         }
-        const std::span<const NodePair> links =
-            std::ranges::equal_range(history.links(step), source, {}, &NodePair::source);
+        const std::vector<NodePair>& all = history.links(step);
+        const std::span links(std::ranges::lower_bound(all, source, {}, &NodePair::source),
+                              std::ranges::upper_bound(all, source, {}, &NodePair::source));
         evaluation.links += std::ssize(links);
         for (std::size_t k = 0; k < scores.size(); ++k)
           tallies[k].add(step, links, std::move(scores[k]));

@@ -190,7 +190,7 @@ TEST_P(Imputation, MatchesNodesByIdAndNamesMistakes) {
   const Imputer model = train_imputer(series(), small()).model;
   Dataset turned = series();
   Sequence& own = turned.sequences[0];
-  std::ranges::rotate(own.node_ids, own.node_ids.begin() + 1);
+  own.node_ids = {"b", "c", "d", "e", "a"};
   own.readings =
       own.readings.with_node_order({NodeId{1}, NodeId{2}, NodeId{3}, NodeId{4}, NodeId{0}});
   Values expected = readings_of(impute(model, series(), {on()}));
