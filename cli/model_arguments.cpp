@@ -46,10 +46,12 @@ void add_job(CLI::App& command, JobOptions& job) {
       ->check(positive);
 }
 
-void add_reading(CLI::App& command, TableLayout& layout) {
-  command.add_option("--step", layout.step,
+void add_reading(CLI::App& command, Sources& sources) {
+  command.add_option("--step", sources.layout.step,
                      "Floors a table's times to the model's grid, such as 5min");
-  add_dialect(command, layout);
+  command.add_option("--covariates", sources.covariates,
+                     "Beside a table: one with a row of the model's covariates for each time");
+  add_dialect(command, sources.layout);
 }
 
 void add_results(CLI::App& command, Arguments& arguments) {
@@ -74,7 +76,7 @@ void add_training(CLI::App& command, Arguments& arguments) {
       ->check(positive);
   command.add_flag("--carry-state", model.carry_state,
                    "Run through the series in order, truncating gradients at the window");
-  command.add_option("--members", model.members, "Networks to train and average")
+  command.add_option("--members", model.members, "Networks to train and combine")
       ->check(CLI::Range(1, 64).description(""));
   const auto add_list = [&](const char* name, auto& values, const char* help) {
     command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
@@ -149,7 +151,7 @@ void declare_evaluate(CLI::App& command, Arguments& arguments) {
                      "For an imputer: score the data's own gaps against this dataset or table");
   command.add_option("--seed", arguments.job.launch.seed, "For an imputer: which readings to hide");
   add_results(command, arguments);
-  add_reading(command, arguments.sources.layout);
+  add_reading(command, arguments.sources);
   add_job(command, arguments.job);
   add_json(command, arguments);
 }
@@ -167,7 +169,7 @@ void declare_forecast(CLI::App& command, Arguments& arguments) {
       ->check(positive);
   command.add_option("--origin", arguments.origin,
                      "Forecast as if the data ended just before this time or step");
-  add_reading(command, arguments.sources.layout);
+  add_reading(command, arguments.sources);
   add_job(command, arguments.job);
 }
 

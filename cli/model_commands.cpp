@@ -22,8 +22,15 @@ template <class Trained>
 Dataset load_data(const Trained& model, const Arguments& arguments,
                   const std::filesystem::path& other = {}) {
   Notes notes;
-  Dataset dataset =
-      load_data_for(model, other.empty() ? arguments.data : other, notes, arguments.sources.layout);
+  const std::filesystem::path& path = other.empty() ? arguments.data : other;
+  const Sources& sources = arguments.sources;
+  Dataset dataset;
+  if constexpr (std::is_same_v<Trained, TrainedModel>) {
+    dataset = load_data_for(model, path, notes, sources.layout, sources.covariates);
+  } else {
+    if (!sources.covariates.empty()) throw Error("--covariates is given, but the model reads none");
+    dataset = load_data_for(model, path, notes, sources.layout);
+  }
   if (is_main_process()) {
     for (const std::string& note : notes) arguments.job.tell(note);
   }
@@ -56,7 +63,7 @@ std::string describe_forecast(const Dataset& future) {
 OutputClaim claim_result(const std::filesystem::path& path, OutputKind kind,
                          const Arguments& arguments) {
   if (!is_main_process()) return {};
-  OutputClaim claim(path, kind, {arguments.model, arguments.data});
+  OutputClaim claim(path, kind, {arguments.model, arguments.data, arguments.sources.covariates});
   if (is_standard_output(path)) {
     if (arguments.json)
       throw Error("--json needs standard output, so give the other output a file");

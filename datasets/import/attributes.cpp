@@ -168,9 +168,10 @@ void add_covariates(Draft& draft) {
                   rows.count, sequence.steps());
     std::vector<double>& values = sequence.covariates;
     values.assign(sequence.steps() * width, std::nan(""));
-    // What is known in advance is kept for as long again as the series lasts.
-    std::vector<double> counts(2 * values.size());
-    std::vector<bool> filled(2 * sequence.steps());
+    // What is known in advance is kept for as long again as the series lasts, or for a long
+    // forecast from a short table.
+    std::vector<bool> filled(2 * sequence.steps() + (draft.expected ? 10'000 : 0));
+    std::vector<double> counts(filled.size() * width);
     const std::pair<std::int64_t, std::int32_t> first(column ? sequence.start : 0, 0);
     for (const auto& [time, row] : std::span(std::ranges::lower_bound(order, first), order.end())) {
       const std::int64_t step = column ? step_at(cadence, sequence.start, time) : time;
@@ -185,7 +186,7 @@ void add_covariates(Draft& draft) {
       }
     }
     lacking += std::count(filled.begin(), filled.begin() + sequence.steps(), false);
-    if (!dataset.independent && lacking == sequence.steps())
+    if (!dataset.independent && !draft.expected && lacking == sequence.steps())
       schema.fail("no row lies within the times of the signals, which start at {}",
                   cadence.format(sequence.start));
   }

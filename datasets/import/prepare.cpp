@@ -1,3 +1,5 @@
+#include <halograph/datasets/fresh_table.hpp>
+
 #include "import/graphs.hpp"
 #include "import/signals.hpp"
 
@@ -131,8 +133,14 @@ Dataset prepare(const Sources& sources, Notes& notes) {
 
 Dataset read_signals(const std::filesystem::path& path, const TableLayout& layout,
                      const std::optional<Cadence>& cadence, Notes& notes) {
-  Draft draft{{.signals = path, .layout = layout}, cadence};
+  return read_fresh_table({.signals = path, .layout = layout}, cadence, notes);
+}
+
+Dataset read_fresh_table(const Sources& sources, const std::optional<Cadence>& cadence,
+                         Notes& notes) {
+  Draft draft{sources, cadence};
   read_signal_file(draft);
+  if (!sources.covariate_columns.empty()) add_covariates(draft);
   std::ranges::copy(std::exchange(draft.dataset.notes, {}), std::back_inserter(notes));
   return std::move(draft.dataset);
 }

@@ -8,6 +8,7 @@
 
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/edge_order.hpp>
+#include <halograph/datasets/fresh_table.hpp>
 #include <halograph/datasets/names.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
@@ -160,9 +161,27 @@ void match_edges(const Dataset& trained, Dataset& dataset) {
   }
 }
 
-Dataset read_signals_for(const TrainedModel& model, const std::filesystem::path& path,
-                         const TableLayout& layout, Notes& notes) try {
-  return read_signals(path, layout, model.data.cadence, notes);
+/// The covariates that the model reads. Throws unless `table` says where they are.
+std::vector<std::string> covariates_for(const TrainedModel& model, const Sources& table) {
+  std::vector<std::string> names;
+  for (const Encoding& covariate : model.settings.extra.covariates) {
+    // The training table's schema passes over the columns that were not signals.
+    if (table.covariates.empty() &&
+        std::ranges::count(table.layout.ignored_columns, covariate.name) == 0) {
+      throw OptionError("covariates",
+                        fmt::format("must name a table with the model's covariate '{}', which the "
+                                    "table of signals did not have in training",
+                                    covariate.name));
+    }
+    names.push_back(covariate.name);
+  }
+  if (names.empty() && !table.covariates.empty())
+    throw OptionError("covariates", "is given, but the model reads none");
+  return names;
+}
+
+Dataset read_signals_for(const TrainedModel& model, const Sources& table, Notes& notes) try {
+  return read_fresh_table(table, model.data.cadence, notes);
 } catch (const Error& fault) {
   if (std::ranges::count(model.data.features, "in_degree") == 0) throw;
   throw Error(
@@ -303,19 +322,20 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
 }
 
 Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path, Notes& notes,
-                      const TableLayout& spelling) {
+                      const TableLayout& spelling, const std::filesystem::path& covariates) {
   // Looking into a pipe would use up its first bytes.
   if (std::filesystem::is_regular_file(path) &&
       Hdf5File::format_of(path).starts_with("halograph")) {
-    if (spelling == TableLayout()) return load_dataset(path);
+    if (spelling == TableLayout() && covariates.empty()) return load_dataset(path);
     throw Error(fmt::format(
-        "{} is a dataset, so options for reading a table, such as `start` or `step`, do "
+        "{} is a dataset, so options for reading a table, such as `step` or `covariates`, do "
         "not apply: give them to prepare",
         path.string()));
   }
-  TableLayout layout = model.data.layout;
-  layout.respell(spelling);
-  Dataset dataset = read_signals_for(model, path, layout, notes);
+  Sources table{.signals = path, .layout = model.data.layout, .covariates = covariates};
+  table.layout.respell(spelling);
+  table.covariate_columns = covariates_for(model, table);
+  Dataset dataset = read_signals_for(model, table, notes);
   dataset.edge_types = model.data.edge_types;
   dataset.edge_features = model.data.edge_features;
   dataset.node_features = model.data.node_features;

@@ -132,7 +132,7 @@ TEST_P(RealWorld, AModelReadsAFreshTableByTheStoredSchema) {
   succeed(
       "halograph prepare --signals s.csv --time-column day,h --time-format '%d|%m|%y %H' "
       "--skip-lines 2 "
-      "--node-column shop,item --ignore-columns price --correlation 1 -o data.h5");
+      "--node-column shop,item --covariate-columns price --correlation 1 -o data.h5");
   succeed(train + "--epochs 1 -o model.h5" + devices());
   EXPECT_TRUE(mentions(succeed("halograph inspect model.h5"), {"time 'day', 'h' as %d|%m|%y %H"}));
   succeed("halograph forecast model.h5 s.csv --steps 1 -o next.csv" + devices());

@@ -38,7 +38,10 @@ struct Export {
 
 /// A dataset file, or a table laid out like the training one, which gets the model's graph and
 /// its order of nodes. `spelling` says where its text, numbers or times are written otherwise.
+/// The model's covariates come from the table `covariates`, or without one from the same columns as
+/// in the training table.
 [[nodiscard]] Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path,
-                                    Notes& notes, const TableLayout& spelling = {});
+                                    Notes& notes, const TableLayout& spelling = {},
+                                    const std::filesystem::path& covariates = {});
 
 }  // namespace halograph
