@@ -9,6 +9,7 @@
 
 #include "forecast/conform.hpp"
 #include "forecast/export.hpp"
+#include "forecast/placed_model.hpp"
 #include "forecast/run_facts.hpp"
 #include "forecast/run_job.hpp"
 #include "forecast/scores/seen.hpp"
@@ -32,10 +33,9 @@ auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose pu
   launch(plan.applied_to(options.launch), [&](Context& ctx) {
     const Windows windows =
         windows_for(ctx, dataset, trained.settings, options, plan, trained.scaler, calibrate_from);
-    const std::unique_ptr<Model> model =
-        make_model(windows.placement(), trained.settings, std::ssize(dataset.features));
     require_same_model(ctx, trained);
-    write_weights(*model, weights);
+    const std::unique_ptr<Model> model = placed_model(
+        trained, weights, windows.placement(), dataset.sequences[0].node_ids, dataset.regular());
     auto mine = use(windows, predictor_of(*model));
     std::call_once(first, [&] { result = std::move(mine); });
   });
@@ -97,6 +97,23 @@ void require_reached(const Dataset& data, std::int64_t origin) {
                                           data.cadence.format(origin), data.cadence.format(next)));
 }
 
+/// A table may end with rows that give only the covariates that are known in advance. The forecast
+/// then starts at the first of those.
+std::optional<std::int64_t> first_blank_row(const TrainedModel& model, const Dataset& data) {
+  const Sequence& series = data.sequences[0];
+  if (data.independent || model.settings.known > 0 ||
+      std::ranges::none_of(model.settings.extra.covariates, &Encoding::known) ||
+      std::ssize(series.covariates) > series.steps() * std::ssize(data.covariates))
+    return std::nullopt;
+  const auto is_blank = [&](std::int64_t step) {
+    return std::ranges::all_of(reals_as<double>(series.readings.read_steps({step, step + 1})),
+                               [](double value) { return std::isnan(value); });
+  };
+  std::int64_t end = series.steps();
+  while (end > 1 && is_blank(end - 1)) --end;
+  return data.cadence.advance(series.start, end);
+}
+
 /// Floats are printed with fewer idle digits, so they serve wherever they did for the data.
 Reals stored_like(const Readings& given, std::vector<double> values) {
   const bool large =
@@ -139,6 +156,7 @@ Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const Job
 Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::vector<int>& steps,
                  const JobOptions& options, std::optional<std::int64_t> origin) {
   Dataset data = conform(model, dataset);
+  if (!origin) origin = first_blank_row(model, data);
   if (origin) {
     require_reached(data, *origin);
     data = data_before(std::move(data), *origin, model.settings.known);

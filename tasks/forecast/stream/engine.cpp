@@ -7,6 +7,8 @@
 #include <halograph/models/registry.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 
+#include "forecast/conform.hpp"
+#include "forecast/placed_model.hpp"
 #include "forecast/series/active_series.hpp"
 
 namespace halograph {
@@ -29,7 +31,7 @@ std::vector<NodeId> active_nodes(const Recent& recent, double idle) {
 
 // Nothing is captured: a capture can be spoilt by what other threads ask of the same GPU.
 StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions& options,
-                           const Snapshot& graph, const std::vector<Weight>& weights)
+                           const Snapshot& graph, const std::vector<std::string>& ids)
     : settings_(trained.settings),
       channels_(settings_.channels(std::ssize(trained.data.features))),
       looks_ahead_(traits_of(settings_).looks_ahead),
@@ -41,10 +43,9 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
                                                  Kernels::automatic, std::max(options.threads, 1)}),
                           {.capture = false})),
       placement_(*ctx_, {graph}),
-      model_(make_model(placement_, settings_, channels_.features)),
+      model_(placed_model(trained, weights_for(trained, ids, graph), placement_, ids, true)),
       nodes_(all_nodes(graph.nodes())),
       rows_(nodes_) {
-  write_weights(*model_, weights);
   if (settings_.idle) return;
   std::ranges::copy(placement_.nodes(), nodes_.begin());
   for (std::int32_t row = 0; row < graph.nodes(); ++row) rows_[number(nodes_[row])] = NodeId{row};
@@ -226,13 +227,14 @@ Forecast StreamEngine::forecast(const Recent& recent, State state, int steps,
   return forecast;
 }
 
-// A tensor has a row for each node, or one for the whole graph.
+// A tensor has a row for each node, or else is kept as it is.
 
 std::vector<Weight> StreamEngine::read_state(const State& state) const {
   std::vector<Weight> arrays;
   for (const Tensor& part : state) {
-    arrays.push_back({std::to_string(arrays.size()), part.shape(),
-                      part.dim(0) == 1 ? part.rows_to_vector() : placement_.gather(part)});
+    arrays.push_back(
+        {std::to_string(arrays.size()), part.shape(),
+         part.dim(0) == placement_.rows() ? placement_.gather(part) : part.rows_to_vector()});
   }
   return arrays;
 }
@@ -240,8 +242,8 @@ std::vector<Weight> StreamEngine::read_state(const State& state) const {
 State StreamEngine::make_state(const std::vector<Weight>& arrays) const {
   State state;
   for (const auto& [name, shape, values] : arrays) {
-    state.push_back(shape.at(0) == 1 ? Tensor::from_rows(*ctx_, shape, values)
-                                     : placement_.scatter(values, shape));
+    state.push_back(shape.at(0) == placement_.rows() ? placement_.scatter(values, shape)
+                                                     : Tensor::from_rows(*ctx_, shape, values));
   }
   return state;
 }

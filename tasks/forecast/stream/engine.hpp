@@ -13,10 +13,9 @@ namespace halograph {
 /// A trained model on one device, which runs over a stream's recent steps.
 class StreamEngine {
  public:
-  /// `graph` decides the order of the rows, which matters to speed alone. `weights` are for its
-  /// nodes.
+  /// `graph` decides the order of the rows, which matters to speed alone. `ids` are of its nodes.
   StreamEngine(const TrainedModel& trained, const ForecasterOptions& options, const Snapshot& graph,
-               const std::vector<Weight>& weights);
+               const std::vector<std::string>& ids);
 
   /// For a model that carries state: the state after the last step, from the one before that.
   [[nodiscard]] State advance(const Recent& recent, State state);

@@ -95,7 +95,7 @@ struct Forecaster::Data {
         checksum(checksum_of(trained, node_ids)),
         first_graph(graph_for(trained, options)),
         covariates(trained.data.covariates),
-        engine(trained, options, any_graph(), weights_for(trained, node_ids, any_graph())),
+        engine(trained, options, any_graph(), node_ids),
         fresh(fresh_stream(trained, options, node_ids)),
         recent(fresh) {}
 
