@@ -21,11 +21,21 @@ def sources(data: Path, work: Path) -> dict[str, list[object]]:
     joined.write_bytes(b"".join(lzma.decompress(part.read_bytes()) for part in sorted(data.glob("metr-la/*.csv.xz"))))
     bay = ["--distances", data / "pems-bay/distances_bay_2017.csv", "--drop-unknown-nodes"]
     weather = ["--time-column", "time_hour", "--node-column", "origin", "--value-columns", "temp", "--correlation", 2]
+    flows = ["--node-column", "station", "--value-columns", "inflow", "--edges", data / "forecast/hangzhou-edges.csv"]
+
+    def placed(signals: str, places: str) -> list[object]:
+        return ["--signals", data / signals, "--coordinates", data / places]
+
     return {
         "metr-la": ["--signals", joined, "--adjacency", data / "metr-la/adj_mx.npy", "--missing-value", 0],
         "pems-bay-26": ["--signals", data / "pems-bay/pems-bay-26.csv.xz", *bay],
         "nyc-weather": ["--signals", data / "formats/nyc-weather.csv", *weather],
         **{name: ["--pgt", data / f"pgt/{name}.json"] for name in ["montevideo_bus", "chickenpox", "england_covid"]},
+        "flu-states": ["--signals", data / "formats/state360.txt", "--adjacency", data / "formats/state-adj.txt"],
+        "hangzhou": ["--signals", data / "forecast/hangzhou-flows.csv.xz", *flows],
+        "melbourne": [*placed("forecast/melbourne-counts.csv.xz", "forecast/melbourne-sensors.csv"), "--missing-value=-1"],
+        "molene": placed("forecast/molene-temperature.csv.xz", "forecast/molene-stations.csv"),
+        "beijing-air": placed("impute/pm25_ground.csv.xz", "impute/stations.csv"),
     }
 
 
@@ -49,7 +59,7 @@ def row(name: str, runs: list[Any]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with metr-la/, pems-bay/, formats/ and pgt/")
+    parser.add_argument("data", type=Path, help="a folder with metr-la/, pems-bay/, formats/, forecast/, impute/ and pgt/")
     parser.add_argument("--build", type=Path, default=HERE.parent / "build", help="where the programs are")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", nargs="+", help="names of datasets")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <halograph/models/blend.hpp>
 #include <halograph/models/models.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/nn/activations.hpp>
@@ -9,7 +10,7 @@
 namespace halograph {
 namespace {
 
-/// The mean of one or more networks. Each learns from its own loss.
+/// The mean of one or more networks, or their blend. Each learns from its own loss.
 class Ensemble final : public Model {
  public:
   Ensemble(const Placement& nodes, const ModelSettings& settings, std::int64_t features)
@@ -25,7 +26,8 @@ class Ensemble final : public Model {
     outputs_ = ((has_median_ ? 2 : 1) + gaps) * channels_.outputs();
     NetworkPlan plan{nodes, settings, channels_, outputs_};
     while (std::ssize(members_) < std::max(settings.members, 1)) {
-      if (settings.members > 1) plan.prefix = fmt::format("member_{}.", members_.size() + 1);
+      plan.member = static_cast<int>(members_.size());
+      if (settings.members > 1) plan.prefix = fmt::format("member_{}.", plan.member + 1);
       members_.push_back(find_model(name_).make(plan));
       if (!members_.back()) throw Error(fmt::format("the `make` of {} gave no network", name_));
       include(*members_.back());
@@ -36,18 +38,17 @@ class Ensemble final : public Model {
     if (std::ranges::any_of(parameters(), by_node) && !traits_of(settings).knows_nodes)
       throw Error(name_ + " has parameters for each node, so its traits must set `knows_nodes`");
     if (gaps > 0) stretch_ = add_parameter("stretch", Tensor::full(nodes.context(), {2}, 1), false);
+    if (!traits_of(settings).blends) return;
+    if (carries_ || !settings.own_units)
+      throw Error(name_ + " cannot blend with carried state or a fixed scaler");
+    include(blend_.emplace(nodes.context(), settings, channels_));
   }
 
   Predictions predict(const Batch& batch, State& state) const override {
+    if (blend_) return std::vector{(*blend_)(batch, each_prediction(batch))};
     std::vector<Tensor> means(batch.targets.size());
     each_member(batch, state, true, [&](const Forecasts& found) {
-      const std::vector<Predictions>& blocks = found.blocks;
-      for (std::size_t i = 0; i < means.size(); ++i) {
-        std::vector<Tensor> own;
-        own.reserve(blocks.size());
-        for (const Predictions& block : blocks) own.push_back(block[i]);
-        add_share(means[i], own.size() == 1 ? own[0] : concat_channels(own));
-      }
+      for (std::size_t i = 0; i < means.size(); ++i) add_share(means[i], found.joined(i));
     });
     return means;
   }
@@ -89,6 +90,11 @@ class Ensemble final : public Model {
     if (stretch_.defined()) stretch_.assign(std::vector{below, above});
   }
 
+  void fit_shares(const std::function<Batches()>& validation, double horizons) const override {
+    if (!blend_) return;
+    blend_->fit(validation, horizons, [&](const Batch& batch) { return each_prediction(batch); });
+  }
+
  private:
   static constexpr double median = 0.5;
 
@@ -96,7 +102,22 @@ class Ensemble final : public Model {
   struct Forecasts {
     std::vector<Predictions> blocks;  ///< The forecast, and then each quantile.
     std::vector<Tensor> medians{};
+
+    [[nodiscard]] Tensor joined(std::size_t target) const {
+      std::vector<Tensor> own;
+      own.reserve(blocks.size());
+      for (const Predictions& block : blocks) own.push_back(block[target]);
+      return own.size() == 1 ? own[0] : concat_channels(own);
+    }
   };
+
+  /// Of a batch with one target.
+  [[nodiscard]] std::vector<Tensor> each_prediction(const Batch& batch) const {
+    std::vector<Tensor> all;
+    State none;
+    each_member(batch, none, true, [&](const Forecasts& found) { all.push_back(found.joined(0)); });
+    return all;
+  }
 
   void add_share(Tensor& mean, const Tensor& value) const {
     const Tensor share =
@@ -189,6 +210,7 @@ class Ensemble final : public Model {
   LossKind loss_;
   bool has_median_;  ///< Apart from the forecast.
   Tensor stretch_;
+  std::optional<Blend> blend_;
   std::vector<std::unique_ptr<Network>> members_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t most_nodes = 32;
 constexpr std::int64_t most_origins = 300;
-/// Of the error without seasons. A network can learn much of a small lead from the calendar.
+/// Of the error without seasons. One that is picked from thousands of lags must not win by chance.
 constexpr double clear_win = 0.9;
 /// In units. No wild reading counts for more.
 constexpr double largest_error = 10;
@@ -169,9 +169,9 @@ std::vector<int> find_seasons(const Dataset& dataset, const ModelSettings& setti
   if (origins.size() == 0) return {};
   const Channels channels = settings.channels(std::ssize(dataset.features));
   const std::vector<Series> sample = sample_of(dataset, channels, validation);
-  std::vector<std::int64_t> seasons = dataset.cadence.clock == Clock::index
-                                          ? repeats_of(sample, validation.begin)
-                                          : calendar_seasons(dataset.cadence);
+  const bool undated = dataset.cadence.clock == Clock::index;
+  std::vector<std::int64_t> seasons =
+      undated ? repeats_of(sample, validation.begin) : calendar_seasons(dataset.cadence);
   std::erase_if(seasons, [&](std::int64_t season) { return 2 * season > validation.begin; });
   seasons.resize(std::min(seasons.size(), channels.seasons.size()));
 
@@ -194,7 +194,7 @@ std::vector<int> find_seasons(const Dataset& dataset, const ModelSettings& setti
       return median_of(std::move(earlier));
     };
     return error_of(sample, judged, channels.horizon, usual) <
-           clear_win * error_of(sample, judged, channels.horizon, level);
+           (undated ? clear_win : 1) * error_of(sample, judged, channels.horizon, level);
   };
   if (std::ranges::none_of(seasons, wins)) return {};
   return {seasons.begin(), seasons.end()};

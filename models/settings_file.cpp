@@ -112,6 +112,7 @@ void write_settings(Hdf5File& file, const ModelSettings& settings) {
   if (!settings.season.empty()) file.write("season", settings.season);
   if (!settings.extra.lags.empty()) file.write("lags", settings.extra.lags);
   if (!settings.extra.weekday) file.set("calendar/weekday", 0);
+  if (settings.sized_for_cpu) file.set("sized_for/cpu", 1);
   write_encodings(file, "encoded_node_features", settings.extra.node_features);
   write_encodings(file, "encoded_covariates", settings.extra.covariates);
   write_options(file, settings.all_options());
@@ -141,6 +142,7 @@ ModelSettings read_settings(const Hdf5File& file) {
   if (file.has("season")) settings.season = file.read<std::int32_t>("season");
   if (file.has("lags")) settings.extra.lags = file.read<std::int32_t>("lags");
   settings.extra.weekday = !file.has("calendar") || file.number("calendar/weekday") != 0;
+  settings.sized_for_cpu = file.has("sized_for") && file.number("sized_for/cpu") != 0;
   settings.extra.node_features = read_encodings(file, "encoded_node_features");
   settings.extra.covariates = read_encodings(file, "encoded_covariates");
   try {

@@ -15,7 +15,7 @@ ForecastTask::ForecastTask(Windows windows, std::shared_ptr<const TrainedModel> 
       facts_(std::move(facts)),
       model_(make_model(windows_.placement(), described_->settings, windows_.channels().features)),
       recipe_(recipe_of(described_->settings, windows_.training_batches())),
-      calibrates_(!described_->settings.quantiles.empty() && !start.keeps_intervals) {
+      knows_validation_(start.knows_validation) {
   if (!start.weights.empty()) write_weights(*model_, start.weights);
   if (start.adjust) start.adjust(recipe_);
   for (auto& fact : facts_of_settings(described_->settings)) facts_.push_back(std::move(fact));
@@ -32,6 +32,11 @@ TaskInfo ForecastTask::info() const {
 }
 
 std::optional<Validation> ForecastTask::validate() const {
+  if (!knows_validation_) {
+    model_->fit_shares([&] { return windows_.in_order(Part::validation); },
+                       static_cast<double>(windows_.origins(Part::validation)) /
+                           static_cast<double>(windows_.channels().horizon));
+  }
   const std::optional<Windows::Loss> loss =
       windows_.losses(Part::validation, predictor_of(*model_), described_->settings.loss);
   if (!loss) return std::nullopt;
@@ -39,7 +44,8 @@ std::optional<Validation> ForecastTask::validate() const {
 }
 
 void ForecastTask::finish() {
-  if (calibrates_) calibrate_intervals(*model_, windows_);
+  if (!described_->settings.quantiles.empty() && !knows_validation_)
+    calibrate_intervals(*model_, windows_);
 }
 
 }  // namespace halograph

@@ -13,8 +13,8 @@ class ForecastTask final : public Task {
   struct Start {
     std::vector<Weight> weights{};  ///< None for a fresh model.
     /// Whether the weights were fitted to the validation part, which then says nothing of
-    /// intervals.
-    bool keeps_intervals = false;
+    /// intervals or of a blend's shares.
+    bool knows_validation = false;
     std::function<void(Recipe&)> adjust{};
   };
 
@@ -38,7 +38,7 @@ class ForecastTask final : public Task {
   Facts facts_;
   std::unique_ptr<Model> model_;
   Recipe recipe_;
-  bool calibrates_;
+  bool knows_validation_;
 };
 
 }  // namespace halograph

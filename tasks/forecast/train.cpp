@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <mutex>
 
+#include <halograph/models/blend.hpp>
 #include <halograph/tasks/forecast/train.hpp>
 
 #include "forecast/conform.hpp"
@@ -83,6 +85,18 @@ void require_counts(const TrainedModel& model) {
   }
 }
 
+void tell_shares(const TrainedModel& model, const JobOptions& job) {
+  const auto shares = std::ranges::find(model.weights, Blend::shares_name, &Weight::name);
+  if (!traits_of(model.settings).blends || shares == model.weights.end()) return;
+  const std::vector<std::string> names = Blend::names(model.settings);
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (const double percent = std::round(100 * shares->values.at(i)); percent > 0)
+      parts.push_back(fmt::format("{} {}%", names[i], percent));
+  }
+  tell(job, fmt::format("The forecast is a blend of {}.", fmt::join(parts, ", ")));
+}
+
 /// The run before a refit, with its losses in the units of the new scaler.
 TrainedWeights run_before_refit(const TrainedModel& first, const TrainedModel& second) {
   TrainedWeights run{
@@ -109,6 +123,8 @@ class Run {
           "`refit`", options_.epochs > 0 ? fmt::format("after {} epochs", options_.epochs) : "on");
     // A run with a fixed scaler goes on with that, and with all of its targets.
     options_.model.own_units = !saved_ || saved_->settings.own_units;
+    options_.model.sized_for_cpu =
+        saved_ ? saved_->settings.sized_for_cpu : !survey(options_.job.launch).device.is_gpu();
   }
 
   [[nodiscard]] bool resumes() const { return saved_.has_value(); }
@@ -119,7 +135,7 @@ class Run {
     if (options_.from) {
       start.weights = weights_for(*options_.from, setup.dataset);
       const std::optional<std::int64_t> until = time_after(setup.dataset, Part::train);
-      start.keeps_intervals =
+      start.knows_validation =
           (until && options_.from->run.trained_until > until) ||
           windows_in(setup.dataset, Part::validation, setup.settings.size).empty();
       start.adjust = [](Recipe& recipe) { shorten(recipe, recipe.epochs); };
@@ -200,12 +216,10 @@ class Run {
       FitResult fit = trainer_.fit(plan.applied_to(job.launch), make_task);
       if (std::isnan(fit.best.history.back().validation) && !options_.refit)
         tell(job, "The validation part has no window with a reading, so the last epoch is kept.");
-      return {with_weights(*described, std::move(fit.best)),
-              std::move(fit.ranks),
-              fit.resumed_from,
-              plan.bytes,
-              fit.seconds,
-              std::move(fit.path)};
+      TrainedModel model = with_weights(*described, std::move(fit.best));
+      tell_shares(model, job);
+      return {std::move(model), std::move(fit.ranks), fit.resumed_from,
+              plan.bytes,       fit.seconds,          std::move(fit.path)};
     } catch (const FitStopped& stopped) {
       if (stopped.best() == nullptr) throw Stopped(stopped.what(), nullptr);
       throw Stopped(stopped.what(),

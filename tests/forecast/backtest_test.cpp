@@ -8,11 +8,12 @@ using Exported = std::vector<Prediction>;
 
 class Backtesting : public OnDevices {
  protected:
-  /// With intervals, seasonal lags and two targets.
+  /// With intervals, seasonal lags, two targets and each kind of member.
   static TrainOptions full(const std::string& name = "default", Grid grid = {}) {
     TrainOptions options = brief(name, on(grid), 1);
     options.model.quantiles = {0.1, 0.9};
     options.model.season = {10};
+    if (name == "default") options.model.members = 3;
     return options;
   }
 

@@ -118,11 +118,14 @@ TEST_P(Deploy, ARefitResumesInEitherRun) {
 TEST_P(Deploy, AWarmStartKeepsWhatWasLearnedAndWhatWasSeen) {
   const Dataset old = ring({0, 1, 2, 3, 4, 5});
   const Dataset grown = ring({0, 1, 2, 3, 4, 5, 6});
-  const auto earlier = std::make_shared<TrainedModel>(train(old, brief("default", on(), 4)).model);
+  // Without seasons, since a rule on those needs no training.
+  TrainOptions cold = brief("default", on(), 4);
+  cold.model.season = {0};
+  const auto earlier = std::make_shared<TrainedModel>(train(old, cold).model);
   TrainOptions options{.epochs = 1, .job = {on(), {}, 64}, .from = earlier};
   const TrainedModel warm = train(grown, options).model;
   EXPECT_EQ(warm.settings.hidden, 8);
-  TrainOptions cold = brief("default", on(), 1);
+  cold.epochs = 1;
   cold.job = options.job;
   EXPECT_LT(mae(warm, grown), 0.5 * mae(train(grown, cold).model, grown));
   options.job.launch = on({2, 2});
@@ -199,6 +202,95 @@ TEST_P(Deploy, SensorsAreAddedAndRetired) {
     push_all(stream, changed);
     EXPECT_TRUE(agree(stream.forecast().values, ahead(model, changed, 3, {2, 1}))) << name;
   }
+}
+
+TEST_P(Deploy, ANewSensorHearsItsNeighboursAndMovesNoOtherForecast) {
+  const Dataset old = data_before(ring({0, 1, 2, 4}), 80);
+  // Its edges take the place of an old one.
+  const Dataset grown = data_before(ring({0, 1, 2, 3, 4}), 80);
+  // `[steps, 5 nodes, forecast and 2 quantiles]`, split into the new node's part and the rest.
+  const auto part = [](const Values& all, bool of_new) {
+    Values some;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if ((i / 3 % 5 == 3) == of_new) some.push_back(all[i]);
+    }
+    return some;
+  };
+  const auto exported = [](const TrainedModel& model, const Dataset& dataset, Grid grid) {
+    Values all;
+    const auto add = [&](const Prediction& one) {
+      all.insert(all.end(), one.values.begin(), one.values.end());
+    };
+    std::ignore = evaluate(model, dataset, {on(grid)}, Detail::totals, {.take = add});
+    return all;
+  };
+  for (const auto& [name, carry] :
+       {std::pair("default", false), {"default", true}, {"agcrn", false}, {"evolvegcn-o", true}}) {
+    SCOPED_TRACE(name);
+    TrainOptions options = brief(name, on(), 1);
+    options.model.hops = ModelSettings::unset;
+    options.model.carry_state = carry;
+    options.model.quantiles = {0.1, 0.9};
+    const TrainedModel model = train(old, options).model;
+    const Values next = ahead(model, grown, 7, {2, 2});
+    EXPECT_TRUE(agree(part(next, false), ahead(model, old, 7)));
+    EXPECT_TRUE(agree(part(exported(model, grown, {2, 2}), false), exported(model, old, {})));
+
+    // After so little training, the last of these hardly heeds any input.
+    Dataset alone = grown;
+    alone.sequences[0].graphs = {Snapshot(5, {})};
+    if (name != std::string("evolvegcn-o")) {
+      EXPECT_FALSE(agree(part(ahead(model, alone, 7), true), part(next, true)));
+    }
+
+    ForecasterOptions serving = device();
+    serving.node_ids = grown.sequences[0].node_ids;
+    serving.graph = grown.sequences[0].graphs[0];
+    Forecaster stream(model, serving);
+    push_all(stream, grown);
+    stream.save(folder / "stream.h5");
+    Forecaster loaded(model, serving);
+    loaded.load(folder / "stream.h5");
+    EXPECT_TRUE(agree(loaded.forecast(7).values, next));
+  }
+}
+
+TEST_P(Deploy, AFreshTableGetsItsCovariatesFromItsColumnsOrAnotherTable) {
+  const auto rows = [](int first, int end, bool readings, bool covariate, int blank_from = 999) {
+    std::string text = std::string("time") + (readings ? ",a,b" : "") + (covariate ? ",fair" : "");
+    for (int step = first; step < end; ++step) {
+      const int fair = step * step % 7 % 2;
+      text += "\n" + std::to_string(step);
+      if (readings && step >= blank_from) text += ",,";
+      if (readings && step < blank_from)
+        text += "," + std::to_string(step % 5 + 9 * fair) + "," + std::to_string(step % 3);
+      if (covariate) text += fair == 1 ? ",yes" : ",no";
+    }
+    return text + "\n";
+  };
+  TrainOptions options = brief("dcrnn", on(), 1);
+  options.known = {"fair"};
+  Notes notes;
+  const auto fair = folder.write("fair.csv", rows(0, 120, false, true));
+  const auto plain = folder.write("plain.csv", rows(0, 90, true, false));
+  const auto mixed = folder.write("mixed.csv", rows(0, 90, true, true));
+  const Dataset whole = prepare({.signals = plain, .correlation = 1, .covariates = fair}, notes);
+  const TrainedModel beside = train(whole, options).model;
+  const Values expected = ahead(beside, whole, 18);
+  const auto last = folder.write("last.csv", rows(84, 90, true, false));
+  EXPECT_TRUE(agree(ahead(beside, load_data_for(beside, last, notes, {}, fair), 18), expected));
+  EXPECT_TRUE(refuses([&] { std::ignore = load_data_for(beside, last, notes); },
+                      {"`covariates`", "'fair'"}));
+
+  const TrainedModel within =
+      train(prepare({.signals = mixed, .correlation = 1, .covariate_columns = {"fair"}}, notes),
+            options)
+          .model;
+  const auto further = folder.write("further.csv", rows(84, 108, true, true, 90));
+  EXPECT_TRUE(agree(ahead(within, load_data_for(within, further, notes), 18), expected));
+  EXPECT_TRUE(agree(ahead(within, load_data_for(within, last, notes, {}, fair), 18), expected));
+  EXPECT_TRUE(refuses([&] { std::ignore = load_data_for(within, last, notes); }, {"fair"}));
+  EXPECT_TRUE(refuses([&] { ahead(within, load_data_for(within, mixed, notes)); }, {"'fair'"}));
 }
 
 TEST_P(Deploy, ATableMayLackASensorOrHaveANewOne) {

@@ -13,7 +13,7 @@ class Stream : public OnDevices {
   static TrainedModel trained(const Dataset& dataset, const std::string& name, bool carry = false,
                               const std::vector<std::string>& known = {}) {
     const ModelSettings settings{name,  8, 1,          {4, 3},
-                                 carry, 1, {0.2, 0.8}, name == "default" ? 2 : 0};
+                                 carry, 1, {0.2, 0.8}, name == "default" ? 3 : 0};
     return train(dataset, {.model = settings, .epochs = 1, .job = {on()}, .known = known}).model;
   }
 

@@ -21,6 +21,11 @@ class Model : public Module {
   /// Sets the factors on the quantiles' distances below and above the median. They start at 1, and
   /// the loss does not see them.
   virtual void stretch_intervals(double below, double above) const = 0;
+  /// If its traits say that it `blends`, brings the shares nearer to the best ones for the
+  /// `validation` batches, which cover that many `horizons`. The loss does not see them.
+  /// Collective.
+  virtual void fit_shares(const std::function<Batches()>& /*validation*/,
+                          double /*horizons*/) const {}
 };
 
 /// `nodes` is where the nodes lie, for a model that knows them.

@@ -32,6 +32,7 @@ struct NetworkPlan {
   std::int64_t outputs = 0;
   /// Tells the members apart. Put it before any name that you give a layer or a parameter.
   std::string prefix{};
+  int member = 0;  ///< Counted from 0, for a model whose members are of several kinds.
 
   [[nodiscard]] Context& context() const { return nodes.context(); }
 };

@@ -27,6 +27,10 @@ struct ModelTraits {
 
   std::int64_t longest_axis = 0;  ///< Some weight has an axis at least this long.
   double least_parameters = 0;
+
+  /// Its forecast is not the members' mean, but a blend of them and of some simple rules, by shares
+  /// that are fitted to the validation part. It needs `own_units`, and no carried state.
+  bool blends = false;
 };
 
 /// All that makes a model. Only `name` and `make` must be given.

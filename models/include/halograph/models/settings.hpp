@@ -46,6 +46,9 @@ struct ModelSettings {
   /// and so does a model that looks ahead. With none, the baselines go by the dates.
   std::vector<int> season{};
   ExtraInputs extra{};  ///< `train` sets it from the data and the seasons.
+  /// `train` sets it from the kind of device, so that a model can suit its size and its epochs to
+  /// that. A resumed run keeps the one that it began with.
+  bool sized_for_cpu = false;
 
   [[nodiscard]] Channels channels(std::int64_t features) const {
     return channels_of(features, targets, known, size.horizon, own_units, extra);

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <halograph/models/settings.hpp>
+#include <halograph/nn/module.hpp>
+#include <halograph/train/batch.hpp>
+
+namespace halograph {
+
+/// A weighted mean of some networks' forecasts and of some simple rules'. The `shares` are never
+/// negative and add up to 1. They start equal for the networks, and at 0 for the rules.
+class Blend : public Module {
+ public:
+  /// For a batch with one target: each network's forecast and then its quantiles.
+  using Networks = std::function<std::vector<Tensor>(const Batch&)>;
+
+  static constexpr const char* shares_name = "shares";
+
+  Blend(Context& ctx, const ModelSettings& settings, const Channels& channels);
+
+  /// What has a share, in their order: `member_1` and so on, and then the rules.
+  [[nodiscard]] static std::vector<std::string> names(const ModelSettings& settings);
+
+  /// The rules move the quantiles as far as they move the forecast.
+  [[nodiscard]] Tensor operator()(const Batch& batch, const std::vector<Tensor>& networks) const;
+
+  /// As `Model::fit_shares`.
+  void fit(const std::function<Batches()>& validation, double horizons,
+           const Networks& networks) const;
+
+ private:
+  /// In the order of `names`. `mean` is the networks', and stands in where a rule has no forecast.
+  [[nodiscard]] std::vector<Tensor> rules(const Batch& batch, const Tensor& mean) const;
+  [[nodiscard]] Tensor mean_forecast(const std::vector<Tensor>& networks) const;
+  /// The weighted sums of products of how far each candidate lies from the blend, and last of the
+  /// blend's error. They are of this rank's part of the batch.
+  [[nodiscard]] Tensor products(const Batch& batch, const std::vector<Tensor>& networks) const;
+
+  Channels channels_;
+  std::int64_t window_;
+  std::int64_t members_;
+  bool by_median_;
+  std::vector<double> start_;
+  Tensor shares_;
+};
+
+}  // namespace halograph
