@@ -40,7 +40,10 @@ std::optional<Validation> ForecastTask::validate() const {
   const std::optional<Windows::Loss> loss =
       windows_.losses(Part::validation, predictor_of(*model_), described_->settings.loss);
   if (!loss) return std::nullopt;
-  return Validation{loss->weighted, loss->plain};
+  // What is learned of the other parts of a season may well cost a little in this one.
+  const bool partial = traits_of(described_->settings).blends &&
+                       windows_.origins(Part::validation) < windows_.channels().seasons[0];
+  return Validation{loss->weighted, loss->plain, partial ? 0.1 : 0};
 }
 
 void ForecastTask::finish() {

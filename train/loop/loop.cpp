@@ -150,9 +150,11 @@ class Loop {
     TrainedWeights& kept = run_.best;
     const std::optional<Validation> validation = task_.validate();
     read_losses();
-    const auto [loss, metric] = validation.value_or(Validation{NAN});
+    const auto [loss, metric, leeway] = validation.value_or(Validation{NAN});
     if (validation && !std::isfinite(loss)) diverge("the validation loss", adam_.updates());
-    if (!validation || kept.best_epoch == 0 || loss < kept.history[kept.best_epoch - 1].weighted) {
+    double lowest = HUGE_VAL;
+    for (const EpochLoss& epoch : kept.history) lowest = std::min(lowest, epoch.weighted);
+    if (!validation || kept.best_epoch == 0 || loss - leeway * std::abs(loss) < lowest) {
       std::vector<Weight> weights = read_own_weights(model_.parameters());
       require_finite(weights);
       own_best_ = std::move(weights);

@@ -38,6 +38,9 @@ struct TaskInfo {
 struct Validation {
   double loss = 0;                 ///< The epoch where this is lowest is kept.
   std::optional<double> metric{};  ///< Shown and stored beside it, such as an accuracy.
+  /// For a loss that says little: a later epoch is kept unless its loss is this share above the
+  /// lowest.
+  double leeway = 0;
 };
 
 /// What is to be learned: a model, a loader's batches, and a loss. Each rank has a task of its own,
