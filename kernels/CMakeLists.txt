@@ -14,6 +14,9 @@ if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
   # That check keeps Eigen's sums out of registers, and makes its products 14 times as slow.
   set_property(SOURCE cpu/dense.cpp APPEND PROPERTY COMPILE_OPTIONS
     -O2 -fno-sanitize-address-use-after-scope)
+elseif(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  # Unoptimised, every access to a local variable would be checked.
+  set_property(SOURCE fused/cpu_tiles.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
 endif()
 
 if(HALOGRAPH_WITH_CUDA)

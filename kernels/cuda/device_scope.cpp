@@ -35,6 +35,7 @@ CUcontext primary_context(int gpu) {
 
 DeviceScope::DeviceScope(CUcontext context) : status_(driver().push(context)) { check(status_); }
 
+// NOLINTBEGIN(bugprone-exception-escape): the driver was loaded when the context was found.
 DeviceScope::DeviceScope(CUcontext context, std::nothrow_t /*tag*/) noexcept
     : status_(driver().push(context)) {}
 
@@ -42,5 +43,6 @@ DeviceScope::~DeviceScope() {
   CUcontext popped = nullptr;
   if (status_ == CUDA_SUCCESS) driver().pop(&popped);
 }
+// NOLINTEND(bugprone-exception-escape)
 
 }  // namespace halograph::kernels::cuda

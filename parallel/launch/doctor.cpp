@@ -74,6 +74,7 @@ Diagnosis diagnose() {
 std::vector<Advice> advise(const Diagnosis& diagnosis) {
   if (diagnosis.visible.count == 0) return {advise_without_gpu(diagnosis)};
   std::vector<Advice> advice;
+  advice.reserve(diagnosis.failures.size());
   for (const std::string& failure : diagnosis.failures) {
     advice.push_back({true, failure + ". Check nvidia-smi for other processes and for errors."});
   }

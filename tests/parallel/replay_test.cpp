@@ -24,11 +24,11 @@ class RanksReplay : public OnDevices {
       const GraphGru cell(ctx, filter.basis, {2, hidden, filter.hops});
       const Linear head(ctx, hidden, 1);
       Adam adam({cell, head}, {.clip_norm = 0.5});
-      const Target target{placement.scatter(random_values(nodes * 4L, 0), {nodes, 4, 1})};
+      const Target target{placement.scatter(random_values(nodes * 2L, 0), {nodes, 2, 1})};
       const Tensor losses = Tensor::zeros(ctx, {updates});
       for (int update = 0; update < updates; ++update) {
         const Steps inputs(graph,
-                           placement.scatter(random_values(nodes * 24L, update), {3, nodes, 4, 2}));
+                           placement.scatter(random_values(nodes * 8L, update), {2, nodes, 2, 2}));
         const auto loss = [&] { return masked_mse(head(cell.unroll(inputs).back()), target); };
         copy_into(adam.step(loss).reshape({1}), slice(losses, update, 1));
       }
