@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <optional>
 
 #include <halograph/kernels/deadline.hpp>
+
+#include "transport/mpi_team.hpp"
 
 namespace halograph {
 namespace {
@@ -60,7 +63,7 @@ Processes connect(bool starts_mpi) {
 /// Starting MPI cannot be interrupted, so it has a thread of its own, on which MPI must also end.
 class Session {
  public:
-  explicit Session(std::chrono::milliseconds deadline) {
+  explicit Session(std::chrono::milliseconds deadline) : first_deadline_(deadline) {
     std::promise<Processes> connection;
     std::future<Processes> connected = connection.get_future();
     const bool starts_mpi = !mpi_is_running();
@@ -88,14 +91,37 @@ class Session {
   Processes processes;
 
  private:
-  /// MPI_Finalize waits for every peer. After a failure, leaving without it makes the launcher end
-  /// them.
+  /// After a failure, leaving without MPI_Finalize makes the launcher end the other processes.
   static void finalize(int exit_status, void* session) {
     Session& own = *static_cast<Session*>(session);
-    own.end_.set_value(exit_status == 0 && !own.processes.failed);
-    own.ended_.wait();
+    if (exit_status != 0 || own.processes.failed) {
+      own.end_.set_value(false);
+      return own.ended_.wait();
+    }
+    try {
+      own.end_together();
+    } catch (const Error& failure) {
+      fmt::print(stderr, "halograph: at the end of the program, {}\n", failure.what());
+      std::fflush(nullptr);
+      std::_Exit(1);
+    }
   }
 
+  /// MPI_Finalize waits for every peer, and cannot say which is late. So they meet before it.
+  void end_together() {
+    const std::chrono::milliseconds deadline = processes.deadline.value_or(first_deadline_);
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(MPI_Ibarrier(processes.news, &request), "ending");
+    MpiTeam({processes.rank, {processes.count, 1}, deadline}, processes).wait({&request, 1});
+    end_.set_value(true);
+    if (ends_within(ended_, deadline)) return;
+    throw Overdue(fmt::format(
+        "rank {} waited {:g} s for MPI to end, which is the stall deadline. All processes had "
+        "done their work",
+        processes.rank, std::chrono::duration<double>(deadline).count()));
+  }
+
+  std::chrono::milliseconds first_deadline_;
   std::promise<bool> end_;
   std::future<void> ended_;
 };

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class Processes {
   MPI_Comm news = MPI_COMM_NULL;   ///< For failures and roll calls.
   /// A failure leaves operations in flight that cannot be cancelled, so MPI is not used after one.
   bool failed = false;
+  /// The longest stall deadline so far, if any. It also bounds the wait at the program's exit.
+  std::optional<std::chrono::milliseconds> deadline;
 };
 
 /// For a process that runs alone: whether `srun` started it beside others.

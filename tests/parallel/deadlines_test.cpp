@@ -46,6 +46,11 @@ class StalledProcess : public OnDevices {
       EXPECT_TRUE(refuses(job, parts));
       return;
     }
+    expect_of_the_others("0", {"[       OK ]"});
+  }
+
+  static void expect_of_the_others(const std::string& status,
+                                   const std::vector<std::string>& parts) {
     const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
     const Folder folder;
     // mpirun ends all processes once one has gone, so each stays until the other has its result.
@@ -58,8 +63,8 @@ class StalledProcess : public OnDevices {
                                         mpirun(processes, GetParam() == "gpu") + "sh job.sh");
     for (const std::string other : {"0", "2"}) {
       const std::string log = read_file(folder / ("log" + other));
-      EXPECT_EQ(read_file(folder / ("status" + other)), "0\n") << log << exit.err;
-      EXPECT_TRUE(mentions(log, {"[       OK ]"}));
+      EXPECT_EQ(read_file(folder / ("status" + other)), status + "\n") << log << exit.err;
+      EXPECT_TRUE(mentions(log, parts));
     }
   }
 
@@ -119,6 +124,12 @@ TEST_P(StalledProcess, ThatIsStoppedInItsFirstStep) {
 
 TEST_P(StalledProcess, ThatIsStoppedInAReplayedStep) {
   expect_cause([] { stop_in_step(8); }, rank_1_is_silent);
+}
+
+TEST_P(StalledProcess, ThatNeverEnds) {
+  if (rank() < 0) return expect_of_the_others("1", {"at the end", "no answer from rank 1 on "});
+  launch(options(), do_nothing);
+  if (rank() == 1) std::raise(SIGSTOP);
 }
 
 TEST(StalledThreads, AreNamedAndNoOthers) {
