@@ -15,6 +15,8 @@ constexpr double passes = 16;
 constexpr double share_of_forward_pass = 1.0 / 3;
 /// The largest shard over the mean.
 constexpr double imbalance = 1.03;
+/// A GPU takes as long for fewer rows as for these: 64 on each of an H100's multiprocessors.
+constexpr double rows_that_fill_a_gpu = 132 * 64;
 
 /// Cut in two, each half has one more node at each depth of its halo.
 Snapshot chain_of(std::int32_t nodes, std::int64_t edge_channels) {
@@ -30,6 +32,10 @@ Snapshot chain_of(std::int32_t nodes, std::int64_t edge_channels) {
 CostModel::CostModel(const Dataset& dataset, const ModelSettings& settings, bool training,
                      const Probe::Rank& rank, std::int64_t widest)
     : training_(training),
+      // On the CPU, fused kernels only stand in for a GPU's.
+      least_rows_(rank.backend.device.is_gpu() || rank.backend.kernels == Kernels::fused
+                      ? rows_that_fill_a_gpu
+                      : 0),
       nodes_(static_cast<double>(
           std::min(widest, dataset.nodes() / std::ssize(dataset.sequences) + 1))) {
   constexpr std::int32_t few = 32;
@@ -62,9 +68,9 @@ StepCost CostModel::step(const JobPlan& plan, double halo) const {
   const double own = shards == 1 ? nodes_ : imbalance * nodes_ / shards;
   const double remote = nodes_ - nodes_ / shards;
   const double again = plan.recompute == Recompute::always ? share_of_forward_pass : 0;
-  StepCost cost{
-      shards == 1 ? kernels_alone_ : kernels_of_a_shard_,
-      passes * (training_ ? 1 + again : share_of_forward_pass) * kept_a_node_ * own * windows};
+  StepCost cost{shards == 1 ? kernels_alone_ : kernels_of_a_shard_,
+                passes * (training_ ? 1 + again : share_of_forward_pass) * kept_a_node_ *
+                    std::max(own * windows, least_rows_)};
   cost.traffic = {
       .rounds = shards == 1 ? 0 : rounds_,
       .halo_bytes =

@@ -19,6 +19,7 @@ class CostModel {
 
  private:
   bool training_;
+  double least_rows_;
   double nodes_;  ///< Of a mean window.
   double kernels_alone_ = 0;
   double kernels_of_a_shard_ = 0;

@@ -9,7 +9,7 @@
 #include <halograph/graph/filter_tiles.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/parallel/agreement.hpp>
-#include <halograph/tasks/forecast/job.hpp>
+#include <halograph/tasks/forecast/step_time.hpp>
 
 #include "forecast/cost_model.hpp"
 #include "forecast/memory_model.hpp"
@@ -180,6 +180,16 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose 
   const std::size_t taken = plan.host_bytes + (on_gpu ? 0 : plan.bytes);
   plan.buffer_bytes = buffer + (host_memory - std::min(taken, host_memory)) / 3;
   return plan;
+}
+
+double expected_step_seconds(const Dataset& dataset, const ModelSettings& settings,
+                             const JobPlan& plan, const JobOptions& options,
+                             const Resources& resources) {
+  const ModelSettings full = with_defaults(settings);
+  const StepCost step =
+      Estimates(dataset, full, Purpose::training, options, resources).cost(plan).step;
+  return resources.speeds.compute_seconds(step) +
+         (plan.grid.ranks() > 1 ? resources.speeds.link.seconds(step.traffic) : 0);
 }
 
 LaunchOptions choose_launch(const Dataset& dataset, ModelSettings like, JobOptions options) {

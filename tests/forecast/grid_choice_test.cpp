@@ -1,4 +1,5 @@
 #include <halograph/parallel/machine.hpp>
+#include <halograph/tasks/forecast/step_time.hpp>
 
 #include "forecast/series.hpp"
 
@@ -98,6 +99,23 @@ TEST(GridChoice, TakesShardsForACountryUnlessItsLinksAreTooSlow) {
   Resources risers = eight_gpus();
   risers.check_link = [] { return link_of(kernels::Path::pcie, 0.2e9); };
   EXPECT_EQ(plan_of(country, model, 0, risers).grid.ranks(), 1);
+}
+
+/// The figures are those of "Several GPUs" in docs/performance.md, whose compute times are
+/// measured.
+TEST(GridChoice, ExpectsAboutTheProjectedSpeedUps) {
+  const auto speed_up = [](const Snapshot& graph, const char* name, int batch_size, Grid grid) {
+    const Dataset dataset = unread(graph, 200);
+    const auto seconds = [&](Grid on) {
+      return expected_step_seconds(dataset, {.name = name, .hidden = 64, .size = {12, 12}},
+                                   {on, batch_size}, {.launch = {.kernels = Kernels::fused}},
+                                   eight_gpus());
+    };
+    return seconds({1, 1}) / seconds(grid);
+  };
+  EXPECT_NEAR(speed_up(lattice(23, 9), "dcrnn", 64, {1, 8}) / 1.23, 1, 0.2);
+  EXPECT_NEAR(speed_up(lattice(100, 86), "dcrnn", 16, {1, 8}) / 5.45, 1, 0.2);
+  EXPECT_NEAR(speed_up(lattice(1000, 1000), "gconv-gru", 1, {8, 1}) / 5.54, 1, 0.2);
 }
 
 TEST(GridChoice, UsesAllListedDevicesAndAnyGivenShards) {
