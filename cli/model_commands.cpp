@@ -6,7 +6,9 @@
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/outputs.hpp>
+#include <halograph/tasks/forecast/open_model.hpp>
 #include <halograph/tasks/forecast/report.hpp>
+#include <halograph/train/model_file.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -104,7 +106,7 @@ TrainOptions training_options(const Arguments& arguments) {
   options.job = arguments.job;
   options.progress = ProgressPrinter();
   if (!arguments.model.empty())
-    options.from = std::make_shared<TrainedModel>(load_model(arguments.model));
+    options.from = std::make_shared<TrainedModel>(open_model(arguments.model));
   return options;
 }
 
@@ -179,6 +181,7 @@ void run_train(const Arguments& arguments) {
   TrainOptions options = training_options(arguments);
   options.output = arguments.output;
   options.stop = asked_to_stop;
+  options.result_in_all_processes = false;
   const Dataset dataset = load_with_split(arguments);
   const Training training = within_memory([&] { return train(dataset, options); });
   if (is_main_process()) print(training, arguments.json);
@@ -186,12 +189,13 @@ void run_train(const Arguments& arguments) {
 
 void run_evaluate(const Arguments& arguments) {
   const auto claims = claim_results(arguments);
-  if (load_trained_weights(arguments.model).task == impute_task) return evaluate_imputer(arguments);
+  if (open_trained_weights(Hdf5File::open(arguments.model, model_format)).task == impute_task)
+    return evaluate_imputer(arguments);
   for (const std::string& flag : arguments.given) {
     if (flag == "--truth" || flag == "--seed")
       throw Error(flag + " is for a model from train --task impute");
   }
-  const TrainedModel model = load_model(arguments.model);
+  const TrainedModel model = open_model(arguments.model);
   const Dataset dataset = load_data(model, arguments);
   const Evaluation evaluation =
       evaluate(model, dataset, arguments.job, detail_for(arguments), {arguments.predictions});
@@ -209,7 +213,7 @@ void run_backtest(const Arguments& arguments) {
 
 void run_forecast(const Arguments& arguments) {
   const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
-  const TrainedModel model = load_model(arguments.model);
+  const TrainedModel model = open_model(arguments.model);
   std::optional<std::int64_t> origin;
   if (!arguments.origin.empty()) origin = read_time(model.data.cadence, arguments.origin);
   const Dataset future =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <halograph/nn/own_weights.hpp>
 #include <halograph/parallel/user_order.hpp>
@@ -15,17 +16,44 @@ Shape whole_shape(const Parameter& parameter) {
                         : parameter.value.shape();
 }
 
-void assign_whole(const Parameter& parameter, const std::vector<float>& values) {
-  if (!parameter.rows) return parameter.value.assign(values);
-  const std::int64_t channels = parameter.value.dim(2);
-  std::vector<float> own;
-  for (const std::int64_t row : parameter.rows->numbers) {
-    own.insert(own.end(), values.begin() + row * channels, values.begin() + (row + 1) * channels);
+void assign_whole(const Parameter& parameter, const Weight& weight) {
+  if (!parameter.rows) {
+    return weight.stored ? parameter.value.assign(weight.stored->read(0, weight.shape[0]))
+                         : parameter.value.assign(weight.values);
   }
+  const std::vector<std::int32_t>& numbers = parameter.rows->numbers;
+  std::vector<std::int32_t> order(numbers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::int32_t row) { return numbers[row]; });
+  const std::int64_t channels = parameter.value.dim(2);
+  std::vector<float> own(numbers.size() * channels);
+  auto next = order.begin();
+  std::int64_t first = 0;
+  each_block(weight, [&](std::span<const float> block) {
+    const std::int64_t end = first + std::ssize(block);
+    for (; next != order.end() && numbers[*next] * channels < end; ++next)
+      std::copy_n(&block[numbers[*next] * channels - first], channels, &own[*next * channels]);
+    first = end;
+  });
   parameter.value.assign_rows(own);
 }
 
 }  // namespace
+
+void each_block(const Weight& weight, const std::function<void(std::span<const float>)>& visit) {
+  if (!weight.stored) return visit(weight.values);
+  const std::int64_t rows = weight.shape[0];
+  const std::int64_t block = 1 + (1 << 18) / (element_count(weight.shape) / rows);
+  for (std::int64_t first = 0; first < rows; first += block)
+    visit(weight.stored->read(first, std::min(block, rows - first)));
+}
+
+void read_whole(std::vector<Weight>& weights) {
+  for (Weight& weight : weights) {
+    if (weight.stored) weight.values = weight.stored->read(0, weight.shape[0]);
+    weight.stored.reset();
+  }
+}
 
 bool Weight::finite() const {
   return std::all_of(values.begin(), values.end(),
@@ -81,14 +109,14 @@ void write_weights(const std::vector<Parameter>& parameters, const std::vector<W
     });
     if (found == weights.end()) throw Error("there is no weight for parameter " + parameter.name);
     if (found->shape != whole_shape(parameter) ||
-        std::ssize(found->values) != element_count(found->shape)) {
+        (!found->stored && std::ssize(found->values) != element_count(found->shape))) {
       throw Error(fmt::format("parameter {} has shape {}, but its weight has {}, with {} values",
                               parameter.name, to_string(whole_shape(parameter)),
                               to_string(found->shape), found->values.size()));
     }
     matched.push_back(&*found);
   }
-  for (std::size_t i = 0; i < matched.size(); ++i) assign_whole(parameters[i], matched[i]->values);
+  for (std::size_t i = 0; i < matched.size(); ++i) assign_whole(parameters[i], *matched[i]);
 }
 
 Unmatched write_matching_weights(const Module& module, const std::vector<Weight>& weights) {

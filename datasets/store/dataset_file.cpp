@@ -4,7 +4,7 @@
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/stored_parts.hpp>
 
-#include "store/fixed_graph.hpp"
+#include "store/own_graphs.hpp"
 #include "store/stored_columns.hpp"
 #include "store/stored_readings.hpp"
 #include "store/version_1.hpp"

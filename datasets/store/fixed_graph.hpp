@@ -32,11 +32,4 @@ class FixedGraph : public Snapshots::Source {
   std::shared_ptr<Kept> kept_;
 };
 
-/// Writes nothing unless the dataset is one series on a fixed graph, in several shards.
-void write_own_graphs(Hdf5File& file, const Dataset& dataset);
-[[nodiscard]] bool has_own_graphs(const Hdf5File& file);
-/// Gives the sequence its partition, and reads none of its graph.
-void open_own_graphs(const Hdf5File& file, int shards, std::vector<std::int32_t> owners,
-                     PartitionBy by, Sequence& sequence);
-
 }  // namespace halograph

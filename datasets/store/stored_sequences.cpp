@@ -205,6 +205,14 @@ void write_rows(Hdf5File& file, const std::string& name, std::int64_t rows, std:
   array.finish();
 }
 
+std::function<std::vector<double>(Range)> open_rows(const Hdf5File& file, const std::string& name,
+                                                    std::int64_t rows, std::int64_t width) {
+  const ArrayReader<double> array(file, name, 2);
+  if (array.rows() != rows || array.extents()[1] != width)
+    file.reject(name + " does not fit the other arrays");
+  return [array](Range some) { return array.read(some); };
+}
+
 void write_sequences(Hdf5File& file, const std::vector<Sequence>& sequences) {
   std::vector<std::string> names(sequences.size());
   std::ranges::transform(sequences, names.begin(), &Sequence::name);

@@ -213,8 +213,9 @@ const Shard& DeviceGraph::shard() const {
     Shard shown = joined;
     auto edge = shown.edges.begin();
     for (const Data* leaf : leaves) {
+      const auto positions = leaf->own ? positions_of(*leaf->own) : std::vector<std::int32_t>();
       for (const std::int32_t place : leaf->shard->edges)
-        *edge++ = leaf->own ? leaf->own->positions[place] : place;
+        *edge++ = leaf->own ? positions[place] : place;
     }
     return shown;
   });
@@ -277,11 +278,11 @@ const DeviceGraph& DeviceGraph::relation(int type) const {
       for (const DeviceGraph& part : data_->parts) each.push_back(part.relation(type));
       return join(placement(), each);
     }
-    std::vector<Edge> edges;
-    for (const Edge& edge : snapshot().edges()) {
-      if (edge.type == type) edges.push_back({edge.source, edge.target});
-    }
-    return DeviceGraph(placement(), Snapshot(snapshot().nodes(), edges), {}, data_->store);
+    if (!data_->own)
+      return DeviceGraph(placement(), relation_of(snapshot(), type), {}, data_->store);
+    return DeviceGraph(placement(),
+                       std::make_shared<const OwnGraph>(relation_of(*data_->own, type)),
+                       data_->store);
   });
 }
 

@@ -11,6 +11,7 @@
 #include <halograph/datasets/fresh_table.hpp>
 #include <halograph/datasets/names.hpp>
 #include <halograph/models/registry.hpp>
+#include <halograph/nn/own_weights.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
 
 #include "forecast/run_job.hpp"
@@ -262,6 +263,7 @@ std::vector<Weight> weights_for(const TrainedModel& model, const std::vector<std
   std::vector<Weight> weights = model.weights;
   const Sequence& trained = model.data.sequences.at(0);
   if (!traits_of(model.settings).knows_nodes || ids == trained.node_ids) return weights;
+  read_whole(weights);
   const Likeness like = likeness_of(match_names(ids, trained.node_ids, false), graph);
   Likeness::value_type everyone(trained.nodes());
   for (std::int32_t node = 0; node < trained.nodes(); ++node) everyone[node] = {node, 1};

@@ -26,13 +26,16 @@ constexpr double gradient_parts = 40 << 20;
 /// two moments and average. Each rank holds as many of its own rows, and one more.
 constexpr double weight_copies_in_training = 5;
 constexpr double own_weight_copies = 6;
-/// Those that are matched to the data's nodes, and the initial ones that they replace.
+/// At most those that are matched to the data's nodes, and the initial ones that they replace.
 constexpr double weight_copies_otherwise = 2;
 /// For an edge on the host: its shard's lists, and the matrices while they are built.
 constexpr double host_bytes_per_entry = 64;
 /// For a snapshot that is read from its file, and kept.
 constexpr double bytes_a_snapshot = 256;
 constexpr double bytes_an_edge = 20;
+/// What a rank holds for every node of the graph: its owner and its two rows, its place in the
+/// scaler, and two degrees and a flag while a matrix is built.
+constexpr double bytes_a_node_of_any_shard = 12 + 4 + 17;
 /// The batch that runs, the one that is ready, and the one that is being made.
 constexpr double batches_on_host = 3;
 
@@ -131,9 +134,9 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
           bytes_a_snapshot +
           size.edges * (bytes_an_edge + 1.0 * size.edge_channels * sizeof(float));
       if (stays_in_file(sequence.graphs)) {
-        unread_graph_ = snapshot;
+        unread_graphs_.add(snapshot);
       } else if (keeps && !sequence.graphs.in_memory()) {
-        host_fixed_.add(snapshot, Residence::host);
+        unread_graphs_.add(snapshot, Residence::host);
       }
       if (!keeps || settings.idle) continue;
       kept_.add(bytes, stays);
@@ -148,8 +151,24 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
     const int learned = traits.dense_graphs * members;
     kept_.add(nodes * (per_node + (learned > 0 ? (learned + 4.0) * nodes * sizeof(float) : 0)));
     add_series(dataset, sequence, settings, nodes, window);
+    if (!dataset.independent) add_whole_lists(sequence, settings);
   }
   std::ranges::sort(windows_, std::greater(), &WindowBytes::step);
+}
+
+void MemoryModel::add_whole_lists(const Sequence& series, const ModelSettings& settings) {
+  const auto nodes = static_cast<double>(series.nodes());
+  const auto description = static_cast<double>(series.nodes() * sizeof(std::string) +
+                                               std::span(series.locations.points).size_bytes() +
+                                               std::span(series.node_features).size_bytes());
+  // The job's copy of the dataset.
+  in_each_process_ = description;
+  if (settings.idle) return;
+  host_fixed_.add(nodes * bytes_a_node_of_any_shard);
+  if (purpose_ != Purpose::training) return;
+  // The model that the first rank writes, with its scaler. Writing takes another copy of the ids.
+  const double profiles = static_cast<double>(series.readings.features()) * sizeof(Profile);
+  in_each_process_ += 2 * description + nodes * (sizeof(std::string) + profiles);
 }
 
 /// A cell is one feature of one node. A window holds `nodes` of the sequence's.
@@ -223,11 +242,11 @@ std::size_t MemoryModel::host_bytes(const JobPlan& plan, bool own_graphs) const 
   const double sums = plan.grid.ranks() > 1 ? summed_ * plan.grid.ranks() : 0;
   // Waypoints take up to a buffer of their own.
   const double buffers = (from_file ? 2.0 : 1.0) * static_cast<double>(plan.buffer_bytes);
-  // The ranks of one process share a whole graph.
-  const double graph = unread_graph_ * (own_graphs             ? share_of(plan.grid)
-                                        : process_count() == 1 ? 1.0 / plan.grid.ranks()
-                                                               : 1);
-  return whole_bytes(host_fixed_[plan.residence] + graph + sums + buffers +
+  const double sharing = process_count() == 1 ? plan.grid.ranks() : 1;
+  const double graphs =
+      unread_graphs_[plan.residence] * (own_graphs ? share_of(plan.grid) : 1 / sharing);
+  return whole_bytes(host_fixed_[plan.residence] + in_each_process_ / sharing + graphs + sums +
+                     buffers +
                      share_of(plan.grid) *
                          (host_kept_[plan.residence] + (forecasts ? 1 : batches_on_host) * batch));
 }

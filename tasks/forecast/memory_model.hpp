@@ -39,6 +39,8 @@ class MemoryModel {
 
   void add_series(const Dataset& dataset, const Sequence& sequence, const ModelSettings& settings,
                   double nodes, WindowBytes& window);
+  /// What is held for all nodes of one series, whatever the shards.
+  void add_whole_lists(const Sequence& series, const ModelSettings& settings);
   /// Of the largest batch.
   [[nodiscard]] double batch_bytes(const JobPlan& plan, double WindowBytes::*part) const;
   /// Whether each batch uploads its own slices.
@@ -51,8 +53,9 @@ class MemoryModel {
   bool repeats_;  ///< A batch may hold several windows of one sequence.
   double fixed_ = 0;
   Bytes host_fixed_;
-  double unread_graph_ = 0;  ///< A fixed graph that is still in its file.
-  double summed_ = 0;        ///< What a rank copies from each other rank, to sum their gradients.
+  double in_each_process_ = 0;  ///< Its ranks share this.
+  Bytes unread_graphs_;         ///< Snapshots that are still in their file, and will be kept.
+  double summed_ = 0;  ///< What a rank copies from each other rank, to sum their gradients.
   // What stays from batch to batch, before the split.
   Bytes kept_;
   Bytes host_kept_;

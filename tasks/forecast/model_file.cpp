@@ -10,8 +10,11 @@
 #include <halograph/datasets/stored_parts.hpp>
 #include <halograph/models/registry.hpp>
 #include <halograph/models/settings_file.hpp>
+#include <halograph/nn/own_weights.hpp>
+#include <halograph/tasks/forecast/open_model.hpp>
 #include <halograph/train/model_file.hpp>
 
+#include "forecast/series/node_profiles.hpp"
 #include "forecast/series/scaling.hpp"
 
 namespace halograph {
@@ -71,10 +74,9 @@ void write_profiles(Hdf5File& file, const std::string& name, const std::vector<P
              });
 }
 
-std::vector<Profile> read_profiles(const Hdf5File& file, const std::string& name) {
-  const std::vector<double> rows = file.read<double>(name);
+std::vector<Profile> as_profiles(const Hdf5File& file, const std::vector<double>& rows) {
   if (std::ranges::any_of(rows, [](double value) { return std::isnan(value); }))
-    file.reject(name + " holds NaN");
+    file.reject("its scaler holds NaN");
   std::vector<Profile> profiles;
   ProfileRow row{};
   for (std::size_t first = 0; first + row.size() <= rows.size(); first += row.size()) {
@@ -91,13 +93,22 @@ void write_scaler(Hdf5File& file, const Scaler& scaler) {
   if (!scaler.nodes.empty()) write_profiles(file, "scaler/nodes", scaler.nodes);
 }
 
-Scaler read_scaler(const Hdf5File& file, const Dataset& data) {
+Scaler open_scaler(const Hdf5File& file, const Dataset& data) {
   Scaler scaler{read_finite<double>(file, "scaler/mean"),
                 read_finite<double>(file, "scaler/scale")};
-  if (file.has("scaler/features")) scaler.features = read_profiles(file, "scaler/features");
+  if (file.has("scaler/features"))
+    scaler.features = as_profiles(file, file.read<double>("scaler/features"));
   if (file.has("scaler/nodes")) {
-    scaler.node_ids = data.sequences[0].node_ids;
-    scaler.nodes = read_profiles(file, "scaler/nodes");
+    const std::int64_t features = std::ssize(scaler.features);
+    const Sequence& series = data.sequences[0];
+    const auto rows =
+        open_rows(file, "scaler/nodes", series.nodes() * features, std::ssize(ProfileRow()));
+    const auto read = [file, rows, features](Range nodes) {
+      return as_profiles(file, rows({nodes.begin * features, nodes.end * features}));
+    };
+    scaler.stored = std::make_shared<const StoredProfiles>(StoredProfiles{series.node_ids, read});
+    // Damage is found now, and not in the middle of a job.
+    each_profiles(scaler, [](std::span<const Profile> /*profiles*/) {});
   }
   try {
     require_scaler(scaler, std::max<std::size_t>(data.features.size(), 1));
@@ -115,7 +126,7 @@ void require_sizes_of_weights(const Hdf5File& file, const TrainedModel& model) {
   std::int64_t widest = 64;
   for (const Weight& weight : model.weights) {
     for (const std::int64_t extent : weight.shape)
-      widest = std::max(widest, weight.values.empty() ? 0 : extent);
+      widest = std::max(widest, weight.values.empty() && !weight.stored ? 0 : extent);
   }
   const ModelTraits traits = traits_of(model.settings);
   const int members = std::max(model.settings.members, 1);
@@ -161,9 +172,9 @@ void save_model(const TrainedModel& model, const std::filesystem::path& path) {
   });
 }
 
-TrainedModel load_model(const std::filesystem::path& path) {
+TrainedModel open_model(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path, model_format);
-  TrainedWeights trained = read_trained_weights(file);
+  TrainedWeights trained = open_trained_weights(file);
   if (trained.task != forecast_task) {
     throw Error(fmt::format("{} is a model for the task '{}', not for forecasting", path.string(),
                             trained.task));
@@ -179,15 +190,34 @@ TrainedModel load_model(const std::filesystem::path& path) {
       file.reject("its node features do not fit its nodes");
   }
   model.data.split = read_split(file);
-  // Only for a very large graph does a model keep its file open. Training may still replace that.
+  // Only for a very large graph does a loaded model keep its file open. Training may still replace
+  // that.
   for (Sequence& sequence : model.data.sequences) {
     if (!stays_in_file(sequence.graphs)) sequence.graphs = sequence.graphs.all();
   }
   require_sizes_of_weights(file, model);
-  model.scaler = read_scaler(file, model.data);
+  model.scaler = open_scaler(file, model.data);
   model.settings.own_units = !model.scaler.fixed();
   model.timetable = Timetable::read(file);
   if (file.has("training/run")) read_run(file, model.run);
+  return model;
+}
+
+void read_whole(TrainedModel& model) {
+  read_whole(model.weights);
+  Scaler& scaler = model.scaler;
+  if (!scaler.stored) return;
+  scaler.node_ids = ids_of(scaler);
+  scaler.nodes.reserve(scaler.node_ids.size() * scaler.features.size());
+  each_profiles(scaler, [&](std::span<const Profile> some) {
+    scaler.nodes.insert(scaler.nodes.end(), some.begin(), some.end());
+  });
+  scaler.stored.reset();
+}
+
+TrainedModel load_model(const std::filesystem::path& path) {
+  TrainedModel model = open_model(path);
+  read_whole(model);
   return model;
 }
 

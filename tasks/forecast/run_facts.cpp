@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <halograph/datasets/own_graphs.hpp>
+#include <halograph/nn/own_weights.hpp>
 #include <halograph/parallel/agreement.hpp>
 
 namespace halograph {
@@ -130,7 +131,9 @@ void require_same_data(Context& ctx, const Dataset& dataset) {
 std::string checksum_of(const TrainedModel& model) {
   Checksum sum;
   for (const Weight& weight : model.weights) {
-    for (const float value : weight.values) sum.add_real(value);
+    each_block(weight, [&](std::span<const float> block) {
+      for (const float value : block) sum.add_real(value);
+    });
   }
   for (const double mean : model.scaler.mean) sum.add_real(mean);
   return sum.text();

@@ -17,17 +17,19 @@ inline void tell(const JobOptions& options, const std::string& sentence) {
          !settings.idle && !dataset.independent;
 }
 
-/// One rank's loader for a model with these settings. Without a scaler it fits one.
+/// One rank's loader for a model with these settings. Without a scaler it fits one. The dataset
+/// must outlive it.
 [[nodiscard]] inline Windows windows_for(Context& ctx, const Dataset& dataset,
                                          const ModelSettings& settings, const JobOptions& options,
                                          const JobPlan& plan, const std::optional<Scaler>& scaler,
-                                         std::optional<std::int64_t> calibrate_from = {}) {
+                                         std::optional<std::int64_t> calibrate_from = {},
+                                         bool profiles_on_main_rank = false) {
   return {ctx,
-          dataset,
+          std::shared_ptr<const Dataset>(std::shared_ptr<void>(), &dataset),
           {settings.size.window, settings.size.horizon, plan.batch_size, settings.carry_state,
            options.by, scaler, settings.targets, settings.known, traits_of(settings).looks_ahead,
            settings.quantiles, settings.bounds, settings.idle, plan.residence, plan.buffer_bytes,
-           settings.season, settings.extra, calibrate_from}};
+           settings.season, settings.extra, calibrate_from, profiles_on_main_rank}};
 }
 
 }  // namespace halograph

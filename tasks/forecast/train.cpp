@@ -2,9 +2,10 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <mutex>
 
 #include <halograph/models/blend.hpp>
+#include <halograph/parallel/agreement.hpp>
+#include <halograph/tasks/forecast/open_model.hpp>
 #include <halograph/tasks/forecast/train.hpp>
 
 #include "forecast/conform.hpp"
@@ -44,12 +45,18 @@ Dataset without_readings(Dataset dataset) {
   return dataset;
 }
 
+/// For a rank that neither writes the model nor returns it.
+void drop_nodes(TrainedModel& model) {
+  model.data.sequences.clear();
+  model.scaler = {model.scaler.mean, model.scaler.scale, model.scaler.features};
+}
+
 /// The resumed run's model, without its weights.
 std::optional<TrainedModel> saved_model(const Trainer& trainer) {
   const std::optional<std::filesystem::path> file = trainer.resumed_file();
   if (!file) return std::nullopt;
   try {
-    return with_weights(load_model(*file), {});
+    return with_weights(open_model(*file), {});
   } catch (const FileUnavailable&) {
     throw;
   } catch (const Error& fault) {
@@ -115,7 +122,7 @@ class Run {
       : options_(std::move(options)),
         trainer_({options_.refit ? 0 : options_.epochs, options_.refit ? 0 : options_.learning_rate,
                   options_.output, options_.resume, options_.checkpoint_every, options_.progress,
-                  options_.stop, options_.job.tell}),
+                  options_.stop, options_.job.tell, options_.result_in_all_processes}),
         saved_(saved_model(trainer_)) {
     if (options_.from) facts_.emplace_back("the checksum of `from`", checksum_of(*options_.from));
     if (options_.refit)
@@ -202,15 +209,16 @@ class Run {
     const JobPlan plan = plan_training(dataset, setup.settings, job);
     const std::optional<Scaler> scaler = scaler_for(dataset);
     std::shared_ptr<const TrainedModel> described;
-    std::once_flag first;
+    const bool main_rank_only = process_count() == 1 || !options_.result_in_all_processes;
     const auto make_task = [&](Context& ctx) {
-      Windows windows = windows_for(ctx, dataset, setup.settings, job, plan, scaler);
+      Windows windows =
+          windows_for(ctx, dataset, setup.settings, job, plan, scaler, {}, main_rank_only);
       Facts facts = facts_of_data(ctx, dataset);
       facts.insert(facts.begin(), facts_.begin(), facts_.end());
-      TrainedModel mine = describe(setup, windows, plan.batch_size);
-      // It is the same on every rank.
-      std::call_once(first, [&] { described = std::make_shared<TrainedModel>(std::move(mine)); });
-      return std::make_unique<ForecastTask>(std::move(windows), described, std::move(facts), start);
+      const auto mine = std::make_shared<TrainedModel>(describe(setup, windows, plan.batch_size));
+      main_rank_only && !ctx.is_main() ? drop_nodes(*mine) : read_whole(*mine);
+      if (ctx.is_main() || process_count() > 1) described = mine;
+      return std::make_unique<ForecastTask>(std::move(windows), mine, std::move(facts), start);
     };
     try {
       FitResult fit = trainer_.fit(plan.applied_to(job.launch), make_task);
@@ -245,6 +253,7 @@ Training train(const Dataset& given, const TrainOptions& asked) {
   // The first run has a file of its own, so that the output is only ever the finished model.
   TrainOptions part = asked;
   part.refit = false;
+  part.result_in_all_processes = true;
   if (!part.output.empty()) part.output += ".first";
   std::optional<Training> first;
   if (!run.resumes()) first = Run(part).fit(given);

@@ -12,7 +12,11 @@ class OwnGraphs : public OnDevices {
  protected:
   /// Saved with a partition, and loaded again.
   Dataset stored(const Snapshot& graph, PartitionBy by = PartitionBy::nodes) {
-    Dataset dataset = series_of(random_floats(std::int64_t{20} * graph.nodes(), 1), {graph});
+    return stored_run({graph}, by);
+  }
+
+  Dataset stored_run(const std::vector<Snapshot>& graphs, PartitionBy by = PartitionBy::nodes) {
+    Dataset dataset = series_of(random_floats(std::int64_t{steps} * graphs[0].nodes(), 1), graphs);
     std::ignore = partition_dataset(dataset, shards, by);
     save_dataset(dataset, file);
     return load_dataset(file);
@@ -29,6 +33,35 @@ class OwnGraphs : public OnDevices {
     return dataset;
   }
 
+  /// A ring whose edges have two types. Some steps repeat, some differ from the one before in one
+  /// edge alone, and some lack a node.
+  static std::vector<Snapshot> changing_ring(double first_weight = 1) {
+    constexpr int nodes = 60;
+    std::vector<Snapshot> graphs;
+    for (int step = 0; step < steps; ++step) {
+      std::vector<Edge> edges;
+      for (int node = 0; node < nodes; ++node) {
+        for (const int apart : {1, 2 + step / 5 % 2, nodes - 1})
+          edges.push_back({NodeId{node}, NodeId{(node + apart) % nodes}, 0.5 + node % 3, node % 2});
+      }
+      edges[0].weight = step == 0 ? first_weight : 1;
+      if (step % 5 >= 2) edges[90].weight = 7;
+      std::vector<std::uint8_t> present(nodes, 1);
+      if (step % 5 == 4) present[step] = 0;
+      graphs.push_back(Snapshot(nodes, edges).with_present(present));
+    }
+    return graphs;
+  }
+
+  /// The whole graphs come first in the file, and their checksum then fails.
+  [[nodiscard]] Dataset with_whole_graphs_damaged() const {
+    std::string bytes = read_file(file);
+    bytes.at(bytes.find({reinterpret_cast<const char*>(&marked), sizeof marked})) ^= 1;
+    return load_dataset(folder.write("damaged.h5", bytes));
+  }
+
+  static constexpr double marked = 1.2345678912345;
+  static constexpr int steps = 20;
   static constexpr int shards = 3;
   Folder folder;
   std::filesystem::path file = folder / "data.h5";
@@ -73,31 +106,70 @@ TEST_P(OwnGraphs, ServeEveryNormalisationAndLayersOnEdges) {
         EXPECT_EQ(placement.gather(propagate(own, normalisation, x)),
                   placement.gather(propagate(whole, normalisation, x)))
             << i;
+        for (const int type : {0, 1, 5}) {
+          EXPECT_EQ(placement.gather(propagate(own.relation(type), normalisation, x)),
+                    placement.gather(propagate(whole.relation(type), normalisation, x)))
+              << i << " of type " << type;
+        }
       }
       const auto messages = [&](const DeviceGraph& on) {
         return gather_edges(on, at_sources(on, x) * on.edge_features());
       };
       EXPECT_EQ(messages(own), messages(whole));
       EXPECT_EQ(own.shard().edges, whole.shard().edges);
+      EXPECT_EQ(own.relation(1).shard().edges, whole.relation(1).shard().edges);
     });
   }
 }
 
 TEST_P(OwnGraphs, AJobOnTheStoredShardsNeverReadsTheWholeGraph) {
-  constexpr double marked = 1.2345678912345;
   std::vector<Edge> edges = random_graph(60, 130, 2).edges();
   edges[0].weight = marked;
-  std::ignore = stored({60, edges});
-  // The whole graph comes first in the file, and its checksum then fails.
-  std::string bytes = read_file(file);
-  bytes.at(bytes.find({reinterpret_cast<const char*>(&marked), sizeof marked})) ^= 1;
-  const Dataset dataset = load_dataset(folder.write("damaged.h5", bytes));
+  for (const std::vector<Snapshot>& graphs : {{Snapshot(60, edges)}, changing_ring(marked)}) {
+    std::ignore = stored_run(graphs);
+    const Dataset dataset = with_whole_graphs_damaged();
+    for (const char* name : {"default", "lrgcn"}) {
+      TrainOptions options = training(name, 8);
+      const TrainedModel model = train(dataset, options).model;
+      EXPECT_GT(evaluate(model, dataset, options.job).model.overall().mae().value(), 0);
+      EXPECT_EQ(forecast(model, dataset, {2}, options.job).sequences[0].steps(), 2);
+      options.job.launch = on();
+      EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"damaged.h5"}));
+    }
+  }
+}
 
-  TrainOptions options = training("default", 8);
-  const TrainedModel model = train(dataset, options).model;
-  EXPECT_GT(evaluate(model, dataset, options.job).model.overall().mae().value(), 0);
-  options.job.launch = on();
-  EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"damaged.h5"}));
+TEST_P(OwnGraphs, OfAChangingGraphGiveTheBitsThatTheWholeOnesDo) {
+  for (const PartitionBy by : {PartitionBy::nodes, PartitionBy::edges}) {
+    const Dataset dataset = stored_run(changing_ring(), by);
+    ASSERT_NE(stored_split(dataset.sequences[0]), nullptr);
+    EXPECT_LT(read_own_graph(dataset.sequences[0], 1, 4)->edges.edges().size(), 180 / 2);
+    for (const char* name : {"dcrnn", "lrgcn"}) {
+      const TrainOptions options = training(name, 4);
+      EXPECT_TRUE(train(dataset, options).model.weights ==
+                  train(in_memory(dataset), options).model.weights)
+          << name;
+    }
+    launch(on({shards, 2}), [&](Context& ctx) {
+      const auto sums = [&](const Dataset& data) {
+        const Windows windows(ctx, data, {.window = 3, .horizon = 1, .residence = Residence::file});
+        const GConvGru cell(ctx, {.inputs = windows.inputs(), .hidden = 2, .name = "cell"});
+        Values found;
+        for (const Batch& batch : windows.in_order(Part::train))
+          found.push_back(sum(cell.unroll(batch.inputs).back()).item());
+        return found;
+      };
+      EXPECT_EQ(sums(dataset), sums(in_memory(dataset)));
+    });
+  }
+}
+
+TEST_P(OwnGraphs, OfAChangingGraphAreLeftOutWhereMostEdgesCross) {
+  std::vector<Snapshot> graphs(steps);
+  for (int step = 0; step < steps; ++step) graphs[step] = random_graph(300, 300, step);
+  const Sequence series = stored_run(graphs).sequences[0];
+  EXPECT_EQ(stored_split(series), nullptr);
+  EXPECT_EQ(series.partition.value().shards(), shards);
 }
 
 TEST_P(OwnGraphs, AModelFileGetsTheWholeGraph) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include <halograph/nn/own_weights.hpp>
 #include <halograph/train/model_file.hpp>
 
 namespace halograph {
@@ -47,12 +48,28 @@ void write_stored_weights(Hdf5File& file, const std::string& group,
   file.write_strings(group + "weight_names", names);
 }
 
-std::vector<Weight> read_stored_weights(const Hdf5File& file, const std::string& group) {
+std::vector<Weight> open_stored_weights(const Hdf5File& file, const std::string& group) {
   std::vector<Weight> weights;
   for (const std::string& name : file.read_strings(group + "weight_names")) {
     const std::string array = fmt::format("{}weights/{}", group, name);
-    weights.push_back({name, file.extents(array), read_finite<float>(file, array)});
+    Weight& weight = weights.emplace_back(Weight{name, file.extents(array)});
+    const Shape& shape = weight.shape;
+    if (shape.size() != 3 || shape[0] == 0 || shape[1] != 1 || shape[2] == 0) {
+      weight.values = read_finite<float>(file, array);
+      continue;
+    }
+    const auto read = [file, array, channels = shape[2]](std::int64_t first, std::int64_t count) {
+      return read_finite<float>(file, array, {first, 0, 0}, {count, 1, channels});
+    };
+    weight.stored = std::make_shared<const StoredValues>(StoredValues{read});
+    each_block(weight, [](std::span<const float> /*block*/) {});
   }
+  return weights;
+}
+
+std::vector<Weight> read_stored_weights(const Hdf5File& file, const std::string& group) {
+  std::vector<Weight> weights = open_stored_weights(file, group);
+  read_whole(weights);
   return weights;
 }
 
@@ -90,14 +107,20 @@ void write_trained_weights(Hdf5File& file, const TrainedWeights& trained) {
   file.set("training/run/updates", trained.updates);
 }
 
-TrainedWeights read_trained_weights(const Hdf5File& file) {
+TrainedWeights open_trained_weights(const Hdf5File& file) {
   // Version 1 has one task, and does not name it.
   TrainedWeights trained{file.has("task") ? file.text("task/name") : "forecast",
-                         read_stored_weights(file, "")};
+                         open_stored_weights(file, "")};
   read_history(file, "training", trained);
   if (!file.has("training/run")) return trained;
   trained.facts = read_facts(file);
   trained.updates = file.number("training/run/updates");
+  return trained;
+}
+
+TrainedWeights read_trained_weights(const Hdf5File& file) {
+  TrainedWeights trained = open_trained_weights(file);
+  read_whole(trained.weights);
   return trained;
 }
 

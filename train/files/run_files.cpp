@@ -14,7 +14,7 @@ constexpr double seconds_worth_keeping = 60;
 
 SavedRun read_run(const fs::path& path) {
   const Hdf5File file = Hdf5File::open(path, model_format);
-  SavedRun run{.best = read_trained_weights(file), .version = file.number("format_version")};
+  SavedRun run{.best = open_trained_weights(file), .version = file.number("format_version")};
   if (!file.has("checkpoint")) return run;
   run.state = TrainingState::read(file);
   run.batches = file.number("checkpoint/batches");

@@ -32,7 +32,8 @@ class RunFiles {
   [[nodiscard]] const std::filesystem::path& checkpoint() const { return checkpoint_; }
   /// The checkpoint if there is one, and else the model file.
   [[nodiscard]] std::filesystem::path latest() const;
-  /// None if neither is there, or that is a model with no record of its run.
+  /// None if neither is there, or that is a model with no record of its run. Its weights are as
+  /// from `open_stored_weights`.
   [[nodiscard]] std::optional<SavedRun> load() const;
 
   /// Claims them for this run. Throws if they cannot be written, if another run has them, or if a

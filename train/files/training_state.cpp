@@ -32,7 +32,7 @@ void TrainingState::restore(const Module& model, Optimiser& optimiser) const {
 }
 
 TrainingState TrainingState::read(const Hdf5File& file) {
-  return {read_stored_weights(file, "checkpoint/"), file.number("checkpoint/updates"),
+  return {open_stored_weights(file, "checkpoint/"), file.number("checkpoint/updates"),
           file.number("checkpoint/passes")};
 }
 

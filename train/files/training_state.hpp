@@ -16,6 +16,7 @@ struct TrainingState {
   [[nodiscard]] static TrainingState of(const Module& model, const Optimiser& optimiser);
   void restore(const Module& model, Optimiser& optimiser) const;
 
+  /// The rows of nodes and edges stay in the file, until `restore` takes those of its rank.
   [[nodiscard]] static TrainingState read(const Hdf5File& file);
   void write(Hdf5File& file) const;
 };

@@ -3,16 +3,21 @@
 #include <algorithm>
 
 #include <halograph/graph/batching.hpp>
+#include <halograph/graph/own_graph.hpp>
 
 namespace halograph {
 
 PlacedGraphs::PlacedGraphs(Placement placement, std::vector<Snapshot> graphs, Options options)
     : placement_(std::move(placement)), graphs_(std::move(graphs)), options_(std::move(options)) {
   const std::vector<std::vector<NodeId>>& vacated = options_.vacated;
+  const auto& own = options_.own;
+  for (const auto& part : own) graphs_.push_back(part->edges);
   same_as_.reserve(graphs_.size());
   for (std::int32_t i = 0; i < std::ssize(graphs_); ++i) {
-    const bool same =
-        i > 0 && graphs_[i] == graphs_[i - 1] && (vacated.empty() || vacated[i] == vacated[i - 1]);
+    // All shards must find the same repeats, so it is not enough that one's part is the same.
+    const bool same = i > 0 &&
+                      (own.empty() ? graphs_[i] == graphs_[i - 1] : own[i] == own[i - 1]) &&
+                      (vacated.empty() || vacated[i] == vacated[i - 1]);
     same_as_.push_back(same ? same_as_.back() : i);
   }
 }
@@ -36,8 +41,9 @@ DeviceGraph PlacedGraphs::graph(std::int64_t step) const {
   const bool keep = options_.store && options_.store->admit(graphs_[first]);
   const std::shared_ptr<DeviceStore> store = keep ? options_.store : nullptr;
   const auto vacated = options_.vacated.empty() ? std::vector<NodeId>() : options_.vacated[first];
-  DeviceGraph graph = options_.own ? DeviceGraph(placement_, options_.own, store)
-                                   : DeviceGraph(placement_, graphs_[first], vacated, store);
+  DeviceGraph graph = !options_.own.empty()
+                          ? DeviceGraph(placement_, options_.own[first], store)
+                          : DeviceGraph(placement_, graphs_[first], vacated, store);
   if (!keep && (options_.store || same_as_.back() > 0)) return graph;
   kept_.resize(same_as_.back() + 1);
   return kept_[first].emplace(std::move(graph));

@@ -44,7 +44,11 @@ class Loop {
                          .clip_norm = recipe_.clip_norm,
                          .average_decay = recipe_.average_decay}),
         losses_(Tensor::empty(ctx_, {most_between_looks})) {
-    if (run_.state) run_.state->restore(model_, adam_);
+    if (run_.state) {
+      write_weights(model_, std::exchange(run_.best.weights, {}));
+      own_best_ = read_own_weights(model_.parameters());
+      run_.state->restore(model_, adam_);
+    }
     run_.state.reset();
     require_same_start(ctx_, adam_.updates());
     saved_updates_ = adam_.updates();
@@ -54,13 +58,13 @@ class Loop {
     try {
       while (!finished()) run_epoch();
     } catch (const Halt& halt) {
-      gather_best(true);
+      gather_best(job_.gets_result);
       return {std::move(run_), halt.ending, halt.cause};
     }
-    own_best_ ? write_own_weights(model_.parameters(), *own_best_)
-              : write_weights(model_, run_.best.weights);
+    write_own_weights(model_.parameters(), own_best_.value());
     task_.finish();
-    run_.best.weights = read_weights(model_);
+    own_best_ = read_own_weights(model_.parameters());
+    gather_best(job_.gets_result);
     run_.seconds = seconds();
     return {std::move(run_)};
   }
@@ -158,7 +162,6 @@ class Loop {
       std::vector<Weight> weights = read_own_weights(model_.parameters());
       require_finite(weights);
       own_best_ = std::move(weights);
-      kept.weights.clear();
       kept.best_epoch = epochs_done() + 1;
     }
     kept.history.push_back(
@@ -196,7 +199,7 @@ class Loop {
     gather_best(ctx_.is_main());
     if (ctx_.is_main()) files.save_checkpoint(run_, job_.info.write);
     run_.state.reset();
-    if (own_best_) run_.best.weights.clear();
+    run_.best.weights.clear();
     saved_updates_ = adam_.updates();
     saved_at_ = seconds();
     seconds_to_save_ = saved_at_ - run_.seconds;
@@ -225,7 +228,7 @@ class Loop {
   const LoopJob& job_;
   const Recipe& recipe_;
   SavedRun run_;
-  /// This shard's part of the best weights. Without it, `run_` has those of a resumed run.
+  /// This shard's part of the best weights.
   std::optional<std::vector<Weight>> own_best_;
   Adam adam_;
   Tensor losses_;

@@ -10,6 +10,7 @@ struct LoopJob {
   const TrainerOptions& options;
   const TaskInfo& info;  ///< The options have been applied to its recipe.
   const std::optional<RunFiles>& files;
+  bool gets_result = true;  ///< Whether this rank gets the other shards' rows of the best weights.
 };
 
 enum class Ending { finished, asked_to_stop, diverged };

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <mutex>
 #include <set>
 #include <utility>
 
 #include <halograph/core/op.hpp>
+#include <halograph/nn/own_weights.hpp>
 #include <halograph/parallel/agreement.hpp>
 #include <halograph/train/options.hpp>
 #include <halograph/train/trainer.hpp>
@@ -82,8 +82,9 @@ struct Trainer::Data {
 
   LoopResult run_rank(Context& ctx, Task& task, const TaskInfo& info) const {
     require_same_on_all_ranks(ctx, info.facts);
-    if (!saved)
-      return run_loop(ctx, task, {options, info, files}, {{info.name, {}, {}, 0, info.facts}});
+    const LoopJob job{options, info, files,
+                      ctx.is_main() || (options.result_in_all_processes && process_count() > 1)};
+    if (!saved) return run_loop(ctx, task, job, {{info.name, {}, {}, 0, info.facts}});
     require_same_run(saved_in, *saved, info, ctx.device());
     if (ctx.is_main() && options.tell) {
       options.tell(fmt::format("{} after step {}.",
@@ -92,8 +93,9 @@ struct Trainer::Data {
     }
     SavedRun start = *saved;
     start.best.facts = info.facts;
-    if (!trains()) return {std::move(start)};
-    return run_loop(ctx, task, {options, info, files}, std::move(start));
+    if (trains()) return run_loop(ctx, task, job, std::move(start));
+    if (job.gets_result) read_whole(start.best.weights);
+    return {std::move(start)};
   }
 };
 
@@ -118,20 +120,17 @@ FitResult Trainer::fit(const LaunchOptions& launch_options, const MakeTask& make
   TaskInfo info;
   std::vector<RankReport> ranks;
   std::string path;
-  std::once_flag first;
   launch(launch_options, [&](Context& ctx) {
     const std::unique_ptr<Task> task = make_task(ctx);
     if (!task) throw Error("the function that makes a task returned none");
     TaskInfo own_info = completed(task->info(), data_->options, launch_options);
     LoopResult own_result = data_->run_rank(ctx, *task, own_info);
     std::vector<RankReport> reports = report_ranks(ctx, own_info.nodes);
-    // All ranks end alike.
-    std::call_once(first, [&] {
-      result = std::move(own_result);
-      info = std::move(own_info);
-      ranks = std::move(reports);
-      path = path_of_cells(ctx);
-    });
+    if (!ctx.is_main() && process_count() == 1) return;
+    result = std::move(own_result);
+    info = std::move(own_info);
+    ranks = std::move(reports);
+    path = path_of_cells(ctx);
   });
   const std::optional<RunFiles>& files = data_->files;
   if (result.ending != Ending::finished) end_early(std::move(result), files, info);

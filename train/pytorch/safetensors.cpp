@@ -108,7 +108,7 @@ std::vector<Weight> load_safetensors(const std::filesystem::path& path) {
 void save_safetensors(const std::vector<Weight>& weights, const std::filesystem::path& path) {
   Json header = Json::object();
   std::size_t end = 0;
-  for (const auto& [name, shape, values] : weights) {
+  for (const auto& [name, shape, values, stored] : weights) {
     if (header.contains(name) || std::ssize(values) != element_count(shape))
       throw Error(fmt::format("{} is given twice, or its values do not fit its shape", name));
     const std::size_t begin = std::exchange(end, end + values.size() * sizeof(float));

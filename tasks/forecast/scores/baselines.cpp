@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "forecast/series/node_profiles.hpp"
+
 namespace halograph {
 namespace {
 
@@ -88,20 +90,21 @@ bool Baselines::reach_a_season(const SeriesReader& reader, Part part) {
 }
 
 std::vector<double> Baselines::resting_values(const SeriesReader& reader) {
-  const std::vector<Profile>& profiles = reader.scaler().nodes;
   std::vector<double> values(reader.channels().targets);
   // Idle steps of 0 are scored in closed form, for which the value must be 0.
   if (reader.options().idle == 0.0) return values;
   for (std::size_t target = 0; target < values.size(); ++target) {
     std::map<double, std::int64_t> nodes_at;
     std::int64_t nodes = 0;
-    for (std::size_t i = target; i < profiles.size(); i += reader.channels().features) {
-      const Profile& own = profiles[i];
-      if (own.count == 0) continue;
-      ++nodes;
-      const double rest = own.range.width() == 0 ? own.centre : own.rest;
-      if (std::isfinite(rest)) ++nodes_at[rest];
-    }
+    each_profiles(reader.scaler(), [&](std::span<const Profile> profiles) {
+      for (std::size_t i = target; i < profiles.size(); i += reader.channels().features) {
+        const Profile& own = profiles[i];
+        if (own.count == 0) continue;
+        ++nodes;
+        const double rest = own.range.width() == 0 ? own.centre : own.rest;
+        if (std::isfinite(rest)) ++nodes_at[rest];
+      }
+    });
     for (const auto& [value, count] : nodes_at) {
       if (2 * count > nodes) values[target] = value;
     }

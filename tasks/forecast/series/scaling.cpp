@@ -9,6 +9,8 @@
 #include <halograph/graph/host_threads.hpp>
 #include <halograph/kernels/error.hpp>
 
+#include "forecast/series/node_profiles.hpp"
+
 namespace halograph {
 namespace {
 
@@ -145,8 +147,9 @@ Cells Cells::of_rows(std::span<const NodeId> rows) const {
 }
 
 std::vector<std::int32_t> places_in(const Scaler& scaler, const std::vector<std::string>& ids) {
-  if (scaler.node_ids.empty()) return {};
-  if (ids != scaler.node_ids) return match_names(ids, scaler.node_ids, false);
+  const std::vector<std::string>& known = ids_of(scaler);
+  if (known.empty()) return {};
+  if (ids != known) return match_names(ids, known, false);
   std::vector<std::int32_t> same(ids.size());
   std::iota(same.begin(), same.end(), 0);
   return same;
@@ -161,12 +164,12 @@ Cells cells_of(const Scaler& scaler, std::span<const std::int32_t> places,
   scales.reserve(nodes.size() * features);
   cells.tracks.reserve(nodes.size() * features);
   for (const Profile& all : scaler.features) cells.plausible.push_back(all.range);
-  for (const NodeId node : nodes) {
-    const std::int32_t place = places.empty() ? -1 : places[number(node)];
+  const NodeProfiles profiles(scaler, places, nodes);
+  for (std::size_t row = 0; row < nodes.size(); ++row) {
     for (std::size_t k = 0; k < features; ++k) {
-      const Profile own = place < 0 ? Profile() : scaler.nodes[place * features + k];
+      const Profile own = profiles.at(row, k);
       const Profile& all = scaler.features[k];
-      scales.push_back(scale_of(own, all, scaler.scale[k], !scaler.node_ids.empty()));
+      scales.push_back(scale_of(own, all, scaler.scale[k], !ids_of(scaler).empty()));
       cells.tracks.push_back(track_of(own, all, scales.back().own));
     }
   }

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include <halograph/graph/host_threads.hpp>
-#include <halograph/parallel/user_order.hpp>
+
+#include "forecast/series/node_profiles.hpp"
 
 namespace halograph {
 namespace {
@@ -51,7 +52,7 @@ SeriesReader::SeriesReader(Context& ctx, const Dataset& dataset, const std::vect
           std::make_shared<Covariates>(extra.covariates, dataset.covariates, sequence.covariates));
     }
   }
-  scaler_ = scaler ? *scaler : fit_scaler();
+  scaler_ = scaler ? *scaler : fit_scaler(nodes);
   require_scaler(scaler_, dataset_.features.size());
   if (!dataset_.independent) places_ = places_in(scaler_, dataset_.sequences[0].node_ids);
   for (std::size_t i = 0; i < active_.size(); ++i)
@@ -61,7 +62,7 @@ SeriesReader::SeriesReader(Context& ctx, const Dataset& dataset, const std::vect
 
 /// Nodes that come and go get no profiles of their own, since most are new when they are forecast.
 /// They are measured round their active steps, which is where a model sees them.
-Scaler SeriesReader::fit_scaler() const {
+Scaler SeriesReader::fit_scaler(const std::vector<NodeId>* nodes) const {
   const std::int64_t features = channels().features;
   const WindowSize size = options_.size;
   std::vector<std::int64_t> starts = {0};
@@ -80,6 +81,8 @@ Scaler SeriesReader::fit_scaler() const {
             }};
   });
   const bool by_node = !dataset_.independent && !options_.idle;
+  if (by_node && options_.profiles_on_main_rank)
+    return scaler_on_main_rank(ctx_, profiles, features, dataset_.sequences[0].node_ids, *nodes);
   return scaler_from(profiles.collect(ctx_, starts.back() * features), features,
                      by_node ? dataset_.sequences[0].node_ids : std::vector<std::string>());
 }
@@ -91,12 +94,11 @@ Scaler SeriesReader::release_scaler(std::span<const NodeId> nodes) {
   own.node_ids.reserve(nodes.size());
   own.nodes.reserve(nodes.size() * features);
   std::vector<std::int32_t> places(places_.size(), -1);
-  for (const NodeId node : nodes) {
-    const std::int32_t place = places_[number(node)];
-    places[number(node)] = static_cast<std::int32_t>(own.node_ids.size());
-    own.node_ids.push_back(dataset_.sequences[0].node_ids[number(node)]);
-    for (std::int64_t k = 0; k < features; ++k)
-      own.nodes.push_back(place < 0 ? Profile() : scaler_.nodes[place * features + k]);
+  const NodeProfiles profiles(scaler_, places_, nodes);
+  for (std::int32_t row = 0; row < std::ssize(nodes); ++row) {
+    places[number(nodes[row])] = row;
+    own.node_ids.push_back(dataset_.sequences[0].node_ids[number(nodes[row])]);
+    for (std::int64_t k = 0; k < features; ++k) own.nodes.push_back(profiles.at(row, k));
   }
   places_ = std::move(places);
   return std::exchange(scaler_, std::move(own));
@@ -125,7 +127,7 @@ Cells SeriesReader::fresh(std::size_t sequence, std::span<const NodeId> nodes) c
 
 Cells SeriesReader::scaled(std::size_t sequence, std::span<const NodeId> nodes) const {
   if (!dataset_.independent) return cells_of(scaler_, places_, nodes);
-  if (scaler_.node_ids.empty()) return cells_of(scaler_, {}, nodes);
+  if (ids_of(scaler_).empty()) return cells_of(scaler_, {}, nodes);
   std::vector<std::string> ids;
   ids.reserve(nodes.size());
   for (const NodeId node : nodes)

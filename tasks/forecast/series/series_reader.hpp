@@ -24,6 +24,7 @@ class SeriesReader {
     std::size_t buffer_bytes = 0;
     std::vector<int> season{};
     ExtraInputs extra{};
+    bool profiles_on_main_rank = false;
   };
 
   /// Of one series, `nodes` are this shard's, or null if it has no lasting ones. Without a scaler
@@ -81,7 +82,7 @@ class SeriesReader {
   [[nodiscard]] std::vector<Column> columns_of(const Run& run, Range rows,
                                                std::int64_t features) const;
   void measure(std::vector<Run>& runs, std::int64_t features) const;
-  [[nodiscard]] Scaler fit_scaler() const;
+  [[nodiscard]] Scaler fit_scaler(const std::vector<NodeId>* nodes) const;
   [[nodiscard]] std::vector<std::uint8_t> find_signs() const;
 
   Context& ctx_;

@@ -241,7 +241,7 @@ std::vector<Weight> StreamEngine::read_state(const State& state) const {
 
 State StreamEngine::make_state(const std::vector<Weight>& arrays) const {
   State state;
-  for (const auto& [name, shape, values] : arrays) {
+  for (const auto& [name, shape, values, stored] : arrays) {
     state.push_back(shape.at(0) == placement_.rows() ? placement_.scatter(values, shape)
                                                      : Tensor::from_rows(*ctx_, shape, values));
   }

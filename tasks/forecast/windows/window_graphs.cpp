@@ -18,6 +18,16 @@ std::int64_t index_of(const Snapshots& graphs, std::int64_t step) {
   return std::min<std::int64_t>(step, std::ssize(graphs) - 1);
 }
 
+using OwnGraphs = std::vector<std::shared_ptr<const OwnGraph>>;
+
+OwnGraphs own_graphs(const Sequence& series, int shard, Range steps) {
+  OwnGraphs own;
+  const Snapshots& all = series.graphs;
+  for (std::int64_t i = index_of(all, steps.begin); i <= index_of(all, steps.end - 1); ++i)
+    own.push_back(read_own_graph(series, shard, i));
+  return own;
+}
+
 NodeList listed(std::span<const NodeId> nodes) {
   return std::make_shared<const std::vector<NodeId>>(nodes.begin(), nodes.end());
 }
@@ -63,7 +73,8 @@ WindowGraphs::WindowGraphs(Context& ctx, const Dataset& dataset, const Windows::
   for (std::size_t i = 0; !cut_ && i < dataset.sequences.size(); ++i) {
     if (!lasts(dataset, dataset.sequences[i], {options.window, options.horizon})) continue;
     const Placement placement = place(dataset.sequences[i], true);
-    lasting_.emplace(i, Lasting{placement, listed(placement.nodes())});
+    lasting_.emplace(i, Lasting{placement, listed(placement.nodes()),
+                                reads_own_graphs(dataset.sequences[i], ctx.grid().shards, by_)});
   }
   if (side_by_side_) keep_snapshots();
 }
@@ -115,10 +126,10 @@ void WindowGraphs::keep_snapshots() {
     if (lasting.kept) continue;
     const Sequence& series = dataset_.sequences[sequence];
     PlacedGraphs::Options options{on_device ? store_ : nullptr};
-    if (reads_own_graphs(series, ctx_.grid().shards, by_))
-      options.own = read_own_graph(series, ctx_.shard());
+    if (lasting.reads_own_graphs)
+      options.own = own_graphs(series, ctx_.shard(), {0, std::ssize(series.graphs)});
     lasting.kept = std::make_shared<PlacedGraphs>(
-        lasting.placement, options.own ? std::vector{options.own->edges} : series.graphs.all(),
+        lasting.placement, lasting.reads_own_graphs ? std::vector<Snapshot>() : series.graphs.all(),
         options);
   }
 }
@@ -164,6 +175,7 @@ WindowGraphs::Layout WindowGraphs::lay_out(const BatchPlan& plan, const Chooser&
   std::vector<std::shared_ptr<const PlacedGraphs>> parts(count);
   std::vector<NodeList> nodes(count);
   std::vector<std::vector<Snapshot>> graphs(count);
+  std::vector<OwnGraphs> own(count);
   Read read;
   std::int64_t work = 0;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -176,8 +188,12 @@ WindowGraphs::Layout WindowGraphs::lay_out(const BatchPlan& plan, const Chooser&
     if (parts[i]) continue;
     const std::int32_t first =
         std::clamp(plan.first_step_of(window), window.first, window.origin() - 1);
-    graphs[i] =
-        snapshots(window.sequence, {first, std::min(first + plan.steps, window.origin())}, read);
+    const Range steps{first, std::min(first + plan.steps, window.origin())};
+    if (lasting != lasting_.end() && lasting->second.reads_own_graphs) {
+      own[i] = own_graphs(dataset_.sequences[window.sequence], ctx_.shard(), steps);
+      continue;
+    }
+    graphs[i] = snapshots(window.sequence, steps, read);
     for (const Snapshot& graph : graphs[i]) work += tiny_graph + std::ssize(graph.edges());
   }
   for_each_task(count, work, [&](std::int64_t i) {
@@ -198,7 +214,8 @@ WindowGraphs::Layout WindowGraphs::lay_out(const BatchPlan& plan, const Chooser&
     }
     parts[i] = std::make_shared<PlacedGraphs>(
         *placement, std::move(graphs[i]),
-        PlacedGraphs::Options{.first_step = std::max(plan.first_step_of(window), window.first)});
+        PlacedGraphs::Options{.first_step = std::max(plan.first_step_of(window), window.first),
+                              .own = std::move(own[i])});
   });
   return {halograph::lay_out(plan, std::move(samples), std::move(parts)), std::move(nodes)};
 }

@@ -55,6 +55,7 @@ class WindowGraphs {
   struct Lasting {
     Placement placement;
     NodeList rows;
+    bool reads_own_graphs = false;
     std::shared_ptr<const PlacedGraphs> kept{};
   };
   /// The snapshots that one batch has read, by sequence and step.

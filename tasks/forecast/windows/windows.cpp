@@ -12,7 +12,7 @@
 namespace halograph {
 namespace {
 
-Dataset checked(Context& ctx, Dataset dataset, const Windows::Options& options) {
+const Dataset& checked(Context& ctx, const Dataset& dataset, const Windows::Options& options) {
   dataset.validate();
   require_signals(dataset);
   if (options.window < 1 || options.horizon < 1 || options.batch_size < 1) {
@@ -46,7 +46,8 @@ SeriesReader::Options reader_options(const Dataset& dataset, const Windows::Opti
           options.idle,
           options.buffer_bytes,
           options.season,
-          options.extra};
+          options.extra,
+          options.profiles_on_main_rank};
 }
 
 /// With state carried: each sequence from its start to the part's last origin.
@@ -73,9 +74,10 @@ std::vector<Window> lanes_of(const Window& run, std::int64_t count) {
 
 }  // namespace
 
-Windows::Data::Data(Context& context, Dataset given, Options asked)
+Windows::Data::Data(Context& context, std::shared_ptr<const Dataset> given, Options asked)
     : ctx(context),
-      dataset(checked(ctx, std::move(given), asked)),
+      held(std::move(given)),
+      dataset(checked(ctx, *held, asked)),
       options(std::move(asked)),
       graphs(ctx, dataset, options),
       reader(ctx, dataset, graphs.rows_of(0).get(), options.scaler,
@@ -84,12 +86,15 @@ Windows::Data::Data(Context& context, Dataset given, Options asked)
 }
 
 Windows::Windows(Context& ctx, const Dataset& dataset, const Options& options)
-    : data_(std::make_shared<Data>(ctx, dataset, options)) {
+    : Windows(ctx, std::make_shared<const Dataset>(dataset), options) {}
+
+Windows::Windows(Context& ctx, std::shared_ptr<const Dataset> dataset, const Options& options)
+    : data_(std::make_shared<Data>(ctx, std::move(dataset), options)) {
   for (std::int64_t k = 0; options.bounds && !scaler().fixed() && k < channels().targets; ++k) {
     const auto [low, high] = scaler().features[k].range;
     if (low <= options.bounds->high && high >= options.bounds->low) continue;
     throw Error(fmt::format("'{}' lies from {} to {}, wholly outside the bounds of {} to {}",
-                            dataset.features[k], low, high, options.bounds->low,
+                            data_->dataset.features[k], low, high, options.bounds->low,
                             options.bounds->high));
   }
 }

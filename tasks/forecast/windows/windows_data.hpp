@@ -17,10 +17,11 @@ struct StagedWindows {
 };
 
 struct Windows::Data {
-  Data(Context& context, Dataset given, Options asked);
+  Data(Context& context, std::shared_ptr<const Dataset> given, Options asked);
 
   Context& ctx;
-  Dataset dataset;
+  std::shared_ptr<const Dataset> held;
+  const Dataset& dataset;
   Options options;
   WindowGraphs graphs;
   SeriesReader reader;

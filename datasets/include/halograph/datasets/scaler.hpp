@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 namespace HALOGRAPH_PUBLIC halograph {
 
 struct Dataset;
+struct StoredProfiles;
 
 /// Count, mean and spread of one feature's observed readings. Parts of the data add up.
 struct Moments {
@@ -35,6 +37,8 @@ struct Scaler {
   std::vector<Profile> features{};  ///< Each over all nodes. They serve a node that has none.
   std::vector<std::string> node_ids{};
   std::vector<Profile> nodes{};  ///< `[node_ids, features]`
+  /// For the library's own use: set instead of those two, while the profiles stay in a file.
+  std::shared_ptr<const StoredProfiles> stored{};
 
   /// A fixed one. A constant feature gets a scale of 1.
   [[nodiscard]] static Scaler from(const std::vector<Moments>& moments);

@@ -4,14 +4,17 @@
 #include <halograph/datasets/dataset.hpp>
 #include <halograph/graph/own_graph.hpp>
 
-/// A file with a partition of one fixed graph also has each shard's own graph. These use those, and
-/// leave the whole graph in the file.
+/// A file with a partition of one series also has each shard's own graphs. These use those, and
+/// leave the whole ones in the file.
 namespace halograph {
 
-/// Null unless the sequence has such a file's graph and partition, and that graph is not in memory.
+/// Of the first snapshot. Null unless the sequence has such a file's graphs and partition, and
+/// those graphs are not in memory.
 [[nodiscard]] const SplitFacts* stored_split(const Sequence& sequence);
-/// Of a sequence that has a `stored_split`.
-[[nodiscard]] std::shared_ptr<const OwnGraph> read_own_graph(const Sequence& sequence, int shard);
+/// Of a sequence that has a `stored_split`. While it is held, the same snapshot gives the same
+/// pointer, and so do the repeats that follow it.
+[[nodiscard]] std::shared_ptr<const OwnGraph> read_own_graph(const Sequence& sequence, int shard,
+                                                             std::size_t snapshot = 0);
 
 /// Whether it is one graph that is large or split, which is only read if all of it is needed.
 [[nodiscard]] bool stays_in_file(const Snapshots& graphs);

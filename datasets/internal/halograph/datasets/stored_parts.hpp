@@ -23,6 +23,11 @@ void read_attributes(const Hdf5File& file, Dataset& dataset);
 /// An array of `[rows, width]`, of which it holds only a block. `fill` sets a row.
 void write_rows(Hdf5File& file, const std::string& name, std::int64_t rows, std::int64_t width,
                 const std::function<void(std::int64_t, std::span<double>)>& fill);
+/// Reads rows of such an array, from any thread. Refuses the file unless it has that shape.
+[[nodiscard]] std::function<std::vector<double>(Range)> open_rows(const Hdf5File& file,
+                                                                  const std::string& name,
+                                                                  std::int64_t rows,
+                                                                  std::int64_t width);
 
 /// Snapshots that belong to no sequence.
 void write_graphs(Hdf5File& file, const std::string& group, const std::vector<Snapshot>& graphs);

@@ -5,7 +5,7 @@
 
 #include <halograph/graph/shard.hpp>
 
-/// What one shard needs of a fixed graph, so that its rank never holds the whole.
+/// What one shard needs of a snapshot, so that its rank never holds the whole.
 namespace halograph {
 
 /// What all shards must agree on, and none can tell from its own part.
@@ -28,14 +28,22 @@ struct Degrees {
 
 struct OwnGraph {
   /// The edges at the shard's nodes, and for deep halos those at their neighbours too. Its nodes
-  /// are numbered as in the whole graph.
+  /// are numbered as in the whole graph. If any is absent, so are all but the shard's and the rim.
   Snapshot edges;
-  std::vector<std::int32_t> positions{};  ///< Of each among the whole graph's `edges()`.
-  std::vector<NodeId> rim{};              ///< The nodes that have only some of their edges here.
-  std::vector<Degrees> rim_degrees{};     ///< Theirs in the whole graph.
+  /// Of each among the whole graph's `edges()`. A relation has none.
+  std::vector<std::int32_t> positions{};
+  std::vector<NodeId> rim{};  ///< The nodes that have only some of their edges here.
+  /// `[1 + types, rim]`: theirs in the whole graph, and then in each of its relations.
+  std::vector<Degrees> rim_degrees{};
   SplitFacts facts{};
   std::function<Snapshot()> whole{};  ///< For the few layers that need it.
 };
+
+/// The edges of one type alone, each with a weight of 1.
+[[nodiscard]] Snapshot relation_of(const Snapshot& graph, int type);
+[[nodiscard]] OwnGraph relation_of(const OwnGraph& graph, int type);
+/// Its `positions`. For a relation's it reads the whole graph.
+[[nodiscard]] std::vector<std::int32_t> positions_of(const OwnGraph& graph);
 
 /// Cuts a graph into its shards' own.
 class GraphSplitter {
@@ -49,7 +57,7 @@ class GraphSplitter {
   Snapshot whole_;
   Partition partition_;
   SplitFacts facts_;
-  std::vector<Degrees> degrees_;
+  std::vector<Snapshot> relations_;
 };
 
 /// About the most rows that a shard receives in one hop, found without a partition. It is the halo

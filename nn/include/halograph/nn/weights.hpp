@@ -7,12 +7,16 @@
 
 namespace HALOGRAPH_PUBLIC halograph {
 
+struct StoredValues;
+
 /// A parameter's values on the host. One with a row for each node or edge has all shards' rows, in
 /// the graph's own order.
 struct Weight {
   std::string name;
   Shape shape;
   std::vector<float> values;
+  /// For the library's own use: set instead of `values`, while those stay in a file.
+  std::shared_ptr<const StoredValues> stored{};
 
   [[nodiscard]] bool finite() const;
   bool operator==(const Weight&) const = default;

@@ -24,10 +24,18 @@ class RowCollector {
   /// All `rows`. A rank that wants none asks for 0. Ranks that give the same row must give the same
   /// values. Collective.
   [[nodiscard]] std::vector<T> collect(Context& ctx, std::int64_t rows) const {
-    // In blocks, so that a rank holds little beside the result.
+    std::vector<T> all(rows * width_);
+    each(ctx, [&](std::int64_t place, const T* row) {
+      if (rows > 0) std::copy_n(row, width_, all.begin() + place * width_);
+    });
+    return all;
+  }
+
+  /// Calls `visit(place, row)` for the rows of all ranks, and holds only a block of them. It
+  /// matches another rank's `collect`. Collective.
+  void each(Context& ctx, const auto& visit) const {
     const std::int64_t row_bytes = width_ * sizeof(T) + sizeof(std::int64_t);
     const std::int64_t block = 1 + (std::int64_t{4} << 20) / ctx.grid().ranks() / row_bytes;
-    std::vector<T> all(rows * width_);
     for (std::int64_t first = 0, most = block; most == block; first += block) {
       const auto some = [&]<class Value>(const std::vector<Value>& of, std::int64_t width) {
         const auto at = [&](std::int64_t row) {
@@ -40,12 +48,10 @@ class RowCollector {
       most = 0;
       for (std::size_t rank = 0; rank < parts.size(); ++rank) {
         most = std::max(most, std::ssize(places[rank]));
-        for (std::int64_t i = 0; rows > 0 && i < std::ssize(places[rank]); ++i)
-          std::copy_n(parts[rank].begin() + i * width_, width_,
-                      all.begin() + places[rank][i] * width_);
+        for (std::int64_t i = 0; i < std::ssize(places[rank]); ++i)
+          visit(places[rank][i], parts[rank].data() + i * width_);
       }
     }
-    return all;
   }
 
  private:

@@ -34,7 +34,8 @@ struct TrainedWeights {
 
 [[nodiscard]] inline std::size_t count_values(const std::vector<Weight>& weights) {
   std::size_t count = 0;
-  for (const Weight& weight : weights) count += weight.values.size();
+  for (const Weight& weight : weights)
+    count += weight.stored ? element_count(weight.shape) : weight.values.size();
   return count;
 }
 

@@ -38,6 +38,8 @@ struct TrainerOptions {
   std::function<bool()> stop{};
   /// Takes sentences about the run, in the main process only.
   std::function<void(const std::string&)> tell{};
+  /// Without it, only the main process gets the parameters of nodes and edges in its result.
+  bool result_in_all_processes = true;
 };
 
 struct RankReport {

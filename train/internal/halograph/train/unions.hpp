@@ -21,7 +21,8 @@ class PlacedGraphs {
     std::int32_t first_step = 0;  ///< That of the first graph.
     /// None, or for each graph its nodes that are not `DeviceGraph::remembered`.
     std::vector<std::vector<NodeId>> vacated{};
-    std::shared_ptr<const OwnGraph> own{};  ///< If the one graph is only its edges.
+    /// In the place of `graphs`: this shard's part of each. A graph that repeats has one pointer.
+    std::vector<std::shared_ptr<const OwnGraph>> own{};
   };
 
   /// Steps past the last of `graphs` use that one.

@@ -40,6 +40,8 @@ struct TrainOptions {
   std::shared_ptr<const TrainedModel> from{};
   /// Goes on to train on all of the data, for a third of the epochs that led to the best one.
   bool refit = false;
+  /// Without it, only the main process gets a model that it can use, and the others hold less.
+  bool result_in_all_processes = true;
 };
 
 struct Training {

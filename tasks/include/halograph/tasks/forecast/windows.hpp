@@ -55,9 +55,14 @@ class Windows {
     /// forecasts from this time on. It needs one series, with every node in every window and no
     /// carried state.
     std::optional<std::int64_t> calibrate_from{};
+    /// Gives only the main rank all profiles of the scaler that it fits. The others start as after
+    /// `release_scaler`.
+    bool profiles_on_main_rank = false;
   };
 
   Windows(Context& ctx, const Dataset& dataset, const Options& options);
+  /// The same without a copy of the dataset, which must not change from now on.
+  Windows(Context& ctx, std::shared_ptr<const Dataset> dataset, const Options& options);
 
   [[nodiscard]] const Channels& channels() const;
   [[nodiscard]] std::int64_t inputs() const { return channels().inputs(); }
