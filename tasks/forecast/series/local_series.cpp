@@ -44,6 +44,7 @@ void LocalSeries::take_step(std::vector<T>& values) {
 
 void LocalSeries::start_with_past() {
   std::vector<double> values;
+  values.reserve(cells_.tracks.size());
   for (const Track& track : cells_.tracks) values.push_back(track.last);
   values_ = std::move(values);
   marks_.resize(cells());
