@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -11,7 +10,7 @@ namespace halograph {
 MpiTeam::MpiTeam(const Member& member, Processes& processes)
     : Team(member), processes_(processes), answers_(processes.count) {
   if (failed()) throw Error("an earlier launch failed, so these processes cannot launch again");
-  processes.deadline = std::max(processes.deadline, std::optional(member.deadline));
+  processes.deadline = member.deadline;
 }
 
 void MpiTeam::wait(std::span<MPI_Request> requests) {

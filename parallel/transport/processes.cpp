@@ -63,7 +63,7 @@ Processes connect(bool starts_mpi) {
 /// Starting MPI cannot be interrupted, so it has a thread of its own, on which MPI must also end.
 class Session {
  public:
-  explicit Session(std::chrono::milliseconds deadline) : first_deadline_(deadline) {
+  explicit Session(std::chrono::milliseconds deadline) {
     std::promise<Processes> connection;
     std::future<Processes> connected = connection.get_future();
     const bool starts_mpi = !mpi_is_running();
@@ -85,6 +85,7 @@ class Session {
           std::chrono::duration<double>(deadline).count()));
     }
     processes = connected.get();
+    processes.deadline = deadline;
     if (starts_mpi) on_exit(finalize, this);
   }
 
@@ -109,7 +110,7 @@ class Session {
 
   /// MPI_Finalize waits for every peer, and cannot say which is late. So they meet before it.
   void end_together() {
-    const std::chrono::milliseconds deadline = processes.deadline.value_or(first_deadline_);
+    const std::chrono::milliseconds deadline = processes.deadline;
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(MPI_Ibarrier(processes.news, &request), "ending");
     MpiTeam({processes.rank, {processes.count, 1}, deadline}, processes).wait({&request, 1});
@@ -121,7 +122,6 @@ class Session {
         processes.rank, std::chrono::duration<double>(deadline).count()));
   }
 
-  std::chrono::milliseconds first_deadline_;
   std::promise<bool> end_;
   std::future<void> ended_;
 };

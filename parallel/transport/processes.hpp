@@ -3,7 +3,6 @@
 #include <mpi.h>
 
 #include <chrono>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,8 +27,8 @@ class Processes {
   MPI_Comm news = MPI_COMM_NULL;   ///< For failures and roll calls.
   /// A failure leaves operations in flight that cannot be cancelled, so MPI is not used after one.
   bool failed = false;
-  /// The longest stall deadline so far, if any. It also bounds the wait at the program's exit.
-  std::optional<std::chrono::milliseconds> deadline;
+  /// The latest stall deadline, which also bounds the wait at the program's exit.
+  std::chrono::milliseconds deadline{};
 };
 
 /// For a process that runs alone: whether `srun` started it beside others.
