@@ -2,7 +2,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 set(cpu_arithmetic cpu/arrays.cpp cpu/cell_map.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
-  cpu/training.cpp fused/cpu_tiles.cpp)
+  cpu/training.cpp fused/cpu_tiles.cpp layers/layer_kernels.cpp)
 halograph_library(kernels
   SOURCES backend.cpp cpu/backend.cpp ${cpu_arithmetic}
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
@@ -26,6 +26,8 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/attention.cu cuda/cell_map.cu cuda/copies.cu cuda/small_products.cu fused/tile_hop.cu
     cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/row_norms.cu cuda/sorting.cu
     cuda/map_program.cu cuda/peers.cu
+    cuda/strided_copy.cu layers/attention.cu layers/calendar.cu layers/mlp.cu
+    layers/residual_norm.cu
     cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
@@ -33,5 +35,5 @@ if(HALOGRAPH_WITH_CUDA)
     ${CMAKE_DL_LIBS})
   set_target_properties(halograph_kernels PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 else()
-  target_sources(halograph_kernels PRIVATE cuda/absent.cpp)
+  target_sources(halograph_kernels PRIVATE cuda/absent.cpp layers/absent.cpp)
 endif()

@@ -12,6 +12,7 @@
 #include "cuda/peers.hpp"
 #include "cuda/profiler_range.hpp"
 #include "cuda/staging.hpp"
+#include "cuda/strided_copy.hpp"
 #include "elements.hpp"
 
 namespace halograph::kernels::cuda {
@@ -269,6 +270,7 @@ class CudaBackend final : public Backend {
     if (call.output.bytes > 0) op.kernel.cuda(call);
   }
   void compute(const Reduce& op) { launch(op, queue()); }
+  void compute(const StridedCopy& op) { launch(op, queue()); }
   void compute(const Gemm& op) { blas_.multiply({op, 1}, queue()); }
   void compute(const ManyGemms& op) { blas_.multiply(op, queue()); }
   void compute(const GemmList& op) { blas_.multiply(op, queue()); }

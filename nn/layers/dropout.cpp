@@ -3,8 +3,9 @@
 #include <halograph/core/op.hpp>
 #include <halograph/nn/dropout.hpp>
 
+#include "layers/draws.hpp"
+
 namespace halograph {
-namespace {
 
 RandomDraw draw_for(const Placement& placement, const Tensor& x) {
   Context& ctx = x.context();
@@ -18,6 +19,8 @@ RandomDraw draw_for(const Placement& placement, const Tensor& x) {
   draw.keys.sample_stride = dealt ? ctx.grid().replicas : 1;
   return draw;
 }
+
+namespace {
 
 Tensor random_like(std::string_view op, const Placement& placement, const Tensor& x, bool normal) {
   placement.require_features(op, x);

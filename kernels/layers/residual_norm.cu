@@ -1,0 +1,281 @@
+#include "layers/dropout_mask.cuh"
+#include "layers/launchers.hpp"
+
+// The norm of z = residual + dropout(x). A block walks over tiles of 32 rows. Eight threads share a
+// row, and each has up to `Runs` runs of 4 columns, 32 columns apart. A layer norm is one kernel
+// each way. A batch norm is two, between which its sums over the rows are completed.
+namespace halograph::kernels::cuda {
+namespace {
+
+constexpr int lanes = norm_words;
+constexpr float epsilon = 1e-5F;
+
+struct Norm {
+  std::int64_t rows;
+  int cols;
+  const float* in[2];  ///< The residual and x, or the upstream gradient.
+  const float* scale;
+  const float* shift;
+  const float* moments;  ///< A batch norm's means, and then its variances.
+  const float* totals;   ///< The sum of all ranks' shares.
+  float* z;
+  unsigned* kept;  ///< For each thread of each row, a bit for each of its columns.
+  float* out[2];
+  float* shares;
+  DropoutMask mask;
+};
+
+/// A thread's columns of one row, with zeros for those that there are not.
+template <int Runs>
+struct Row {
+  static constexpr int size = 4 * Runs;
+  float at[size] = {};
+
+  [[nodiscard]] __device__ static int column(int i) {
+    return i / 4 * 4 * lanes + threadIdx.x % lanes * 4 + i % 4;
+  }
+
+  Row() = default;
+  __device__ __forceinline__ Row(const float* all, std::int64_t row, std::int64_t rows, int cols) {
+#pragma unroll
+    for (int i = 0; i < size; i += 4) {
+      if (row >= rows || column(i) >= cols) continue;
+      const float4 run = reinterpret_cast<const float4&>(all[row * cols + column(i)]);
+      at[i] = run.x, at[i + 1] = run.y, at[i + 2] = run.z, at[i + 3] = run.w;
+    }
+  }
+  __device__ __forceinline__ void write(float* all, std::int64_t row, std::int64_t rows,
+                                        int cols) const {
+#pragma unroll
+    for (int i = 0; i < size; i += 4) {
+      if (row >= rows || column(i) >= cols) continue;
+      reinterpret_cast<float4&>(all[row * cols + column(i)]) = {at[i], at[i + 1], at[i + 2],
+                                                                at[i + 3]};
+    }
+  }
+
+  template <class Element>
+  __device__ __forceinline__ static Row of(const Element& element) {
+    Row row;
+#pragma unroll
+    for (int i = 0; i < size; ++i) row.at[i] = element(i);
+    return row;
+  }
+
+  /// Over the whole row.
+  template <class Element>
+  __device__ __forceinline__ static float mean(int cols, const Element& element) {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < size; ++i) sum += column(i) < cols ? element(i) : 0;
+    sum = quad_sum(sum);
+    return (sum + __shfl_xor_sync(~0U, sum, 4)) / static_cast<float>(cols);
+  }
+
+  /// To a mean of 0 and a variance of 1. Returns the factor that this took.
+  __device__ __forceinline__ float standardise(int cols) {
+    const float centre = mean(cols, [&](int i) { return at[i]; });
+    *this = of([&](int i) { return at[i] - centre; });
+    const float shrink = 1 / sqrtf(mean(cols, [&](int i) { return at[i] * at[i]; }) + epsilon);
+    *this = of([&](int i) { return at[i] * shrink; });
+    return shrink;
+  }
+};
+
+/// Calls `work(row)` in all threads, also for rows past the end.
+template <class Work>
+__device__ __forceinline__ void each_row(const Norm& op, const Work& work) {
+  for (std::int64_t first = blockIdx.x * layer_tile_rows; first < op.rows;
+       first += gridDim.x * layer_tile_rows)
+    work(first + threadIdx.x / lanes);
+}
+
+/// Two sums over a block's rows, and their number.
+template <int Runs>
+struct Share {
+  Row<Runs> sums[2];
+  float rows = 0;
+
+  __device__ __forceinline__ void add(const Row<Runs>& a, const Row<Runs>& b) {
+    sums[0] = Row<Runs>::of([&](int i) { return sums[0].at[i] + a.at[i]; });
+    sums[1] = Row<Runs>::of([&](int i) { return sums[1].at[i] + a.at[i] * b.at[i]; });
+    ++rows;
+  }
+
+  __device__ __forceinline__ void write(const Norm& op) const {
+    __shared__ __align__(16) float all[layer_tile_rows * 4 * lanes * Runs];
+    float* own = op.shares + blockIdx.x * norm_share(op.cols);
+    const auto add_up = [&](const Row<Runs>& row, int cols, float* to) {
+      __syncthreads();
+      row.write(all, threadIdx.x / lanes, layer_tile_rows, cols);
+      __syncthreads();
+      float sum = 0;
+      for (int i = 0; threadIdx.x < cols && i < layer_tile_rows; ++i)
+        sum += all[i * cols + threadIdx.x];
+      if (threadIdx.x < cols) to[threadIdx.x] = sum;
+    };
+    add_up(sums[0], op.cols, own);
+    add_up(sums[1], op.cols, own + op.cols);
+    add_up(Row<Runs>::of([&](int) { return rows; }), 4, own + 2 * op.cols);
+  }
+};
+
+/// Finds z, and then a layer norm's result, or a batch norm's sums. Those are measured from the
+/// running mean, so that the variance keeps its digits.
+template <int Runs, bool OfRows>
+__global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constant__ Norm op) {
+  using Own = Row<Runs>;
+  __shared__ std::uint8_t masks[layer_tile_rows][4 * lanes * Runs + 4];
+  std::uint8_t* mask = masks[threadIdx.x / lanes];
+  Share<Runs> share;
+  each_row(op, [&](std::int64_t row) {
+    const DropoutMask::Row keys = op.mask.row(row);
+    const Own residual(op.in[0], row, op.rows, op.cols);
+    const Own x(op.in[1], row, op.rows, op.cols);
+    __syncwarp();
+    if (op.mask.drops()) op.mask.draw(keys, op.cols, mask);
+    __syncwarp();
+    unsigned kept = 0;
+    Own z = Own::of([&](int i) {
+      if (op.mask.drops() && mask[Own::column(i)] == 0) return residual.at[i];
+      kept |= 1U << i;
+      return residual.at[i] + op.mask.scale * x.at[i];
+    });
+    z.write(op.z, row, op.rows, op.cols);
+    if (row < op.rows) op.kept[row * lanes + threadIdx.x % lanes] = kept;
+    if constexpr (OfRows) {
+      z.standardise(op.cols);
+      const Own scale(op.scale, 0, 1, op.cols);
+      const Own shift(op.shift, 0, 1, op.cols);
+      Own::of([&](int i) {
+        return z.at[i] * scale.at[i] + shift.at[i];
+      }).write(op.out[0], row, op.rows, op.cols);
+    } else if (row < op.rows) {
+      const Own origin(op.moments, 0, 1, op.cols);
+      z = Own::of([&](int i) { return z.at[i] - origin.at[i]; });
+      share.add(z, z);
+    }
+  });
+  if constexpr (!OfRows) share.write(op);
+}
+
+/// A batch norm's result and moments, from the totals. `in` has the running moments, and the first
+/// block also writes how far those move.
+template <int Runs>
+__global__ void __launch_bounds__(block_threads) normalise_kernel(const __grid_constant__ Norm op) {
+  using Own = Row<Runs>;
+  const auto row_of = [&](const float* all, int row = 0) { return Own(all, row, 2, op.cols); };
+  const float count = op.totals[2 * op.cols];
+  const float each = count > 0 ? 1 / count : 0;
+  const Own sums = row_of(op.totals), squares = row_of(op.totals, 1);
+  const Own origin = row_of(op.in[0]), before = row_of(op.in[1]);
+  const Own away = Own::of([&](int i) { return sums.at[i] * each; });
+  const Own mean = Own::of([&](int i) { return origin.at[i] + away.at[i]; });
+  const Own variance =
+      Own::of([&](int i) { return fmaxf(squares.at[i] * each - away.at[i] * away.at[i], 0); });
+  if (blockIdx.x == 0 && threadIdx.x < lanes) {
+    const float pace = count > 0 ? 0.1F : 0;
+    mean.write(op.out[1], 0, 4, op.cols);
+    variance.write(op.out[1], 1, 4, op.cols);
+    Own::of([&](int i) { return pace * away.at[i]; }).write(op.out[1], 2, 4, op.cols);
+    Own::of([&](int i) {
+      return pace * (variance.at[i] - before.at[i]);
+    }).write(op.out[1], 3, 4, op.cols);
+  }
+  const Own scale = row_of(op.scale), shift = row_of(op.shift);
+  const Own factor = Own::of([&](int i) { return scale.at[i] / sqrtf(variance.at[i] + epsilon); });
+  each_row(op, [&](std::int64_t row) {
+    const Own z(op.z, row, op.rows, op.cols);
+    Own::of([&](int i) {
+      return (z.at[i] - mean.at[i]) * factor.at[i] + shift.at[i];
+    }).write(op.out[0], row, op.rows, op.cols);
+  });
+}
+
+/// `Sums` are the shares of the shift's and the scale's gradients. `Writes` are the gradients of
+/// the residual and of x. A layer norm does both at once.
+template <int Runs, bool Sums, bool Writes>
+__global__ void __launch_bounds__(block_threads) gradient_kernel(const __grid_constant__ Norm op) {
+  using Own = Row<Runs>;
+  constexpr bool of_rows = Sums && Writes;
+  const Own mean(op.moments, 0, of_rows ? 0 : 2, op.cols);
+  const Own variance(op.moments, 1, of_rows ? 0 : 2, op.cols);
+  const Own shrink = Own::of([&](int i) { return 1 / sqrtf(variance.at[i] + epsilon); });
+  Share<Runs> share;
+  each_row(op, [&](std::int64_t row) {
+    const Own g(op.in[0], row, op.rows, op.cols);
+    Own z(op.z, row, op.rows, op.cols);
+    const Own scale(op.scale, 0, 1, op.cols);
+    Own d_z;
+    if constexpr (of_rows) {
+      const float own = z.standardise(op.cols);
+      const float plain = Own::mean(op.cols, [&](int i) { return g.at[i] * scale.at[i]; });
+      const float along =
+          Own::mean(op.cols, [&](int i) { return g.at[i] * scale.at[i] * z.at[i]; });
+      d_z = Own::of([&](int i) { return (g.at[i] * scale.at[i] - plain - z.at[i] * along) * own; });
+    } else {
+      z = Own::of([&](int i) { return (z.at[i] - mean.at[i]) * shrink.at[i]; });
+    }
+    if (row >= op.rows) return;
+    if constexpr (Sums) {
+      share.add(g, z);
+    } else {
+      const Own plain(op.totals, 0, 2, op.cols), along(op.totals, 1, 2, op.cols);
+      const float each = 1 / op.totals[2 * op.cols];
+      d_z = Own::of([&](int i) {
+        return (g.at[i] - (plain.at[i] + z.at[i] * along.at[i]) * each) * scale.at[i] *
+               shrink.at[i];
+      });
+    }
+    if constexpr (Writes) {
+      const unsigned kept = op.kept[row * lanes + threadIdx.x % lanes];
+      d_z.write(op.out[0], row, op.rows, op.cols);
+      Own::of([&](int i) {
+        return (kept >> i) % 2 != 0 ? op.mask.scale * d_z.at[i] : 0;
+      }).write(op.out[1], row, op.rows, op.cols);
+    }
+  });
+  if constexpr (Sums) share.write(op);
+}
+
+template <int Runs>
+void launch_stage(const KernelCall& call, NormStage stage, const Norm& op) {
+  constexpr std::array kernels = {add_kernel<Runs, true>,
+                                  add_kernel<Runs, false>,
+                                  normalise_kernel<Runs>,
+                                  gradient_kernel<Runs, true, true>,
+                                  gradient_kernel<Runs, true, false>,
+                                  gradient_kernel<Runs, false, true>};
+  launch_on(call, kernels.at(static_cast<int>(stage)), norm_parts(op.rows), block_threads, 0, op);
+}
+
+}  // namespace
+
+void launch_norm(const KernelCall& call) {
+  const auto stage = static_cast<NormStage>(call.numbers[0]);
+  const auto input = [&](int i) { return reinterpret_cast<float*>(call.inputs[i].data); };
+  const std::int64_t size = std::ssize(call.inputs[0].as<float>());
+  const auto cols = static_cast<int>(call.inputs[0].shape.back());
+  const std::int64_t rows = size / cols;
+  float* out = call.output.as<float>().data();
+  const bool adds = stage <= NormStage::batch_sums;
+  float* saved = adds ? out : input(0);
+  float* results = adds ? out + size + rows * lanes : out;
+  const Norm op{.rows = rows,
+                .cols = cols,
+                .in = {input(adds ? 0 : 1), input(adds ? 1 : 2)},
+                .scale = input(3),
+                .shift = input(4),
+                .moments = input(5),
+                .totals = input(6),
+                .z = saved,
+                .kept = reinterpret_cast<unsigned*>(saved + size),
+                .out = {results, results + size},
+                .shares = stage == NormStage::layer_gradients ? results + 2 * size : results,
+                .mask = DropoutMask(call)};
+  if (cols <= 4 * lanes) return launch_stage<1>(call, stage, op);
+  if (cols <= 5 * 4 * lanes) return launch_stage<5>(call, stage, op);
+  launch_stage<widest_norm / (4 * lanes)>(call, stage, op);
+}
+
+}  // namespace halograph::kernels::cuda
