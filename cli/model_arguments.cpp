@@ -46,12 +46,16 @@ void add_job(CLI::App& command, JobOptions& job) {
       ->check(positive);
 }
 
-void add_reading(CLI::App& command, Sources& sources) {
-  command.add_option("--step", sources.layout.step,
+void add_reading(CLI::App& command, TableLayout& layout) {
+  command.add_option("--step", layout.step,
                      "Floors a table's times to the model's grid, such as 5min");
+  add_dialect(command, layout);
+}
+
+void add_reading(CLI::App& command, Sources& sources) {
   command.add_option("--covariates", sources.covariates,
                      "Beside a table: one with a row of the model's covariates for each time");
-  add_dialect(command, sources.layout);
+  add_reading(command, sources.layout);
 }
 
 void add_results(CLI::App& command, Arguments& arguments) {
