@@ -166,11 +166,12 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose 
     estimates.set_bytes(plan);
   };
   const char* smaller = full.hidden == ModelSettings::unset ? "model" : "`hidden`";
-  JobPlan plan =
-      plan_job({estimates.samples, default_batch_size(estimates.widest, estimates.samples, purpose),
-                set_bytes, fmt::format("train with a smaller `window` or {}", smaller), true,
-                [&](const JobPlan& one) { return estimates.cost(one); }},
-               options, resources);
+  int batch_size = default_batch_size(estimates.widest, estimates.samples, purpose);
+  if (purpose == Purpose::training) batch_size = std::min(batch_size, traits_of(full).batch_size);
+  JobPlan plan = plan_job({estimates.samples, batch_size, set_bytes,
+                           fmt::format("train with a smaller `window` or {}", smaller), true,
+                           [&](const JobPlan& one) { return estimates.cost(one); }},
+                          options, resources);
   require_same_in_all_processes(
       {{"the plan",
         fmt::format("{} shard(s) and a batch of {}{}", plan.grid.shards, plan.batch_size,

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "forecast/series.hpp"
 #include "support/cells.hpp"
 #include "support/files.hpp"
@@ -7,6 +9,8 @@ namespace {
 
 /// Taken before any test registers one of its own.
 const std::vector<std::string> ready_models = model_names();
+/// These read a whole window at once, and have no state.
+const std::set<std::string> window_models = {"graph-wavenet", "staeformer", "stgcn", "stid"};
 
 class Models : public OnDevices {
  protected:
@@ -33,7 +37,7 @@ TEST_P(Models, EachTrainsAndReloadsToTheSameResultsOnAnyGrid) {
           changing_series(30, 5)}) {
       TrainOptions options = small(name, {2, 2});
       options.model.layers = dataset.regular() ? 2 : 1;
-      options.model.carry_state = !dataset.regular();
+      options.model.carry_state = !dataset.regular() && !window_models.contains(name);
       const TrainedModel trained = train(dataset, options).model;
       save_model(trained, folder / "model.h5");
       const Outcome expected = use(trained, dataset);

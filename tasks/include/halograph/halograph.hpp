@@ -11,7 +11,12 @@
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/prepare.hpp>
 #include <halograph/datasets/simulate.hpp>
+#include <halograph/models/graph_wavenet.hpp>
 #include <halograph/models/registry.hpp>
+#include <halograph/models/staeformer.hpp>
+#include <halograph/models/stgcn.hpp>
+#include <halograph/models/stid.hpp>
+#include <halograph/models/window_network.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/agcrn.hpp>
 #include <halograph/nn/attention.hpp>
@@ -28,6 +33,7 @@
 #include <halograph/nn/linear.hpp>
 #include <halograph/nn/losses.hpp>
 #include <halograph/nn/lrgcn.hpp>
+#include <halograph/nn/message_passing.hpp>
 #include <halograph/nn/mpnn_lstm.hpp>
 #include <halograph/nn/norms.hpp>
 #include <halograph/nn/optimisers.hpp>

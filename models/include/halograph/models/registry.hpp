@@ -31,6 +31,8 @@ struct ModelTraits {
   /// Its forecast is not the members' mean, but a blend of them and of some simple rules, by shares
   /// that are fitted to the validation part. It needs `own_units`, and no carried state.
   bool blends = false;
+
+  int batch_size = 64;  ///< The most windows in a training batch, unless the user gives a size.
 };
 
 /// All that makes a model. Only `name` and `make` must be given.
