@@ -13,6 +13,7 @@ halograph_program(halograph-bench-series
 set_source_files_properties(series_costs.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 halograph_program(halograph-breadth SOURCES breadth.cpp PRIVATE halograph_whole)
+halograph_program(halograph-bench-models SOURCES models.cpp PRIVATE halograph_workloads)
 
 if(HALOGRAPH_WITH_CUDA)
   find_package(benchmark REQUIRED)
