@@ -67,7 +67,12 @@ TEST(GridChoice, TakesOneGpuForTheDemoAndSaysWhy) {
 }
 
 TEST(GridChoice, TakesReplicasForMetrLaButOneGpuToForecastIt) {
-  for (const ModelSettings& model : {ModelSettings{.members = 3}, {.name = "dcrnn"}}) {
+  // The size that `train` gives the default model for such data, on GPUs.
+  ModelSettings usual{.hidden = 32, .members = 2};
+  usual.set("width", 256);
+  usual.set("embedding", 64);
+  usual.set("links", 32);
+  for (const ModelSettings& model : {usual, {.name = "dcrnn"}}) {
     const JobPlan plan = plan_of(like_metr_la(), model);
     EXPECT_EQ(plan.grid.shards, 1) << model.name;
     EXPECT_GT(plan.grid.replicas, 1) << model.name;
