@@ -22,7 +22,8 @@ void set_time_format(TableLayout& layout, const std::string& word) {
 void add_by(CLI::App& command, JobOptions& job) {
   add_choice<std::optional<PartitionBy>, PartitionBy>(
       command, "--by", job.by, {{"nodes", PartitionBy::nodes}, {"edges", PartitionBy::edges}},
-      "Partition by nodes (the default), or by edges for a graph with hubs");
+      "Partition by nodes, or by edges for a graph with hubs. A job's default is as stored, else "
+      "nodes");
 }
 
 void add_output(CLI::App& command, Arguments& arguments, const std::string& help) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <halograph/datasets/own_graphs.hpp>
 #include <halograph/models/registry.hpp>
 
 #include "output.hpp"
@@ -90,8 +91,12 @@ void print_text(const Dataset& dataset, const DatasetSummary& summary) {
   if (!first.locations.points.empty()) {
     print_field("locations", first.locations.geographic ? "longitude and latitude" : "x and y");
   }
-  if (first.partition)
-    print_field("partition", fmt::format("{} shards", first.partition->shards()));
+  if (first.partition) {
+    print_field("partition",
+                fmt::format("{} shards by {}, {} their own graphs", first.partition->shards(),
+                            first.partition->by() == PartitionBy::edges ? "edges" : "nodes",
+                            stored_split(first) != nullptr ? "with" : "without"));
+  }
   if (summary.cells == 0) return;
 
   const Cadence& cadence = dataset.cadence;

@@ -162,7 +162,8 @@ void try_grids(const LaunchOptions& options) {
       });
       const double apart = difference(outcome.predictions, alone.predictions);
       report(fmt::format("{:6}  {:8}  {:9.2f}  {:8.2f}  {:10.1e}  {}", shards, ranks / shards,
-                         outcome.step_ms, alone.step_ms / outcome.step_ms, apart, devices));
+                         outcome.step_ms, alone.step_ms / outcome.step_ms, apart,
+                         process_count() > 1 ? fmt::format("{} processes", ranks) : devices));
       if (!(apart <= allowed)) wrong.push_back(fmt::format("{} x {}", shards, ranks / shards));
     }
   }

@@ -162,10 +162,12 @@ class Launch {
 Grid make_grid(int ranks, int shards) {
   if (shards == 0) return {ranks, 1};
   if (shards < 0 || ranks % shards != 0) {
-    throw Error(fmt::format(
-        "{} shards do not divide {} rank{}: list one device for each rank (a device may repeat, as "
-        "in cuda:0,cuda:0 or cpu,cpu)",
-        shards, ranks, ranks == 1 ? "" : "s"));
+    const char* cure = process_count() > 1
+                           ? "each process is one rank, so start another number, or change `shards`"
+                           : "list one device for each rank (a device may repeat, as in "
+                             "cuda:0,cuda:0 or cpu,cpu)";
+    throw Error(fmt::format("{} shards do not divide {} rank{}: {}", shards, ranks,
+                            ranks == 1 ? "" : "s", cure));
   }
   return {shards, ranks / shards};
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include <halograph/kernels/deadline.hpp>
 
@@ -24,10 +25,15 @@ std::string first_few(std::vector<std::string> items) {
 }  // namespace
 
 void Team::wait_until(const std::function<bool()>& done, const char* awaited) {
-  const auto start = std::chrono::steady_clock::now();
+  // A longer gap between two looks means that this rank was itself stopped, as when a scheduler
+  // suspends the whole job.
+  constexpr std::chrono::nanoseconds longest_gap = 250ms;
+  auto last = std::chrono::steady_clock::now();
+  std::chrono::nanoseconds waited{};
   while (!done()) {
     listen(awaited);
-    const auto waited = std::chrono::steady_clock::now() - start;
+    const auto now = std::chrono::steady_clock::now();
+    waited += std::min<std::chrono::nanoseconds>(now - std::exchange(last, now), longest_gap);
     if (std::chrono::floor<std::chrono::milliseconds>(waited) > deadline()) {
       throw Overdue(fmt::format("rank {} waited {:g} s for {}, which is the stall deadline. {}",
                                 rank(), std::chrono::duration<double>(deadline()).count(), awaited,

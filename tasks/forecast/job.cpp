@@ -14,6 +14,7 @@
 #include "forecast/cost_model.hpp"
 #include "forecast/memory_model.hpp"
 #include "forecast/run_facts.hpp"
+#include "forecast/run_job.hpp"
 #include "forecast/windows/window_graphs.hpp"
 
 namespace halograph {
@@ -77,6 +78,26 @@ void require_same_sizes(const Dataset& dataset, const ModelSettings& settings, P
       {"`by`", options.by ? by : "the default"}};
   for (auto& fact : facts_of_settings(settings)) facts.push_back(std::move(fact));
   require_same_in_all_processes(facts, options.launch.stall_deadline);
+}
+
+/// Whether a job of several ranks uses the partition that its data has.
+void tell_of_partition(const Dataset& dataset, Grid grid, const JobOptions& options) {
+  const Sequence& first = dataset.sequences[0];
+  if (!first.partition || grid.ranks() == 1) return;
+  const int shards = first.partition->shards();
+  const char* by = first.partition->by() == PartitionBy::edges ? "edges" : "nodes";
+  std::string use = "is used, but each process reads the whole graph";
+  if (reads_own_graphs(first, grid.shards, options.by)) {
+    use = "is used, and each rank reads only its own graph";
+  } else if (shards != grid.shards) {
+    use =
+        fmt::format("is not used, since {} shard(s) x {} replica(s) {}", grid.shards, grid.replicas,
+                    options.launch.shards > 0 ? "were asked for"
+                                              : "suit the job best. `shards` overrules that");
+  } else if (stored_partition(first, shards, options.by) == nullptr) {
+    use = "is not used, since `by` asks for the other kind";
+  }
+  tell(options, fmt::format("The stored partition, of {} shard(s) by {}, {}.", shards, by, use));
 }
 
 /// Answers the planner's questions. What it finds out for one plan, it keeps for the next.
@@ -177,6 +198,7 @@ JobPlan plan_job(const Dataset& dataset, const ModelSettings& settings, Purpose 
         fmt::format("{} shard(s) and a batch of {}{}", plan.grid.shards, plan.batch_size,
                     plan.recompute == Recompute::always ? ", recomputed" : "")}},
       options.launch.stall_deadline);
+  if (!full.idle) tell_of_partition(dataset, plan.grid, options);
   // Larger buffers save time, so they get some of what is left.
   const std::size_t taken = plan.host_bytes + (on_gpu ? 0 : plan.bytes);
   plan.buffer_bytes = buffer + (host_memory - std::min(taken, host_memory)) / 3;

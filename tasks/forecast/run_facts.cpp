@@ -114,6 +114,24 @@ Facts facts_of(const Dataset& dataset, const Checksum& readings) {
   return facts;
 }
 
+/// No fact of a run, which may resume with another. But its ranks must number their rows alike.
+std::string describe_partitions(const Dataset& dataset) {
+  Checksum sum;
+  int shards = 0;
+  for (const Sequence& sequence : dataset.sequences) {
+    sum.add(sequence.partition ? sequence.partition->shards() : 0);
+    if (!sequence.partition) continue;
+    const Partition& partition = *sequence.partition;
+    shards = partition.shards();
+    for (std::int32_t node = 0; node < partition.nodes(); ++node) {
+      sum.add(partition.owner(NodeId{node}));
+      sum.add(number(partition.global(NodeId{node})));
+    }
+    for (const std::int64_t degree : partition.degrees()) sum.add(degree);
+  }
+  return shards == 0 ? "none" : fmt::format("{} shards with the checksum {}", shards, sum.text());
+}
+
 }  // namespace
 
 Facts facts_of_data(Context& ctx, const Dataset& dataset) {
@@ -125,7 +143,9 @@ Facts facts_of_data(Context& ctx, const Dataset& dataset) {
 
 void require_same_data(Context& ctx, const Dataset& dataset) {
   if (process_count() == 1 || ctx.grid().ranks() == 1) return;
-  require_same_on_all_ranks(ctx, facts_of(dataset, {share_of_checksum(dataset, 0, 1)}));
+  Facts facts = facts_of(dataset, {share_of_checksum(dataset, 0, 1)});
+  facts.emplace_back("the data's stored partition", describe_partitions(dataset));
+  require_same_on_all_ranks(ctx, facts);
 }
 
 std::string checksum_of(const TrainedModel& model) {

@@ -49,10 +49,12 @@ TEST_P(UnderMpirun, ProcessesWithDifferentJobsAreRefusedAtTheStart) {
   succeed(
       "sed '9s/,[^,]*$/,1/' speeds.csv | halograph prepare --signals /dev/stdin --edges "
       "streets.csv -o other.h5");
+  succeed("halograph partition data.h5 --shards 2 -o parts.h5");
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"data.h5 --seed 3", "the seed is 0 on rank 0, but 3 on rank 1"},
       {"data.h5 --precision bf16 --shards 2", "bf16 on rank 1; the number of shards"},
       {"other.h5", "the checksum of the data's readings"},
+      {"parts.h5", "stored partition is none on rank 0, but 2 shards"},
       {"short.h5", "number of steps is 96 on rank 0, but 80 on rank 1"}};
   for (const auto& [second, difference] : cases) {
     folder.write("job.sh", "set -- data.h5\n[ $OMPI_COMM_WORLD_RANK = 0 ] || set -- " + second +

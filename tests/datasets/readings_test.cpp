@@ -22,6 +22,7 @@ void expect_boxes(const Readings& readings, const std::vector<double>& all, unsi
     const Range steps{first, std::min<std::int64_t>(first + random() % 20, readings.steps())};
     // A run of nodes, a few scattered ones, or many with repeats.
     std::vector<NodeId> nodes;
+    nodes.reserve(readings.nodes());
     for (std::int64_t i = 0; i < (round % 3 == 1 ? 3 : readings.nodes() / 2); ++i)
       nodes.push_back(static_cast<NodeId>((round % 3 == 0 ? i + 1 : random()) % readings.nodes()));
     std::vector<double> expected;

@@ -172,6 +172,22 @@ TEST_P(OwnGraphs, OfAChangingGraphAreLeftOutWhereMostEdgesCross) {
   EXPECT_EQ(series.partition.value().shards(), shards);
 }
 
+TEST_P(OwnGraphs, AJobSaysWhetherItUsesThem) {
+  const Dataset dataset = stored(random_graph(60, 130, 2));
+  const auto told = [](const Dataset& data, JobOptions job) {
+    std::string all;
+    job.tell = [&](const std::string& sentence) { all += sentence; };
+    std::ignore = choose_launch(data, {.name = "tgcn", .hidden = 2, .size = {2, 1}}, job);
+    return all;
+  };
+  const LaunchOptions same = on({shards, 1});
+  EXPECT_TRUE(mentions(told(dataset, {same}), {"3 shard(s) by nodes", "only its own graph"}));
+  EXPECT_TRUE(mentions(told(in_memory(dataset), {same}), {"is used", "the whole graph"}));
+  EXPECT_TRUE(mentions(told(dataset, {same, PartitionBy::edges}), {"not used", "`by`"}));
+  EXPECT_TRUE(mentions(told(dataset, {on({2, 1})}), {"not used", "2 shard(s) x 1"}));
+  EXPECT_EQ(told(dataset, {on()}), "");
+}
+
 TEST_P(OwnGraphs, AModelFileGetsTheWholeGraph) {
   const Snapshot graph = random_graph(60, 130, 2);
   TrainOptions options = training("dcrnn", 2);

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <future>
@@ -148,6 +149,24 @@ TEST(StalledThreads, AreNamedAndNoOthers) {
   };
   const LaunchOptions options{.devices = "cpu,cpu,cpu,cpu", .shards = 2, .stall_deadline = 500ms};
   EXPECT_TRUE(refuses([&] { launch(options, body); }, {"stall deadline"}));
+}
+
+TEST(StalledThreads, AreNotThoseOfASuspendedJob) {
+  const Folder folder;
+  // In a process of its own, which no terminal is watching.
+  if (std::getenv("SUSPENDS_ITSELF") == nullptr) {
+    const Exit exit = shell(
+        folder, "SUSPENDS_ITSELF=1 test_parallel --gtest_filter=*.AreNotThoseOfASuspendedJob");
+    EXPECT_TRUE(mentions(exit.out, {"[       OK ]"}));
+    return;
+  }
+  launch({.devices = "cpu,cpu", .stall_deadline = 3s}, [&](Context& ctx) {
+    if (ctx.rank() == 1) {
+      shell(folder,
+            fmt::format("sleep 0.1; kill -STOP {0}; sleep 3; kill -CONT {0}; sleep 0.1", getpid()));
+    }
+    EXPECT_EQ(ctx.all_gather(std::vector{0}).size(), 2);
+  });
 }
 
 TEST(DriverCalls, ShowOnlyACallThatOutlastsTwoLooks) {
