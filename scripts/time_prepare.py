@@ -98,7 +98,7 @@ def main() -> None:
         write_sensors(sensors, days)
         write_points(points)
         prepare = [HALOGRAPH, "prepare", "-o", str(folder / "data.h5")]
-        commands: dict[str, list[str]] = {}
+        commands = {"halograph's start alone": [HALOGRAPH, "--version"]}
         for work, path, flags in [
             ("METR-LA", table, ["--missing-value", "0", "--adjacency", matrix, "--signals"]),
             ("a long table", long, ["--node-column", "node", "--edges", str(edges), "--signals"]),

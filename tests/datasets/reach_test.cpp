@@ -78,6 +78,11 @@ TEST_F(Reach, MarksBesideNumbersCanBeIgnored) {
   const Dataset dataset = load_dataset(folder / "data.h5");
   EXPECT_EQ(values(dataset), (Floats{6.1F, 5, -1, 10, -1, 7}));
   EXPECT_EQ(dataset.layout.ignored_marks, layout.ignored_marks);
+  for (const std::string cell : {"12-", "(12)", "1.2k", "#DIV/0!"}) {
+    const auto read = [&] { read_alone("time,a\n0,1\n1," + cell + "\n"); };
+    EXPECT_TRUE(refuses(read, {"line 3"}));
+    EXPECT_FALSE(refuses(read, {"--ignore-marks"})) << cell;
+  }
 }
 
 TEST_F(Reach, ARowOfTotalsIsNoNode) {
