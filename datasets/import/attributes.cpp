@@ -1,8 +1,25 @@
+#include <halograph/datasets/usual_range.hpp>
+
 #include "import/graphs.hpp"
 
 // Node features, covariates and edge features.
 namespace halograph {
 namespace {
+
+/// The signals' code for no reading may be an ordinary value here, as 0 is among flags and -1 among
+/// temperatures. So it counts only if it is not 0, and lies beyond all other values.
+void blank_codes(std::vector<double>& values, const std::string& name, const Input& input) {
+  std::vector<double> others = values;
+  blank_missing(others, input.layout);
+  Extent range{HUGE_VAL, -HUGE_VAL};
+  for (const double value : others)
+    range = {std::min(range.low, value), std::max(range.high, value)};
+  for (double& value : values) {
+    if (value == 0 || !(value < range.low || value > range.high)) continue;
+    input.draft.note("In column {}, {} was taken for no value.", shown(name), value);
+    value = std::nan("");
+  }
+}
 
 /// Adds a column to `attributes`, and returns its value in each row.
 std::vector<double> read_attribute(const Schema& schema, const Records& rows, std::size_t key,
@@ -29,6 +46,7 @@ std::vector<double> read_attribute(const Schema& schema, const Records& rows, st
           3.4e38)
         table.fail(line, "{} in column {} is infinite or too large", shown(cell), shown(name));
     }
+    blank_codes(values, name, table.input);
     return picked(values, column.codes);
   }
   // Codes may be whole numbers, but hardly fractions.

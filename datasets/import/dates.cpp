@@ -231,8 +231,18 @@ std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern
     if (const std::size_t at = whole.find(brief); at != std::string::npos)
       whole.replace(at, 2, full);
   }
+  // A field that comes again starts the end of a span, of which the start counts.
+  std::size_t end = whole.find('%');
+  while (end < whole.size() && (whole[end + 1] == '%' || whole[end + 1] == '-' ||
+                                whole.find(whole.substr(end, 2)) == end))
+    end = whole.find('%', end + 2);
+  const std::string_view start = std::string_view(whole).substr(0, end);
   Parts parts;
-  return match(cell, whole, parts) && cell.empty() ? moment_of(parts) : std::nullopt;
+  Parts unused;
+  return match(cell, start, parts) &&
+                 match(cell, std::string_view(whole).substr(start.size()), unused) && cell.empty()
+             ? moment_of(parts)
+             : std::nullopt;
 }
 
 std::optional<Moment> DateParser::operator()(std::string_view cell) {

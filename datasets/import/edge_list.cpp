@@ -12,6 +12,10 @@ void check_rows(const Schema& schema, const EdgeListOptions& options, EdgeList& 
   if (valued) list.require_numbers(distances ? "Correct it" : "Correct it, give --unweighted");
   Texts blanks = options.is_node ? Texts() : sources.layout.missing_words;
   blanks.emplace_back();
+  if (!sources.trips.empty()) blanks.insert(blanks.end(), {"NULL", "null", "\\N"});
+  for (const double code : sources.layout.missing_values) {
+    if (options.events) blanks.push_back(fmt::to_string(code));
+  }
   std::int64_t dropped = 0;
   for (const Role end : {Role::source, Role::target}) {
     for (const std::string& blank : blanks) {

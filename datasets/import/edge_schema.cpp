@@ -131,6 +131,10 @@ struct EdgeSchemaFinder {
         !type.empty() && is_one_of(schema.sample(type[0]), {"directed", "undirected"});
     schema.assign(gephi ? Role::direction : Role::type, type);
     if (schema.values.empty() && sources.trips.empty()) find_weights();
+    const Columns counts = schema.named({"count", "trips", "tripcount", "flow", "n", "weight"});
+    if (schema.values.empty() && !sources.trips.empty() && !sources.unweighted && !counts.empty())
+      schema.fail("column {} may count the trips: give it as --weight-column, or give --unweighted",
+                  shown(header[counts[0]]));
   }
 
   void find_timed(Role role, ColumnNames words, std::string_view flag) {

@@ -56,6 +56,14 @@ void read_events(Draft& draft) {
     step_of[time] =
         time + 1 == std::ssize(step_of) || outside(grid.time(time)) ? steps : grid.step_of(0, time);
 
+  // An arrival in a step before its departure would show the future.
+  for (std::int64_t row = 0; list[Role::end_time] && row < list.count; ++row) {
+    std::int32_t& end = list[Role::end_time].codes[row];
+    const std::int32_t start = list[Role::time].codes[row];
+    if (step_of[end] < step_of[start] && grid.time(end) < grid.time(start))
+      end = static_cast<std::int32_t>(step_of.size() - 1);
+  }
+
   // Each event has two ends, 2i and 2i + 1, which count for the first and the second feature.
   const unsigned arrival = trips ? 1 : 0;
   std::array<const std::int32_t*, 2> when{list[Role::time].codes.data(),
@@ -73,9 +81,9 @@ void read_events(Draft& draft) {
   for (const std::uint32_t end : cells.by_step[steps]) ++lost[end % 2];
   draft.note_count(lost[1 - arrival], "{} row(s) lie outside the steps.");
   if (list[Role::end_time])
-    draft.note_count(
-        lost[arrival],
-        "{} trip(s) have no time of arrival within the steps, and so no arrival and no edge.");
+    draft.note_count(lost[arrival],
+                     "{} trip(s) have no time of arrival within the steps and after their start, "
+                     "and so no arrival and no edge.");
   const auto add = [&](Rows end, std::span<double> sums, bool /*again*/) {
     sums[end[0] % 2] += list.values.empty() ? 1 : list.values[end[0] / 2];
   };

@@ -53,12 +53,20 @@ void make_nodes(Draft& draft, Texts ids) {
 Texts read_node_ids(Draft& draft) {
   Table table(Input(draft, draft.sources.node_ids), "\t;|,");
   const Texts first = table.preview[0].cells;
+  if (first[0].starts_with('['))
+    table.fail(table.preview[0].line, "give the ids without brackets and quotes, one to a line");
   if (table.preview.size() == 1) return first.size() > 1 ? first : parts_of(first[0], " ");
   const auto named = std::ranges::max_element(first, {}, id_rank);
   Schema schema(table, id_rank(*named) > 0);
   if (!schema.has_header && first.size() > 1)
     schema.fail("give one id to a line, or name their column id");
   schema.short_rows = true;
+  for (const std::size_t column : schema.has_header ? schema.named(is_row_number) : Columns()) {
+    const auto place = [&](const Row& row) { return whole_number(row[column]); };
+    if (!std::ranges::is_sorted(table.preview, {}, place))
+      schema.fail("the ids follow the order of the rows: sort them by column {}, or remove that",
+                  column + 1);
+  }
   schema.assign(Role::node, {static_cast<std::size_t>(named - first.begin())});
   Records list;
   list.read(schema);

@@ -43,7 +43,7 @@ void check_combination(const Sources& sources) {
         {"--value-columns", !layout.value_columns.empty()},
         {"--ignore-columns", !layout.ignored_columns.empty()},
         {"--sequence-column", !layout.sequence_column.empty()},
-        {"--missing-value", !layout.missing_values.empty()},
+        {"--missing-value", !layout.missing_values.empty() && !events},
         {"--correlation", sources.correlation != 0},
         {"--combine", layout.combine != Combine::automatic && layout.combine != Combine::mean &&
                           (layout.combine != Combine::sum || !events)},

@@ -277,10 +277,11 @@ void Records::require_numbers(std::string_view way_out) const {
   const std::size_t first = std::min(cell.find_first_of("+-.0123456789"), cell.size());
   const std::size_t end = std::max(cell.find_last_of("0123456789") + 1, first);
   const std::string_view mark = trimmed(first > 0 ? cell.substr(0, first) : cell.substr(end));
-  // Some marks are part of the number: accounts put a loss in brackets, or its sign last.
+  // Some marks are part of the number: accounts put a loss in brackets, or its sign last, and
+  // south and west are negative.
   const bool marked = looks_numeric(cell.substr(first, end - first)) && !cell.starts_with('#') &&
                       cell.find_first_of("-(", end) == std::string::npos && !mark.ends_with('(') &&
-                      !is_one_of(mark, {"k", "m", "bn", "cr", "\u2212", "\u2013"});
+                      !is_one_of(mark, {"k", "m", "bn", "cr", "s", "w", "\u2212", "\u2013"});
   fail_at(path, word.line, "{} in column {} is not a number. {}, or {}{}", shown(cell),
           shown(word.column), way_out, way_to_skip(word.line),
           marked ? ". To read the number alone, give --ignore-marks " + shown(mark) : "");

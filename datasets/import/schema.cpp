@@ -227,6 +227,9 @@ void Schema::find_time(const TimeHints& hints) {
     if (columns.size() != 1) break;
     parts.push_back(columns[0]);
   }
+  if (const Columns within = named({"quarter", "doy", "dayofyear"});
+      parts.size() == 1 && within.size() == 1)
+    parts.push_back(within[0]);
   const auto is_part = [&](std::size_t column) { return std::ranges::count(parts, column) > 0; };
   if (parts.size() > 1 && std::ranges::all_of(found, is_part) &&
       !looks_like_date(sample(found[0]))) {

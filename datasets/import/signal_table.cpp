@@ -82,6 +82,19 @@ TextColumn times_of_cells(const Schema& schema, const std::string& pattern, Sign
   return times;
 }
 
+/// Columns such as `Oct` to `Sep`, or `W52` and `W1`, run on into another year.
+void require_no_wrap(const Schema& schema, const SignalRows& rows, const Codes& times) {
+  if (rows.width < 3 || (!schema.has(Role::time) && rows.times->clock != Clock::index)) return;
+  const std::vector<std::int64_t> own =
+      picked(rows.times->values, std::span(times).first(rows.width));
+  const auto turn = std::ranges::is_sorted_until(own);
+  if (turn == own.end() || !std::is_sorted(turn, own.end()) || own.back() >= own.front()) return;
+  schema.fail(
+      "the times start again at column {}, as if in another year or day: write each column's whole "
+      "time, or if all belong to the same one, name them in --value-columns",
+      shown(schema.header[schema.values[turn - own.begin()]]));
+}
+
 /// Makes each cell a row, except for those that only fill up a short month.
 void melt(const Schema& schema, TimeHints hints, SignalRows& rows) {
   rows.require_numbers(cure_for_text);
@@ -93,6 +106,7 @@ void melt(const Schema& schema, TimeHints hints, SignalRows& rows) {
   const TextColumn times = times_of_cells(schema, hints.layout.time_pattern, rows);
   hints.padded = schema.has(Role::time);
   rows.times = read_times(rows.path, times, hints);
+  if (hints.layout.value_columns.empty()) require_no_wrap(schema, rows, times.codes);
   const Records lines = rows;
   rows.leaps.clear();
   rows.values.clear();

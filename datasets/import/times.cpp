@@ -170,6 +170,10 @@ struct TimeReader {
       times.values.push_back(time);
       if (offset) times.written.push_back(time + *offset * (hour / 60));
     }
+    const auto [least, most] = std::ranges::minmax_element(times.values);
+    if (times.format.find("%y") != std::string::npos && day_of(*least).year() == 1969 &&
+        day_of(*most).year() == 2068)
+      refuse(most - times.values.begin(), "would lie in 2068, and 69 in 1969: write whole years");
     return times;
   }
 
@@ -375,7 +379,9 @@ struct TimeReader {
     for (std::size_t i = 0; i < cells.size(); ++i) {
       const auto whole = whole_number(cells[i]);
       if (steps && !whole)
-        refuse(i, "is not a step number. If the times are seconds, give --time-format unix");
+        refuse(i,
+               "is not a step number. Give --time-format unix for seconds, or a pattern such as "
+               "%Y.%q");
       const std::int64_t time =
           whole ? *whole * unit : std::llround(values[i] * static_cast<double>(unit));
       times.values.push_back(!steps && largest >= 1e17 ? floor_div(time, 1000) : time);

@@ -93,6 +93,57 @@ TEST_F(Reach, ARowOfTotalsIsNoNode) {
   EXPECT_EQ(read_alone("shop,2022,2023\nTotal,1,2\n", {.times_across = true}).nodes(), 1);
 }
 
+TEST_F(Reach, ACodeForNoReadingCountsAmongFeaturesWhereItIsNoOrdinaryValue) {
+  const Dataset dataset =
+      read("time,a,rain,heat\n0,1,-999,-1\n1,2,0,-4\n2,3,5,7\n", "a,a\n",
+           {.layout = {.missing_values = {-999, -1, 0}}, .covariate_columns = {"rain", "heat"}});
+  const std::vector<double>& given = dataset.sequences[0].covariates;
+  EXPECT_TRUE(std::isnan(given[0]));
+  EXPECT_EQ(std::vector(given.begin() + 1, given.end()), (std::vector<double>{-1, 0, -4, 5, 7}));
+}
+
+TEST_F(Reach, TimesThatWrapRoundAreRefused) {
+  const std::string water = "year,Nov,Dec,Jan\n2020,1,2,3\n";
+  TableLayout layout{.time_column = "year", .times_across = true};
+  EXPECT_TRUE(refuses([&] { read_alone(water, layout); }, {"'Jan'", "--value-columns"}));
+  layout.value_columns = {"Nov", "Dec", "Jan"};
+  EXPECT_EQ(values(read_alone(water, layout)).front(), 3);
+  EXPECT_TRUE(
+      refuses([&] { read_alone("id,W51,W52,W1\na,1,2,3\n", {.times_across = true}); }, {"'W1'"}));
+  EXPECT_EQ(values(read_alone("id,W3,W2,W1\na,1,2,3\n", {.times_across = true})),
+            (Floats{3, 2, 1}));
+  EXPECT_TRUE(refuses(
+      [&] { read_alone("date,a\n31/12/68,1\n31/12/69,2\n", {.date_order = DateOrder::day_first}); },
+      {"line 2", "whole years"}));
+}
+
+TEST_F(Reach, ASpanIsDatedByItsStartAndAYearTakesItsQuarter) {
+  EXPECT_EQ(span_of(read_alone("MTU,a\n2024-01-01 22:00 - 23:00,1\n2024-01-01 23:00 - 00:00,2\n",
+                               {.time_pattern = "%F %H:%M - %H:%M"})),
+            "2 of 1h from 2024-01-01T22:00:00");
+  EXPECT_EQ(span_of(read_alone("year,quarter,a\n2023,4,1\n2024,1,2\n")),
+            "2 of 3 months from 2023-10-01T00:00:00");
+}
+
+TEST_F(Reach, TripsAreCountedAndNeverArriveBeforeTheyStart) {
+  Sources sources{.layout = {.missing_values = {-1}, .step = "1h"}, .drop_blank_ends = true};
+  const std::string trips =
+      "start_time,end_time,from,to,count\n2024-05-01 07:10,2024-05-01 07:25,a,b,5\n"
+      "2024-05-01 08:10,2024-05-01 07:25,b,a,6\n2024-05-01 08:10,2024-05-01 08:25,-1,a,1\n"
+      "2024-05-01 08:10,2024-05-01 08:25,a,NULL,1\n";
+  EXPECT_TRUE(refuses([&] { with(&Sources::trips, trips, "", sources); }, {"--weight-column"}));
+  sources.weight_column = "count";
+  EXPECT_EQ(edges_of(with(&Sources::trips, trips, "", sources)), "a>b:5 | ");
+  EXPECT_TRUE(noted("1 trip(s)"));
+}
+
+TEST_F(Reach, AListOfIdsMustShowTheirOrder) {
+  for (const char* ids : {"index,id\n1,x\n0,y\n", "['x', 'y']\n"}) {
+    const Sources sources{.node_ids = folder.write("ids.csv", ids)};
+    EXPECT_TRUE(refuses([&] { read("1.5,2\n", "source,target\n", sources); }, {"ids.csv, line 1"}));
+  }
+}
+
 TEST_F(Reach, NoPartMayStartWithinWhatTheGraphHasSeen) {
   std::string table = "time,a,b\n";
   for (int step = 0; step < 100; ++step) {
