@@ -165,8 +165,10 @@ bool weekday_may_matter(const Dataset& dataset, const ModelSettings& settings) {
 
 std::vector<int> find_seasons(const Dataset& dataset, const ModelSettings& settings) {
   const Range validation = steps_in(dataset, 0, Part::validation);
-  const Range origins = origins_in(dataset, 0, Part::validation, settings.size);
-  if (origins.size() == 0) return {};
+  Range origins = origins_in(dataset, 0, Part::validation, settings.size);
+  // The end of the training part then judges alone.
+  if (origins.size() == 0)
+    origins.begin = origins.end = origins_in(dataset, 0, Part::train, settings.size).end;
   const Channels channels = settings.channels(std::ssize(dataset.features));
   const std::vector<Series> sample = sample_of(dataset, channels, validation);
   const bool undated = dataset.cadence.clock == Clock::index;
@@ -184,7 +186,8 @@ std::vector<int> find_seasons(const Dataset& dataset, const ModelSettings& setti
   };
   const auto wins = [&](std::int64_t season) {
     // A part of a season cannot judge it, so a short validation part is helped by those before it.
-    const Range judged{std::clamp(origins.end - 3 * season, season, origins.begin), origins.end};
+    const Range judged{std::min(std::max(origins.end - 3 * season, season), origins.begin),
+                       origins.end};
     const auto usual = [&](std::size_t i, std::int64_t step, std::int64_t origin) {
       std::vector<double> earlier;
       for (step -= season; step >= 0 && std::ssize(earlier) < Channels::lag_seasons;

@@ -35,6 +35,9 @@ TEST_P(FoundSeasons, UndatedDataShowsThemOnlyBeforeItsTestPart) {
   EXPECT_EQ(model.settings.extra.lags, std::vector{23});
   EXPECT_NO_THROW(std::ignore = evaluate(model, seasonal, {on()}).baseline("seasonal_naive"));
   EXPECT_TRUE(trained(seasonal, {0}).settings.extra.lags.empty());
+  Dataset whole = seasonal;
+  whole.split = {1, 0};
+  EXPECT_EQ(trained(whole).settings.extra.lags, std::vector{23});
   const Dataset late = walks(400, [&](int step) { return step < 320 ? 0 : 3 * shape[step % 23]; });
   EXPECT_TRUE(trained(late).settings.extra.lags.empty());
 }

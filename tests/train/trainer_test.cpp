@@ -14,6 +14,7 @@ struct Variant {
   int truncate = 0;
   /// If given, these stand for the validation losses, and the last one repeats.
   Values script{};
+  double leeway = 0;
 };
 
 std::vector<std::vector<Frame>> sequences_of(int count) {
@@ -55,7 +56,8 @@ class Copy : public Task {
   [[nodiscard]] std::optional<Validation> validate() const override {
     const Values& script = variant_.script;
     const double real = mean_loss(loader_.in_order()).value_or(Validation{NAN}).loss;
-    return Validation{script.empty() ? real : script[std::min(epoch_++, script.size() - 1)], real};
+    return Validation{script.empty() ? real : script[std::min(epoch_++, script.size() - 1)], real,
+                      variant_.leeway};
   }
 
  private:
@@ -87,6 +89,11 @@ class OwnTask : public OnDevices {
   const TrainerOptions kept{.output = folder / "model.h5", .resume = true};
 };
 HALOGRAPH_TEST_ON(OwnTask, "cpu", "gpu");
+
+TEST_P(OwnTask, ALaterEpochIsKeptWithinTheLeewayOfTheLowestLoss) {
+  const Variant noisy{.script = {3, 1, 1.05, 1.1, 1.15}, .leeway = 0.1};
+  EXPECT_EQ(fit({.epochs = 5}, {}, noisy).best.best_epoch, 4);
+}
 
 TEST_P(OwnTask, StopsEarlyAndKeepsTheWeightsOfTheBestEpoch) {
   const TrainedWeights best = fit({.epochs = 20}, {}, {.script = {3, 1, 2}}).best;
