@@ -14,6 +14,7 @@
 #include <halograph/parallel/pooling.hpp>
 
 #include "../batch_parts.hpp"
+#include "../shortcuts.hpp"
 
 // A member reads the window, what is known of the horizon and an embedding of the node. In each of
 // its blocks a node then hears from its neighbours, and from the whole graph. Members differ in how
@@ -123,50 +124,6 @@ class Block : public Module {
   Tensor sources_;
 };
 
-/// Takes the readings to the outputs without squashing them, which layers would be slow to undo.
-/// One part is linear in the window and the lags. The other is each step's lags, times gates that
-/// the layers set.
-class Shortcut : public Module {
- public:
-  Shortcut(const NetworkPlan& plan, const Channels& channels, int width) : channels_(channels) {
-    const std::int64_t inputs =
-        2 * (plan.settings.size.window +
-             channels.season_count() * (Channels::lag_lead + channels.horizon));
-    linear_ = add_parameter(plan.context(), plan.prefix + "shortcut.weight",
-                            {inputs, plan.outputs / channels.targets}, 0);
-    if (channels.lags() == 0) return;
-    gates_ = add_parameter(plan.context(), plan.prefix + "shortcut.gates",
-                           {width, 2 * channels.season_count() * plan.outputs}, 0);
-  }
-
-  /// `values` and `levels` are `[nodes, batch, window, targets]`.
-  Tensor operator()(const Tensor& values, const Tensor& levels, const Tensor& ahead,
-                    const Tensor& hidden) const {
-    // A reading from before a jump fades out, so that the forecast stays at the new level.
-    const Tensor near = clamp(2 - abs(values) / longest_pull, 0, 1);
-    std::vector<Tensor> series = {values * near, levels * near};
-    const auto linear = [&] {
-      return flatten(transpose(matmul(transpose(concat(series, -2)), linear_)), -2);
-    };
-    if (!gates_.defined()) return linear();
-    const Lags lags(ahead, channels_);
-    series.insert(series.end(), {flatten(lags.before, -3, -2), flatten(lags.coming, -3, -2)});
-    const std::int64_t count = 2 * channels_.season_count();
-    const Tensor gates =
-        unflatten(matmul(hidden, gates_ * gate_pace), -1,
-                  {count, gates_.dim(1) / count / channels_.outputs(), channels_.outputs()});
-    return linear() + flatten(sum(gates * unsqueeze(flatten(lags.coming, -2), -2), -3), -2);
-  }
-
- private:
-  /// A lag may be many units, so its gate must learn more slowly than other weights.
-  static constexpr double gate_pace = 0.3;
-
-  Channels channels_;
-  Tensor linear_;
-  Tensor gates_;
-};
-
 class DefaultNetwork final : public Network {
  public:
   DefaultNetwork(Context& ctx, const NetworkPlan& plan, Sizes sizes)
@@ -184,7 +141,9 @@ class DefaultNetwork final : public Network {
       include(nodes_.emplace(plan.nodes, sizes.embedding, plan.prefix + "nodes", embedding_bound));
     for (int i = 1; i <= block_count; ++i)
       include(blocks_.emplace_back(plan, sizes, fmt::format("{}block_{}", plan.prefix, i)));
-    if (by_window(plan.settings)) include(shortcut_.emplace(plan, channels_, sizes.width));
+    if (!by_window(plan.settings)) return;
+    include(shortcut_.emplace(plan, channels_, sizes.width));
+    if (KnownEffects::count(channels_) > 0) include(effects_.emplace(plan, sizes.width));
   }
 
   [[nodiscard]] std::size_t state_size() const override {
@@ -216,6 +175,7 @@ class DefaultNetwork final : public Network {
         const Shape by_target = {out.dim(-1) / channels_.targets, channels_.targets};
         out = flatten(unflatten(out, -1, by_target) * past.scale, -2);
       }
+      if (effects_) out = out + (*effects_)(ahead, y);
       outputs.push_back(shortcut_ ? out + (*shortcut_)(past.values, past.levels, ahead, y) : out);
     }
     return outputs;
@@ -283,6 +243,7 @@ class DefaultNetwork final : public Network {
   std::optional<NodeEmbedding> nodes_;
   std::vector<Block> blocks_;
   std::optional<Shortcut> shortcut_;
+  std::optional<KnownEffects> effects_;
 };
 
 std::unique_ptr<Network> make(NetworkPlan plan) {
