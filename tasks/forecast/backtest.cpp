@@ -7,6 +7,7 @@
 #include "forecast/export.hpp"
 #include "forecast/run_job.hpp"
 #include "forecast/scores/node_tally.hpp"
+#include "forecast/scores/seen.hpp"
 
 namespace halograph {
 namespace {
@@ -76,6 +77,7 @@ Backtest backtest(const Dataset& dataset, const BacktestOptions& options) {
       fit_window_size(dataset, training.from ? training.from->settings.size : training.model.size);
   if (!training.from) training.model.size = size;
   require_windows(dataset, Part::test, size);
+  if (training.from) require_unseen_times(*training.from, dataset);
   const Range origins = origins_in(dataset, 0, Part::test, size);
   if (options.folds < 1 || options.folds > origins.size()) {
     throw OptionError(

@@ -38,6 +38,20 @@ bool few_are_active(const Dataset& dataset, WindowSize size) {
   return held > 0 && 2 * held <= origins.size() * readings.nodes();
 }
 
+/// Without covariates, the error for an unknown feature lists all that there is.
+void require_known_names(const Dataset& dataset, const std::vector<std::string>& known) {
+  if (dataset.covariates.empty()) return;
+  std::vector<std::string> names = dataset.features;
+  names.resize(names.size() + dataset.covariates.size());
+  std::ranges::transform(dataset.covariates, names.end() - std::ssize(dataset.covariates),
+                         &Attribute::name);
+  for (const std::string& name : known) {
+    if (std::ranges::count(names, name) > 0) continue;
+    throw OptionError("known", fmt::format("names '{}', but the features and covariates are {}",
+                                           name, fmt::join(names, ", ")));
+  }
+}
+
 /// `known` may name features too.
 ExtraInputs attributes_for(const Dataset& dataset, const std::vector<std::string>& known,
                            const JobOptions& job) {
@@ -173,6 +187,7 @@ Setup set_up_from(const TrainedModel& earlier, const Dataset& given, const Train
 
 Setup set_up(const Dataset& given, TrainOptions options) {
   if (options.from) return set_up_from(*options.from, given, options);
+  require_known_names(given, options.known);
   if (options.model.own_units)
     options.model.extra = attributes_for(given, options.known, options.job);
   std::erase_if(options.known, [&](const std::string& name) {

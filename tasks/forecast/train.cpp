@@ -142,9 +142,14 @@ class Run {
     if (options_.from) {
       start.weights = weights_for(*options_.from, setup.dataset);
       const std::optional<std::int64_t> until = time_after(setup.dataset, Part::train);
+      const bool seen = until && options_.from->run.trained_until > until;
+      if (seen) {
+        tell(options_.job,
+             "The model in `from` has trained on this validation part, which flatters it. A later "
+             "`split` has newer data.");
+      }
       start.knows_validation =
-          (until && options_.from->run.trained_until > until) ||
-          windows_in(setup.dataset, Part::validation, setup.settings.size).empty();
+          seen || windows_in(setup.dataset, Part::validation, setup.settings.size).empty();
       start.adjust = [](Recipe& recipe) { shorten(recipe, recipe.epochs); };
     }
     return fit(setup, start);
@@ -247,6 +252,9 @@ Training train(const Dataset& given, const TrainOptions& asked) {
   given.validate();
   require_signals(given);
   require_graph_before(given, Part::validation);
+  if (given.split.times && !given.independent && steps_in(given, 0, Part::test).size() == 0 &&
+      (*given.split.times)[1] > time_after(given, Part::test))
+    tell(asked.job, "The data ends before the last time in `split`, so it has no test part.");
   Run run(asked);
   if (!asked.refit) return run.fit(given);
 

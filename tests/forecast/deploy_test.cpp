@@ -139,6 +139,16 @@ TEST_P(Deploy, AWarmStartKeepsWhatWasLearnedAndWhatWasSeen) {
   EXPECT_TRUE(refuses([&] { std::ignore = train(grown, options); }, {"`hidden`", "`from`"}));
 }
 
+TEST_P(Deploy, ABacktestFromAModelThatHasSeenItsFoldsIsRefusedBeforeAnyTraining) {
+  Dataset dataset = waves({unchanged}, 100);
+  dataset.cadence = {Clock::local, Spacing::fixed, microseconds_a_day};
+  const TrainOptions options{
+      .job = {.launch = on(), .tell = [](const std::string& said) { ADD_FAILURE() << said; }},
+      .from = std::make_shared<TrainedModel>(train(dataset, brief("dcrnn", on(), 1)).model)};
+  dataset.split = {0.4, 0.1};
+  EXPECT_TRUE(refuses([&] { std::ignore = backtest(dataset, {options, 2}); }, {"later `split`"}));
+}
+
 TEST_P(Deploy, MeansAddUpToTotalsWhereMediansFallShort) {
   const Values draws = random_values(4 * 1200, 9);
   const Dataset counts =
@@ -326,11 +336,24 @@ TEST_P(Deploy, KnownCovariatesAndNodeFeaturesReachTheModel) {
   const double informed = mae(model, dataset);
   EXPECT_LT(informed, 0.4 * blind);
 
+  options.known = {"holidays"};
+  EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"'holidays'", "sky"}));
+
   // Columns and categories are matched by name.
   dataset.node_features[0].categories = {"office", "shop"};
   EXPECT_GT(mae(model, dataset), 2 * informed);
   dataset.covariates[0].name = "feast";
   EXPECT_TRUE(refuses([&] { mae(model, dataset); }, {"covariate 'holiday'"}));
+}
+
+TEST_P(Deploy, TheDefaultModelLearnsAHolidayInFewUpdates) {
+  const Dataset dataset = with_holidays();
+  TrainOptions options = brief("default", on(), 3);
+  options.learning_rate = 0;
+  options.model.size.horizon = 6;
+  const double blind = mae(train(dataset, options).model, dataset);
+  options.known = {"holiday"};
+  EXPECT_LT(mae(train(dataset, options).model, dataset), 0.7 * blind);
 }
 
 TEST_P(Deploy, CovariatesAreReadNoFurtherThanTheyAreKnown) {

@@ -133,7 +133,7 @@ void require_unseen_times(const TrainedModel& model, const Dataset& dataset) {
   if (std::ranges::all_of(known, [](std::int32_t place) { return place < 0; })) return;
   throw Error(fmt::format(
       "the test part starts at {}, but the model has trained or validated on all from {} until {}: "
-      "give data whose test part is later",
+      "give data whose test part is later, or train with a later `split`",
       dataset.cadence.format(test.begin), dataset.cadence.format(seen.begin),
       dataset.cadence.format(seen.end)));
 }

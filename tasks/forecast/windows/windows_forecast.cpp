@@ -37,8 +37,9 @@ std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int6
 
 void require_past(const Dataset& dataset, std::int64_t origin, int window) {
   if (origin < (dataset.independent ? 1 : window)) {
-    throw Error(fmt::format("the model reads {} steps to make a forecast, but the data has {}",
-                            window, origin));
+    throw Error(
+        fmt::format("the model reads {} steps to make a forecast, but the data has {} before it",
+                    window, origin));
   }
 }
 
