@@ -131,6 +131,7 @@ TEST_P(Stream, SeparateOnesRunOnSeparateThreads) {
   std::vector<Values> found(4);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(found.size());
     for (std::size_t i = 0; i < found.size(); ++i) {
       threads.emplace_back([&, i] {
         Forecaster stream(model, device());

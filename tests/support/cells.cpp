@@ -75,12 +75,14 @@ Scenario through_cell(const MakeCell& make, const Layers& layers, std::int64_t i
     const Tensor x = features(inputs, 1).with_gradient();
     const Tensor slopes = features(cell->outputs(), 2);
     std::vector<DeviceGraph> graphs;
+    graphs.reserve(layers.graphs.size());
     for (const Snapshot& graph : layers.graphs) graphs.emplace_back(placement, graph);
 
     Gradients gradients(Modules{*cell}.weights());
     Tensor y;
     gradients.compute([&] {
       std::vector<Tensor> each;
+      each.reserve(x.dim(0));
       for (std::int64_t step = 0; step < x.dim(0); ++step) each.push_back(select(x, step));
       y = stack(cell->unroll({graphs, each}));
       return sum(y * slopes);

@@ -55,6 +55,7 @@ Scenario through_every_layer(const Layers& layers) {
     const Target target{features({nodes, layers.batch, 3}, 2),
                         relu(features({nodes, layers.batch, 3}, 3) + 0.5)};
     std::vector<DeviceGraph> graphs;
+    graphs.reserve(layers.graphs.size());
     for (const Snapshot& graph : layers.graphs) graphs.emplace_back(placement, graph);
 
     const DcrnnCell lower(ctx, {2, hidden});
@@ -68,6 +69,7 @@ Scenario through_every_layer(const Layers& layers) {
     Tensor y;
     const Tensor loss = gradients.compute([&] {
       std::vector<Tensor> each;
+      each.reserve(steps);
       for (std::int64_t step = 0; step < steps; ++step) each.push_back(select(x, step));
       const Steps inputs(graphs, each);
       const DeviceGraph& last = graphs.back();
