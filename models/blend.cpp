@@ -115,7 +115,7 @@ Tensor Blend::operator()(const Batch& batch, const std::vector<Tensor>& networks
   const Tensor own = slice(shares_, 0, members_);
   // The networks first split the rules' shares evenly. The rules then take the place of their mean.
   const Tensor spare = (1 - sum(own)) / static_cast<double>(members_);
-  const Tensor blend = sum(stack(networks, -1) * (own + spare), -1);
+  Tensor blend = sum(stack(networks, -1) * (own + spare), -1);
   if (!by_median_) return blend;
   const Tensor mean = mean_forecast(networks);
   const Tensor shift = sum((stack(rules(batch, mean), -1) - unsqueeze(mean, -1)) *
