@@ -40,6 +40,8 @@ class FilterLayer(nn.Module):
             supports = [operator(index[1], index[0], scale[index[0]] * weight * scale[index[1]], graph.nodes)]
         else:
             supports = operators("gconv-gru" if case.cell.startswith("gconv") else "dcrnn", graph)
+        if dtype == torch.bfloat16 and graph.weight.is_cpu:  # which has no sparse product in it
+            supports = [(a.to_dense(), b.to_dense()) for a, b in supports]
         self.supports = [(a.to(dtype), b.to(dtype)) for a, b in supports]
         self.dense = supports[0][0].layout == torch.strided
         terms = 1 if self.gcn else 1 + case.hops * len(supports)
