@@ -23,7 +23,8 @@ bool StepRecorder::may_cut_after(const Command& command) {
   const auto* op = std::get_if<kernels::Op>(&command);
   // An update must wait until the step's function has returned, in case that throws.
   if (op != nullptr && holds_alternative<kernels::Update>(*op)) may_cut_ = false;
-  if (settings_.grid.ranks() == 1) return may_cut_ && listed_.size() + 1 == first_piece << piece_;
+  if (settings_.grid.ranks() == 1)
+    return may_cut_ && listed_.size() + 1 == first_piece * (piece_ + 1);
   // Replicas may differ in their rounds, so a call of all ranks could fall into different pieces.
   const bool joint = holds_alternative<AllReduce>(command) || holds_alternative<AllGather>(command);
   if (joint && settings_.grid.replicas > 1) may_cut_ = false;

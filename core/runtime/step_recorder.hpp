@@ -54,6 +54,8 @@ class StepRecorder {
   /// A capture that is dropped after fewer replays counts as wasted.
   static constexpr int replays_to_pay = 8;
 
+  /// Each piece is this much longer than the last. Were it much longer, the device would wait for
+  /// it.
   static constexpr std::size_t first_piece = 8;
   static constexpr std::size_t first_rounds = 4;
 
