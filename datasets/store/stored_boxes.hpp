@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <halograph/graph/host_threads.hpp>
+
 #include "store/boxes.hpp"
 
 /// Reads any nodes from an `Array` of `[steps, nodes, features]` that gives whole boxes, as an
@@ -17,18 +19,22 @@ template <class T, class Array>
 void read_span(const Array& array, std::span<const NodeId> columns, Range steps, std::span<T> out) {
   const auto [lowest, highest] = std::ranges::minmax(columns);
   const Range span{number(lowest), number(highest) + 1};
-  if (are_consecutive(columns)) return array.read(steps, span, out.data());
+  const bool direct = are_consecutive(columns);
   const std::int64_t features = array.extents()[2];
   const std::int64_t width = std::ssize(columns) * features;
   // Few enough to stay in the cache, but whole chunks.
   const std::int64_t length = chunk_steps(span.size() * features, 1 << 16);
-  std::vector<T> box(std::min(length, steps.size()) * span.size() * features);
-  for (Range part{steps.begin, steps.begin}; part.end < steps.end;) {
-    part = {part.end, std::min((part.end / length + 1) * length, steps.end)};
-    array.read(part, span, box.data());
-    pick_nodes<T>(box, span, features, columns,
-                  out.subspan((part.begin - steps.begin) * width, part.size() * width));
-  }
+  const std::int64_t start = steps.begin / length;
+  const auto read_boxes = [&](std::int64_t first, std::int64_t last) {
+    std::vector<T> box(direct ? 0 : std::min(length, steps.size()) * span.size() * features);
+    for (std::int64_t i = start + first; i < start + last; ++i) {
+      const Range part{std::max(i * length, steps.begin), std::min((i + 1) * length, steps.end)};
+      const std::span<T> own = out.subspan((part.begin - steps.begin) * width, part.size() * width);
+      array.read(part, span, direct ? own.data() : box.data());
+      if (!direct) pick_nodes<T>(box, span, features, columns, own);
+    }
+  };
+  for_each_range((steps.end - 1) / length + 1 - start, std::ssize(out), read_boxes);
 }
 
 /// Reads each cluster of columns by itself.

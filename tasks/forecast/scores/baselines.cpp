@@ -159,25 +159,42 @@ double Baselines::latest_before(const JudgedColumn& column, std::int64_t origin)
   return std::isnan(value) ? reader_.scaler().mean[column.feature] : value;
 }
 
+/// Most rules forecast a step alike from each origin, so its error is found once for all of them.
 void Baselines::add_entries(const JudgedColumn& column, const Averages& averages,
                             ScoreSums& sums) const {
+  std::array<Errors, ScoreSums::forecasters> at_every_ahead{};
   const std::int64_t end = column.entries_before(steps_.end);
   for (std::int64_t entry = column.entries_before(steps_.begin); entry < end; ++entry) {
     if (column.belief(entry) == Belief::absurd) ++sums.absurd;
     if (!is_observed(column.belief(entry))) continue;
     const std::int64_t step = column.step_of(entry);
     const double truth = column.values[entry];
-    const double mean = averages(seasons_.slot_of(step));
     const Range aheads = aheads_of(step);
-    for (std::int64_t ahead = aheads.begin; ahead < aheads.end; ++ahead) {
-      const std::int64_t origin = step - ahead;
-      sums.of(ScoreSums::last_value, ahead).add(latest_before(column, origin), truth);
-      sums.of(ScoreSums::average, ahead).add(mean, truth);
-      sums.of(ScoreSums::resting, ahead).add(resting_[column.feature], truth);
-      if (truth != resting_[column.feature]) ++sums.restless;
-      sums.of(ScoreSums::seasonal, ahead)
-          .add(latest_before(column, seasons_.a_season_before(step, origin) + 1), truth);
+    const auto add_each = [&](std::int64_t rule, const auto& forecast_from) {
+      for (std::int64_t ahead = aheads.begin; ahead < aheads.end; ++ahead)
+        add_error(sums.of(rule, ahead), forecast_from(step - ahead), truth);
+    };
+    const auto add_alike = [&](std::int64_t rule, double forecast) {
+      if (aheads.size() == size_.horizon) return add_error(at_every_ahead[rule], forecast, truth);
+      add_each(rule, [forecast](std::int64_t /*origin*/) { return forecast; });
+    };
+    add_each(ScoreSums::last_value,
+             [&](std::int64_t origin) { return latest_before(column, origin); });
+    add_alike(ScoreSums::average, averages(seasons_.slot_of(step)));
+    add_alike(ScoreSums::resting, resting_[column.feature]);
+    if (truth != resting_[column.feature]) sums.restless += aheads.size();
+    const std::int64_t repeated = seasons_.a_season_before(step, step - aheads.begin);
+    if (repeated <= step - aheads.end) {
+      add_alike(ScoreSums::seasonal, latest_before(column, repeated + 1));
+      continue;
     }
+    add_each(ScoreSums::seasonal, [&](std::int64_t origin) {
+      return latest_before(column, seasons_.a_season_before(step, origin) + 1);
+    });
+  }
+  for (std::int64_t rule = ScoreSums::average; rule < ScoreSums::forecasters; ++rule) {
+    for (std::int64_t ahead = 0; ahead < size_.horizon; ++ahead)
+      sums.of(rule, ahead).merge(at_every_ahead[rule]);
   }
 }
 

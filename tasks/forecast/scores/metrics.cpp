@@ -7,6 +7,8 @@
 #include <halograph/kernels/error.hpp>
 #include <halograph/tasks/forecast/metrics.hpp>
 
+#include "forecast/scores/sums.hpp"
+
 namespace halograph {
 namespace {
 
@@ -38,15 +40,7 @@ std::string compare(const std::vector<Errors>& errors, const std::vector<Baselin
 
 }  // namespace
 
-void Errors::add(double prediction, double target) {
-  const double error = std::abs(prediction - target);
-  ++count;
-  absolute += error;
-  squared += error * error;
-  if (target == 0) return;
-  ++nonzero;
-  relative += error / std::abs(target);
-}
+void Errors::add(double prediction, double target) { add_error(*this, prediction, target); }
 
 void Errors::merge(const Errors& other) {
   count += other.count;

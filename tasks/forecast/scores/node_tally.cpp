@@ -63,6 +63,10 @@ void NodeTally::Sums::merge(const Sums& other) {
                          std::plus());
 }
 
+void NodeTally::merge(const NodeTally& other) {
+  for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i].merge(other.sums_[i]);
+}
+
 std::vector<NodeScore> join_scores(const std::vector<NodeScore>& parts) {
   std::vector<NodeSums> sums;
   sums.reserve(parts.size());

@@ -26,6 +26,8 @@ class NodeTally {
     return sums_[(starts_[sequence] + number(node)) * targets_ + target];
   }
 
+  void merge(const NodeTally& other);
+
   /// Joins all ranks' tallies, and chooses the nodes to trace. Their lists are empty. Collective.
   [[nodiscard]] std::vector<FeatureDetail> gather(Context& ctx) const;
 

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include <halograph/datasets/names.hpp>
-
 #include <halograph/datasets/checksum.hpp>
+#include <halograph/datasets/names.hpp>
+#include <halograph/graph/host_threads.hpp>
 
 namespace halograph {
 namespace {
@@ -40,17 +40,20 @@ void sum_steps(const Readings& readings, Range steps, bool by_step, const Add& a
   }
 }
 
-/// A checksum for each step of one series, or for each independent sequence. The ranks share them.
-Prints fingerprints(const Dataset& dataset, const Windows& windows) {
+/// A checksum for some steps of one series, or some independent sequences. The ranks share them.
+Prints fingerprints(const Dataset& dataset, const Windows& windows, Range wanted) {
   Context& ctx = windows.placement().context();
-  const std::int64_t count =
-      dataset.independent ? std::ssize(dataset.sequences) : dataset.sequences[0].steps();
-  const Range own{count * ctx.rank() / ctx.grid().ranks(),
-                  count * (ctx.rank() + 1) / ctx.grid().ranks()};
+  const std::int64_t count = wanted.size();
+  const Range own{wanted.begin + count * ctx.rank() / ctx.grid().ranks(),
+                  wanted.begin + count * (ctx.rank() + 1) / ctx.grid().ranks()};
   std::vector<std::uint64_t> sums(own.size());
   if (!dataset.independent) {
-    sum_steps(dataset.sequences[0].readings, own, false,
-              [&](std::int64_t step, std::uint64_t sum) { sums[step - own.begin] = sum; });
+    const Readings& readings = dataset.sequences[0].readings;
+    const std::vector<Range> blocks = readings.blocks(own);
+    for_each_task(std::ssize(blocks), readings.count_listed(own), [&](std::int64_t i) {
+      sum_steps(readings, blocks[i], false,
+                [&](std::int64_t step, std::uint64_t sum) { sums[step - own.begin] = sum; });
+    });
   }
   for (std::int64_t i = own.begin; dataset.independent && i < own.end; ++i) {
     const Readings& readings = dataset.sequences[i].readings;
@@ -108,8 +111,7 @@ bool shares_sequences(std::span<const std::int32_t> seen, std::span<const std::i
 
 void record_seen(const Dataset& dataset, const Windows& windows, RunRecord& run) {
   run.seen = {times_in(dataset, Part::train).begin, times_in(dataset, Part::validation).end};
-  run.fingerprints = fingerprints(dataset, windows);
-  run.fingerprints.resize(first_tested(dataset));
+  run.fingerprints = fingerprints(dataset, windows, {0, first_tested(dataset)});
 }
 
 void inherit_seen(const RunRecord& earlier, RunRecord& run) {
@@ -142,11 +144,13 @@ void require_unseen_readings(const TrainedModel& model, const Dataset& dataset,
                              const Windows& windows) {
   const Prints& seen = model.run.fingerprints;
   if (seen.empty() || dataset.independent != model.data.independent) return;
-  const Prints all = fingerprints(dataset, windows);
   const std::int64_t first = first_tested(dataset);
+  const std::int64_t end =
+      dataset.independent ? std::ssize(dataset.sequences) : dataset.sequences[0].steps();
+  const Prints tested = fingerprints(dataset, windows, {first, end});
+  if (!(dataset.independent ? shares_sequences : shares_steps)(seen, tested)) return;
   // Data that starts with all that was seen has a test part of its own, whatever that repeats.
-  if (first >= std::ssize(seen) && std::equal(seen.begin(), seen.end(), all.begin())) return;
-  if (!(dataset.independent ? shares_sequences : shares_steps)(seen, std::span(all).subspan(first)))
+  if (first >= std::ssize(seen) && fingerprints(dataset, windows, {0, std::ssize(seen)}) == seen)
     return;
   throw Error(
       "the test part has readings that the model has trained or validated on: give data whose test "

@@ -1,6 +1,9 @@
 #include "forecast/series/local_series.hpp"
 
 #include <algorithm>
+#include <mutex>
+
+#include <halograph/graph/host_threads.hpp>
 
 namespace halograph {
 
@@ -21,25 +24,29 @@ LocalSeries::LocalSeries(Channels channels, Cadence cadence, std::int64_t start,
       first_step_(first_step),
       steps_(first_step) {}
 
-/// Turns the next step's readings in `values` into what a model reads.
+/// Turns some nodes' readings after the last step into what a model reads.
 template <class T>
-void LocalSeries::take_step(std::vector<T>& values) {
-  const std::int64_t count = cells();
-  std::int64_t at = index(steps_, 0);
-  for (std::int64_t cell = 0, feature = 0; cell < count; ++cell, ++at) {
-    Track& track = cells_.tracks[cell];
-    const Belief belief =
-        track.take(values[at], cells_.plausible[feature], channels_.is_known(feature));
-    const bool doubts = !std::isnan(track.peak);
-    if (doubts && (belief == Belief::doubted || steps_ == first_step_))
-      doubted_[{cell, steps_}] = track.peak;
-    values[at] = static_cast<T>(track.last);
-    marks_[at] = static_cast<std::uint8_t>(belief) | (doubts ? in_doubt : 0) |
-                 (track.floored ? floored : 0) | (track.range.high > track.ceiling ? 0 : capped);
-    if (needs_changes_ && needs_change(scales()[cell])) changes_[at] = track.recent_change();
-    if (++feature == features()) feature = 0;
+LocalSeries::Doubted LocalSeries::take(std::vector<T>& values, Range rows, std::int64_t steps) {
+  Doubted doubted;
+  const std::int64_t count = features();
+  for (std::int64_t step = steps_; step < steps_ + steps; ++step) {
+    std::int64_t at = index(step, rows.begin * count);
+    for (std::int64_t cell = rows.begin * count, feature = 0; cell < rows.end * count;
+         ++cell, ++at) {
+      Track& track = cells_.tracks[cell];
+      const Belief belief =
+          track.take(values[at], cells_.plausible[feature], channels_.is_known(feature));
+      const bool doubts = !std::isnan(track.peak);
+      if (doubts && (belief == Belief::doubted || step == first_step_))
+        doubted[{cell, step}] = track.peak;
+      values[at] = static_cast<T>(track.last);
+      marks_[at] = static_cast<std::uint8_t>(belief) | (doubts ? in_doubt : 0) |
+                   (track.floored ? floored : 0) | (track.range.high > track.ceiling ? 0 : capped);
+      if (needs_changes_ && needs_change(scales()[cell])) changes_[at] = track.recent_change();
+      if (++feature == count) feature = 0;
+    }
   }
-  ++steps_;
+  return doubted;
 }
 
 void LocalSeries::start_with_past() {
@@ -64,11 +71,14 @@ void LocalSeries::append(Reals readings, std::int64_t steps) {
   }
   marks_.resize(index(steps_ + steps, 0));
   if (needs_changes_) changes_.resize(marks_.size());
-  std::visit(
-      [&](auto& values) {
-        for (std::int64_t i = 0; i < steps; ++i) take_step(values);
-      },
-      values_);
+  std::mutex mutex;
+  for_each_range(nodes(), steps * cells(), [&](std::int64_t first, std::int64_t last) {
+    const auto take_rows = [&](auto& values) { return take(values, {first, last}, steps); };
+    Doubted doubted = std::visit(take_rows, values_);
+    const std::lock_guard lock(mutex);
+    doubted_.merge(doubted);
+  });
+  steps_ += steps;
 }
 
 void LocalSeries::keep_last(std::int64_t count) {

@@ -102,6 +102,8 @@ class LocalSeries {
   }
 
  private:
+  using Doubted = std::map<std::pair<std::int64_t, std::int64_t>, double>;  ///< By cell and step.
+
   // A mark is a Belief, and these flags.
   static constexpr std::uint8_t belief_bits = 3;
   static constexpr std::uint8_t in_doubt = 4;
@@ -112,7 +114,7 @@ class LocalSeries {
     return (step - first_step_) * cells() + cell;
   }
   template <class T>
-  void take_step(std::vector<T>& values);
+  [[nodiscard]] Doubted take(std::vector<T>& values, Range rows, std::int64_t steps);
 
   Channels channels_;
   Cadence cadence_;
@@ -129,7 +131,7 @@ class LocalSeries {
   Reals values_;
   std::vector<std::uint8_t> marks_;
   std::vector<float> changes_;
-  std::map<std::pair<std::int64_t, std::int64_t>, double> doubted_;  ///< By cell and step.
+  Doubted doubted_;
 };
 
 /// The steps of a series that some window needs.

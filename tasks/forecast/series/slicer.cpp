@@ -5,7 +5,7 @@ namespace halograph {
 void Slicer::keep(std::size_t sequence, std::span<const NodeId> nodes, Residence residence) {
   const Sequence& own = reader_.dataset().sequences[sequence];
   if (residence != Residence::file) {
-    held_[sequence] = slice(sequence, nodes, {0, own.steps()}).series;
+    held_[sequence] = slice(sequence, nodes, {first_step_, own.steps()}).series;
   } else if (!is_short(own, reader_.options().size)) {
     waypoints_.try_emplace(sequence, reader_, sequence, nodes);
   }

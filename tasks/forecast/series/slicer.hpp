@@ -12,7 +12,11 @@ namespace halograph {
 /// reside.
 class Slicer {
  public:
-  explicit Slicer(const SeriesReader& reader) : reader_(reader) {}
+  /// No slice will begin before `first_step`.
+  Slicer(const SeriesReader& reader, std::int64_t first_step)
+      : reader_(reader), first_step_(first_step) {}
+
+  [[nodiscard]] std::int64_t first_step() const { return first_step_; }
 
   /// Whether a sequence is so short that a slice costs about as much as all of it.
   [[nodiscard]] static bool is_short(const Sequence& sequence, WindowSize size) {
@@ -29,6 +33,7 @@ class Slicer {
 
  private:
   const SeriesReader& reader_;
+  std::int64_t first_step_;
   std::unordered_map<std::size_t, std::shared_ptr<const LocalSeries>> held_;
   std::unordered_map<std::size_t, Waypoints> waypoints_;
 };

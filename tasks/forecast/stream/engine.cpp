@@ -138,9 +138,12 @@ HostPrediction StreamEngine::run(std::shared_ptr<const LocalSeries> series, Rang
                        settings_.carry_state,
                        offset};
   const Range read{series->first_step(), steps.end + channels_.horizon};
-  const Batch batch = DeviceSeries(*ctx_, PackedSlices({{std::move(series), read}}),
-                                   {channels_, settings_.size.window, looks_ahead_})
-                          .gather(std::move(each), plan, {{}});
+  const DeviceSeries stored(*ctx_, PackedSlices({{std::move(series), read}}),
+                            {channels_, settings_.size.window, looks_ahead_});
+  // On one graph, layers take all steps' inputs at once.
+  const Batch batch = std::ranges::count(each, each[0]) == count
+                          ? stored.gather(each[0], plan, {{}})
+                          : stored.gather(std::move(each), plan, {{}});
   return {batch, std::ssize(batch.targets) - 1, model_->predict(batch, state).back(), channels_};
 }
 

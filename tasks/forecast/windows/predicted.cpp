@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include <halograph/train/plans.hpp>
 
@@ -111,10 +112,15 @@ void Windows::predict(Part part, std::vector<Window> windows, const Predictor& m
     checker.emplace(data.ctx, std::move(*rule), std::ssize(*data.graphs.rows_of(0)),
                     data.options.horizon);
   }
+  // A batch is visited while the device works on the next.
   std::shared_ptr<const StagedWindows> staged;
+  std::shared_ptr<const StagedWindows> staged_before;
+  std::vector<Predicted> waiting;
   for (const Batch& batch : batches(windows, [&](auto next) { staged = std::move(next); })) {
     const Predictions predictions = model(batch);
     require_fit(predictions, batch, data.predicted());
+    std::ranges::for_each(std::exchange(waiting, {}), visit);
+    staged_before = staged;
     for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
       std::vector<Predicted::Sample> samples = Predicted::samples_of(batch, *staged, i);
       if (!checker) std::erase_if(samples, early);
@@ -132,9 +138,10 @@ void Windows::predict(Part part, std::vector<Window> windows, const Predictor& m
         for (Predicted::Sample& sample : predicted.samples)
           sample.factors = checker->factors_at(sample.origin);
       }
-      visit(predicted);
+      waiting.push_back(std::move(predicted));
     }
   }
+  std::ranges::for_each(waiting, visit);
 }
 
 std::vector<double> Windows::in_data_units(const Batch& batch, const Tensor& prediction,

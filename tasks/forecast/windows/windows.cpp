@@ -200,14 +200,24 @@ std::vector<Window> Windows::Data::checked_before(const Calibration& rule,
   return found;
 }
 
-void Windows::Data::prepare_slices() {
+void Windows::Data::prepare_slices(std::int64_t first_step) {
   if (slicer) return;
   graphs.keep_snapshots();
-  Slicer made(reader);
+  Slicer made(reader, first_step);
   for (std::size_t i = 0; !options.idle && i < dataset.sequences.size(); ++i) {
     if (const NodeList rows = graphs.rows_of(i)) made.keep(i, *rows, options.residence);
   }
   slicer.emplace(std::move(made));
+}
+
+std::int64_t Windows::Data::first_step_read(Part part) const {
+  const Range origins = origins_in(dataset, 0, part, size());
+  const bool one_is_held =
+      dataset.sequences.size() == 1 && options.residence != Residence::file && !options.idle;
+  if (!one_is_held || options.carry_state || origins.size() == 0) return 0;
+  const std::int64_t checked = options.calibrate_from ? Calibration::memory(channels()) : 0;
+  return std::max<std::int64_t>(origins.begin - checked - options.window - channels().lag_reach(),
+                                0);
 }
 
 WindowGraphs::Layout Windows::Data::lay_out(const BatchPlan& plan) const {
@@ -237,7 +247,8 @@ Batches Windows::batches(const std::vector<Window>& windows, const OnBatch& on_b
   data_->prepare_slices();
   if (!data_->resident && data_->options.residence == Residence::device &&
       data_->graphs.side_by_side()) {
-    const Range all{0, data_->dataset.sequences[0].steps() + data_->options.horizon};
+    const Range all{data_->slicer->first_step(),
+                    data_->dataset.sequences[0].steps() + data_->options.horizon};
     const PackedSlices whole({data_->slicer->slice(0, *data_->graphs.rows_of(0), all)});
     data_->resident.emplace(data_->ctx, whole, data_->device_options());
   }

@@ -58,8 +58,10 @@ struct Windows::Data {
 
   /// The steps that a batch reads of one of its windows.
   [[nodiscard]] Range steps_read(const BatchPlan& plan, const Window& window) const;
-  /// Goes once through the series that it keeps. Later calls do nothing.
-  void prepare_slices();
+  /// The earliest that must be held for the forecasts of a part.
+  [[nodiscard]] std::int64_t first_step_read(Part part) const;
+  /// Goes once through the series, and keeps them from that step on. Later calls do nothing.
+  void prepare_slices(std::int64_t first_step = 0);
   /// After that, any thread may call these two.
   [[nodiscard]] WindowGraphs::Layout lay_out(const BatchPlan& plan) const;
   [[nodiscard]] StagedWindows stage(const BatchPlan& plan) const;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include <halograph/core/op.hpp>
@@ -10,26 +11,30 @@
 namespace halograph {
 namespace {
 
-/// Adds one node's forecasts from one origin, and adds each target's part to `own`.
+/// Adds one node's forecasts from one origin, and adds each target's part to `own`, if that is
+/// given.
 void score_node(const Predicted::Sample& sample, std::int64_t node, const double* predicted,
                 ScoreSums& sums, NodeTally::Sums* own) {
   const LocalSeries& series = *sample.series;
-  const Channels& channels = series.channels();
+  const Channels channels = series.channels();
+  const std::int64_t outputs = channels.outputs();
+  const std::int64_t levels = std::ssize(sums.quantiles);
   for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
     for (std::int64_t target = 0; target < channels.targets; ++target) {
       const std::int64_t cell = node * channels.features + target;
       if (!series.observed(sample.origin + ahead, cell)) continue;
       const double truth = series.latest(sample.origin + ahead, cell);
       const std::int64_t i = channels.output(ahead, target);
-      sums.of(ScoreSums::model, i).add(predicted[i], truth);
+      Errors& errors = sums.of(ScoreSums::model, i);
+      add_error(errors, predicted[i], truth);
+      for (std::int64_t k = 0; k < levels; ++k)
+        sums.quantiles[k].add(predicted[(k + 1) * outputs + i], truth);
+      const bool covered =
+          levels > 1 && truth >= predicted[outputs + i] && truth <= predicted[levels * outputs + i];
+      errors.covered += covered ? 1 : 0;
+      if (own == nullptr) continue;
       own[target].error += std::abs(predicted[i] - truth);
-      for (std::int64_t k = 0; k < std::ssize(sums.quantiles); ++k)
-        sums.quantiles[k].add(predicted[(k + 1) * channels.outputs() + i], truth);
-      if (sums.quantiles.size() < 2 || truth < predicted[channels.outputs() + i] ||
-          truth > predicted[sums.quantiles.size() * channels.outputs() + i])
-        continue;
-      ++sums.of(ScoreSums::model, i).covered;
-      ++own[target].covered;
+      own[target].covered += covered ? 1 : 0;
     }
   }
 }
@@ -77,6 +82,13 @@ class Windows::Scorer {
         sums_(data_.channels().outputs(), data_.options.quantiles),
         restless_(data_.channels().targets) {
     if (detail == Detail::by_node) tally_.emplace(data_.dataset, part, data_.channels().targets);
+    windows.data_->prepare_slices(data_.first_step_read(part));
+  }
+  /// Steps that were kept for this part alone would not serve another.
+  ~Scorer() {
+    if (!data_.slicer || data_.slicer->first_step() == 0) return;
+    windows_.data_->resident.reset();
+    windows_.data_->slicer.reset();
   }
 
   std::vector<QuantileScore> quantiles() {
@@ -86,8 +98,20 @@ class Windows::Scorer {
   }
 
   Evaluation evaluation() {
-    add_rules();
-    Evaluation found{.quantiles = quantiles()};
+    // Half of the host's threads score the rules while a GPU runs the model.
+    const bool beside = data_.ctx.device().is_gpu();
+    const int threads = beside ? (host_threads() + 1) / 2 : host_threads();
+    RuleSums rules{sums_, tally_};
+    auto scoring = std::async(beside ? std::launch::async : std::launch::deferred, [&] {
+      set_host_threads(threads);
+      add_rules(rules);
+    });
+    add_model();
+    scoring.get();
+    sums_.merge(rules.sums);
+    if (tally_ && rules.tally) tally_->merge(*rules.tally);
+    merge_over_ranks(data_.ctx, sums_.quantiles);
+    Evaluation found{.quantiles = sums_.quantiles};
     merge_over_ranks(data_.ctx, sums_.errors);
     fill_scores(found);
     describe_steps(found);
@@ -103,6 +127,11 @@ class Windows::Scorer {
   }
 
  private:
+  struct RuleSums {
+    ScoreSums sums;
+    std::optional<NodeTally> tally;
+  };
+
   [[nodiscard]] Range origins_of(std::size_t sequence) const {
     return origins_in(data_.dataset, sequence, part_, data_.size());
   }
@@ -127,7 +156,7 @@ class Windows::Scorer {
     const std::int64_t rows = starts.back();
     std::vector parts((rows + piece - 1) / piece,
                       ScoreSums(sums_.outputs, data_.options.quantiles));
-    std::vector<NodeTally::Sums> errors(rows * targets);
+    std::vector<NodeTally::Sums> errors(tally_ ? rows * targets : 0);
     for_each_task(std::ssize(parts), rows * data_.predicted(), [&](std::int64_t i) {
       std::vector<double> values(data_.predicted());
       ScoreSums sums = parts[i];
@@ -135,7 +164,8 @@ class Windows::Scorer {
       for (std::int64_t row = i * piece; row < std::min((i + 1) * piece, rows); ++row) {
         if (row == starts[at + 1]) ++at;
         predicted.read(samples[at], row - starts[at], values.data());
-        score_node(samples[at], row - starts[at], values.data(), sums, &errors[row * targets]);
+        score_node(samples[at], row - starts[at], values.data(), sums,
+                   tally_ ? &errors[row * targets] : nullptr);
       }
       parts[i] = std::move(sums);
     });
@@ -150,17 +180,17 @@ class Windows::Scorer {
     }
   }
 
-  void add_rules() {
+  void add_rules(RuleSums& rules) {
     std::optional<std::pair<std::size_t, NodeId>> counted;
     data_.score_rules(part_, [&](std::size_t sequence, NodeId node, std::int64_t target,
                                  const ScoreSums& sums, bool unlearned) {
-      sums_.merge(sums, target, data_.channels().targets);
+      rules.sums.merge(sums, target, data_.channels().targets);
       restless_[target] += sums.restless;
       const std::pair own(sequence, node);
       if (unlearned && std::exchange(counted, own) != own) ++unlearned_;
-      if (!tally_) return;
+      if (!rules.tally) return;
       const Errors at_rest = sums.overall(ScoreSums::model);
-      NodeTally::Sums& tally = tally_->of(sequence, node, target);
+      NodeTally::Sums& tally = rules.tally->of(sequence, node, target);
       tally = {sums.overall(ScoreSums::last_value).count, at_rest.absolute, at_rest.covered};
       for (std::int64_t k = 0; k < std::ssize(baseline_names); ++k)
         tally.baseline_errors.at(k) = sums.overall(ScoreSums::last_value + k).absolute;
