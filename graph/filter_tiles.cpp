@@ -8,7 +8,7 @@ using kernels::tile_rows;
 /// Two hops as one matrix save a pass over memory, but gather more rows. These are the limits, for
 /// each row and each tile, within which that pays.
 constexpr std::int64_t most_paths = 160;
-constexpr std::int64_t most_blocks = 13;
+constexpr std::int64_t most_blocks = 16;
 
 /// A tile with this many sources is not slow, however they lie.
 constexpr std::int32_t few_sources = 256;

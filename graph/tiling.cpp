@@ -17,22 +17,20 @@ using kernels::tile_rows;
 /// Sums one tile's entries by column, in an open-addressed table.
 class TileBuilder {
  public:
-  void add(int row, std::int32_t column, float weight) {
-    if (2 * columns_.size() >= table_.size()) grow();
-    std::int32_t& index = find(column);
-    if (index < 0) {
-      index = static_cast<std::int32_t>(columns_.size());
-      columns_.push_back({column});
-    }
-    columns_[index].weights[row] += weight;
-    columns_[index].rows |= 1U << row;
+  void add(int row, std::int32_t source, float weight) {
+    Column& column = column_of(source);
+    column.weights[row] += weight;
+    column.rows |= 1U << row;
   }
+  /// Gives it a place before all sources that are only added.
+  void put_first(std::int32_t source) { column_of(source).later = false; }
 
   /// Ascending sources keep a block's loads close together.
   template <class Weight>
   void finish(HostTiles::Run& tiles, float scale) {
     order_.clear();
-    for (const Column& column : columns_) order_.emplace_back(column.source, order_.size());
+    for (const Column& column : columns_)
+      order_.emplace_back(std::pair(column.later, column.source), order_.size());
     std::sort(order_.begin(), order_.end());
     const std::int64_t blocks = (std::ssize(columns_) + block_sources - 1) / block_sources;
     const std::int64_t first = tiles.first_block.back();
@@ -49,7 +47,8 @@ class TileBuilder {
       }
     }
     // Spare slots repeat the last source, with no weights.
-    while (tiles.sources.size() % block_sources != 0) tiles.sources.push_back(order_.back().first);
+    while (tiles.sources.size() % block_sources != 0)
+      tiles.sources.push_back(order_.back().first.second);
     columns_.clear();
     table_.assign(smallest_table, -1);
   }
@@ -58,10 +57,20 @@ class TileBuilder {
   static constexpr std::size_t smallest_table = 512;
   struct Column {
     std::int32_t source = 0;
+    bool later = true;
     unsigned rows = 0;  ///< A bit for each that has an entry.
     std::array<float, tile_rows> weights{};
   };
 
+  Column& column_of(std::int32_t source) {
+    if (2 * columns_.size() >= table_.size()) grow();
+    std::int32_t& index = find(source);
+    if (index < 0) {
+      index = static_cast<std::int32_t>(columns_.size());
+      columns_.push_back({source});
+    }
+    return columns_[index];
+  }
   std::int32_t& find(std::int32_t column) {
     for (std::size_t at = column * 0x9e3779b97f4a7c15U >> 32U;; ++at) {
       std::int32_t& index = table_[at & (table_.size() - 1)];
@@ -75,7 +84,7 @@ class TileBuilder {
 
   std::vector<Column> columns_;
   std::vector<std::int32_t> table_;
-  std::vector<std::pair<std::int32_t, std::int32_t>> order_;
+  std::vector<std::pair<std::pair<bool, std::int32_t>, std::int32_t>> order_;
 };
 
 template <class Visit>
@@ -84,7 +93,7 @@ void each_entry(const kernels::Csr& matrix, std::int32_t row, const Visit& visit
     visit(matrix.columns[i], reinterpret_cast<const float*>(matrix.weights)[i]);
 }
 
-/// `add_row(row, add)` calls `add(column, weight)` for each of the row's entries.
+/// `add_row(row, builder)` adds the row's entries.
 template <class AddRow>
 HostTiles build_tiles(const RowMatrix& matrix, const AddRow& add_row) {
   constexpr std::int32_t run_rows = HostTiles::Run::most_tiles * tile_rows;
@@ -98,9 +107,7 @@ HostTiles build_tiles(const RowMatrix& matrix, const AddRow& add_row) {
     run.weights.reserve(std::int64_t{last - first} * kernels::block_entries * 2);
     TileBuilder builder;
     for (std::int32_t row = first; row < last; ++row) {
-      add_row(row, [&](std::int32_t column, float weight) {
-        builder.add(row % tile_rows, column, weight);
-      });
+      add_row(row, builder);
       if (row % tile_rows < tile_rows - 1 && row < rows - 1) continue;
       matrix.halves ? builder.finish<Eigen::half>(run, kernels::half_weight_scale)
                     : builder.finish<float>(run, 1);
@@ -121,19 +128,28 @@ bool HostTiles::reaches(std::int32_t tile, std::int32_t column) const {
   const Run& run = runs[tile / Run::most_tiles];
   const std::int64_t first = run.first_block[tile % Run::most_tiles];
   const std::int64_t end = run.first_block[tile % Run::most_tiles + 1];
-  return end > first && run.sources[end * block_sources - 1] >= column;
+  return std::any_of(run.sources.begin() + first * block_sources,
+                     run.sources.begin() + end * block_sources,
+                     [column](std::int32_t source) { return source >= column; });
 }
 
 HostTiles RowMatrix::tiles() const {
-  return build_tiles(*this,
-                     [this](std::int32_t row, const auto& add) { each_entry(csr, row, add); });
+  return build_tiles(*this, [this](std::int32_t row, TileBuilder& tile) {
+    each_entry(csr, row, [&](std::int32_t source, float weight) {
+      tile.add(row % tile_rows, source, weight);
+    });
+  });
 }
 
 HostTiles RowMatrix::two_hop_tiles(std::int32_t received, bool recurs) const {
   const float factor = recurs ? 2 : 1;
-  return build_tiles(*this, [&](std::int32_t row, const auto& add) {
+  return build_tiles(*this, [&](std::int32_t row, TileBuilder& tile) {
+    const auto add = [&](std::int32_t source, float weight) {
+      tile.add(row % tile_rows, source, weight);
+    };
     if (recurs) add(row, -1);
     each_entry(csr, row, [&](std::int32_t middle, float outer) {
+      tile.put_first(middle);
       if (middle >= csr.rows + halo_rows) return add(middle + received, factor * outer);
       each_entry(csr, middle,
                  [&](std::int32_t source, float inner) { add(source, factor * outer * inner); });

@@ -150,6 +150,13 @@ HALOGRAPH_ANYWHERE void lstm_backward(const CellArrays& a, const At& at) {
     at.add_over_rows(m.d_peepholes, {d_input * before, d_forget * before, d_output * memory});
 }
 
+/// What a backward stage's weights multiplied on the way forward.
+template <class At>
+HALOGRAPH_ANYWHERE typename At::Value multiplied(Stage stage, const CellArrays& a, const At& at) {
+  if (stage != Stage::gru_candidate_back) return at.load(a.stored_before);
+  return at.load(a.stored_before) * load_gate(a, at, gru::reset);
+}
+
 /// `product` is the gradient of what the stage's weights multiplied. Each branch has all of its own
 /// loads, so that a GPU can issue them together.
 template <class At, class Value = typename At::Value>
@@ -163,7 +170,6 @@ HALOGRAPH_ANYWHERE void finish_backward(Stage stage, const CellArrays& a, const 
     return store_gate(a, at, gru::reset, product * before * reset * (Value(1) - reset));
   }
   if (a.d_before == nullptr) return;
-  if (stage == Stage::gate_back) return at.store(a.carried, at.load(a.carried) + product);
   if (a.accumulate) product = product + at.load(a.d_before);
   if (stage == Stage::plain) return at.store(a.d_before, product);
   if (a.earlier_update == nullptr) return at.store(a.d_before, at.load(a.carried) + product);

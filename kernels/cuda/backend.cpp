@@ -31,7 +31,7 @@ const char* name_of(const Op& op) {
   if (const auto* own = std::get_if<UserKernel>(&op)) return own->kernel.name;
   static constexpr auto stages =
       std::to_array({"GRU start", "GRU gates", "GRU blend", "LSTM", "GRU candidate backward",
-                     "state backward", "gate backward", "filter product"});
+                     "state backward", "filter product"});
   const auto* stage = std::get_if<TileProduct>(&op);
   return stage != nullptr ? stages.at(static_cast<int>(stage->stage))
                           : std::visit([](const auto& chosen) { return chosen.name; }, op);

@@ -58,9 +58,10 @@ struct Piece {
     __syncthreads();
     if (threadIdx.y >= 3 || group < 0) return;
     float* own = reinterpret_cast<float*>(sums) + (group * 3 + threadIdx.y) * hidden + channel;
-    Value sum = load_run<Width>(own);
+    Value sum(0);
     for (int i = 0; i < together; ++i) sum = sum + all[threadIdx.y][i][threadIdx.x];
-    store_run<Width>(own, sum.at);
+    // This thread alone adds there, and need not wait for the old value.
+    for (int i = 0; i < Width; ++i) atomicAdd(own + i, sum.at[i]);
   }
 };
 

@@ -81,14 +81,18 @@ struct Task {
     return block([&](const At& element) { return element.load(array); }, hidden);
   }
 
-  [[nodiscard]] Block term(const TileTerm& term) const {
+  /// The first of a pair takes its sources from the second, as on a GPU.
+  [[nodiscard]] Block term(const Terms& all, int k) const {
+    const TileTerm& term = all.each.at(k);
     if (term.matrix == nullptr) return own_rows(term.source);
     Block sum = Block::Zero(tile().rows, hidden);
     const Tile& own = term.matrix[index];
+    const bool leads = all.paired && (all.count - k) % 2 == 0;
+    const std::int32_t* sources = leads ? all.each.at(k + 1).matrix[index].sources : own.sources;
     const auto* weights = reinterpret_cast<const float*>(own.weights);
     for (int i = 0; i < own.block_count * block_sources; ++i) {
-      const bool remote = own.sources[i] >= rows.owned;
-      const std::int32_t node = own.sources[i] - (remote ? rows.owned : 0);
+      const bool remote = sources[i] >= rows.owned;
+      const std::int32_t node = sources[i] - (remote ? rows.owned : 0);
       for (int col = 0; col < hidden; ++col) {
         const float value = at(node, col, hidden).load(remote ? term.received : term.source);
         for (int row = 0; row < own.rows; ++row) {
@@ -146,7 +150,7 @@ void run_forward(const TileProduct& op, const Task& task) {
   };
   add(-1, inputs_of(op.inputs, op.shape, task), op.operand.cols - op.shape.inputs);
   for (int k = 0; k < op.terms.count; ++k)
-    add(k, task.term(op.terms.each.at(k)), std::int64_t{k} * op.terms.channels);
+    add(k, task.term(op.terms, k), std::int64_t{k} * op.terms.channels);
   const auto finish = [&](const At& at, int row, int col) {
     const auto product = [&](int i) {
       const float own = sums(row, i * hidden + col);
@@ -161,11 +165,12 @@ void run_forward(const TileProduct& op, const Task& task) {
 
 /// For a TileProduct or a GateBackward.
 template <class Op>
-void run_transposed(const Op& op, const Gates& gates, const Task& task) {
+void run_transposed(const Op& op, const Task& task) {
+  const Gates& gates = op.gates;
   const GateShape& shape = op.shape;
   Block sum = Block::Zero(task.tile().rows, shape.channels);
   for (int k = 0; k < op.terms.count; ++k) {
-    const Block term = task.term(op.terms.each.at(k));
+    const Block term = task.term(op.terms, k);
     for (int i = 0; i < gates.count; ++i) {
       sum += term.middleCols(Eigen::Index{i} * shape.hidden, shape.hidden)
                  .lazyProduct(weights_of(shape, op.packed, gates.at(i), k).transpose());
@@ -181,7 +186,7 @@ void run_transposed(const Op& op, const Gates& gates, const Task& task) {
 void Tiles::operator()(const TileHop& op) const {
   for_each_task(op.terms, [&](const Task& task) {
     for (int k = 0; k < op.terms.count; ++k) {
-      const Block term = task.term(op.terms.each.at(k));
+      const Block term = task.term(op.terms, k);
       task.each([&](const At& at, int row, int col) { at.store(op.out.at(k), term(row, col)); },
                 op.terms.channels);
     }
@@ -202,23 +207,25 @@ void Tiles::operator()(const PackGates& op) const {
 
 void Tiles::operator()(const TileProduct& op) const {
   for_each_task(op.terms, [&](const Task& task) {
-    op.transposed ? run_transposed(op, op.gates, task) : run_forward(op, task);
+    op.transposed ? run_transposed(op, task) : run_forward(op, task);
   });
 }
 
 void Tiles::operator()(const GateBackward& op) const {
   for_each_task(op.terms, [&](const Task& task) {
-    part_of(op.shape, op.parts, op.gate, 0).topRows(op.shape.inputs) +=
-        inputs_of(op.inputs, op.shape, task).transpose().lazyProduct(task.term(op.terms.each[0]));
+    const int hidden = op.shape.hidden;
+    const auto add = [&](int slot, const Block& left, const Block& term) {
+      for (int i = 0; i < op.gates.count; ++i) {
+        part_of(op.shape, op.parts, op.gates.at(i), slot).topRows(left.cols()) +=
+            left.transpose().lazyProduct(term.middleCols(Eigen::Index{i} * hidden, hidden));
+      }
+    };
+    add(0, inputs_of(op.inputs, op.shape, task), task.term(op.terms, 0));
     if (op.stage == Stage::inputs_back) return;
-    Block state = task.own_rows(op.arrays.stored_before);
-    if (const std::byte* factor = state_gate(op.stage, op.arrays))
-      state.array() *= task.own_rows(factor).array();
-    for (int k = 0; k < op.terms.count; ++k) {
-      part_of(op.shape, op.parts, op.gate, 1 + k) +=
-          state.transpose().lazyProduct(task.term(op.terms.each.at(k)));
-    }
-    run_transposed(op, {op.gate}, task);
+    const Block state =
+        task.block([&](const At& at) { return multiplied(op.stage, op.arrays, at); }, hidden);
+    for (int k = 0; k < op.terms.count; ++k) add(1 + k, state, task.term(op.terms, k));
+    run_transposed(op, task);
   });
 }
 

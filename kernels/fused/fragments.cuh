@@ -16,9 +16,24 @@ namespace halograph::kernels::cuda {
 using Fragment = float[4];
 
 __device__ __forceinline__ int lane() { return threadIdx.x % 32; }
-__device__ __forceinline__ int warp() { return threadIdx.x / 32; }
+/// The shuffle shows the compiler that a warp's threads agree on it, and so on all that follows
+/// from it.
+__device__ __forceinline__ int warp() {
+  int index = 0;
+  asm("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(index) : "r"(threadIdx.x / 32));
+  __builtin_assume(index >= 0 && index < 32);
+  return index;
+}
 __device__ __forceinline__ int lane_g() { return lane() / 4; }
 __device__ __forceinline__ int lane_t() { return lane() % 4; }
+/// `lane()`, but what is computed from it is computed anew. The compiler would otherwise find all
+/// addresses before a loop, and spill them.
+__device__ __forceinline__ int fresh_lane() {
+  int own = 0;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(own));
+  __builtin_assume(own >= 0 && own < 32);
+  return own;
+}
 
 /// A *quad* is four numbers, rounded and packed for the tensor cores.
 struct Tf32 {
@@ -35,20 +50,11 @@ struct Tf32 {
   }
   /// A fragment as the left operand of a product over its columns.
   __device__ static Quad by_columns(const Fragment& f) { return quad(f[0], f[2], f[1], f[3]); }
-  /// A fragment as the left and as the right operand of a product over its rows.
-  __device__ static Quad left_by_rows(const Fragment& f) { return quad(f[0], f[1], f[2], f[3]); }
-  __device__ static Quad right_by_rows(const Fragment& f) { return by_columns(f); }
 
   /// Over 16 columns.
   __device__ static void multiply(Fragment& sum, Quad low, Quad high, Quad weights) {
     mma<false>(sum, low, weights.x, weights.y);
     mma<false>(sum, high, weights.z, weights.w);
-  }
-  /// Over 16 rows.
-  __device__ static void outer(Fragment& even, Fragment& odd, Quad low, Quad high, Quad first,
-                               Quad second) {
-    multiply(even, low, high, {first.x, first.y, second.x, second.y});
-    multiply(odd, low, high, {first.z, first.w, second.z, second.w});
   }
 };
 
@@ -62,16 +68,9 @@ struct Bf16 {
     return {round_to_bf16(a, b), round_to_bf16(c, d)};
   }
   __device__ static Quad by_columns(const Fragment& f) { return quad(f[0], f[1], f[2], f[3]); }
-  __device__ static Quad left_by_rows(const Fragment& f) { return quad(f[0], f[2], f[1], f[3]); }
-  __device__ static Quad right_by_rows(const Fragment& f) { return left_by_rows(f); }
 
   __device__ static void multiply(Fragment& sum, Quad low, Quad high, Quad weights) {
     mma<true>(sum, {low.x, low.y, high.x, high.y}, weights.x, weights.y);
-  }
-  __device__ static void outer(Fragment& even, Fragment& odd, Quad low, Quad high, Quad first,
-                               Quad second) {
-    multiply(even, low, high, {first.x, second.x});
-    multiply(odd, low, high, {first.y, second.y});
   }
 };
 
@@ -100,8 +99,7 @@ struct Strip {
   __device__ Strip in_rows(int stride, int column) const {
     return {row, node, inside, hidden, channel, row * stride + column + channel};
   }
-  /// Gates of whole strips are contiguous.
-  __device__ Strip in_gate(std::int32_t stride) const { return Whole ? *this : in_rows(stride, 0); }
+  __device__ Strip in_gate(std::int32_t stride) const { return in_rows(stride, 0); }
 
   template <class Element>
   __device__ Value load(const Element* array) const {
@@ -166,6 +164,10 @@ struct Rows16 {
 #pragma unroll
     for (int i = 0; i < Hidden / 4; ++i) at[fragment_of(i)][2 * half + i / width % 2] = value.at[i];
   }
+  __device__ void scale(float factor) {
+#pragma unroll
+    for (int i = 0; i < 4 * fragments; ++i) at[i / 4][i % 4] *= factor;
+  }
   __device__ static constexpr int fragment_of(int i) { return i / (2 * width) * width + i % width; }
 
   /// Adds the products of `Slabs` pairs of fragments with as many slabs of packed weights, for each
@@ -175,15 +177,18 @@ struct Rows16 {
   __device__ static void add_products(Rows16 (&sums)[Panels], const Quad* operands,
                                       const Quad* weights, int apart = 0) {
 #if HALOGRAPH_WARP_GROUPS
+    const SharedSlab first(weights);
     for (Rows16& sum : sums) pin(sum.at);
     begin_group_products();
 #pragma unroll
     for (int i = 0; i < Slabs * Panels; ++i) {
       const Quad* pair = operands + 2 * (i / Panels);
       group_product(sums[i % Panels].at, pair[0], pair[1],
-                    weights + i % Panels * apart + i / Panels * slab_quads);
+                    first.after(i % Panels * apart * sizeof(Quad))
+                        .after(i / Panels * slab_quads * sizeof(Quad)));
     }
-    finish_group_products();
+    commit_group_products();
+    await_group_products();
     for (Rows16& sum : sums) pin(sum.at);
 #else
 #pragma unroll

@@ -7,12 +7,6 @@
 /// Where a fused product's weights and their gradients lie, for both back ends.
 namespace halograph::kernels {
 
-/// On the way forward a backward stage's weights multiplied the state, times this gate if it is
-/// set.
-constexpr const std::byte* state_gate(Stage stage, const CellArrays& a) {
-  return stage == Stage::gru_candidate_back ? a.gates[gru::reset] : nullptr;
-}
-
 /// The weight from channel `in` of a term, or of the inputs if that is -1, to a gate's channel
 /// `out`. The bias follows the inputs' rows. It is 0 past their ends.
 HALOGRAPH_ANYWHERE float weight_of(const PackGates& op, int term, int in, int gate, int out) {

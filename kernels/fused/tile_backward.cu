@@ -1,273 +1,247 @@
 #include <algorithm>
+#include <utility>
 
 #include "cell_arithmetic.hpp"
 #include "cuda/launchers.hpp"
+#include "fused/barrier.cuh"
 #include "fused/gate_weights.hpp"
+#include "fused/row_slabs.cuh"
 #include "fused/tile_task.cuh"
 
-// A weight's gradient sums over rows, which lie in different warps. So the warps of a block put
-// their rows in shared memory, and each sums one patch of the gradient over all of them, which it
-// adds to the block's own part.
+// A block takes its tasks through *rounds*: for each gate its own gradient, and then two terms of
+// that at a time. A round multiplies those by their weights, for the state's gradient, and by the
+// state, for the weights'. Each of two groups of warps sums one *patch* of the latter over the
+// block's rows while the next round is gathered, and adds it to the block's own part.
 namespace halograph::kernels::cuda {
 namespace {
 
-constexpr int most_warps = 12;
-/// Warps that sum a patch of a gradient.
-constexpr int most_owners = 8;
+constexpr int least_warps = 8;
+/// More warps hide more of each other's waits, but pairs of wide terms need the registers.
+constexpr int most_warps(int hidden, bool pairs) { return pairs && hidden > 32 ? least_warps : 12; }
 
-/// A warp's patch of a `Hidden x Hidden` gradient: 16 rows by `wide * 16` columns.
-template <int Hidden>
-struct Patch {
-  static constexpr int down = Hidden / 16;
-  static constexpr int wide = down * down > most_owners ? down* down / most_owners : 1;
-  static constexpr int count = down * down / wide;
+/// What shared memory holds, in order.
+enum Held { held_inputs, held_states, held_lasts, held_firsts, held_weights };
 
-  __device__ static int row_slab(int owner) { return owner % down; }
-  __device__ static int column_slab(int owner) { return owner / down * wide; }
-
-  /// Where this thread's first fragment lies among a part's float4s.
-  __device__ static int index(const GateShape& shape, int gate, int slot) {
-    return (gate * (1 + shape.terms) + slot) * Hidden * Hidden / 4 + warp() * 2 * wide * 32 +
-           lane();
-  }
-
-  /// One thread alone adds to an address, so the order of the additions is fixed.
-  __device__ void add_to_part(const GateBackward& op, int slot) const {
-    auto* part = reinterpret_cast<float4*>(op.parts + blockIdx.x * op.shape.part_size());
-#pragma unroll
-    for (int i = 0; i < 2 * wide; ++i)
-      add_to(part + index(op.shape, op.gate, slot) + 32 * i, at[i]);
-  }
-
-  Fragment at[2 * wide];
+struct Round {
+  int gate = 0;  ///< Among the stage's.
+  int first = 0;
+  int last = 0;  ///< Its terms. There are at most two.
 };
 
-/// The block's rows in shared memory. A line holds a thread's two rows, a quad for each two
-/// channels. The padding and the order of the lines keep writes and reads free of bank conflicts.
-template <class Quad>
-class Lines {
- public:
-  __host__ __device__ static int stride(int slabs) { return 8 * slabs + 32 / sizeof(Quad); }
-  __host__ __device__ static int size(int slabs, int warps) { return 8 * warps * stride(slabs); }
-
-  __device__ Lines(Quad* first, int slabs) : first_(first), stride_(stride(slabs)) {}
-
-  __device__ void write(int fragment, Quad quad) const {
-    const int line = (lane_g() & 4) | (lane_g() & 1) << 1 | (lane_g() & 2) >> 1;
-    first_[(8 * warp() + line) * stride_ + 4 * fragment + lane_t()] = quad;
-  }
-  __device__ Quad read(int line, int slab) const {
-    return first_[(line + lane_t()) * stride_ + 8 * slab + lane_g()];
-  }
-  __device__ Quad* end(int warps) const { return first_ + 8 * warps * stride_; }
-
- private:
-  Quad* first_;
-  int stride_;
-};
-
-/// This warp's patch of `left' * right`, over the rows of the first `filled` warps.
-template <class Arithmetic, int Hidden, class Quad>
-__device__ Patch<Hidden> outer_product(const Lines<Quad>& left, const Lines<Quad>& right,
-                                       int filled) {
-  using Own = Patch<Hidden>;
-  Own sum = {};
-#pragma unroll 2
-  for (int line = 0; line < 8 * filled; line += 8) {
-    const Quad low = left.read(line, Own::row_slab(warp()));
-    const Quad high = left.read(line + 4, Own::row_slab(warp()));
+/// One thread alone adds to an address, so the order of the additions is fixed. `slot` is as in
+/// `put_gradient`.
+template <class Rows>
+__device__ void add_to_part(const GateBackward& op, int gate, int slot, const Rows& patch) {
+  constexpr int hidden = 8 * Rows::fragments;
+  float* first = op.parts + blockIdx.x * op.shape.part_size() +
+                 (gate * (1 + op.shape.terms) + slot) * hidden * hidden;
+  float4* own = reinterpret_cast<float4*>(first) + warp() % 4 * Rows::fragments * 32 + lane();
 #pragma unroll
-    for (int i = 0; i < Own::wide; ++i) {
-      const int slab = Own::column_slab(warp()) + i;
-      Arithmetic::outer(sum.at[2 * i], sum.at[2 * i + 1], low, high, right.read(line, slab),
-                        right.read(line + 4, slab));
-    }
-  }
-  return sum;
+  for (int j = 0; j < Rows::fragments; ++j) add_to(own + 32 * j, patch.at[j]);
 }
 
-template <class Arithmetic, int Hidden>
-__global__ __launch_bounds__(32 * most_warps,
+template <class Arithmetic, int Hidden, bool Pairs>
+__global__ __launch_bounds__(32 * most_warps(Hidden, Pairs),
                              1) void backward_kernel(const __grid_constant__ GateBackward op,
                                                      int warps) {
-  using Task = TileTask<Arithmetic, Hidden>;
+  constexpr int depth = Pairs ? deepest<Arithmetic, Hidden> : 2;
+  using Task = TileTask<Arithmetic, Hidden, false, depth, Pairs>;
   using Rows = typename Task::Rows;
   using Quad = typename Arithmetic::Quad;
-  using Own = Patch<Hidden>;
+  constexpr int term_quads = Rows::slabs * Rows::slab_quads;
   const GateShape& shape = op.shape;
-  const int term_quads = Rows::slabs * Rows::slab_quads;
-  auto* weights = reinterpret_cast<Quad*>(shared_memory());
-  const Lines<Quad> states(weights + shape.terms * term_quads, Rows::slabs);
-  const Lines<Quad> terms(states.end(warps), Rows::slabs);
-  const Lines<Quad> inputs(terms.end(warps), shape.input_slabs());
-  const int first_slab = shape.transposed_panel(op.gate, 0);
-  begin_weight_copy(weights,
-                    reinterpret_cast<const Quad*>(op.packed) + first_slab * Rows::slab_quads,
-                    op.terms.count * term_quads);
+  const auto slabs = [&](Held which) {
+    const int first = which == held_inputs ? 0 : shape.inputs + (which - held_states) * Hidden;
+    return RowSlabs<Arithmetic>(4 * warps * first,
+                                (which == held_inputs ? shape.inputs : Hidden) / 8);
+  };
+  Quad* weights = slabs(held_weights).slab(0);
+  __shared__ Barrier weights_arrived;
+  unsigned parity = 0;
+  const auto fetch_weights = [&](const Round& round) {
+    if (warp() != 0) return;
+    const Quad* from = reinterpret_cast<const Quad*>(op.packed) +
+                       shape.transposed_panel(op.gates.at(round.gate), 0) * Rows::slab_quads +
+                       round.first * term_quads;
+    weights_arrived.arrive_after_copying(1,
+                                         (round.last - round.first + 1) * term_quads * sizeof(Quad),
+                                         [&](int) { return std::pair(weights, from); });
+  };
 
-  const std::uint32_t tasks = op.terms.rows.count * op.terms.rows.batch;
-  const bool works = warp() < warps;
-  const auto index_at = [&](std::uint32_t first) { return works ? first + warp() : tasks; };
-  const TileTerm* filter = op.terms.each.data();
+  const TileRows& rows = op.terms.rows;
+  const TileTerm* terms = op.terms.each.data();
+  const std::uint32_t tasks = rows.count * rows.batch;
+  const std::uint32_t step = gridDim.x * warps;
+  const auto index_at = [&](std::uint32_t first) {
+    return warp() < warps ? first + warp() : tasks;
+  };
   std::uint32_t first = blockIdx.x * warps;
-  __shared__ TaskTiles tiles[2][most_warps];
-  Task::fetch(tiles[0][warp()], op.terms.rows, index_at(first), filter, op.terms.count);
-  finish_weight_copy();
+  __shared__ TaskTiles tiles[2][most_warps(Hidden, Pairs)];
+  Task::fetch(tiles[0][warp()], rows, index_at(first), terms, op.terms.count);
+  if (threadIdx.x == 0) weights_arrived.expect(32);
+  show_writes();
+  __syncthreads();
+  fetch_weights({});
   await_previous_kernel();
   const bool with_state = op.stage != Stage::inputs_back;
-  const int leader = __shfl_sync(~0U, warp() / group_warps * group_warps, 0);
+  const int leader = warp() / group_warps * group_warps;
+  const int group = warp() / 4;
 
-  // Half of the warps sum a term's patch before they fetch the next term, and half after. So some
-  // compute while the others wait for memory.
-  const bool sums_first = warp() < most_owners / 2;
-  for (int turn = 0; first < tasks; first += gridDim.x * warps, turn ^= 1) {
-    const Task task(tiles[turn][warp()], op.terms.rows, index_at(first));
-    Task::fetch(tiles[turn ^ 1][warp()], op.terms.rows, index_at(first + gridDim.x * warps), filter,
-                op.terms.count);
+  for (int turn = 0; first < tasks; first += step, turn ^= 1) {
+    Task task(tiles[turn][warp()], rows, index_at(first));
+    Task::fetch(tiles[turn ^ 1][warp()], rows, index_at(first + step), terms, op.terms.count);
     const int filled = min(tasks - first, warps);
-    auto own_inputs = task.inputs(op.inputs, shape.inputs, 0);
-    Rows term = task.own_rows(filter[0].source);
-    Rows state = task.own_rows(with_state ? op.arrays.stored_before : filter[0].source);
-    if (const std::byte* gate = state_gate(op.stage, op.arrays)) {
-      const Rows factor = task.own_rows(gate);
+    task.take_chunk(op.terms.channels, 0);
+    Rows term = task.own_rows(terms[0].source);
+    {
+      auto own_inputs = task.inputs(op.inputs, shape.inputs, 0);
+      Rows state = {};
 #pragma unroll
-      for (int half = 0; half < 2; ++half) state.set(half, state.get(half) * factor.get(half));
-    }
-    __syncthreads();
-    if (!task.empty()) {
-#pragma unroll
-      for (int j = 0; j < Rows::fragments; ++j) {
-        task.clear_missing(state.at[j]);
-        states.write(j, Arithmetic::left_by_rows(state.at[j]));
+      for (int half = 0; half < 2; ++half) {
+        if (with_state) state.set(half, multiplied(op.stage, op.arrays, task.row(half, Hidden, 0)));
       }
-      for (int j = 0; j < 2 * shape.input_slabs(); j += 4) {
-        if (j > 0) own_inputs = task.inputs(op.inputs, shape.inputs, 8 * j);
+      __syncthreads();
+      if (!task.empty()) {
 #pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          task.clear_missing(own_inputs.at[i]);
-          if (j + i < 2 * shape.input_slabs())
-            inputs.write(j + i, Arithmetic::left_by_rows(own_inputs.at[i]));
+        for (int j = 0; j < Rows::fragments; ++j) {
+          task.clear_missing(state.at[j]);
+          slabs(held_states).write(j, state.at[j]);
+        }
+        for (int j = 0; j < shape.inputs / 8; j += 4) {
+          if (j > 0) own_inputs = task.inputs(op.inputs, shape.inputs, 8 * j);
+#pragma unroll
+          for (int i = 0; i < 4; ++i) {
+            task.clear_missing(own_inputs.at[i]);
+            if (j + i < shape.inputs / 8) slabs(held_inputs).write(j + i, own_inputs.at[i]);
+          }
         }
       }
     }
 
     Rows sum[1] = {};
-    for (int k = 0;; ++k) {
-      const bool last = k + 1 == op.terms.count;
-      const int2 sources = last ? int2{} : task.sources(filter, k + 1);
-      Quad operands[Rows::fragments];
+    Rows before = {};
+    for (Round round; round.gate < op.gates.count;) {
+      const int k = round.last + 1;
+      const Round next = k < op.terms.count ? Round{round.gate, k, Task::last_with(op.terms, k)}
+                                            : Round{round.gate + 1};
+      const bool goes_on = next.gate < op.gates.count;
+      const bool two = round.first < round.last;
+      const int2 sources = task.sources(terms, next.last);
+      if (round.gate > 0 || round.first > 0) __syncthreads();
+      weights_arrived.await(parity);
+      parity ^= 1;
+      const auto use = [&](const Rows& values, Held place, int index) {
+        if (!task.empty()) {
 #pragma unroll
-      for (int j = 0; j < Rows::fragments; ++j) operands[j] = Arithmetic::by_columns(term.at[j]);
-      if (k > 0) __syncthreads();
-      if (!task.empty()) {
+          for (int j = 0; j < Rows::fragments; ++j) slabs(place).write(j, values.at[j]);
+        }
+        if (!with_state || leader >= filled) return;
+        Quad operands[Rows::fragments];
 #pragma unroll
         for (int j = 0; j < Rows::fragments; ++j)
-          terms.write(j, Arithmetic::right_by_rows(term.at[j]));
-      }
-      __syncthreads();
-      const auto sum_patches = [&] {
-        if (warp() >= Own::count) return;
-        if (k == 0 && Own::row_slab(warp()) < shape.input_slabs()) {
-          outer_product<Arithmetic, Hidden>(inputs, terms, filled).add_to_part(op, 0);
-        }
-        if (with_state)
-          outer_product<Arithmetic, Hidden>(states, terms, filled).add_to_part(op, 1 + k);
+          operands[j] = Arithmetic::by_columns(values.at[j]);
+        Rows::template add_products<Rows::slabs>(sum, operands, weights + index * term_quads);
       };
-      if (with_state && leader < filled)
-        Rows::template add_products<Rows::slabs>(sum, operands, weights + k * term_quads);
-      if (sums_first) sum_patches();
-      if (last) {
-#pragma unroll
-        for (int half = 0; half < 2; ++half)
-          finish_backward(op.stage, op.arrays, task.row(half), sum[0].get(half));
-        if (!sums_first) sum_patches();
-        break;
+      if (two) use(before, held_firsts, 0);
+      use(term, held_lasts, two ? 1 : 0);
+      show_writes();
+      __syncthreads();
+      if (goes_on || first + step < tasks) fetch_weights(goes_on ? next : Round{});
+
+      // The second group takes the first of two terms, or the inputs with the gate's own gradient.
+      const bool of_inputs = group == 1 && round.first == 0;
+      const bool sums = of_inputs || (with_state && (group == 0 || (group == 1 && two)));
+      Rows patch;
+      begin_outer_product(patch, slabs(of_inputs ? held_inputs : held_states),
+                          slabs(group == 1 && two ? held_firsts : held_lasts), sums ? filled : 0);
+      if (goes_on && !task.empty()) {
+        task.take_chunk(op.terms.channels, next.gate * Hidden);
+        term = task.term(terms, next.last, sources, next.first < next.last, before);
       }
-      if (!task.empty()) term = task.term(filter, k + 1, sources);
-      if (!sums_first) sum_patches();
+      finish_outer_product(patch);
+      if (sums && 16 * (warp() % 4) < (of_inputs ? shape.inputs : Hidden))
+        add_to_part(op, op.gates.at(round.gate), round.last + 1 - group, patch);
+      round = next;
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (with_state)
+        finish_backward(op.stage, op.arrays, task.row(half, Hidden, 0), sum[0].get(half));
     }
   }
   finish_copies_to_shared();
 }
 
+constexpr int summing_warps = 8;
+
 /// A block takes 32 threads' fragment of a patch. Its warps share out the parts.
 template <class Arithmetic, int Hidden>
 __global__ void sum_parts_kernel(const __grid_constant__ SumGateParts op) {
-  using Own = Patch<Hidden>;
+  using Rows = Rows16<Arithmetic, Hidden>;
   constexpr int per_slot = Hidden * Hidden / 4 / 32;
-  const int fragment = blockIdx.x % (2 * Own::wide);
-  const int owner = blockIdx.x % per_slot / (2 * Own::wide);
+  const int fragment = blockIdx.x % Rows::fragments;
+  const int owner = blockIdx.x % per_slot / Rows::fragments;
   const int slot = blockIdx.x / per_slot % (1 + op.shape.terms);
   const int gate = blockIdx.x / per_slot / (1 + op.shape.terms);
   await_previous_kernel();
-  if (slot == 0 && Own::row_slab(owner) >= op.shape.input_slabs()) return;
+  if (slot == 0 && owner >= op.shape.input_slabs()) return;
 
   float4 sum = {0, 0, 0, 0};
 #pragma unroll 4
-  for (int part = warp(); part < op.part_count; part += most_owners) {
+  for (int part = warp(); part < op.part_count; part += summing_warps) {
     const float4 four = reinterpret_cast<const float4*>(
         op.parts + part * op.shape.part_size())[32 * blockIdx.x + lane()];
     sum = {sum.x + four.x, sum.y + four.y, sum.z + four.z, sum.w + four.w};
   }
-  __shared__ float4 sums[most_owners][32];
+  __shared__ float4 sums[summing_warps][32];
   sums[warp()][lane()] = sum;
   __syncthreads();
   if (warp() >= 4) return;
 
   // Warp c finishes element c of the fragments.
   float total = 0;
-  for (int i = 0; i < most_owners; ++i)
+  for (int i = 0; i < summing_warps; ++i)
     total += reinterpret_cast<const float*>(&sums[i][lane()])[warp()];
-  const auto channel = [](int quad, int side) {
-    return Rows16<Arithmetic, Hidden>::channel(quad / 4, 2 * (quad % 4) + side);
-  };
-  const int row_quad = 8 * Own::row_slab(owner) + lane_g();
-  const int column_quad = 8 * (Own::column_slab(owner) + fragment / 2) + 2 * lane_t() + warp() % 2;
-  put_gradient(op, gate, slot,
-               slot == 0 ? 2 * row_quad + warp() / 2 : channel(row_quad, warp() / 2),
-               channel(column_quad, fragment % 2), total);
+  const int left = 2 * owner + warp() / 2;
+  put_gradient(op, gate, slot, slot == 0 ? 8 * left + lane_g() : Rows::channel(left, lane_g()),
+               Rows::channel(fragment, 2 * lane_t() + warp() % 2), total);
 }
 
-template <class Quad>
-std::size_t shared_bytes(const GateShape& shape, int warps) {
-  return sizeof(Quad) * (shape.terms * shape.hidden * shape.hidden / 4 +
-                         2 * Lines<Quad>::size(shape.hidden / 16, warps) +
-                         Lines<Quad>::size(shape.input_slabs(), warps));
-}
-
+/// Each warp's rows of the inputs, the state and two terms, and two terms' weights.
 std::size_t backward_bytes(const GateShape& shape, int warps, bool bf16) {
-  return bf16 ? shared_bytes<Bf16::Quad>(shape, warps) : shared_bytes<Tf32::Quad>(shape, warps);
+  const int rows = warps * tile_rows * (shape.inputs + 3 * shape.hidden);
+  return (rows + 2 * shape.hidden * shape.hidden) * (bf16 ? 2 : 4);
 }
 
-constexpr std::size_t task_tile_bytes = 2 * most_warps * sizeof(TaskTiles);
+constexpr std::size_t static_bytes = 25 * sizeof(TaskTiles);
 
 }  // namespace
 
 std::size_t least_backward_bytes(const GateShape& shape, bool bf16) {
-  return task_tile_bytes + backward_bytes(shape, most_owners, bf16);
+  return static_bytes + backward_bytes(shape, least_warps, bf16);
 }
 
 void launch(const GateBackward& op, Queue queue) {
   const std::int64_t tasks = task_count(op.terms.rows);
   if (tasks == 0) return;
-  int warps = std::min<std::int64_t>(most_warps, (tasks + op.part_count - 1) / op.part_count);
-  // Past this the L1 cache, which shares the memory, shrinks so much that more warps lose.
-  const std::size_t room = std::min<std::size_t>(195 << 10, queue.kernels.shared_bytes());
-  while (warps > most_owners &&
-         backward_bytes(op.shape, warps, op.terms.bf16) + task_tile_bytes > room)
-    --warps;
-  const unsigned blocks = std::min<std::int64_t>(op.part_count, (tasks + warps - 1) / warps);
+  const bool pairs = op.terms.paired;
+  const int threads = 32 * most_warps(op.shape.hidden, pairs);
+  int most = threads / 32;
+  while (most > least_warps &&
+         static_bytes + backward_bytes(op.shape, most, op.terms.bf16) > room_in(queue))
+    --most;
+  const int warps = groups_for(tasks, op.part_count * groups_for(tasks, op.part_count * most));
+  const unsigned blocks = std::min<std::int64_t>(op.part_count, groups_for(tasks, warps));
   select_rows(op.terms.bf16, op.shape.hidden, [&]<class A, int H>(Rows16<A, H>) {
-    launch_early<true>(backward_kernel<A, H>, blocks,
-                       32 * (warps > most_owners ? most_warps : most_owners),
-                       backward_bytes(op.shape, warps, op.terms.bf16), queue, op, warps);
+    launch_early<true>(pairs ? backward_kernel<A, H, true> : backward_kernel<A, H, H == 32>, blocks,
+                       threads, backward_bytes(op.shape, warps, op.terms.bf16), queue, op, warps);
   });
 }
 
 void launch(const SumGateParts& op, Queue queue) {
   select_rows(op.bf16, op.shape.hidden, [&]<class A, int H>(Rows16<A, H>) {
-    launch_early(sum_parts_kernel<A, H>, op.shape.part_size() / 4 / 32, 32 * most_owners, 0, queue,
-                 op);
+    launch_early(sum_parts_kernel<A, H>, op.shape.part_size() / 4 / 32, 32 * summing_warps, 0,
+                 queue, op);
   });
 }
 

@@ -10,27 +10,30 @@
 namespace halograph::kernels::cuda {
 namespace {
 
-/// Twelve warps hide more of each other's waits. Eight have the registers for more sums and loads.
 enum class Form {
-  simple,   ///< Twelve, for a narrow cell's forward stage whose weights fit.
-  general,  ///< Twelve.
-  roomy,    ///< Eight.
+  general,
+  simple,  ///< A narrow cell's forward stage, whose weights fit.
+  light,   ///< The same for at most two panels, where it gathers no pairs.
 };
 
-constexpr int most_warps(Form form) { return form == Form::roomy ? 8 : 12; }
+/// More warps hide more of each other's waits, but most forms need the registers.
+constexpr int most_warps(int chunk, Form form) {
+  return chunk > 32 && form != Form::light ? 8 : 12;
+}
 
 template <class Task, int Panels, Stage Kind, Stage... Others>
 __device__ __forceinline__ void finish(const TileProduct& op, const Task& task,
-                                       const typename Task::Rows (&sums)[Panels]) {
+                                       const typename Task::Rows (&sums)[Panels], int channels,
+                                       int first_chunk) {
   if constexpr (sizeof...(Others) > 0) {
-    if (op.stage != Kind) return finish<Task, Panels, Others...>(op, task, sums);
+    if (op.stage != Kind)
+      return finish<Task, Panels, Others...>(op, task, sums, channels, first_chunk);
   }
   constexpr int gates = gate_count(Kind);
   constexpr int chunks = Panels / gates;
 #pragma unroll
   for (int i = 0; i < 2 * chunks; ++i) {
-    const auto at = task.row(i % 2, op.transposed ? op.shape.channels : op.shape.hidden,
-                             blockIdx.x * chunks + i / 2);
+    const auto at = task.row(i % 2, channels, first_chunk + i / 2);
     const auto product = [&](int gate) { return sums[(i / 2 * gates + gate) % Panels].get(i % 2); };
     if constexpr (runs_backward(Kind)) {
       finish_backward(Kind, op.arrays, at, product(0));
@@ -54,22 +57,22 @@ __device__ void keep_inputs(const TileProduct& op, const Task& task,
   }
 }
 
+/// Whether it is a narrow cell's forward stage, whose weights fit.
 bool is_simple(const TileProduct& op, const FeedPlan& plan) {
-  const auto contiguous = [&](std::int32_t stride) {
-    return stride == 0 || stride == op.shape.hidden;
-  };
   return op.shape.is_narrow() && !runs_backward(op.stage) && plan.buffers == 0 &&
-         op.operand.data == nullptr && op.terms.each[0].matrix == nullptr &&
-         std::ranges::all_of(op.arrays.gate_strides, contiguous);
+         op.operand.data == nullptr && op.inputs != nullptr && op.terms.each[0].matrix == nullptr;
 }
 
 /// `blockIdx.x` chooses the panels, and `blockIdx.y` the tasks.
 template <class Arithmetic, int Chunk, int Panels, Form How>
-__global__ __launch_bounds__(32 * most_warps(How),
+__global__ __launch_bounds__(32 * most_warps(Chunk, How),
                              1) void product_kernel(const __grid_constant__ TileProduct op,
                                                     const __grid_constant__ FeedPlan plan) {
-  constexpr bool simple = How == Form::simple;
-  using Task = TileTask<Arithmetic, Chunk, !simple, How == Form::roomy && Panels * Chunk <= 128>;
+  constexpr bool simple = How != Form::general;
+  constexpr bool pairs = Panels < 4 && How != Form::light;
+  constexpr int most_depth = deepest<Arithmetic, Chunk>;
+  constexpr int depth = Panels < 4 && (How == Form::simple || most_depth == 4) ? most_depth : 2;
+  using Task = TileTask<Arithmetic, Chunk, !simple, depth, pairs>;
   using Rows = typename Task::Rows;
   const TileRows& rows = op.terms.rows;
   const TileTerm* terms = op.terms.each.data();
@@ -80,17 +83,27 @@ __global__ __launch_bounds__(32 * most_warps(How),
   };
   std::uint32_t first = blockIdx.y * plan.warps;
   const int fetched = max(op.terms.count, 1);
-  __shared__ TaskTiles tiles[2][most_warps(How)];
+  __shared__ TaskTiles tiles[2][most_warps(Chunk, How)];
   Task::fetch(tiles[0][warp()], rows, index_at(first), terms, fetched);
   WeightFeed<Rows, Panels, simple> weights(op, plan, groups_for(tasks - first, step));
   await_previous_kernel();
-  const int leader = __shfl_sync(~0U, warp() / group_warps * group_warps, 0);
+  const int leader = warp() / group_warps * group_warps;
   if (leader >= plan.warps) return;
 
   const bool keeps = !simple && op.operand.data != nullptr && blockIdx.x == 0;
+  const int channels = simple ? Chunk : (op.transposed ? op.shape.channels : op.shape.hidden);
+  const int own_chunks = Panels / plan.gates;
+  const int first_chunk = simple ? 0 : blockIdx.x * own_chunks;
+  const auto last_with = [&](int k) { return pairs ? Task::last_with(op.terms, k) : k; };
+  constexpr int first_term = simple ? 1 : 0;
   for (int turn = 0; first + (weights.streams() ? 0 : leader) < tasks; first += step, turn ^= 1) {
     Task task(tiles[turn][warp()], rows, index_at(first));
     Task::fetch(tiles[turn ^ 1][warp()], rows, index_at(first + step), terms, fetched);
+    auto inputs =
+        plan.input_slabs > 0 ? task.inputs(op.inputs, op.shape.inputs, 0) : typename Task::Inputs{};
+    int2 sources =
+        op.terms.count > first_term ? task.sources(terms, last_with(first_term)) : int2{};
+    const Rows own = simple && op.terms.count > 0 ? task.own_rows(terms[0].source) : Rows{};
     Rows sums[Panels] = {};
     if (op.addend.data != nullptr) {
 #pragma unroll
@@ -104,43 +117,52 @@ __global__ __launch_bounds__(32 * most_warps(How),
     }
 
     weights.begin_task();
-    int2 sources = op.terms.count > (simple ? 1 : 0) ? task.sources(terms, simple ? 1 : 0) : int2{};
-    const Rows own = simple && op.terms.count > 0 ? task.own_rows(terms[0].source) : Rows{};
     for (int i = 0; i < plan.input_slabs; i += 2) {
-      const auto inputs = task.inputs(op.inputs, op.shape.inputs, 16 * i);
+      if (i > 0) inputs = task.inputs(op.inputs, op.shape.inputs, 16 * i);
       if (keeps) keep_inputs(op, task, inputs, 16 * i);
       weights.template multiply<1>(sums, inputs.at);
       if (i + 1 < plan.input_slabs) weights.template multiply<1>(sums, inputs.at + 2);
     }
-    if (simple && op.terms.count > 0) weights.template multiply<Rows::slabs>(sums, own.at);
+    const auto multiply = [&](const Rows& term, int k) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        if (keeps) {
+          task.row(half)
+              .in_rows(op.operand.stride, k * op.terms.channels)
+              .store(op.operand.data, term.get(half));
+        }
+      }
+      weights.template multiply<Rows::slabs>(sums, term.at);
+    };
+    if (simple && op.terms.count > 0) multiply(own, 0);
     for (int chunk = 0; chunk < (simple ? 1 : plan.chunks); ++chunk) {
       const int gate = op.transposed ? chunk / plan.gate_chunks : 0;
       if (!simple)
         task.take_chunk(op.terms.channels,
                         gate * op.shape.hidden + (chunk - gate * plan.gate_chunks) * Chunk);
 #pragma unroll 1
-      for (int k = simple ? 1 : 0; k < op.terms.count; ++k) {
-        const Rows term = task.term(terms, k, sources);
-        sources = task.sources(terms, k + 1 < op.terms.count ? k + 1 : 0);
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          if (keeps) {
-            task.row(half)
-                .in_rows(op.operand.stride, k * op.terms.channels)
-                .store(op.operand.data, term.get(half));
-          }
-        }
-        weights.template multiply<Rows::slabs>(sums, term.at);
+      for (int k = first_term; k < op.terms.count;) {
+        const int last = last_with(k);
+        const int2 following =
+            task.sources(terms, last_with(last + 1 < op.terms.count ? last + 1 : 0));
+        Rows before;
+        const Rows term = task.term(terms, last, sources, k < last, before);
+        sources = following;
+        if (k < last) multiply(before, k);
+        multiply(term, last);
+        k = last + 1;
       }
     }
     using enum Stage;
     if constexpr (simple && Panels == 1) {
-      finish<Task, Panels, gru_blend>(op, task, sums);
+      finish<Task, Panels, gru_blend>(op, task, sums, channels, first_chunk);
     } else if constexpr (simple && Panels == 2) {
-      finish<Task, Panels, gru_gates, gru_start>(op, task, sums);
+      finish<Task, Panels, gru_gates, gru_start>(op, task, sums, channels, first_chunk);
+    } else if constexpr (simple) {
+      finish<Task, Panels, lstm>(op, task, sums, channels, first_chunk);
     } else {
       finish<Task, Panels, gru_gates, gru_blend, gru_candidate_back, last_back, lstm, plain,
-             gru_start>(op, task, sums);
+             gru_start>(op, task, sums, channels, first_chunk);
     }
   }
   finish_copies_to_shared();
@@ -189,8 +211,7 @@ template <class Arithmetic, int Chunk>
 void launch_product(const TileProduct& op, Queue queue) {
   const std::int64_t tasks = task_count(op.terms.rows);
   const int multiprocessors = queue.kernels.multiprocessors();
-  // Past this the L1 cache, which shares the memory, shrinks too much.
-  const int room = std::min<int>(195 << 10, queue.kernels.shared_bytes()) - 25 * sizeof(TaskTiles);
+  const int room = room_in(queue) - 25 * sizeof(TaskTiles);
   const int slab_bytes = Rows16<Arithmetic, Chunk>::slab_quads * sizeof(typename Arithmetic::Quad);
   const int gates = gate_count(op.stage);
   const int all_panels = gates * (op.transposed ? op.shape.term_chunks() : op.shape.gate_chunks());
@@ -203,28 +224,28 @@ void launch_product(const TileProduct& op, Queue queue) {
 
   const int across = groups_for(all_panels, panels);
   const int most_down = std::max(multiprocessors / across, 1);
-  constexpr Form of_four = Chunk > 32 ? Form::roomy : Form::general;
-  const int most = most_warps(panels == 4 ? of_four : Form::general);
-  const std::int64_t rounds = groups_for(tasks, most_down * most);
-  const int warps = groups_for(tasks, most_down * rounds);
-  const FeedPlan plan(op, warps, room / (panels * slab_bytes));
-  const dim3 blocks(across, std::min<std::int64_t>(most_down, groups_for(tasks, warps)));
+  const auto plan_for = [&](Form form) {
+    const std::int64_t rounds = groups_for(tasks, most_down * most_warps(Chunk, form));
+    return FeedPlan(op, groups_for(tasks, most_down * rounds), room / (panels * slab_bytes));
+  };
   const auto launch_as = [&]<int Panels, Form How>() {
-    launch_early<true>(product_kernel<Arithmetic, Chunk, Panels, How>, blocks, 32 * most_warps(How),
-                       plan.held_slabs * panels * slab_bytes, queue, op, plan);
+    const FeedPlan plan = plan_for(How);
+    const dim3 blocks(across, std::min<std::int64_t>(most_down, groups_for(tasks, plan.warps)));
+    launch_early<true>(product_kernel<Arithmetic, Chunk, Panels, How>, blocks,
+                       32 * most_warps(Chunk, How), plan.held_slabs * panels * slab_bytes, queue,
+                       op, plan);
   };
   const auto launch_with = [&]<int Panels>() {
-    if (is_simple(op, plan)) return launch_as.template operator()<Panels, Form::simple>();
-    // Chunks of 32 channels leave twelve warps registers enough.
-    if constexpr (Chunk > 32) {
-      if (warps <= most_warps(Form::roomy))
-        return launch_as.template operator()<Panels, Form::roomy>();
+    if (!is_simple(op, plan_for(Form::simple)))
+      return launch_as.template operator()<Panels, Form::general>();
+    if constexpr (Chunk > 32 && Panels < 4) {
+      if (!op.terms.paired) return launch_as.template operator()<Panels, Form::light>();
     }
-    launch_as.template operator()<Panels, Form::general>();
+    launch_as.template operator()<Panels, Form::simple>();
   };
   if (panels == 1) launch_with.template operator()<1>();
   if (panels == 2) launch_with.template operator()<2>();
-  if (panels == 4) launch_as.template operator()<4, of_four>();
+  if (panels == 4) launch_with.template operator()<4>();
 }
 
 }  // namespace

@@ -7,8 +7,8 @@
 #include "fused/barrier.cuh"
 #include "fused/tile_task.cuh"
 
-/// How a TileProduct's weights reach shared memory: once if they fit, and otherwise for each task,
-/// through a ring of buffers.
+/// How a TileProduct's weights reach shared memory: once if they fit, in parts so that work can
+/// begin on the first, and otherwise for each task, through a ring of buffers.
 namespace halograph::kernels::cuda {
 
 struct FeedPlan {
@@ -48,15 +48,21 @@ class WeightFeed {
   /// The whole block calls it. It will take `rounds` rounds of tasks.
   __device__ WeightFeed(const TileProduct& op, const FeedPlan& plan, int rounds)
       : op_(op), plan_(plan) {
-    if (streams() && threadIdx.x < plan.buffers) {
+    if (threadIdx.x < FeedPlan::most_buffers) {
       if (threadIdx.x == 0) ahead() = {rounds, 0};
       barriers()[threadIdx.x].filled.expect(32);
       barriers()[threadIdx.x].read.expect(groups_for(plan.warps, group_warps) * group_warps);
     }
-    for (int i = 0; !streams() && i < Panels; ++i)
-      begin_weight_copy(held(i, 0), packed(i, 0), plan.slabs * Rows::slab_quads);
-    finish_weight_copy();
+    show_writes();
+    __syncthreads();
     for (int i = 1; streams() && i < plan.buffers && warp() == 0; ++i) fill(i - 1, 0);
+    for (int part = 0; !streams() && part < FeedPlan::most_buffers && warp() == 0; ++part) {
+      const int first = start_of(part);
+      const int slabs = start_of(part + 1) - first;
+      barriers()[part].filled.arrive_after_copying(
+          slabs > 0 ? Panels : 0, slabs * Rows::slab_quads * sizeof(Quad),
+          [&](int panel) { return std::pair(held(panel, first), packed(panel, first)); });
+    }
   }
 
   __device__ bool streams() const { return !Resident && plan_.buffers > 0; }
@@ -81,6 +87,8 @@ class WeightFeed {
       if (warp() == 0)
         fill(buffer == 0 ? plan_.buffers - 1 : buffer - 1, buffer == 0 ? parity_ : parity_ ^ 1);
       barriers()[buffer].filled.await(parity_);
+    } else {
+      barriers()[slab_ < start_of(1) ? 0 : (slab_ < start_of(2) ? 1 : 2)].filled.await(0);
     }
     Quad operands[2 * Slabs];
 #pragma unroll
@@ -115,6 +123,13 @@ class WeightFeed {
   __device__ static Barriers* barriers() {
     __shared__ Barriers all[FeedPlan::most_buffers];
     return all;
+  }
+
+  /// Of resident weights. The parts are the inputs' with a term's, two more terms', and the rest.
+  __device__ int start_of(int part) const {
+    if (part == 0) return 0;
+    const int first = plan_.input_slabs + (2 * part - 1) * Rows::slabs;
+    return part == FeedPlan::most_buffers ? plan_.slabs : min(first, plan_.slabs);
   }
 
   __device__ Quad* held(int panel, int slab) const {

@@ -15,7 +15,7 @@ class FusedProducts : public Products {
                                 {stages.state, stages.input, stages.bias})) {}
 
   [[nodiscard]] const Tensor& weight() const override { return filter_->weights().state; }
-  [[nodiscard]] GateLayout layout() const override { return GateLayout::side_by_side; }
+  [[nodiscard]] bool works_in_gates() const override { return false; }
   [[nodiscard]] std::int64_t kept() const override {
     return weight().dim(0) + filter_->shape().inputs;
   }
@@ -47,7 +47,7 @@ class FusedProducts : public Products {
   std::shared_ptr<FusedFilter> filter_;
 };
 
-/// It keeps no terms: one kernel for each gate finds the gradients of both the state and the
+/// It keeps no terms: one kernel for each stage finds the gradients of both the state and the
 /// weights.
 class NarrowProducts final : public FusedProducts {
  public:
@@ -57,7 +57,6 @@ class NarrowProducts final : public FusedProducts {
         part_count_(
             static_cast<int>(std::min<std::int64_t>(ctx_.fused_parts(shape), 1 + tasks / 4))) {}
 
-  [[nodiscard]] GateLayout layout() const override { return GateLayout::apart; }
   [[nodiscard]] std::int64_t kept() const override { return 0; }
 
   void backward(const StepInputs& in, const StageWork& work, bool /*to_x*/,
@@ -65,25 +64,14 @@ class NarrowProducts final : public FusedProducts {
     const StageDefinition& stage = *work.definition;
     const kernels::GateShape& shape = filter().shape();
     if (!parts_.defined()) parts_ = Tensor::zeros(ctx_, {part_count_ * shape.part_size()});
-    kernels::GateBackward op{.shape = shape,
-                             .inputs = in.terms.view().row<float>(0),
-                             .packed = filter().packed(),
-                             .arrays = arrays,
-                             .parts = parts_.view().row<float>(0),
-                             .part_count = part_count_};
-    for (int i = 0; i < stage.gates.count; ++i) {
-      const bool early = stage.backward == Stage::last_back && i + 1 < stage.gates.count;
-      op.stage = early ? Stage::gate_back : stage.backward;
-      op.gate = stage.gates.at(i);
-      const kernels::View upstream{arrays.gates.at(op.gate), work.gates.view.rows, shape.hidden,
-                                   shape.hidden, work.gates.view.element_bytes};
-      filter().with_terms({in.graph, in.batch()}, upstream, work.from_zeros, true,
-                          [&](const kernels::Terms& terms) {
-                            op.terms = terms;
-                            if (work.from_zeros) op.terms.add({upstream.data});
-                            ctx_.run(op);
-                          });
-    }
+    const kernels::View& upstream = work.gates.view;
+    const auto consume = [&](kernels::Terms terms) {
+      if (work.from_zeros) terms.add({upstream.data});
+      ctx_.run(kernels::GateBackward{stage.backward, shape, stage.gates, terms,
+                                     in.terms.view().row<float>(0), filter().packed(), arrays,
+                                     parts_.view().row<float>(0), part_count_});
+    };
+    filter().with_terms({in.graph, in.batch()}, upstream, work.from_zeros, true, consume);
   }
 
   /// After the last backward stage.

@@ -15,7 +15,7 @@ class LibraryProducts final : public Products {
       : product_(options, weight), options_(options) {}
 
   [[nodiscard]] const Tensor& weight() const override { return product_.weight(); }
-  [[nodiscard]] GateLayout layout() const override { return GateLayout::products; }
+  [[nodiscard]] bool works_in_gates() const override { return true; }
   [[nodiscard]] std::int64_t kept() const override {
     return weight().dim(0) + (options_.has_own ? 0 : options_.channels);
   }

@@ -21,16 +21,9 @@ struct StepInputs {
 struct StageWork {
   const StageDefinition* definition = nullptr;
   bool from_zeros = false;
-  bool keeps = false;  ///< Whether a backward pass will follow this run of it.
-  StoredMatrix gates{};
+  bool keeps = false;      ///< Whether a backward pass will follow this run of it.
+  StoredMatrix gates{};    ///< Side by side.
   StoredMatrix operand{};  ///< Whatever else the products keep for the backward pass.
-};
-
-/// How a stage's gates lie in memory.
-enum class GateLayout {
-  apart,         ///< Each is contiguous.
-  side_by_side,  ///< They are one matrix.
-  products,      ///< The same, and it first holds their products, so it is never left out.
 };
 
 /// A way to run stages, with a cell's weights in the form that it needs. All of the cell's calls
@@ -41,7 +34,8 @@ class Products {
 
   /// What makes a step's result part of a training pass.
   [[nodiscard]] virtual const Tensor& weight() const = 0;
-  [[nodiscard]] virtual GateLayout layout() const = 0;
+  /// Whether a stage's gates first hold their products, and so are never left out.
+  [[nodiscard]] virtual bool works_in_gates() const = 0;
   /// The numbers in storage that a stage keeps for each row, besides its gates.
   [[nodiscard]] virtual std::int64_t kept() const = 0;
 

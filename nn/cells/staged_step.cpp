@@ -87,14 +87,12 @@ CellArrays StagedStep::arrays() const {
                  .stored_before = stored_state_.view.data,
                  .memory = {.before = as_reals(state_[1].view()),
                             .peepholes = as_reals(plan_.peepholes->weights().view())}};
-  const bool side_by_side = plan_.products->layout() != GateLayout::apart;
   for (const StageWork& work : std::span(work_).first(stage_count_)) {
     const View& gates = work.gates.view;
-    const std::int64_t apart = (side_by_side ? 1 : gates.rows) * plan_.width * gates.element_bytes;
+    const std::int64_t apart = plan_.width * gates.element_bytes;
     for (int i = 0; gates.data != nullptr && i < work.definition->gates.count; ++i) {
       all.gates.at(work.definition->gates.at(i)) = gates.data + i * apart;
-      all.gate_strides.at(work.definition->gates.at(i)) =
-          static_cast<std::int32_t>(side_by_side ? gates.stride : plan_.width);
+      all.gate_strides.at(work.definition->gates.at(i)) = static_cast<std::int32_t>(gates.stride);
     }
   }
   return all;
@@ -107,7 +105,7 @@ void StagedStep::forward(const View* after, const View& memory_after) {
   for (StageWork& work : stages()) {
     // The last stage stores its gates for the backward pass alone.
     const bool spared = !has_gates_ && &work == &stages().back();
-    if (!spared || plan_.products->layout() == GateLayout::products)
+    if (!spared || plan_.products->works_in_gates())
       work.gates = stored(work.definition->gates.count);
     CellArrays all = arrays();
     for (int i = 0; spared && i < work.definition->gates.count; ++i)

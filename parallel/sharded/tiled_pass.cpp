@@ -29,6 +29,7 @@ class TiledFilter::Pass {
       if (sharded_ && of_.deep_) hop_in_halo();
     }
     kernels::Terms terms = no_terms(all_);
+    terms.paired = of_.composed_;
     for (int k = has_own ? 0 : 1; k < filter.terms(); ++k) terms.add(terms_.at(k));
     around_exchange([&](const kernels::TileRows& rows) {
       terms.rows = rows;

@@ -40,7 +40,8 @@ struct RowMatrix {
 
   [[nodiscard]] HostTiles tiles() const;
   /// The matrix applied twice, as one; with `recurs`, twice that less the identity. The rows
-  /// received for the second hop follow the `received` rows of the first.
+  /// received for the second hop follow the `received` rows of the first. A tile's sources begin
+  /// with those that it has in `tiles`, so one gather serves both.
   [[nodiscard]] HostTiles two_hop_tiles(std::int32_t received, bool recurs) const;
   /// How many products `two_hop_tiles` would add up.
   [[nodiscard]] std::int64_t two_hop_paths() const;

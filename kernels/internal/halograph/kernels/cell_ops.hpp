@@ -74,7 +74,6 @@ enum class Stage {
   // These finish the gradient of what a product's weights multiplied.
   gru_candidate_back,
   last_back,    ///< Adds to the state's gradient, and completes it.
-  gate_back,    ///< Only adds to it.
   plain,        ///< Writes or adds a product to `d_before`.
   inputs_back,  ///< From a state of zeros, only the inputs' weights have a gradient.
   // These take no product.

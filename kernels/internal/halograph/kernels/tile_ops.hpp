@@ -72,6 +72,9 @@ struct Terms {
   bool bf16 = false;
   std::int32_t count = 0;
   std::array<TileTerm, most_terms> each{};
+  /// Those with a matrix then come in pairs that gather from the same arrays, with no addend. In
+  /// each tile, the second's sources begin with those to which the first gives a weight.
+  bool paired = false;
 
   void add(const TileTerm& term) { each.at(count++) = term; }
   bool operator==(const Terms&) const = default;
@@ -102,7 +105,7 @@ struct GateShape {
 
   /// Whether a GateBackward could take it.
   [[nodiscard]] constexpr bool is_narrow() const {
-    return (hidden == 32 || hidden == 64) && channels == hidden && terms <= 5 && inputs <= hidden;
+    return (hidden == 32 || hidden == 64) && channels == hidden && inputs <= hidden;
   }
   [[nodiscard]] constexpr std::int32_t chunk() const {
     return hidden > 32 || channels > 32 ? 64 : 32;
@@ -176,14 +179,14 @@ struct TileProduct {
   bool operator==(const TileProduct&) const = default;
 };
 
-/// A transposed TileProduct for one narrow gate. Its terms also give the weights' gradient, so the
+/// A transposed TileProduct for a narrow cell. Its terms also give the weights' gradient, so the
 /// forward pass need keep none.
 struct GateBackward {
   static constexpr const char* name = "gate backward";
   Stage stage = Stage::last_back;
-  std::int32_t gate = 0;
   GateShape shape;
-  Terms terms;  ///< Those after the last are zero.
+  Gates gates;
+  Terms terms;  ///< Of the gates' gradients, side by side. Those after the last are zero.
   const float* inputs = nullptr;
   const std::byte* packed = nullptr;
   CellArrays arrays;
