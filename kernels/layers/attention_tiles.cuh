@@ -41,7 +41,7 @@ class AttentionBlock {
   __device__ explicit AttentionBlock(const SoftmaxAttention<float>& op) : op_(op) {
     const auto [lane, block] = split(blockIdx.x, (op.own(Pass) + own_rows - 1) / own_rows);
     lane_ = op.lane(lane);
-    first_ = static_cast<int>(block) * own_rows + warp() * 16 * Groups;
+    first_ = static_cast<int>(block) * own_rows + warp_index() * 16 * Groups;
   }
 
   /// A block of one warp has one tile, which must hold all of the other rows.

@@ -25,7 +25,7 @@ void launch_on(const KernelCall& call, void (*kernel)(Arguments...), std::int64_
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 
-__device__ __forceinline__ int warp() { return threadIdx.x / 32; }
+__device__ __forceinline__ int warp_index() { return threadIdx.x / 32; }
 __device__ __forceinline__ int quad() { return threadIdx.x % 32 / 4; }
 __device__ __forceinline__ int quad_lane() { return threadIdx.x % 4; }
 

@@ -46,7 +46,7 @@ struct Fetched {
     const int col = threadIdx.x % 32 * 4;
 #pragma unroll
     for (int i = 0; i < tile_rows / warps; ++i) {
-      const std::int64_t row = first + i * warps + warp();
+      const std::int64_t row = first + i * warps + warp_index();
       runs[i] = row < rows && col < cols ? reinterpret_cast<const float4&>(from[row * cols + col])
                                          : float4{};
     }
@@ -54,7 +54,7 @@ struct Fetched {
   __device__ __forceinline__ void write(std::uint32_t* tile) const {
 #pragma unroll
     for (int i = 0; i < tile_rows / warps; ++i) {
-      reinterpret_cast<uint4&>(tile[(i * warps + warp()) * stride + threadIdx.x % 32 * 4]) = {
+      reinterpret_cast<uint4&>(tile[(i * warps + warp_index()) * stride + threadIdx.x % 32 * 4]) = {
           rounded(runs[i].x), rounded(runs[i].y), rounded(runs[i].z), rounded(runs[i].w)};
     }
   }
@@ -80,7 +80,7 @@ struct Products {
   }
 
   [[nodiscard]] __device__ static int column(int run) {
-    return 16 * warp() + 8 * run + 2 * quad_lane();
+    return 16 * warp_index() + 8 * run + 2 * quad_lane();
   }
   /// Calls `work(row, run, pair)`, for the pair that starts at `column(run)`.
   template <class Work>
@@ -113,7 +113,7 @@ struct Layer {
     };
 #pragma unroll
     for (int run = 0; run < 2; ++run) {
-      const int col = 16 * warp() + 8 * run + quad();
+      const int col = 16 * warp_index() + 8 * run + quad();
 #pragma unroll
       for (int step = 0; step < width / 8; ++step) {
         weight[run][step] = {rounded(read(weights, 8 * step + quad_lane(), col)),
@@ -173,8 +173,8 @@ struct LayerGradients {
   float weight[2][8][4] = {};
   float2 bias[2] = {};
 
-  [[nodiscard]] __device__ static int first_row() { return 32 * (warp() / 2); }
-  [[nodiscard]] __device__ static int first_col() { return 64 * (warp() % 2); }
+  [[nodiscard]] __device__ static int first_row() { return 32 * (warp_index() / 2); }
+  [[nodiscard]] __device__ static int first_col() { return 64 * (warp_index() % 2); }
 
   __device__ __forceinline__ void add_to_weight(const Tile& inputs, const Tile& upstream) {
 #pragma unroll
@@ -235,7 +235,7 @@ __global__ void __launch_bounds__(block_threads, 1)
       parts[i].write(shared.weights[i / each] + i % each * tile_rows * stride);
   }
   const auto back_through = [&](int layer, const Tile& gradient) {
-    const std::uint32_t* own = shared.weights[layer] + 16 * warp() * stride;
+    const std::uint32_t* own = shared.weights[layer] + 16 * warp_index() * stride;
     return Products(gradient, [&](int run, int step) {
       return right_along<stride>(own + 8 * run * stride + 8 * step);
     });
