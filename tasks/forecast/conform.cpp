@@ -329,10 +329,10 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
   if (std::filesystem::is_regular_file(path) &&
       Hdf5File::format_of(path).starts_with("halograph")) {
     if (spelling == TableLayout() && covariates.empty()) return load_dataset(path);
-    throw Error(fmt::format(
-        "{} is a dataset, so options for reading a table, such as `step` or `covariates`, do "
-        "not apply: give them to prepare",
-        path.string()));
+    throw Error(
+        fmt::format("{} is a dataset, so options for reading a table, such as `start`, `step` or "
+                    "`covariates`, do not apply: give them to prepare",
+                    path.string()));
   }
   Sources table{.signals = path, .layout = model.data.layout, .covariates = covariates};
   table.layout.respell(spelling);
