@@ -5,7 +5,6 @@ namespace halograph {
 namespace {
 
 using kernels::CellArrays;
-using kernels::Stage;
 
 /// It keeps each stage's terms, and a library product gives the weights' gradient.
 class FusedProducts : public Products {
