@@ -33,7 +33,10 @@ def sources(data: Path, work: Path) -> dict[str, list[object]]:
         **{name: ["--pgt", data / f"pgt/{name}.json"] for name in ["montevideo_bus", "chickenpox", "england_covid"]},
         "flu-states": ["--signals", data / "formats/state360.txt", "--adjacency", data / "formats/state-adj.txt"],
         "hangzhou": ["--signals", data / "forecast/hangzhou-flows.csv.xz", *flows],
-        "melbourne": [*placed("forecast/melbourne-counts.csv.xz", "forecast/melbourne-sensors.csv"), "--missing-value=-1"],
+        "melbourne": [
+            *placed("forecast/melbourne-counts.csv.xz", "forecast/melbourne-sensors.csv"),
+            "--missing-value=-1",
+        ],
         "molene": placed("forecast/molene-temperature.csv.xz", "forecast/molene-stations.csv"),
         "beijing-air": placed("impute/pm25_ground.csv.xz", "impute/stations.csv"),
     }
@@ -59,7 +62,9 @@ def row(name: str, runs: list[Any]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with metr-la/, pems-bay/, formats/, forecast/, impute/ and pgt/")
+    parser.add_argument(
+        "data", type=Path, help="a folder with metr-la/, pems-bay/, formats/, forecast/, impute/ and pgt/"
+    )
     parser.add_argument("--build", type=Path, default=HERE.parent / "build", help="where the programs are")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", nargs="+", help="names of datasets")
