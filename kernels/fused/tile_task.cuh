@@ -196,7 +196,7 @@ class TileTask {
   /// The weights are the left operand, and the sources' rows the right one. Of the `together`
   /// blocks, only the first `count` have weights for that term.
   __device__ static void add_blocks(Rows& sum, const Block* blocks, int which, int count) {
-    std::uint32_t left[4];
+    [[maybe_unused]] std::uint32_t left[4];  // nvcc 12.1 overlooks its use.
 #pragma unroll
     for (int i = 0; i < together; ++i) {
       const uint2 weights = i == 0 || i < count ? blocks[i].weights[which] : uint2{};
