@@ -9,6 +9,7 @@ endif()
 
 option(HALOGRAPH_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(HALOGRAPH_INSTALL "Make the install and package targets" ${PROJECT_IS_TOP_LEVEL})
+option(HALOGRAPH_PYTHON "Build the Python package's module, which needs nanobind" OFF)
 option(HALOGRAPH_WERROR "Treat warnings as errors" OFF)
 option(HALOGRAPH_FUZZ "Link the libFuzzer targets, which needs Clang" OFF)
 set(HALOGRAPH_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF or AUTO")
@@ -42,6 +43,10 @@ foreach(folder ${library_folders})
   add_subdirectory(${folder})
 endforeach()
 halograph_join(${library_folders})
+
+if(HALOGRAPH_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(HALOGRAPH_INSTALL)
   include(cmake/Install.cmake)

@@ -1,0 +1,5 @@
+"""Temporal graph neural networks on one GPU or many."""
+
+from ._core import __version__
+
+__all__ = ["__version__"]
