@@ -137,6 +137,10 @@ void TableLayout::respell(const TableLayout& other) {
   if (!other.step.empty()) step = other.step;
   if (other.absent != Absent::automatic) absent = other.absent;
   start = other.start;
+  for (const TableLayout& own : other.others) {
+    std::erase_if(others, [&](const TableLayout& known) { return known.file == own.file; });
+    others.push_back(own);
+  }
 }
 
 Dataset with_features(Dataset dataset, const std::vector<std::string>& names) {

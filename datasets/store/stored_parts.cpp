@@ -29,34 +29,66 @@ const Names<Absent> absences = {{Absent::automatic, "auto"},
                                 {Absent::missing, "missing"},
                                 {Absent::skipped, "skipped"}};
 
-/// The parts that a file may lack.
-void read_optional_parts(const Hdf5File& file, Dataset& dataset) {
-  if (file.has("edge_types")) dataset.edge_types = file.read_strings("edge_types");
-  if (file.has("edge_features")) dataset.edge_features = file.read_strings("edge_features");
-  if (file.has("time/zone")) dataset.cadence.zone = file.text("time/zone/name");
-  if (file.has("correlation")) dataset.correlated_steps = file.number("correlation/steps");
-  TableLayout& layout = dataset.layout;
-  if (file.has("table/marks")) layout.ignored_marks = file.read_strings("table/marks");
-  if (file.has("table/schema")) {
-    dataset.schemas = file.read_strings("table/schema/lines");
-    layout.time_pattern = file.text("table/schema/time_pattern");
-    layout.times_across = file.number("table/schema/times_across") != 0;
-    layout.hour_ending = file.number("table/schema/hour_ending") != 0;
-    layout.skipped_lines = file.read<std::int64_t>("table/schema/skipped_lines");
-    layout.node_ids = file.read_strings("table/schema/node_ids");
+void write_layout(Hdf5File& file, const std::string& group, const TableLayout& layout) {
+  file.set(group + "/time_column", layout.time_column);
+  file.set(group + "/node_column", layout.node_column);
+  file.set(group + "/sequence_column", layout.sequence_column);
+  file.set(group + "/step", layout.step);
+  set_named(file, group + "/decimal", layout.decimal, marks);
+  set_named(file, group + "/date_order", layout.date_order, orders);
+  set_named(file, group + "/header", layout.header, headers);
+  file.write_strings(group + "/value_columns", layout.value_columns);
+  file.write(group + "/missing_values", layout.missing_values);
+  set_named(file, group + "/reading/time_format", layout.time_format, time_formats);
+  set_named(file, group + "/reading/combine", layout.combine, rules);
+  file.set(group + "/reading/time_zone", layout.time_zone);
+  file.set(group + "/reading/encoding", layout.encoding);
+  file.write_strings(group + "/reading/ignored_columns", layout.ignored_columns);
+  file.write_strings(group + "/reading/missing_words", layout.missing_words);
+  set_named(file, group + "/absent/means", layout.absent, absences);
+  file.set(group + "/schema/time_pattern", layout.time_pattern);
+  file.set(group + "/schema/times_across", layout.times_across ? 1 : 0);
+  file.set(group + "/schema/hour_ending", layout.hour_ending ? 1 : 0);
+  file.write(group + "/schema/skipped_lines", layout.skipped_lines);
+  file.write_strings(group + "/schema/node_ids", layout.node_ids);
+  if (!layout.ignored_marks.empty()) file.write_strings(group + "/marks", layout.ignored_marks);
+  if (!layout.ignored_nodes.empty())
+    file.write_strings(group + "/ignored_nodes", layout.ignored_nodes);
+}
+
+TableLayout read_layout(const Hdf5File& file, const std::string& group) {
+  TableLayout layout{.time_column = file.text(group + "/time_column"),
+                     .node_column = file.text(group + "/node_column"),
+                     .value_columns = file.read_strings(group + "/value_columns"),
+                     .sequence_column = file.text(group + "/sequence_column"),
+                     .missing_values = file.read<double>(group + "/missing_values"),
+                     .step = file.text(group + "/step"),
+                     .decimal = get_named(file, group + "/decimal", marks),
+                     .date_order = get_named(file, group + "/date_order", orders),
+                     .header = get_named(file, group + "/header", headers)};
+  if (file.has(group + "/marks")) layout.ignored_marks = file.read_strings(group + "/marks");
+  if (file.has(group + "/ignored_nodes"))
+    layout.ignored_nodes = file.read_strings(group + "/ignored_nodes");
+  if (file.has(group + "/schema")) {
+    layout.time_pattern = file.text(group + "/schema/time_pattern");
+    layout.times_across = file.number(group + "/schema/times_across") != 0;
+    layout.hour_ending = file.number(group + "/schema/hour_ending") != 0;
+    layout.skipped_lines = file.read<std::int64_t>(group + "/schema/skipped_lines");
+    layout.node_ids = file.read_strings(group + "/schema/node_ids");
   }
-  if (!file.has("table/reading")) return;
-  layout.time_format = get_named(file, "table/reading/time_format", time_formats);
-  layout.combine = get_named(file, "table/reading/combine", rules);
-  layout.time_zone = file.text("table/reading/time_zone");
-  layout.encoding = file.text("table/reading/encoding");
-  layout.ignored_columns = file.read_strings("table/reading/ignored_columns");
-  layout.missing_words = file.read_strings("table/reading/missing_words");
-  if (file.has("table/absent")) {
-    layout.absent = get_named(file, "table/absent/means", absences);
+  if (!file.has(group + "/reading")) return layout;
+  layout.time_format = get_named(file, group + "/reading/time_format", time_formats);
+  layout.combine = get_named(file, group + "/reading/combine", rules);
+  layout.time_zone = file.text(group + "/reading/time_zone");
+  layout.encoding = file.text(group + "/reading/encoding");
+  layout.ignored_columns = file.read_strings(group + "/reading/ignored_columns");
+  layout.missing_words = file.read_strings(group + "/reading/missing_words");
+  if (file.has(group + "/absent")) {
+    layout.absent = get_named(file, group + "/absent/means", absences);
   } else if (layout.combine == Combine::sum) {
     layout.absent = Absent::skipped;
   }
+  return layout;
 }
 
 }  // namespace
@@ -71,31 +103,12 @@ void write_description(Hdf5File& file, const Dataset& dataset) {
   if (!dataset.edge_types.empty()) file.write_strings("edge_types", dataset.edge_types);
   if (!dataset.edge_features.empty()) file.write_strings("edge_features", dataset.edge_features);
   if (dataset.correlated_steps > 0) file.set("correlation/steps", dataset.correlated_steps);
-
-  const TableLayout& layout = dataset.layout;
-  file.set("table/time_column", layout.time_column);
-  file.set("table/node_column", layout.node_column);
-  file.set("table/sequence_column", layout.sequence_column);
-  file.set("table/step", layout.step);
-  set_named(file, "table/decimal", layout.decimal, marks);
-  set_named(file, "table/date_order", layout.date_order, orders);
-  set_named(file, "table/header", layout.header, headers);
-  file.write_strings("table/value_columns", layout.value_columns);
-  file.write("table/missing_values", layout.missing_values);
-  set_named(file, "table/reading/time_format", layout.time_format, time_formats);
-  set_named(file, "table/reading/combine", layout.combine, rules);
-  file.set("table/reading/time_zone", layout.time_zone);
-  file.set("table/reading/encoding", layout.encoding);
-  file.write_strings("table/reading/ignored_columns", layout.ignored_columns);
-  file.write_strings("table/reading/missing_words", layout.missing_words);
-  set_named(file, "table/absent/means", layout.absent, absences);
+  write_layout(file, "table", dataset.layout);
   file.write_strings("table/schema/lines", dataset.schemas);
-  file.set("table/schema/time_pattern", layout.time_pattern);
-  file.set("table/schema/times_across", layout.times_across ? 1 : 0);
-  file.set("table/schema/hour_ending", layout.hour_ending ? 1 : 0);
-  file.write("table/schema/skipped_lines", layout.skipped_lines);
-  file.write_strings("table/schema/node_ids", layout.node_ids);
-  if (!layout.ignored_marks.empty()) file.write_strings("table/marks", layout.ignored_marks);
+  // A model reads no other table again.
+  for (const TableLayout& other : dataset.layout.others) {
+    if (other.file == "covariates") write_layout(file, "table/covariates", other);
+  }
 }
 
 Dataset read_description(const Hdf5File& file) {
@@ -103,16 +116,14 @@ Dataset read_description(const Hdf5File& file) {
                   .cadence = {get_named(file, "time/clock", clocks),
                               get_named(file, "time/spacing", spacings), file.number("time/step")},
                   .independent = file.number("independent") != 0,
-                  .layout = {.time_column = file.text("table/time_column"),
-                             .node_column = file.text("table/node_column"),
-                             .value_columns = file.read_strings("table/value_columns"),
-                             .sequence_column = file.text("table/sequence_column"),
-                             .missing_values = file.read<double>("table/missing_values"),
-                             .step = file.text("table/step"),
-                             .decimal = get_named(file, "table/decimal", marks),
-                             .date_order = get_named(file, "table/date_order", orders),
-                             .header = get_named(file, "table/header", headers)}};
-  read_optional_parts(file, dataset);
+                  .layout = read_layout(file, "table")};
+  if (file.has("edge_types")) dataset.edge_types = file.read_strings("edge_types");
+  if (file.has("edge_features")) dataset.edge_features = file.read_strings("edge_features");
+  if (file.has("time/zone")) dataset.cadence.zone = file.text("time/zone/name");
+  if (file.has("correlation")) dataset.correlated_steps = file.number("correlation/steps");
+  if (file.has("table/schema")) dataset.schemas = file.read_strings("table/schema/lines");
+  if (file.has("table/covariates"))
+    dataset.layout.others.emplace_back(read_layout(file, "table/covariates")).file = "covariates";
   return dataset;
 }
 

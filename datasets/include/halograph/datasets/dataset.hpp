@@ -96,6 +96,12 @@ struct TableLayout {
   std::vector<std::int64_t> skipped_lines{};  ///< From 1. Negative ones count from the end.
   std::vector<std::string> node_ids{};        ///< For the columns of a file that names none.
   std::vector<std::string> ignored_marks{};   ///< Text beside a number, as in `6.1 p` or `5%`.
+  std::vector<std::string> ignored_nodes{};   ///< Left out, as the totals that were found are.
+  bool keep_totals = false;                   ///< A node that adds up the others stays a node.
+  /// For tables beside the signals that are written in their own way. Each gives its `file`, its
+  /// time and node column, and what `respell` takes over.
+  std::vector<TableLayout> others{};
+  std::string file{};  ///< Of one of the `others`: its flag, such as `edges` or `node-features`.
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);
