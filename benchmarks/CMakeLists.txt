@@ -19,7 +19,7 @@ if(HALOGRAPH_WITH_CUDA)
   find_package(benchmark REQUIRED)
   halograph_program(halograph-bench-sparse
     SOURCES sparse_product.cpp
-    PRIVATE halograph_workloads benchmark::benchmark CUDA::cudart CUDA::cusparse fmt::fmt)
+    PRIVATE halograph_workloads benchmark::benchmark CUDA::cudart_static CUDA::cusparse fmt::fmt)
 endif()
 
 halograph_program(halograph-bench-files SOURCES files.cpp PRIVATE halograph_datasets fmt::fmt)

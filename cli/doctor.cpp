@@ -12,9 +12,12 @@ namespace {
 
 void examine() {
   const Diagnosis found = diagnose();
-  say("CUDA driver   {}\nCUDA runtime  {}\nNCCL          {}\nMPI           {}\nGPUs          {}\n",
-      format_cuda_version(found.cuda.driver), format_cuda_version(found.cuda.runtime),
-      found.nccl.empty() ? "none" : found.nccl, found.mpi, found.visible.count);
+  say("CUDA driver   {}\nCUDA runtime  {}\n", format_cuda_version(found.cuda.driver),
+      format_cuda_version(found.cuda.runtime));
+  for (const auto& [name, library] :
+       {std::pair("cuBLASLt", found.cublas), {"NCCL", found.nccl}, {"MPI", found.mpi}})
+    say("{:14}{}\n", name, library.version.empty() ? "none" : library.version);
+  say("GPUs          {}\n", found.visible.count);
   for (std::size_t gpu = 0; gpu < found.gpus.size(); ++gpu) {
     const GpuFacts& facts = found.gpus[gpu];
     say("cuda:{}        {}, compute capability {}.{}, {} of {} free\n", gpu, facts.name,

@@ -2,12 +2,17 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# The program finds the library beside it, and the library finds CUDA's where the build did.
+# CMake makes room for a search path that it rewrites on installing with empty entries, and those
+# mean the current folder. So nothing is rewritten: the installed program is linked by itself.
+halograph_program(halograph_installed SOURCES cli/main.cpp PRIVATE halograph::halograph)
 file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(halograph PROPERTIES INSTALL_RPATH $ORIGIN/${to_library})
+set_target_properties(halograph_installed PROPERTIES OUTPUT_NAME halograph
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/to-install INSTALL_RPATH $ORIGIN/${to_library})
+set_target_properties(halograph_installed halograph_shared PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 set_target_properties(halograph_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+add_dependencies(halograph halograph_installed)
 
-install(TARGETS halograph)
+install(TARGETS halograph_installed)
 install(TARGETS halograph_shared EXPORT halograph INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 foreach(folder ${library_folders})
   install(DIRECTORY ${folder}/include/ TYPE INCLUDE)

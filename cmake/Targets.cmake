@@ -31,6 +31,21 @@ function(halograph_library name)
     $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 endfunction()
 
+# `source` loads `library` on demand, by the name that `macro` gives it. The library's folder is
+# searched as if it had been linked.
+function(halograph_load_on_demand target source macro library)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${CMAKE_OBJDUMP} -p ${library}
+    OUTPUT_VARIABLE headers)
+  if(NOT headers MATCHES "SONAME +([^\n]+)")
+    message(FATAL_ERROR "halograph loads ${library} on demand, so it must be a shared library.")
+  endif()
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="${CMAKE_MATCH_1}")
+  cmake_path(GET library PARENT_PATH folder)
+  if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    target_link_options(${target} INTERFACE LINKER:-rpath,${folder})
+  endif()
+endfunction()
+
 # Users link one shared library, and so need none of its own libraries' headers, nor nvcc.
 function(halograph_join)
   add_library(halograph_shared SHARED)
@@ -48,7 +63,7 @@ function(halograph_join)
   target_link_options(halograph_shared PRIVATE LINKER:-Bsymbolic-functions
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   set_target_properties(halograph_shared PROPERTIES
-    OUTPUT_NAME halograph EXPORT_NAME halograph LINKER_LANGUAGE CXX CUDA_RUNTIME_LIBRARY Shared
+    OUTPUT_NAME halograph EXPORT_NAME halograph LINKER_LANGUAGE CXX
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
   # The same code with its internals in view, for tests and benchmarks. Ready models register

@@ -7,7 +7,6 @@ foreach(example
     # It has a CUDA kernel, for nvcc.
     set(source ${CMAKE_CURRENT_BINARY_DIR}/own_op.cu)
     configure_file(own_op.cpp ${source} COPYONLY)
-    set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   endif()
   halograph_program(${example} SOURCES ${source} PRIVATE halograph::halograph)
   set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

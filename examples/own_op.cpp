@@ -27,6 +27,7 @@ void snake_on_gpu(const KernelCall& call) {
   const std::span y = call.output.as<float>();
   snake_kernel<<<(y.size() + 255) / 256, 256, 0, static_cast<cudaStream_t>(call.stream)>>>(
       call.inputs[0].as<const float>().data(), y.data(), y.size(), call.numbers[0]);
+  if (const cudaError_t status = cudaGetLastError()) throw Error(cudaGetErrorString(status));
 }
 #else
 constexpr auto snake_on_gpu = nullptr;

@@ -4,8 +4,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(cpu_arithmetic cpu/arrays.cpp cpu/cell_map.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
   cpu/training.cpp fused/cpu_tiles.cpp layers/layer_kernels.cpp)
 halograph_library(kernels
-  SOURCES backend.cpp cpu/backend.cpp ${cpu_arithmetic}
-  PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  SOURCES backend.cpp shared_library.cpp cpu/backend.cpp ${cpu_arithmetic}
+  PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(halograph_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 # GCC warns about the deliberately undefined registers in its own AVX-512 headers.
 set_source_files_properties(${cpu_arithmetic} PROPERTIES COMPILE_OPTIONS
@@ -22,7 +22,8 @@ endif()
 if(HALOGRAPH_WITH_CUDA)
   target_sources(halograph_kernels PRIVATE
     cuda/backend.cpp cuda/blas.cpp cuda/copy_checker.cpp cuda/cusparse_product.cpp cuda/gpus.cpp
-    cuda/device_checks.cpp cuda/device_scope.cpp cuda/host_kernels.cpp cuda/staging.cpp
+    cuda/device_checks.cpp cuda/device_scope.cpp cuda/host_kernels.cpp cuda/libraries.cpp
+    cuda/staging.cpp
     cuda/attention.cu cuda/cell_map.cu cuda/copies.cu cuda/small_products.cu fused/tile_hop.cu
     cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/row_norms.cu cuda/sorting.cu
     cuda/map_program.cu cuda/peers.cu
@@ -31,9 +32,11 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
-  target_link_libraries(halograph_kernels PRIVATE CUDA::cudart CUDA::cublasLt CUDA::cusparse
-    ${CMAKE_DL_LIBS})
-  set_target_properties(halograph_kernels PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+  target_link_libraries(halograph_kernels PRIVATE CUDA::cudart_static)
+  halograph_load_on_demand(halograph_kernels cuda/libraries.cpp
+    HALOGRAPH_CUBLAS_FILE ${CUDA_cublasLt_LIBRARY})
+  halograph_load_on_demand(halograph_kernels cuda/libraries.cpp
+    HALOGRAPH_CUSPARSE_FILE ${CUDA_cusparse_LIBRARY})
 else()
   target_sources(halograph_kernels PRIVATE cuda/absent.cpp layers/absent.cpp)
 endif()

@@ -1,4 +1,5 @@
 #include <halograph/kernels/copy_checker.hpp>
+#include <halograph/kernels/cublas_version.hpp>
 #include <halograph/kernels/error.hpp>
 #include <halograph/kernels/gpu_kind.hpp>
 
@@ -9,6 +10,8 @@ namespace halograph {
 VisibleGpus visible_gpus() { return {0, "this is a CPU-only build, made without a CUDA toolkit"}; }
 
 CudaVersions cuda_versions() { return {}; }
+
+std::string kernels::cublas_version() { return ""; }
 
 GpuFacts inspect_gpu(int) { throw Error(visible_gpus().why_none); }
 

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <optional>
 
 #include <halograph/kernels/driver_calls.hpp>
@@ -268,6 +270,11 @@ class CudaBackend final : public Backend {
     KernelCall call = op.call;
     call.stream = compute_.get();
     if (call.output.bytes > 0) op.kernel.cuda(call);
+    // Each copy of CUDA's runtime keeps its own errors, and the user's program may link a shared
+    // one.
+    static const auto last_error =
+        reinterpret_cast<decltype(&cudaGetLastError)>(dlsym(RTLD_DEFAULT, "cudaGetLastError"));
+    if (last_error != nullptr) check(last_error(), "launching a kernel");
   }
   void compute(const Reduce& op) { launch(op, queue()); }
   void compute(const StridedCopy& op) { launch(op, queue()); }

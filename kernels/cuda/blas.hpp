@@ -1,12 +1,11 @@
 #pragma once
 
-#include <cublasLt.h>
-
 #include <array>
 #include <map>
 
 #include <halograph/kernels/backend.hpp>
 
+#include "cuda/libraries.hpp"
 #include "cuda/runtime.hpp"
 
 namespace halograph::kernels::cuda {

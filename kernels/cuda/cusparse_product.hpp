@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cusparse.h>
-
 #include <halograph/kernels/ops.hpp>
 
+#include "cuda/libraries.hpp"
 #include "cuda/runtime.hpp"
 
 namespace halograph::kernels::cuda {

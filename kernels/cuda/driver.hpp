@@ -1,21 +1,19 @@
 #pragma once
 
 #include <cuda.h>
-#include <dlfcn.h>
 
 #include <string>
 
 #include <halograph/kernels/error.hpp>
+#include <halograph/kernels/shared_library.hpp>
 
-/// CUDA's driver is loaded on demand, so that a build with CUDA also runs where there is none.
 namespace halograph::kernels::cuda {
 
 template <class Function>
 Function* driver_function(const char* name) {
-  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
-  void* found = library == nullptr ? nullptr : dlsym(library, name);
-  if (found == nullptr) throw Error(std::string("no NVIDIA driver with ") + name + " is loaded");
-  return reinterpret_cast<Function*>(found);
+  static const SharedLibrary driver(
+      {"NVIDIA's driver", "libcuda.so.1", "Install it, or start the container with --gpus all"});
+  return driver.function<Function>(name);
 }
 
 inline void check(CUresult status, const char* doing) {

@@ -1,8 +1,12 @@
+#include <fmt/format.h>
+
 #include <future>
 
 #include <halograph/kernels/copy_checker.hpp>
+#include <halograph/kernels/cublas_version.hpp>
 #include <halograph/kernels/gpu_kind.hpp>
 
+#include "cuda/libraries.hpp"
 #include "cuda/runtime.hpp"
 
 namespace halograph {
@@ -24,10 +28,22 @@ CudaVersions cuda_versions() {
   return versions;
 }
 
+std::string kernels::cublas_version() {
+  const std::size_t version = cuda::cublasLtGetVersion();
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
 VisibleGpus visible_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess && count > 0) return {count, ""};
+  if (status == cudaSuccess && count > 0) {
+    try {
+      kernels::cuda::cublas_library();
+      return {count, ""};
+    } catch (const Error& lack) {
+      return {0, lack.what()};
+    }
+  }
   cudaGetLastError();
   if (status != cudaErrorInsufficientDriver) {
     return {0, cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)};

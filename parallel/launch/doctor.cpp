@@ -1,24 +1,22 @@
 #include <fmt/format.h>
-#include <mpi.h>
 
-#include <array>
-
+#include <halograph/kernels/cublas_version.hpp>
 #include <halograph/kernels/error.hpp>
 #include <halograph/kernels/gpu_kind.hpp>
 #include <halograph/parallel/doctor.hpp>
 
+#include "transport/mpi.hpp"
 #include "transport/nccl.hpp"
-#include "transport/processes.hpp"
 
 namespace halograph {
 namespace {
 
-std::string mpi_version() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  check_mpi(MPI_Get_library_version(text.data(), &length), "telling its version");
-  const std::string whole = text.data();
-  return whole.substr(0, whole.find_first_of(",\n"));
+Diagnosis::Library try_library(std::string (*version)()) {
+  try {
+    return {version(), ""};
+  } catch (const Error& lack) {
+    return {"", lack.what()};
+  }
 }
 
 Advice advise_without_gpu(const Diagnosis& diagnosis) {
@@ -39,6 +37,8 @@ Advice advise_without_gpu(const Diagnosis& diagnosis) {
                         "driver, or build with a CUDA {} toolkit.",
                         format_cuda_version(driver), format_cuda_version(runtime), driver / 1000)};
   }
+  if (!diagnosis.cublas.lack.empty())
+    return {true, fmt::format("No GPU can be used: {}.", diagnosis.cublas.lack)};
   return {false, fmt::format("No GPU is visible ({}). Check CUDA_VISIBLE_DEVICES and nvidia-smi.",
                              diagnosis.visible.why_none)};
 }
@@ -50,7 +50,8 @@ std::string format_cuda_version(int version) {
 }
 
 Diagnosis diagnose() {
-  Diagnosis found{cuda_versions(), nccl_version(), mpi_version(), visible_gpus()};
+  Diagnosis found{cuda_versions(), try_library(kernels::cublas_version), try_library(nccl_version),
+                  try_library(mpi_version), visible_gpus()};
   found.gpus.resize(found.visible.count);
   const auto attempt = [&](const std::string& subject, const auto& check) {
     try {
@@ -72,9 +73,8 @@ Diagnosis diagnose() {
 }
 
 std::vector<Advice> advise(const Diagnosis& diagnosis) {
-  if (diagnosis.visible.count == 0) return {advise_without_gpu(diagnosis)};
   std::vector<Advice> advice;
-  advice.reserve(diagnosis.failures.size());
+  if (diagnosis.visible.count == 0) advice.push_back(advise_without_gpu(diagnosis));
   for (const std::string& failure : diagnosis.failures) {
     advice.push_back({true, failure + ". Check nvidia-smi for other processes and for errors."});
   }
@@ -100,9 +100,15 @@ std::vector<Advice> advise(const Diagnosis& diagnosis) {
     advice.push_back(
         {false, "Some GPUs reach each other only through host memory, which is slower."});
   }
-  if (diagnosis.visible.count > 1 && diagnosis.nccl.empty()) {
-    advice.push_back({true, "Several GPUs need NCCL. Install libnccl-dev and build again."});
+  if (const auto& [version, lack] = diagnosis.nccl;
+      diagnosis.visible.count > 1 && version.empty()) {
+    advice.push_back({true, lack.empty()
+                                ? "Several GPUs need NCCL. Install libnccl-dev and build again."
+                                : fmt::format("Several GPUs need NCCL: {}.", lack)});
   }
+  if (!diagnosis.mpi.lack.empty())
+    advice.push_back(
+        {false, fmt::format("Only mpirun and srun need MPI: {}.", diagnosis.mpi.lack)});
   return advice;
 }
 

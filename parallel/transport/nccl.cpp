@@ -11,11 +11,32 @@
 
 #include <halograph/kernels/deadline.hpp>
 #include <halograph/kernels/driver_calls.hpp>
+#include <halograph/kernels/shared_library.hpp>
 
 namespace halograph {
 namespace {
 
 using kernels::Stream;
+
+const kernels::SharedLibrary& nccl() {
+  static const kernels::SharedLibrary library(
+      {"NCCL", HALOGRAPH_NCCL_FILE, "Install libnccl2, or in Python the extra halograph[cuda]"});
+  return library;
+}
+
+HALOGRAPH_LOAD(nccl, ncclAllReduce);
+HALOGRAPH_LOAD(nccl, ncclCommAbort);
+HALOGRAPH_LOAD(nccl, ncclCommDestroy);
+HALOGRAPH_LOAD(nccl, ncclCommGetAsyncError);
+HALOGRAPH_LOAD(nccl, ncclCommInitRankConfig);
+HALOGRAPH_LOAD(nccl, ncclGetErrorString);
+HALOGRAPH_LOAD(nccl, ncclGetLastError);
+HALOGRAPH_LOAD(nccl, ncclGetUniqueId);
+HALOGRAPH_LOAD(nccl, ncclGetVersion);
+HALOGRAPH_LOAD(nccl, ncclGroupEnd);
+HALOGRAPH_LOAD(nccl, ncclGroupStart);
+HALOGRAPH_LOAD(nccl, ncclRecv);
+HALOGRAPH_LOAD(nccl, ncclSend);
 
 void check(ncclResult_t status, const char* doing) {
   if (status == ncclSuccess || status == ncclInProgress) return;
@@ -183,6 +204,7 @@ class Nccl final : public Transport {
 std::unique_ptr<Transport> make_nccl_transport(Team& team, kernels::Backend& backend,
                                                std::shared_ptr<kernels::DriverCalls> calls,
                                                bool capturable) {
+  nccl();  // Loading may take long, and is no wait for a peer.
   return std::make_unique<Nccl>(team, backend, std::move(calls), capturable);
 }
 

@@ -12,7 +12,7 @@ std::unique_ptr<Transport> make_nccl_transport(Team& team, kernels::Backend& bac
                                                std::shared_ptr<kernels::DriverCalls> calls,
                                                bool capturable);
 
-/// Such as "2.28.9", or empty in a build without NCCL.
+/// Such as "2.28.9", or empty in a build without NCCL. Throws if it cannot be loaded.
 std::string nccl_version();
 
 }  // namespace halograph

@@ -16,16 +16,26 @@ namespace halograph {
 namespace {
 
 bool mpi_is_running() {
+  if (!mpi_is_loaded()) return false;
   int running = 0;
   check_mpi(MPI_Initialized(&running), "starting");
   return running != 0;
 }
 
-bool started_by_launcher() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}) {
-    if (std::getenv(name) != nullptr) return true;
-  }
-  return false;
+long number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
+}
+
+/// How many processes the launcher says that it started, or 0 if it does not say.
+long launched_count() {
+  const long count = number_in("OMPI_COMM_WORLD_SIZE");
+  return count > 0 ? count : number_in("PMI_SIZE");
+}
+
+bool may_have_peers() {
+  if (launched_count() > 0) return launched_count() > 1;
+  return std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
 }
 
 /// Blocks until every process has called it.
@@ -44,6 +54,13 @@ Processes connect(bool starts_mpi) {
   }
   check(MPI_Comm_rank(found.work, &found.rank));
   check(MPI_Comm_size(found.work, &found.count));
+  // Under another MPI's launcher, each process takes itself for the only one.
+  if (found.count == 1 && launched_count() > 1) {
+    throw Error(fmt::format(
+        "the launcher has started {} processes that {} does not connect, so each would run the "
+        "whole job alone. Use that MPI's launcher, or build halograph with the launcher's MPI",
+        launched_count(), mpi_version()));
+  }
   MPI_Comm machine = MPI_COMM_NULL;
   check(MPI_Comm_split_type(found.work, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
   check(MPI_Comm_rank(machine, &found.local_rank));
@@ -144,7 +161,7 @@ Processes* Processes::find(std::chrono::milliseconds deadline) {
   const std::lock_guard lock(mutex);
   if (failure) std::rethrow_exception(failure);
   if (!session) {
-    if (!started_by_launcher() && !mpi_is_running()) return nullptr;
+    if (!may_have_peers() && !mpi_is_running()) return nullptr;
     try {
       session.emplace(deadline);
     } catch (...) {
@@ -165,20 +182,8 @@ bool is_one_of_separate_tasks() {
   // process.
   if (std::getenv("SLURM_PTY_PORT") != nullptr || std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr)
     return false;
-  const auto number = [](const char* name) {
-    const char* text = std::getenv(name);
-    return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
-  };
   // Not SLURM_NTASKS: a batch script has that too, and runs once.
-  return number("SLURM_STEP_NUM_TASKS") > 1 || number("SLURM_PROCID") > 0;
-}
-
-void check_mpi(int status, const char* doing) {
-  if (status == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(status, text.data(), &length);
-  throw Error(fmt::format("MPI failed while {}: {}", doing, text.data()));
+  return number_in("SLURM_STEP_NUM_TASKS") > 1 || number_in("SLURM_PROCID") > 0;
 }
 
 }  // namespace halograph

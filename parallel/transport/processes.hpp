@@ -1,10 +1,10 @@
 #pragma once
 
-#include <mpi.h>
-
 #include <chrono>
 #include <string>
 #include <vector>
+
+#include "transport/mpi.hpp"
 
 namespace halograph {
 
@@ -13,7 +13,8 @@ namespace halograph {
 class Processes {
  public:
   /// Null if this process runs alone. The first call waits until all have started MPI. If they
-  /// have not at the `deadline`, it throws, and so does every later call.
+  /// have not at the `deadline`, or if MPI cannot connect those that a launcher started, it throws,
+  /// and so does every later call.
   static Processes* find(std::chrono::milliseconds deadline = std::chrono::minutes(10));
   /// Whether `find` has thrown.
   [[nodiscard]] static bool could_not_start();
@@ -33,7 +34,5 @@ class Processes {
 
 /// For a process that runs alone: whether `srun` started it beside others.
 [[nodiscard]] bool is_one_of_separate_tasks();
-
-void check_mpi(int status, const char* doing);
 
 }  // namespace halograph

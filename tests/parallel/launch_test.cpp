@@ -100,9 +100,21 @@ TEST(Doctor, NamesADriverThatIsOlderThanTheRuntime) {
   EXPECT_TRUE(mentions(advice[0].text, {"12.4", "13.0", "Upgrade"}));
 }
 
+TEST(Doctor, NamesTheLibraryThatKeepsGpusFromUse) {
+  const CudaVersions cuda{.driver = 13'000, .runtime = 13'000};
+  for (const Diagnosis& found :
+       {Diagnosis{.cuda = cuda, .cublas = {.lack = "no such file"}},
+        {.cuda = cuda, .nccl = {.lack = "no such file"}, .visible = {2}}}) {
+    const std::vector<Advice> advice = advise(found);
+    ASSERT_EQ(advice.size(), 1);
+    EXPECT_TRUE(advice[0].fault);
+    EXPECT_TRUE(mentions(advice[0].text, {"no such file"}));
+  }
+}
+
 TEST(Doctor, NamesAPathThatCorrupts) {
   const std::vector<Advice> advice = advise(
-      {.nccl = "2", .visible = {2}, .copies = {{0, 1, {{true, true}}}, {1, 0, {{false, true}}}}});
+      {.nccl = {"2"}, .visible = {2}, .copies = {{0, 1, {{true, true}}}, {1, 0, {{false, true}}}}});
   ASSERT_EQ(advice.size(), 1);
   EXPECT_TRUE(advice[0].fault);
   EXPECT_TRUE(mentions(advice[0].text, {"from cuda:1 to cuda:0", "damaged"}));

@@ -14,9 +14,16 @@ struct Diagnosis {
     kernels::LinkCheck check;
   };
 
+  /// Both are empty in a build without it.
+  struct Library {
+    std::string version;
+    std::string lack;  ///< Why it cannot be loaded.
+  };
+
   CudaVersions cuda;
-  std::string nccl;  ///< Empty in a build without it.
-  std::string mpi;
+  Library cublas;
+  Library nccl;
+  Library mpi;
   VisibleGpus visible;
   std::vector<GpuFacts> gpus;
   std::vector<Copy> copies;  ///< Within each GPU, and between each pair both ways.
