@@ -38,6 +38,18 @@ bool is_cached(const fs::path& path, const PublicSet& set) {
          sha256_of(bytes) == set.sha256;
 }
 
+/// libcurl knows the place on the system that built it, and the wheel takes it to others.
+const char* find_certificates(CURL* handle) {
+  const char* named = std::getenv("SSL_CERT_FILE");
+  const char* usual = nullptr;
+  curl_easy_getinfo(handle, CURLINFO_CAINFO, &usual);
+  for (const char* path : {named, usual, "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::error_code ignored; path != nullptr && fs::is_regular_file(path, ignored)) return path;
+  }
+  return nullptr;
+}
+
 struct Download {
   const PublicSet& set;
   const ReadProgress& progress;
@@ -76,6 +88,8 @@ std::string download(const std::string& url, const PublicSet& set, const ReadPro
   std::array<char, CURL_ERROR_SIZE> cause{};
   option(CURLOPT_URL, url.c_str());
   option(CURLOPT_PROTOCOLS_STR, "http,https");
+  if (const char* certificates = find_certificates(handle.get()))
+    option(CURLOPT_CAINFO, certificates);
   option(CURLOPT_FOLLOWLOCATION, 1L);
   option(CURLOPT_MAXREDIRS, 5L);
   option(CURLOPT_FAILONERROR, 1L);

@@ -7,6 +7,8 @@
 
 #include <clocale>
 
+#include "store/bundled.hpp"
+
 namespace halograph {
 namespace {
 
@@ -55,7 +57,9 @@ constexpr auto known_kinds = std::to_array<Advice>(
 
 std::string describe_format(std::string_view start) {
   const std::unique_ptr<magic_set, void (*)(magic_t)> magic(magic_open(MAGIC_NONE), magic_close);
-  const char* kind = magic && magic_load(magic.get(), nullptr) == 0
+  // A database serves only its own version of the library.
+  const fs::path own = bundled_file("magic.mgc");
+  const char* kind = magic && magic_load(magic.get(), own.empty() ? nullptr : own.c_str()) == 0
                          ? magic_buffer(magic.get(), start.data(), start.size())
                          : nullptr;
   return kind == nullptr ? "data" : kind;

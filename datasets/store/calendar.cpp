@@ -6,6 +6,7 @@
 #include <halograph/datasets/calendar.hpp>
 #include <halograph/kernels/error.hpp>
 
+#include "store/bundled.hpp"
 #include "store/civil.hpp"
 
 namespace halograph {
@@ -22,6 +23,9 @@ cctz::time_zone load_zone(const std::string& name) {
                      name.find_first_of(".:") == std::string::npos;
   cctz::time_zone zone;
   if (plain && cctz::load_time_zone(name, &zone)) return zone;
+  if (const std::string file = plain ? bundled_file("zoneinfo/" + name) : "";
+      !file.empty() && cctz::load_time_zone(file, &zone))
+    return zone;
   throw Error(
       fmt::format("there is no time zone '{}': give a name from /usr/share/zoneinfo, such as UTC, "
                   "Europe/Berlin or America/Los_Angeles",
