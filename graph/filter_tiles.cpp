@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include <halograph/graph/filter_tiles.hpp>
 
 namespace halograph {
@@ -52,6 +55,27 @@ bool suits_tiles(const Snapshot& snapshot) {
 
 bool tiles_pay(const Snapshot& snapshot, const Partition& partition) {
   return partition.made_for(snapshot) && suits_tiles(snapshot);
+}
+
+bool fits_tiles(const Snapshot& snapshot, Filter filter) {
+  constexpr double largest = 65000 / kernels::half_weight_scale;
+  const std::vector<double> weights = normalise(snapshot, filter.matrix(0)).edges;
+  const auto sources = snapshot.edges().sources();
+  const auto targets = snapshot.edges().targets();
+  // A row's highest entry. Edges of several types add up, and lie side by side.
+  std::vector<double> highest(snapshot.nodes());
+  double entry = 0;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const bool repeats = i > 0 && sources[i] == sources[i - 1] && targets[i] == targets[i - 1];
+    entry = (repeats ? entry : 0) + std::abs(weights[i]);
+    highest[number(targets[i])] = std::max(highest[number(targets[i])], entry);
+  }
+  // Two hops may be one matrix: twice the square, less the identity. This bounds that for each row.
+  std::vector<double> twice(snapshot.nodes());
+  for (std::size_t i = 0; filter.hops == 2 && i < weights.size(); ++i)
+    twice[number(targets[i])] += 2 * std::abs(weights[i]) * highest[number(sources[i])];
+  const auto fits = [](double weight) { return weight <= largest; };
+  return std::ranges::all_of(highest, fits) && std::ranges::all_of(twice, fits);
 }
 
 FilterTiles tile_filter(const std::function<ShardMatrix(Normalisation)>& matrix_of, Filter filter,

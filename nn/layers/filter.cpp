@@ -2,6 +2,7 @@
 
 #include <halograph/parallel/propagator.hpp>
 #include <halograph/parallel/rows.hpp>
+#include <halograph/parallel/tiled_filter.hpp>
 
 #include "layers/filter_terms.hpp"
 
@@ -51,8 +52,8 @@ void contract_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at
 
 /// PGT's Laplacian has no bound on a directed graph, so a tile might not hold it.
 bool hops_in_tiles(const DeviceGraph& graph, Filter filter) {
-  return filter.hops > 0 && filter.basis != Basis::pgt_chebyshev && graph.context().uses_tiles() &&
-         graph.has_tiles();
+  return filter.hops > 0 && graph.context().uses_tiles() && graph.has_tiles() &&
+         (filter.basis != Basis::pgt_chebyshev || graph.tiled(filter, false).defined());
 }
 
 Tensor expand(const DeviceGraph& graph, Filter filter, const Tensor& x) {

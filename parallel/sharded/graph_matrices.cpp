@@ -180,6 +180,8 @@ const TiledFilter& DeviceGraph::tiled(Filter filter, bool transposed) const {
   if (data_->parts.size() == 1) return data_->parts[0].tiled(filter, transposed);
   if (!data_->snapshot) throw Error("a batch of several graphs has no tiles");
   return cached(data_->whole().filters, {filter, transposed}, [&] {
+    if (filter.basis == Basis::pgt_chebyshev && !fits_tiles(snapshot(), filter))
+      return TiledFilter(context());
     const bool deep =
         data_->halos().used() && filter.hops == 2 && cached(data_->whole().has_deep_halos, [&] {
           return data_->own ? data_->own->facts.deep_halos

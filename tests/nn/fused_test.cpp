@@ -51,7 +51,8 @@ TEST_P(Fused, TheShapesOfTheseTestsTakeThePathsThatTheyAreMeantFor) {
     };
     EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 32})), "fused, on tiles of the graph");
     EXPECT_EQ(path_of(Tgcn(ctx, {1, 20})), "fused, on tiles of the graph");
-    EXPECT_EQ(path_of(GConvGru(ctx, {1, 32}, Basis::pgt_chebyshev)), "fused, on sparse products");
+    EXPECT_EQ(path_of(GConvGru(ctx, {1, 32}, Basis::pgt_chebyshev)),
+              "fused, on tiles of the graph");
     EXPECT_EQ(path_of(GcLstm(ctx, {1, 32, 0})), "fused");
     EXPECT_EQ(path_of(GConvLstm(ctx, {1, 76})), "fused, on tiles of the graph");
     EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 5, 3})), "fused, on tiles of the graph");

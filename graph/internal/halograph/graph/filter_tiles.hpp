@@ -33,6 +33,10 @@ struct FilterTiles {
 /// The same, for a partition that is yet to be made for it.
 [[nodiscard]] bool suits_tiles(const Snapshot& snapshot);
 
+/// Whether a tile's 16-bit floats can hold the weights of a filter of one chain. Only PGT's
+/// Laplacian may be too large, where the out-degrees of neighbours differ widely.
+[[nodiscard]] bool fits_tiles(const Snapshot& snapshot, Filter filter);
+
 /// With `halves` they are for a GPU. A filter of two hops may be given each matrix's deep halo.
 [[nodiscard]] FilterTiles tile_filter(
     const std::function<ShardMatrix(Normalisation)>& matrix_of, Filter filter, bool halves,

@@ -23,6 +23,10 @@ class TiledFilter {
 
   TiledFilter(Context& ctx, const FilterTiles& tiles, Filter filter,
               const std::function<Halos(Normalisation)>& halos_of);
+  /// An undefined one, for a filter whose weights do not fit tiles.
+  explicit TiledFilter(Context& ctx) : ctx_(ctx) {}
+
+  [[nodiscard]] bool defined() const { return !chains_.empty(); }
 
   /// Filters contiguous floats or bfloat16, and leaves out the first term unless `has_own`.
   /// `consume` gets each row once. Collective over the shards of a replica.
