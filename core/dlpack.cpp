@@ -1,7 +1,7 @@
 #include <dlpack/dlpack.h>
 #include <fmt/format.h>
 
-#include <halograph/core/dlpack.hpp>
+#include <halograph/core/borrow.hpp>
 
 #include "layout.hpp"
 
@@ -44,6 +44,15 @@ std::string name_of(DLDevice device) {
   return fmt::format("a device of DLPack's type {}", static_cast<int>(device.device_type));
 }
 
+void require_device(const Context& ctx, DLDevice device) {
+  const DLDevice own = device_of(ctx);
+  if (device.device_type == own.device_type &&
+      (own.device_type == kDLCPU || device.device_id == own.device_id))
+    return;
+  throw Error(fmt::format("from_dlpack: the tensor is on {}, but the context is {}",
+                          name_of(device), ctx.name()));
+}
+
 bool is_contiguous(const DLTensor& tensor) {
   std::int64_t stride = 1;
   for (int axis = tensor.ndim - 1; axis >= 0 && tensor.strides != nullptr; --axis) {
@@ -82,10 +91,7 @@ Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
   ctx.synchronize();
   const DLTensor& given = tensor->dl_tensor;
   const Shape shape(given.shape, given.shape + given.ndim);
-  if (name_of(given.device) != ctx.device().name()) {
-    throw Error(fmt::format("from_dlpack: the tensor is on {}, but the context is {}",
-                            name_of(given.device), ctx.name()));
-  }
+  require_device(ctx, given.device);
   const Dtype dtype = dtype_of(ctx, given.dtype);
   if (element_count(shape) == 0) return Tensor::empty(ctx, shape, {}, dtype);
   std::byte* data = static_cast<std::byte*>(given.data) + given.byte_offset;
@@ -97,6 +103,19 @@ Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
   }
   return RawTensor::on(Buffer(ctx, data, loan), shape,
                        shape.size() >= 3 ? Sharding::features() : Sharding::whole(), dtype);
+}
+
+Tensor borrow(Context& ctx, const DLManagedTensor& tensor) {
+  const DLTensor& given = tensor.dl_tensor;
+  const Shape shape(given.shape, given.shape + given.ndim);
+  require_device(ctx, given.device);
+  if (dtype_of(ctx, given.dtype) != Dtype::real) throw Error("the tensor must hold reals");
+  if (given.data == nullptr && element_count(shape) > 0) throw Error("the tensor has no memory");
+  const Buffer memory(ctx, static_cast<std::byte*>(given.data) + given.byte_offset, nullptr);
+  Tensor all = RawTensor::on(memory, shape, Sharding::whole(), Dtype::real);
+  if (given.strides == nullptr) return all;
+  return RawTensor::with_layout(all, {shape, {given.strides, given.strides + given.ndim}},
+                                Sharding::whole());
 }
 
 DLManagedTensor* to_dlpack(const Tensor& tensor) {

@@ -104,7 +104,7 @@ Buffer::Block::Block(std::shared_ptr<MemoryPool> owner, std::size_t wanted)
 Buffer::Block::~Block() {
   if (loan) {
     pool->end_loan(std::move(loan));
-  } else if (data != nullptr) {
+  } else if (bytes > 0) {
     pool->give_back({bytes, data});
   }
 }

@@ -2,6 +2,7 @@
 #include <halograph/kernels/cublas_version.hpp>
 #include <halograph/kernels/error.hpp>
 #include <halograph/kernels/gpu_kind.hpp>
+#include <halograph/kernels/stream_link.hpp>
 
 #include "backends.hpp"
 
@@ -22,6 +23,8 @@ kernels::Path kernels::path_between(int, int) { throw Error(visible_gpus().why_n
 CopyCheck check_copy(int, int) { throw Error(visible_gpus().why_none); }
 
 kernels::LinkCheck kernels::CopyChecker::check(int, int) { throw Error(visible_gpus().why_none); }
+
+kernels::StreamLink kernels::link_streams(Backend&) { throw Error(visible_gpus().why_none); }
 
 bool kernels::open_direct_path(int, int) { return false; }
 
