@@ -41,6 +41,8 @@ void add_signals(CLI::App& command, Sources& sources) {
                      "A list of names for an array's or a headerless table's columns");
   add_columns(command, "--value-columns", layout.value_columns, "The columns to read, such as A,B");
   add_columns(command, "--ignore-columns", layout.ignored_columns, "The columns to leave out");
+  add_columns(command, "--ignore-nodes", layout.ignored_nodes, "The nodes to leave out");
+  command.add_flag("--keep-totals", layout.keep_totals, "Keep a node or a row that adds up others");
   command.add_option("--sequence-column", layout.sequence_column, "Marks independent sequences");
   command.add_option_function<std::vector<std::string>>(
       "--missing-value",

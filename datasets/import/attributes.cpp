@@ -83,8 +83,8 @@ Schema start_table(Table& table, const Texts& wanted) {
     return row.count(looks_numeric) == 0 &&
            (has_name(row, time_names, wanted) || row.count(id_rank) > 0);
   });
-  return {table, has_name(table.preview[0], time_names, wanted) ||
-                     table.preview[0].count(looks_numeric) == 0};
+  return {table, table.has_header(has_name(table.preview[0], time_names, wanted) ||
+                                  table.preview[0].count(looks_numeric) == 0)};
 }
 
 /// Of the `wanted` columns, or else of all that are open.
@@ -162,10 +162,13 @@ void add_covariates(Draft& draft) {
   Schema schema = start_table(table, sources.covariate_columns);
   Dataset& dataset = draft.dataset;
   const Cadence& cadence = dataset.cadence;
-  schema.find_time({dataset.layout, cadence});
+  const Spelling& layout = table.input.layout;
+  if (!layout.file.empty() && !layout.borrowed && layout.time_column != no_time_column)
+    std::ignore = schema.require(layout.time_column);
+  schema.find_time({layout, cadence});
   Records rows = read_rows(schema, sources.covariate_columns);
   TextColumn& column = rows[Role::time];
-  const Times times = column ? times_beside(rows, dataset, true) : Times();
+  const Times times = column ? times_beside(rows, draft, true) : Times();
   schema.describe("", times.format);
   // Without times, the rows' numbers stand for them.
   std::vector<std::pair<std::int64_t, std::int32_t>> order(column ? column.lines.size()
@@ -176,8 +179,9 @@ void add_covariates(Draft& draft) {
   }
   std::ranges::sort(order);
   // Of an hour that came twice, the first row counts.
-  const std::vector<double> given = by_owner(schema, rows, column.codes, order.size(),
-                                             dataset.covariates, !dataset.layout.time_zone.empty());
+  const std::vector<double> given =
+      by_owner(schema, rows, column.codes, order.size(), dataset.covariates,
+               !(layout.time_zone + dataset.layout.time_zone).empty());
   const std::size_t width = dataset.covariates.size();
   std::int64_t lacking = 0;
   for (Sequence& sequence : dataset.sequences) {

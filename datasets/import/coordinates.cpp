@@ -122,7 +122,7 @@ void locate_nodes(Draft& draft, bool complete) {
            (has_name(row, {"geoid", "x", "easting"}, sources.place_columns) ||
             row.count([](auto& cell) { return ends_in(cell, latitudes); }) > 0);
   });
-  Schema schema(table, table.preview[0].count(looks_numeric) == 0);
+  Schema schema(table, table.has_header(table.preview[0].count(looks_numeric) == 0));
   schema.short_rows = true;
   const Axes axes = find_axes(schema, sources);
   if (!schema.has(Role::node)) find_ids(schema);
@@ -137,7 +137,7 @@ void locate_nodes(Draft& draft, bool complete) {
   std::vector<Sequence>& sequences = draft.dataset.sequences;
   if (sequences.empty())
     make_nodes(draft, ids ? OrderedIds(ids.texts()).ids : numbered_ids(rows.count));
-  if (complete && rows.count != sequences[0].nodes()) leave_out_empty_nodes(draft, ids.texts());
+  if (complete && rows.count != sequences[0].nodes()) leave_out_doubtful_nodes(draft, ids.texts());
   const AllNodes all(draft.dataset);
   const Codes nodes = match_rows(rows, all.ids, draft);
   Codes row_of(all.ids.size(), -1);

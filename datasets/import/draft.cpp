@@ -41,10 +41,7 @@ std::string shown_number(double value) {
 }
 
 std::string way_to_skip(std::int64_t line) {
-  return line > 0
-             ? fmt::format(
-                   "remove the line (in the signals or the only table, with --skip-lines {})", line)
-             : "remove the row";
+  return line > 0 ? fmt::format("leave the line out with --skip-lines {}", line) : "remove the row";
 }
 
 void map_pages(void* start, std::size_t bytes) {

@@ -24,8 +24,11 @@ struct Draft {
   /// It lists none where all nodes have a row in every step.
   std::vector<ListedReadings> listed{};
   bool named = true;  ///< Whether a file gave the nodes' ids.
-  /// A wide table's columns without any reading. They stay nodes only if the graph has them.
+  /// A wide table's columns without any reading, and the nodes that add up others. Both kinds stay
+  /// only if the graph has them.
   Texts empty_nodes{};
+  Texts totals{};
+  char separator = 0;  ///< That of the main table, once it has been read.
 
   /// Whether the ids are names of columns, whose letter case does not count.
   [[nodiscard]] bool wide() const { return listed.empty() && !dataset.features.empty(); }

@@ -1,4 +1,5 @@
 #include "import/graphs.hpp"
+#include "store/civil.hpp"
 
 namespace halograph {
 namespace {
@@ -9,7 +10,7 @@ struct EdgeMatcher {
   const Dataset& dataset = draft.dataset;
   const AllNodes all{dataset};
   const Codes known = match_names(list.ids, all.ids, draft.wide());
-  const Times times = list[Role::time] && list.count > 0 ? times_beside(list, dataset) : Times();
+  const Times times = list[Role::time] && list.count > 0 ? times_beside(list, draft) : Times();
   /// For each of all nodes, its number in the sequence at hand.
   Codes node_of = Codes(all.ids.size(), -1);
   EdgeSets sets{};
@@ -101,14 +102,64 @@ struct EdgeMatcher {
   }
 };
 
+/// By the flags of the main table, unless the times show a form of their own.
+Times read_spelt(const Records& table, const Spelling& layout, const Cadence& cadence) try {
+  return read_times(table.path, table[Role::time], {layout, cadence});
+} catch (const Error&) {
+  if (!layout.borrowed) throw;
+  const TableLayout bare{
+      .step = layout.step, .time_zone = layout.time_zone, .hour_ending = layout.hour_ending};
+  return read_times(table.path, table[Role::time], {bare, cadence});
+}
+
+/// Whether dates such as 01/02/2024 would meet more of the signals, with day and month swapped.
+bool fit_better_swapped(const Times& times, const Dataset& dataset) {
+  if (!times.format.starts_with("%d/%m") && !times.format.starts_with("%m/%d") &&
+      !times.format.starts_with("%d-%m") && !times.format.starts_with("%m-%d"))
+    return false;
+  const Sequence& last = dataset.sequences.back();
+  const Range signals{dataset.sequences[0].start,
+                      dataset.cadence.advance(last.start, last.steps())};
+  std::array<std::vector<std::int64_t>, 2> within;
+  for (const std::int64_t time : times.values) {
+    const cctz::civil_day day = day_of(time);
+    if (day.day() > 12) return false;
+    const cctz::civil_day swapped(day.year(), day.day(), day.month());
+    for (const int way : {0, 1}) {
+      const std::int64_t own = time + way * (swapped - day) * microseconds_a_day;
+      if (own >= signals.begin && own < signals.end) within[way].push_back(own);
+    }
+  }
+  const auto fit = [](const std::vector<std::int64_t>& own) {
+    return std::pair(own.size(), own.empty() ? 0 : std::ranges::max(own) - std::ranges::min(own));
+  };
+  return fit(within[1]) > fit(within[0]);
+}
+
 }  // namespace
 
-Times times_beside(const Records& table, const Dataset& dataset, bool first_pass) {
-  const Cadence& cadence = dataset.cadence;
-  const TimeHints hints{dataset.layout, cadence};
-  Times times = read_times(table.path, table[Role::time], hints);
+Times times_beside(const Records& table, const Draft& draft, bool first_pass) {
+  const Cadence& cadence = draft.dataset.cadence;
+  const Spelling layout(draft, table.path);
+  Times times = read_spelt(table, layout, cadence);
+  if (layout.borrowed && times.moved)
+    fail_at(table.path, 0,
+            "its times may or may not be the ends of their hours too: give --read-as {0} "
+            "--hour-ending, or --read-as {0} --hour-starting",
+            layout.file);
+  if (layout.borrowed && fit_better_swapped(times, draft.dataset))
+    fail_at(table.path, 0,
+            "its dates would meet more of the signals with day and month swapped: give --read-as "
+            "{} '--date-order day-first', or month-first",
+            layout.file);
+  const TimeSeries series = first_pass ? [] { return TimeSeries::result_type(); } : TimeSeries();
+  const TableLayout signals{.step = layout.step,
+                            .time_zone = draft.sources.layout.time_zone,
+                            .hour_ending = layout.hour_ending};
+  if (!layout.time_zone.empty() && layout.time_zone != signals.time_zone)
+    apply_zone(times, {layout, Cadence{Clock::utc}}, series);
   times.zone = cadence.zone;
-  apply_zone(times, hints, first_pass ? [] { return TimeSeries::result_type(); } : TimeSeries());
+  apply_zone(times, {signals, cadence}, series);
   if (times.clock == cadence.clock) return times;
   constexpr std::array kinds = {"step numbers", "dates without a UTC offset",
                                 "Unix times or dates with a UTC offset"};

@@ -67,9 +67,10 @@ struct EdgeSchemaFinder {
     if (sources.end_time_column != no_time_column)
       schema.assign_time(Role::end_time, schema.require(sources.end_time_column));
     // Beside signals, the name is that of their column, which the edges need not share.
-    const std::string& time = sources.layout.time_column;
-    schema.assign_time(Role::time,
-                       options.events ? schema.require(time) : schema.find(time, false));
+    const Spelling& layout = schema.table.input.layout;
+    if (layout.time_column != no_time_column)
+      schema.assign_time(Role::time, layout.borrowed ? schema.find(layout.time_column)
+                                                     : schema.require(layout.time_column));
     if (schema.has_header) {
       find_named();
     } else {

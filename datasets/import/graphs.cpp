@@ -14,7 +14,7 @@ EdgeList with_nodes(EdgeList matrix, Draft& draft) {
     return matrix;
   }
   if (std::ssize(matrix.ids) != sequences[0].nodes())
-    leave_out_empty_nodes(draft, matrix.labelled ? matrix.ids : Texts());
+    leave_out_doubtful_nodes(draft, matrix.labelled ? matrix.ids : Texts());
   if (matrix.labelled) {
     const std::size_t unknown =
         std::ranges::count(match_names(matrix.ids, AllNodes(draft.dataset).ids, draft.wide()), -1);
@@ -83,7 +83,7 @@ void add_reverse_edges(std::vector<Edge>& edges, const EdgeList& list) {
 void attach_listed(Draft& draft, const std::filesystem::path& path) {
   const Sources& sources = draft.sources;
   const EdgeList list = read_edges(draft, path);
-  leave_out_empty_nodes(draft, list.ids);
+  leave_out_doubtful_nodes(draft, list.ids);
   EdgeSets sets = match_edges(list, draft);
   for (std::size_t i = 0; sources.undirected && i < sets.size(); ++i)
     add_reverse_edges(sets[i], list);
@@ -120,7 +120,7 @@ void attach_graph(Draft& draft) {
   // An empty column that has coordinates is a node, too. Without signals, the graph gives the
   // nodes.
   const bool located = !sources.coordinates.empty();
-  const bool early = located && (neighbours || !draft.empty_nodes.empty());
+  const bool early = located && (neighbours || !draft.empty_nodes.empty() || !draft.totals.empty());
   if (early) locate_nodes(draft, neighbours);
   if (!listed.empty()) attach_listed(draft, listed);
   if (sources.correlation > 0) link_correlated(draft);

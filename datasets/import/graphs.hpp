@@ -75,7 +75,7 @@ void weigh_distances(EdgeSets& sets, const EdgeList& list, Draft& draft);
 std::int64_t drop_repeats(EdgeSets& sets);
 /// Reads another table's times on the clock of the signals. An hour that came twice is an error,
 /// unless it is to be taken for the `first_pass`.
-Times times_beside(const Records& table, const Dataset& dataset, bool first_pass = false);
+Times times_beside(const Records& table, const Draft& draft, bool first_pass = false);
 
 /// If `complete`, the file of coordinates and the signals must have the same nodes.
 void locate_nodes(Draft& draft, bool complete);
@@ -107,9 +107,9 @@ void find_ids(Schema& schema);
 /// For each row of such a table, the node's place among the `known` ones, or -1. Rows without ids,
 /// or beside signals without any, follow the nodes' order.
 Codes match_rows(const Records& table, const Texts& known, Draft& draft);
-/// Leaves out those of the draft's empty nodes that have no place and are not among the graph's
-/// ids.
-void leave_out_empty_nodes(Draft& draft, const Texts& graph_ids);
+/// Leaves out those of the draft's empty nodes and totals that have no place, and are not among the
+/// graph's ids.
+void leave_out_doubtful_nodes(Draft& draft, Texts graph_ids);
 /// Applies `--trim-to-graph`, or without it notes what a changing graph never reaches.
 void trim_to_graph(Draft& draft);
 /// Notes ids that look alike, and throws where they are surely one node's.

@@ -158,22 +158,10 @@ std::string choose_entry(const fs::path& path, const Texts& names, std::string_v
   fail_at(path, 0, "the archive holds {}: unpack it, and give the one that is meant", shown(names));
 }
 
-fs::path main_file(const Sources& sources) {
-  for (const fs::path& path : {sources.signals, sources.events, sources.trips, sources.edges,
-                               sources.distances, sources.adjacency}) {
-    if (!path.empty()) return path;
-  }
-  return sources.coordinates;
-}
-
 }  // namespace
 
 Input::Input(Draft& owner, fs::path file, std::string_view ending)
-    : draft(owner), path(std::move(file)), layout(owner.sources.layout) {
-  if (path != main_file(draft.sources)) {
-    layout.header = Header::automatic;
-    layout.skipped_lines.clear();
-  }
+    : draft(owner), path(std::move(file)) {
   if (fs::is_regular_file(path)) file_bytes = static_cast<std::int64_t>(fs::file_size(path));
   open(plain_or_gzip(path));
   std::string name = path.filename();

@@ -12,6 +12,21 @@ inline constexpr std::string_view pickle_refusal =
 
 enum class Content { text, matrix_market, npy, scipy_sparse, hdf5 };
 
+/// How one of a command's files is written. The flags speak of the *main* file: the signals, or
+/// else the events, the trips or the graph.
+struct Spelling : TableLayout {
+  Spelling(const Draft& draft, const std::filesystem::path& path);
+
+  /// Whether it is another file, which has no flags of its own. Those of the main file then settle
+  /// only what it leaves open.
+  bool borrowed = false;
+};
+
+/// Throws if `--read-as` names a file that is not given, or the main one.
+void check_spellings(const Sources& sources);
+/// Adds the way to give one file its own flags to a message about that file.
+std::string with_way_to_respell(std::string message, const Draft& draft);
+
 /// A user's file, unpacked if it is gzip, xz or zip. What it holds is told by its first bytes.
 /// Other formats are refused by name, with the way to convert them.
 class Input {
@@ -21,8 +36,7 @@ class Input {
 
   Draft& draft;
   std::filesystem::path path;
-  /// Its header and skipped lines are left open, unless this is the signals or the only table.
-  TableLayout layout;
+  Spelling layout{draft, path};
   Content content = Content::text;
   std::string banner;           ///< Its first line, in lower case.
   std::int64_t file_bytes = 0;  ///< 0 for a pipe.
@@ -61,6 +75,7 @@ class Text {
 
  private:
   void read_into(std::string& block);
+  void convert(std::string& block);
   void skip_lines(std::string& block, std::size_t first);
   [[noreturn]] void refuse_encoding(std::int64_t line) const;
 

@@ -230,7 +230,7 @@ void link_neighbours(Draft& draft) {
 }
 
 void link_correlated(Draft& draft) {
-  leave_out_empty_nodes(draft, {});
+  leave_out_doubtful_nodes(draft, {});
   const Sources& sources = draft.sources;
   Dataset& dataset = draft.dataset;
   const std::int64_t nodes = dataset.sequences[0].nodes();

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "import/graphs.hpp"
+#include "import/signals.hpp"
 
 // Which nodes there are, and which of them a file's ids mean.
 namespace halograph {
@@ -20,13 +21,40 @@ std::vector<NodeId> linked_nodes(const Sequence& sequence) {
   return nodes;
 }
 
-/// Leaves its graphs as they are.
+/// Keeps the entries of the `kept` nodes, which ascend, under their places among those.
+ListedReadings only(const ListedReadings& lists, const std::vector<NodeId>& kept,
+                    std::int64_t features) {
+  ListedReadings some;
+  const auto copy = [&]<class T>(const std::vector<T>& values) {
+    auto& own = some.values.emplace<std::vector<T>>();
+    for (std::int64_t step = 0; step < lists.steps(); ++step) {
+      for (std::int64_t entry = lists.offsets[step]; entry < lists.offsets[step + 1]; ++entry) {
+        const auto place = std::ranges::lower_bound(kept, lists.nodes[entry]);
+        if (place == kept.end() || *place != lists.nodes[entry]) continue;
+        some.nodes.push_back(NodeId{static_cast<std::int32_t>(place - kept.begin())});
+        std::copy_n(values.data() + entry * features, features, std::back_inserter(own));
+      }
+      some.offsets.push_back(std::ssize(some.nodes));
+    }
+  };
+  std::visit(copy, lists.values);
+  return some;
+}
+
+/// Leaves its graphs as they are. Dense readings are not copied, since they may not fit twice.
 void cut(Sequence& sequence, const std::vector<NodeId>& nodes, Range steps) {
   sequence.node_ids = picked(sequence.node_ids, nodes);
   if (!sequence.locations.points.empty())
     sequence.locations.points = picked(sequence.locations.points, nodes);
-  sequence.readings = Readings(steps.size(), sequence.nodes(), sequence.readings.features(),
-                               sequence.readings.read_stored(nodes, steps));
+  const Readings all = sequence.readings;
+  const Readings::BoxReader some = [=](std::span<const NodeId> own, Range part) {
+    return all.read_stored(picked(nodes, own), {steps.begin + part.begin, steps.begin + part.end});
+  };
+  sequence.readings =
+      all.sparse()
+          ? Readings::from_lists(sequence.nodes(), all.features(),
+                                 only(all.listed(steps), nodes, all.features()), all.unlisted())
+          : Readings(steps.size(), sequence.nodes(), all.features(), some);
 }
 
 bool has_both(std::span<const NodeId> nodes, std::int32_t a, std::int32_t b) {
@@ -84,6 +112,10 @@ void refuse_unknown_node(const Draft& draft, const std::filesystem::path& path, 
 
 void find_ids(Schema& schema) {
   const Dataset& dataset = schema.table.input.draft.dataset;
+  const Spelling& layout = schema.table.input.layout;
+  if (!layout.file.empty() && !layout.borrowed &&
+      schema.assign(Role::node, schema.require(layout.node_column)))
+    return;
   const Columns given = schema.find(dataset.layout.node_column, false);
   Interner ids;
   for (const std::string& id : AllNodes(dataset).ids) ids.intern(lower_case(id));
@@ -120,25 +152,43 @@ Codes match_rows(const Records& table, const Texts& known, Draft& draft) {
   return ids ? picked(nodes, ids.codes) : nodes;
 }
 
-void leave_out_empty_nodes(Draft& draft, const Texts& graph_ids) {
-  if (draft.empty_nodes.empty()) return;
-  const Sequence& first = draft.dataset.sequences[0];
-  const Codes empty = match_names(first.node_ids, std::exchange(draft.empty_nodes, {}), false);
-  const Codes linked = match_names(first.node_ids, graph_ids, true);
-  Texts left_out;
-  std::vector<NodeId> kept;
-  for (std::int32_t node = 0; node < first.nodes(); ++node) {
-    const bool located =
-        !first.locations.points.empty() && !std::isnan(first.locations.points[node][0]);
-    if (empty[node] >= 0 && linked[node] < 0 && !located) {
-      left_out.push_back(first.node_ids[node]);
-    } else {
-      kept.push_back(NodeId{node});
+void leave_out_nodes(Draft& draft, const Texts& ids) {
+  for (std::size_t index = 0; !ids.empty() && index < draft.dataset.sequences.size(); ++index) {
+    Sequence& sequence = draft.dataset.sequences[index];
+    const Codes found = match_names(sequence.node_ids, ids, draft.wide());
+    std::vector<NodeId> kept;
+    for (std::int32_t node = 0; node < sequence.nodes(); ++node) {
+      if (found[node] < 0) kept.push_back(NodeId{node});
     }
+    if (kept.empty()) fail_at(draft.sources.signals, 0, "no node is left without {}", shown(ids));
+    if (kept.size() == found.size()) continue;
+    cut(sequence, kept, {0, sequence.steps()});
+    if (!draft.listed.empty()) draft.listed[index] = only(draft.listed[index], kept, 0);
   }
-  if (left_out.empty()) return;
-  draft.leave_out(left_out, "Left out the empty column(s) {}.");
-  for (Sequence& sequence : draft.dataset.sequences) cut(sequence, kept, {0, sequence.steps()});
+}
+
+void leave_out_doubtful_nodes(Draft& draft, Texts graph_ids) {
+  if (draft.empty_nodes.empty() && draft.totals.empty()) return;
+  const Sequence& first = draft.dataset.sequences[0];
+  for (std::size_t node = 0; node < first.locations.points.size(); ++node) {
+    if (!std::isnan(first.locations.points[node][0])) graph_ids.push_back(first.node_ids[node]);
+  }
+  const auto left_out = [&](Texts& doubtful) {
+    const Codes linked = match_names(doubtful, graph_ids, true);
+    Texts ids;
+    for (std::size_t i = 0; i < linked.size(); ++i) {
+      if (linked[i] < 0) ids.push_back(doubtful[i]);
+    }
+    doubtful.clear();
+    leave_out_nodes(draft, ids);
+    return ids;
+  };
+  if (const Texts ids = left_out(draft.empty_nodes); !ids.empty())
+    draft.leave_out(ids, "Left out the empty column(s) {}.");
+  if (const Texts ids = left_out(draft.totals); !ids.empty()) {
+    draft.note("Left out the total(s) {}. --keep-totals keeps them as nodes.", shown(ids));
+    std::ranges::copy(ids, std::back_inserter(draft.dataset.layout.ignored_nodes));
+  }
 }
 
 void trim_to_graph(Draft& draft) {

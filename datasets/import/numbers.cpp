@@ -104,13 +104,21 @@ void blank_missing(std::span<double> values, const TableLayout& layout, bool flo
 }
 
 NumberReader::NumberReader(const Table& table, const Columns& columns)
-    : table_(&table), mark_(table.input.layout.decimal) {
+    : table_(&table),
+      mark_(table.input.layout.borrowed ? DecimalMark::automatic : table.input.layout.decimal) {
   for (const Row& row : table.preview) {
     for (const std::size_t column : columns) {
       if (mark_ != DecimalMark::automatic) return;
       mark_ = mark_shown_by(row[column]);
     }
   }
+  if (mark_ != DecimalMark::automatic) return;
+  // The main table's mark holds here too, unless this one's separator speaks against it.
+  const DecimalMark given = table.input.layout.decimal;
+  const char main = table.input.draft.separator;
+  if (main == 0 || main == table.separator ||
+      (given == DecimalMark::comma) == (table.separator == ';'))
+    mark_ = given;
   // Semicolons come from places where a point sets thousands apart. Elsewhere 987 above 1.201 does.
   const auto any = [&](std::size_t column, const auto& holds) {
     return std::ranges::any_of(table.preview, [&](const Row& row) { return holds(row[column]); });
@@ -123,8 +131,9 @@ NumberReader::NumberReader(const Table& table, const Columns& columns)
              return parse_all<int>(cell).value_or(0) >= 100;
            });
   };
-  points_may_group_ =
-      table.separator == ';' || (table.separator != ',' && std::ranges::any_of(columns, mixes));
+  points_may_group_ = table.separator == ';' ||
+                      (table.separator != ',' &&
+                       (given == DecimalMark::comma || std::ranges::any_of(columns, mixes)));
 }
 
 std::optional<double> NumberReader::parse(std::string_view cell, std::int64_t line,

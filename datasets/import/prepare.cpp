@@ -42,6 +42,8 @@ void check_combination(const Sources& sources) {
        {std::pair("--node-column", !layout.node_column.empty()),
         {"--value-columns", !layout.value_columns.empty()},
         {"--ignore-columns", !layout.ignored_columns.empty()},
+        {"--ignore-nodes", !layout.ignored_nodes.empty()},
+        {"--keep-totals", layout.keep_totals},
         {"--sequence-column", !layout.sequence_column.empty()},
         {"--missing-value", !layout.missing_values.empty() && !events},
         {"--correlation", sources.correlation != 0},
@@ -89,7 +91,7 @@ void check_combination(const Sources& sources) {
           "--cutoff must be from 0 to 1");
 }
 
-void read(Draft& draft) {
+void read(Draft& draft) try {
   Sources& sources = draft.sources;
   if (!sources.node_ids.empty()) sources.layout.node_ids = read_node_ids(draft);
   const auto ignored = std::back_inserter(sources.layout.ignored_columns);
@@ -100,6 +102,7 @@ void read(Draft& draft) {
     if (!sources.coordinates.empty()) locate_nodes(draft, false);
   } else {
     if (!sources.signals.empty()) read_signal_file(draft);
+    if (!sources.signals.empty() && !sources.layout.keep_totals) find_totals(draft);
     attach_graph(draft);
   }
   check_similar_ids(draft);
@@ -107,6 +110,8 @@ void read(Draft& draft) {
   if (!sources.node_features.empty() || !sources.node_feature_columns.empty())
     add_node_features(draft);
   if (!sources.covariates.empty() || !sources.covariate_columns.empty()) add_covariates(draft);
+} catch (const Error& fault) {
+  throw Error(with_way_to_respell(fault.what(), draft));
 }
 
 }  // namespace
@@ -120,6 +125,7 @@ std::vector<std::filesystem::path> Sources::files() const {
 Dataset prepare(const Sources& sources, Notes& notes) {
   Draft draft = with_files_beside(sources);
   check_combination(draft.sources);
+  check_spellings(draft.sources);
   read(draft);
   draft.dataset.validate();
   std::int64_t merged = 0;

@@ -6,8 +6,6 @@ namespace {
 
 constexpr std::string_view cure_for_text =
     "Correct it, give it as --missing-value, leave the column out with --ignore-columns";
-const ColumnNames total_names = {"total",  "totals", "grandtotal", "subtotal", "sum",
-                                 "gesamt", "summe",  "insgesamt",  "totaal",   "totale"};
 
 /// Such as "12 km/h", "$5" or "(3)": a reading that is badly written, and no remark.
 bool starts_like_number(std::string_view cell) {
@@ -45,20 +43,14 @@ void leave_out_text_columns(Schema& schema, SignalRows& rows) {
   name_features(rows, schema.has_header, draft);
 }
 
-/// With times across, a row may be a total, or a remark such as `Source: Bureau`.
-void keep_only_nodes(SignalRows& rows, Draft& draft) {
-  Texts totals;
+/// With times across, a row may be a remark such as `Source: Bureau`.
+void leave_out_remarks(SignalRows& rows, Draft& draft) {
   const auto is_node = [&](std::int64_t row) {
-    const std::string& id = rows[Role::node].text(row);
     const std::span own(&rows.values[row * rows.width], rows.width);
-    const bool total = rows[Role::node].lines.size() > 1 && is_one_of(look_of(id), total_names);
-    if (total) totals.push_back(id);
-    return !total && (id.find(": ") == std::string::npos ||
-                      !std::ranges::all_of(own, [](double value) { return std::isnan(value); }));
+    return rows[Role::node].text(row).find(": ") == std::string::npos ||
+           !std::ranges::all_of(own, [](double value) { return std::isnan(value); });
   };
-  const std::int64_t left_out = rows.keep_rows(is_node);
-  draft.note_count(left_out - std::ssize(totals), "Left out {} remark(s) without readings.");
-  if (!totals.empty()) draft.note("Left out the total(s) {}.", shown(OrderedIds(totals).ids));
+  draft.note_count(rows.keep_rows(is_node), "Left out {} remark(s) without readings.");
 }
 
 /// The time of each cell in a row, for each distinct time of the rows: its column's, after that.
@@ -100,7 +92,7 @@ void melt(const Schema& schema, TimeHints hints, SignalRows& rows) {
   rows.require_numbers(cure_for_text);
   if (rows.count * rows.width > most_rows)
     schema.fail("with times across, the limit is 2 billion cells");
-  if (rows[Role::node]) keep_only_nodes(rows, schema.table.input.draft);
+  if (rows[Role::node]) leave_out_remarks(rows, schema.table.input.draft);
   if (rows.count == 0) schema.fail("there are no rows below the header");
   rows.node_ids = rows[Role::node] ? rows[Role::node].texts() : Texts{"value"};
   const TextColumn times = times_of_cells(schema, hints.layout.time_pattern, rows);
@@ -201,6 +193,7 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   if (across) melt(schema, hints, rows);
   // A row that holds no readings, such as one of units or totals, shows it first in its time.
   if (!across && rows[Role::time]) rows.times = read_times(rows.path, rows[Role::time], hints);
+  if (!rows.times && !rows.is_long && !rows[Role::sequence]) leave_out_total_row(rows, draft);
   if (!rows.times) number_rows(schema, rows);
   if (!across) leave_out_text_columns(schema, rows);
   schema.describe(across         ? "times"

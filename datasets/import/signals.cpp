@@ -231,6 +231,11 @@ void read_signal_file(Draft& draft) {
   if (given.combine == Combine::sum) grid.drop_partial_ends(draft);
   dataset.cadence = grid.cadence;
   assemble(rows, sequences, grid, groups, draft);
+  const Codes known = match_names(given.ignored_nodes, rows.node_ids, draft.wide());
+  if (const auto lost = std::ranges::find(known, -1); lost != known.end() && !draft.expected)
+    fail_at(rows.path, 0, "there is no node {} to ignore. The nodes are {}",
+            shown(given.ignored_nodes[lost - known.begin()]), shown(rows.node_ids));
+  leave_out_nodes(draft, given.ignored_nodes);
 }
 
 }  // namespace halograph

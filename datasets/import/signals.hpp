@@ -61,6 +61,13 @@ Columns select_columns(const Draft& draft, const Texts& names);
 /// layout's ignored ones. Finds a wide table's empty columns.
 void leave_out_idle_columns(SignalRows& rows, Draft& draft);
 
+/// Of the sequences that have them, before they have graphs.
+void leave_out_nodes(Draft& draft, const Texts& ids);
+/// Lists in the draft the nodes that are named like totals, or whose readings add up the others'.
+void find_totals(Draft& draft);
+/// Without times, nothing else sets a last row of sums apart from the readings.
+void leave_out_total_row(SignalRows& rows, Draft& draft);
+
 /// Puts the rows on the grid, as the dataset's sequences. `times` are those that each one has.
 void assemble(SignalRows& rows, const Groups& sequences, const TimeGrid& grid,
               const std::vector<Codes>& times, Draft& draft);

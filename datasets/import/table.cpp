@@ -181,6 +181,7 @@ Table::Table(Input file, std::string_view separators) : input(std::move(file)) {
     if (is_comment(line)) comment_ = {top.lines_before + 1, line};
   }
   find_separator(separators, top);
+  if (input.layout.file.empty()) input.draft.separator = separator;
   Cutter cutter{*this, separator, block, preview_end = top};
   while (preview.size() < wanted(preview_end.offset)) {
     if (!cutter.next()) {

@@ -70,6 +70,11 @@ class Table {
   /// or failing that at the first of several cells. A header that is the last comment at the top,
   /// as SNAP and NumPy write it, becomes the first row.
   void find_start(const std::function<bool(const Row&)>& is_header);
+  /// What `--header` says, or else the guess.
+  [[nodiscard]] bool has_header(bool guess) const {
+    return input.layout.header == Header::automatic ? guess
+                                                    : input.layout.header == Header::present;
+  }
   /// Takes the first row off the preview.
   Row take_row();
   /// Of those at the top, as cells.

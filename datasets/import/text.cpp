@@ -43,24 +43,36 @@ std::string Text::composed(std::string_view cell, std::int64_t line) const {
   return std::move(*text);
 }
 
+void Text::convert(std::string& block) {
+  std::string& bytes = unconverted_;
+  // The encoding may be meant for another file. Text in any other is hardly ever valid UTF-8 too,
+  // unless it has zeros or escapes.
+  const std::string_view lines(bytes.data(), ended_ ? bytes.size() : bytes.rfind('\n') + 1);
+  if (!lines.empty() && lines.find('\0') == std::string::npos &&
+      lines.find('\33') == std::string::npos && mapped_text(lines, 0)) {
+    block += lines;
+    bytes.erase(0, lines.size());
+    return;
+  }
+  char* from = bytes.data();
+  std::size_t left = bytes.size();
+  std::size_t room = 4 * left;
+  block.append(room, ' ');
+  char* to = block.data() + block.size() - room;
+  // A read may end within a character.
+  if (iconv(converter_.get(), &from, &left, &to, &room) == SIZE_MAX && (errno == EILSEQ || ended_))
+    refuse_encoding(0);
+  block.resize(block.size() - room);
+  bytes.erase(0, bytes.size() - left);
+}
+
 void Text::read_into(std::string& block) {
   const std::size_t first = block.size();
   std::string& bytes = converter_ ? unconverted_ : block;
   // A small file is not worth clearing a large buffer for.
   const std::size_t size = std::clamp(first, 2 * held_back, read_bytes);
   ended_ = input_.append_to(bytes, size) < size;
-  if (converter_) {
-    char* from = bytes.data();
-    std::size_t left = bytes.size();
-    std::size_t room = 4 * left;
-    char* to = &block.append(room, ' ')[first];
-    // A read may end within a character.
-    if (iconv(converter_.get(), &from, &left, &to, &room) == SIZE_MAX &&
-        (errno == EILSEQ || ended_))
-      refuse_encoding(0);
-    block.resize(block.size() - room);
-    bytes.erase(0, bytes.size() - left);
-  }
+  if (converter_) convert(block);
   if (first == 0 && block.starts_with("\xef\xbb\xbf")) block.erase(0, 3);
   if (ended_ && !block.empty() && block.back() != '\n') block += '\n';
   for (std::size_t at = std::max<std::size_t>(first, 1) - 1;

@@ -88,6 +88,7 @@ void move_to_starts(Times& times, const TimeHints& hints) {
   // A table of days beside the hours.
   if (length == microseconds_a_day && times.values.size() > 1) return;
   length = std::gcd(length, hour);
+  times.moved = true;
   for (std::int64_t& time : times.values) time -= length;
   for (std::int64_t& time : times.written) time -= length;
   times.format += fmt::format(", each moved back to the start of its {}",
@@ -404,6 +405,16 @@ Times read_times(const std::filesystem::path& path, const TextColumn& column,
                  const TimeHints& hints) {
   if (column.lines.empty()) return {path};
   Times times = TimeReader{path, column, hints}.read();
+  // Times that are named for UTC are not on the clocks of the zone that was given.
+  const auto says_utc = [](const std::string& name) {
+    const Texts words = parts_of(lower_case(name), " _-.()[]");
+    return std::ranges::count(words, "utc") + std::ranges::count(words, "gmt") > 0;
+  };
+  if (times.clock == Clock::local && !hints.layout.time_zone.empty() &&
+      times.format.find("%H") != std::string::npos && std::ranges::any_of(column.names, says_utc)) {
+    times.clock = Clock::utc;
+    times.format += " in UTC";
+  }
   move_to_starts(times, hints);
   return times;
 }

@@ -88,6 +88,7 @@ struct Times {
   /// Of times with a UTC offset: what their clocks showed.
   std::vector<std::int64_t> written{};
   std::int64_t period = 0;  ///< How long each lasts, if they count the parts of a day or an hour.
+  bool moved = false;       ///< Whether `--hour-ending` has moved them.
   Codes unreal{};           ///< Ascending: those that the calendar lacks, if the hints allow any.
 };
 

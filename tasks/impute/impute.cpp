@@ -164,6 +164,18 @@ std::vector<Range> unseen_steps(const Imputer& model, const Dataset& dataset) {
   return steps;
 }
 
+/// A graph that was made from the readings must not have seen the `steps` that are scored.
+void require_unseen_graph(Dataset data, const std::vector<Range>& steps) {
+  const auto first = std::ranges::find_if(steps, [](Range own) { return own.size() > 0; });
+  if (first == steps.end()) return;
+  const std::int64_t time = data.cadence.advance(data.sequences[0].start, first->begin);
+  // Half a sequence more keeps the share from being rounded down.
+  const double before = static_cast<double>(first - steps.begin()) + 0.5;
+  data.split = data.independent ? Split{before / static_cast<double>(steps.size()), 0}
+                                : Split{.times = {{time, time}}};
+  require_graph_before(data, Part::test);
+}
+
 /// Puts the readings of `truth` into `tracks`, which are those of `sequence`.
 void copy_truth(const Imputer& model, const Dataset& truth, std::size_t index,
                 const Sequence& sequence, Tracks& tracks) {
@@ -223,6 +235,7 @@ std::vector<GapScores> evaluate(const Imputer& model, const Dataset& dataset,
                                 const JobOptions& job) {
   const Dataset data = matched(model, dataset);
   const std::vector<Range> steps = unseen_steps(model, data);
+  require_unseen_graph(data, steps);
   const AllTracks truth = tracks_of(model, data);
   const std::vector<AllTracks> given = {with_hidden(truth, job.launch.seed, 0.25F, 0),
                                         with_hidden(truth, job.launch.seed, 0.05F, 0.0015F)};

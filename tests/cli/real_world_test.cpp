@@ -56,6 +56,17 @@ TEST_P(RealWorld, LinesThatAreNoRows) {
             "2 nodes, 4 of 1d from 2024-01-01T00:00:00, mean 43.5");
 }
 
+TEST_P(RealWorld, AFileMayHaveItsOwnFlags) {
+  folder.write("load.csv", "time,a\n2024-01-01 01:00,1\n2024-01-01 02:00,2\n");
+  folder.write("rain.csv", "time;rain\n2024-01-01 00:00;1,250\n2024-01-01 01:00;2\n");
+  const std::string command =
+      "halograph prepare --signals load.csv --hour-ending --correlation 1 --covariates rain.csv -o "
+      "d.h5 --read-as covariates ";
+  EXPECT_TRUE(fails(command + "--hour-starting", {"--read-as covariates '--decimal"}));
+  succeed(command + "'--hour-starting --decimal comma'");
+  EXPECT_EQ(load_dataset(folder / "d.h5").sequences[0].covariates, (std::vector{1.25, 2.0}));
+}
+
 TEST_P(RealWorld, WaysToWriteTimes) {
   EXPECT_EQ(signals("iso-weeks"), "2 nodes, 6 of 1w from 2024-01-01T00:00:00, mean 24.67");
   EXPECT_EQ(signals("year-and-day-of-year"),

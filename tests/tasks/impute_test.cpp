@@ -202,6 +202,10 @@ TEST_P(Imputation, MatchesNodesByIdAndNamesMistakes) {
 
   EXPECT_TRUE(refuses([&] { std::ignore = evaluate(model, series(48), {on()}); },
                       {"trained or validated on"}));
+  Dataset longer = series(100);
+  longer.correlated_steps = 70;
+  EXPECT_TRUE(refuses([&] { std::ignore = evaluate(model, longer, {on()}); },
+                      {"first 70 steps", "--correlation-share 0.48"}));
   EXPECT_TRUE(
       refuses([&] { std::ignore = impute(model, ragged(), {on()}); }, {"independent sequences"}));
   EXPECT_TRUE(
