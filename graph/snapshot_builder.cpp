@@ -82,6 +82,10 @@ struct Needs {
   std::int32_t types = 1;
 };
 
+bool needs_double(double weight) {
+  return weight > std::numeric_limits<float>::max() || static_cast<float>(weight) != weight;
+}
+
 template <class Input>
 Needs check_edges(const Input& input, std::string_view name) {
   const auto rows = static_cast<std::uint64_t>(input.rows);
@@ -104,8 +108,7 @@ Needs check_edges(const Input& input, std::string_view name) {
           fmt::format("edge {} of {} has type {}, but types count from 0", i, name, input.type(i)));
     }
     needs.weights |= weight != 1;
-    needs.doubles |=
-        weight > std::numeric_limits<float>::max() || static_cast<float>(weight) != weight;
+    needs.doubles |= needs_double(weight);
     needs.types = std::max(needs.types, input.type(i) + 1);
     total += weight;
   }
@@ -140,9 +143,14 @@ struct Sorted {
 
   template <class Input>
   Sorted(const Input& input, std::int64_t nodes) : keys(input.size()), targets(input.size()) {
-    group_by_target(input, nodes);
-    std::atomic<bool> found = false;
     const std::int64_t count = input.size();
+    if (group_by_target(input, nodes)) {
+      for (std::int64_t i = 1; i < count; ++i)
+        repeats |=
+            key_of(targets[i], node_in(keys[i])) == key_of(targets[i - 1], node_in(keys[i - 1]));
+      return;
+    }
+    std::atomic<bool> found = false;
     for_each_range(count, count, [&](std::int64_t first, std::int64_t last) {
       while (first > 0 && first < last && targets[first] == targets[first - 1]) ++first;
       bool same = false;
@@ -162,8 +170,9 @@ struct Sorted {
   }
 
  private:
+  /// Returns whether each target's edges are in order, too.
   template <class Input>
-  void group_by_target(const Input& input, std::int64_t nodes) {
+  bool group_by_target(const Input& input, std::int64_t nodes) {
     const std::int64_t count = input.size();
     const auto target = [&](std::int64_t i) { return input.node(input.target(i)); };
     const auto put = [&](std::int64_t at, std::int64_t i) {
@@ -174,19 +183,32 @@ struct Sorted {
     for (; ascending < count && (ascending == 0 || target(ascending) >= target(ascending - 1));
          ++ascending)
       put(ascending, ascending);
-    if (ascending == count) return;
+    if (ascending == count) return false;
     // Counting takes a number for each node, which a few edges among many nodes do not repay.
     if (nodes > 8 * count) {
       for (std::int64_t i = 0; i < count; ++i) keys[i] = key_of(target(i), i);
       std::ranges::sort(keys);
       for (std::int64_t at = 0; at < count; ++at) put(at, position_in(keys[at]));
-      return;
+      return false;
     }
     const HostArray<std::int32_t> next(nodes + 1);
-    std::ranges::fill(next, 0);
-    for (std::int64_t i = 0; i < count; ++i) ++next[target(i) + 1];
-    std::partial_sum(next.begin(), next.end(), next.begin());
-    for (std::int64_t i = 0; i < count; ++i) put(next[target(i)]++, i);
+    const auto count_by = [&](const auto& end) {
+      std::ranges::fill(next, 0);
+      for (std::int64_t i = 0; i < count; ++i) ++next[end(i) + 1];
+      std::partial_sum(next.begin(), next.end(), next.begin());
+    };
+    // While all stays in the cache, a pass by source first beats sorting many short runs.
+    const bool small = nodes + count <= 1 << 15;
+    const HostArray<std::int32_t> order(small ? count : 0);
+    const auto source = [&](std::int64_t i) { return input.node(input.source(i)); };
+    if (small) count_by(source);
+    for (std::int32_t i = 0; small && i < count; ++i) order[next[source(i)]++] = i;
+    count_by(target);
+    for (std::int64_t at = 0; at < count; ++at) {
+      const std::int64_t i = small ? order[at] : at;
+      put(next[target(i)]++, i);
+    }
+    return small;
   }
 };
 
@@ -200,9 +222,10 @@ std::vector<double> settle_repeats(const Input& input, Sorted& sorted, bool merg
                       key);
   };
   std::vector<double> weights;
+  weights.reserve(merge ? input.size() : 0);
   for (std::int64_t first = 0, end = 0; first < input.size(); first = end) {
     while (end < input.size() && sorted.same_ends(first, end)) ++end;
-    std::ranges::sort(sorted.keys.subspan(first, end - first), {}, rank);
+    if (end > first + 1) std::ranges::sort(sorted.keys.subspan(first, end - first), {}, rank);
     for (std::int64_t i = first; merge && i < end; ++i) {
       const std::int32_t position = position_in(sorted.keys[i]);
       if (i == first ||
@@ -245,7 +268,7 @@ Snapshot SnapshotBuilder::assemble(const Input& input) const {
   const std::int64_t count = sums.empty() ? input.size() : std::ssize(sums);
   if (count < input.size()) {
     needs.weights = std::ranges::any_of(sums, [](double sum) { return sum != 1; });
-    needs.doubles = true;
+    needs.doubles = std::ranges::any_of(sums, needs_double);
   }
   const auto position = [&](std::int64_t i) { return position_in(sorted.keys[i]); };
   const auto weight = [&](std::int64_t i) {

@@ -116,6 +116,16 @@ struct Parser {
     const bool floors = time && schema.to_minutes;
     if (columns.size() == 1 && !floors)
       return add_each([column = columns[0]](const std::string_view* row) { return row[column]; });
+    if (columns.size() == 1) {
+      // A log has many rows in each minute, and these need no search.
+      for (std::size_t at = known, cell = columns[0]; at < key.codes.size();
+           ++at, ++line, cell += schema.width()) {
+        const std::string_view minute = to_minutes(cells[cell]);
+        key.codes[at] =
+            at > known && to_minutes.repeated ? key.codes[at - 1] : key.add(minute, line);
+      }
+      return;
+    }
     std::string joined;
     add_each([&](const std::string_view* row) {
       std::string_view cell = row[columns[0]];
@@ -192,9 +202,9 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
   keys.resize(schema.keys.size());
   for (std::size_t key = 0; key < keys.size(); ++key) {
     keys[key].names = schema.names(schema.keys[key]);
-    if (keys[key]) keys[key].codes.reserve(table.expected_rows());
+    if (keys[key]) make_room(keys[key].codes, table.expected_rows());
   }
-  if (!take) values.reserve(table.expected_rows() * schema.values.size());
+  if (!take) make_room(values, table.expected_rows() * schema.values.size());
 
   NumberReader numbers(table, schema.values);
   const TextPlace first = table.preview.empty() ? table.preview_end : table.preview[0].place;

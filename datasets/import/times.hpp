@@ -40,6 +40,7 @@ std::optional<Moment> compact_date(std::string_view cell);
 class ToMinutes {
  public:
   std::string_view operator()(std::string_view cell);
+  bool repeated = false;  ///< Whether the last call gave the text of the one before.
 
  private:
   std::string text_;

@@ -38,14 +38,14 @@ bool stored_alike(const Snapshot& a, const Snapshot& b) {
 }
 
 template <class T>
-void GraphWriter::OptionalArray<T>::push_back(T value) {
-  needed_ = needed_ || value != usual_;
+void GraphWriter::OptionalArray<T>::append(std::span<const T> values) {
+  needed_ = needed_ || std::ranges::count(values, usual_) < std::ssize(values);
   if (!needed_) {
-    ++skipped_;
+    skipped_ += std::ssize(values);
     return;
   }
   for (; skipped_ > 0; --skipped_) array_.push_back(usual_);
-  array_.push_back(value);
+  array_.append(values);
 }
 
 template <class T>
@@ -67,12 +67,18 @@ void GraphWriter::add(const Snapshot& graph) {
   last_ = graph;
   sizes_.append(std::bit_cast<SizeRow>(SnapshotSize::of(graph)));
   const auto add_edges = [&](const auto& edges) {
-    for (const Edge& edge : edges) {
-      sources_.push_back(number(edge.source));
-      targets_.push_back(number(edge.target));
-      weights_.push_back(edge.weight);
-      types_.push_back(edge.type);
-    }
+    const auto copy = [&](auto& array, const auto& field) {
+      std::array<decltype(field(Edge())), 1024> block;
+      for (std::size_t first = 0; first < edges.size(); first += block.size()) {
+        const std::size_t count = std::min(block.size(), edges.size() - first);
+        for (std::size_t i = 0; i < count; ++i) block[i] = field(edges[first + i]);
+        array.append({block.data(), count});
+      }
+    };
+    copy(sources_, [](const Edge& edge) { return number(edge.source); });
+    copy(targets_, [](const Edge& edge) { return number(edge.target); });
+    copy(weights_, [](const Edge& edge) { return edge.weight; });
+    copy(types_, [](const Edge& edge) { return edge.type; });
   };
   if (graph.in_given_order()) {
     add_edges(graph.edges());
@@ -93,8 +99,7 @@ void GraphWriter::add(const GraphReader& reader, std::size_t index) {
     constexpr std::int64_t block = 1 << 18;
     for (std::int64_t at = first; at < first + count; at += block) {
       const Range rows{at, std::min(at + block, first + count)};
-      for (const auto value : from.rows() > 0 ? from.read(rows) : std::vector(rows.size(), usual))
-        to.push_back(value);
+      to.append(from.rows() > 0 ? from.read(rows) : std::vector(rows.size(), usual));
     }
   };
   copy(reader.sources_, place.first_edge, size.edges, sources_, 0);

@@ -30,7 +30,7 @@ class GraphWriter {
    public:
     OptionalArray(Hdf5File& file, std::string name, T usual)
         : array_(file, std::move(name)), usual_(usual) {}
-    void push_back(T value);
+    void append(std::span<const T> values);
     void finish();
 
    private:
