@@ -253,7 +253,10 @@ struct EdgeSchemaFinder {
 bool heads_edges(const Row& row) {
   const auto has = [&](ColumnNames names, ColumnNames words) {
     return std::ranges::any_of(row.cells, [&](auto& cell) {
-      return is_one_of(cell, names) || !rest_of(cell, words).empty();
+      // A matrix's corner may read `from/to`.
+      return is_one_of(cell, names) ||
+             (!rest_of(cell, words).empty() &&
+              !(has_word(cell, source_words) && has_word(cell, target_words)));
     });
   };
   return (has(source_names, source_words) && has(target_names, target_words)) ||

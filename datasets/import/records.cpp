@@ -268,6 +268,7 @@ std::int64_t Records::keep_rows(const std::function<bool(std::int64_t)>& holds) 
       if (keys[key]) kept.keys[key].codes.push_back(kept.keys[key].add(keys[key].text(row), own));
     }
   }
+  kept.words = std::move(words);
   std::swap(*this, kept);
   return kept.count - count;
 }

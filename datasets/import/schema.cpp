@@ -180,9 +180,14 @@ Columns Schema::time_candidates(const TimeHints& hints) const {
   const std::deque<Row>& rows = table.preview;
   const std::string& pattern = hints.layout.time_pattern;
   // Dates outrank names: a table may have the columns year, month and time_hour.
-  Columns found = holding([&](std::string_view cell) {
+  const auto is_date = [&](std::string_view cell) {
     return looks_like_date(cell) ||
            (!pattern.empty() && !looks_numeric(cell) && parse_time(cell, pattern));
+  };
+  // One spoilt cell must not hide them.
+  Columns found = open([&](std::size_t column) {
+    return is_date(sample(column)) ||
+           (!rows.empty() && is_date(rows[0][column]) && is_date(rows.back()[column]));
   });
   if (!found.empty()) return found;
   found = first_found({named({"yyyymmdd", "yyyymm", "yearweek"}), named_like_times()});
@@ -222,14 +227,14 @@ void Schema::find_time(const TimeHints& hints) {
   if (assign_time(Role::time, hints.expected ? find(given) : require(given))) return;
   const Columns found = time_candidates(hints);
   Columns parts;
-  for (const std::string_view part : {"year", "month", "day", "hour", "minute"}) {
-    const Columns columns = named({part});
-    if (columns.size() != 1) break;
-    parts.push_back(columns[0]);
-  }
-  if (const Columns within = named({"quarter", "doy", "dayofyear"});
-      parts.size() == 1 && within.size() == 1)
-    parts.push_back(within[0]);
+  const auto take = [&](ColumnNames names) {
+    const Columns columns = named(names);
+    if (columns.size() == 1) parts.push_back(columns[0]);
+    return columns.size() == 1;
+  };
+  const bool day = take({"year"}) && (take({"month"}) ? take({"day"}) : take({"doy", "dayofyear"}));
+  if (day && take({"hour"})) take({"minute"});
+  if (parts.size() == 1) take({"quarter"});
   const auto is_part = [&](std::size_t column) { return std::ranges::count(parts, column) > 0; };
   if (parts.size() > 1 && std::ranges::all_of(found, is_part) &&
       !looks_like_date(sample(found[0]))) {

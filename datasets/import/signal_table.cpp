@@ -172,6 +172,20 @@ bool is_calendar(const SignalRows& rows, std::size_t column) {
   return holds_calendar(rows.columns[column], cells, dated);
 }
 
+/// Where a long table's rows are added up, its other columns of text may mark some as totals.
+Schema with_groups(Schema schema) {
+  const TableLayout& layout = schema.table.input.layout;
+  if (!schema.has(Role::node) || layout.combine != Combine::sum || layout.keep_totals)
+    return schema;
+  for (std::size_t column = 0; column < schema.width(); ++column) {
+    const auto is_key = [&](const Columns& key) { return std::ranges::count(key, column) > 0; };
+    const std::string_view cell = schema.sample(column);
+    if (!looks_numeric(cell) && !means_missing(cell) && std::ranges::none_of(schema.keys, is_key))
+      schema.keys.push_back({column});
+  }
+  return schema;
+}
+
 }  // namespace
 
 void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
@@ -185,8 +199,9 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   rows.width = std::ssize(rows.columns);
   // Growing would copy them several times over.
   make_room(rows.values, table.expected_rows() * rows.width);
-  rows.read(schema, [&](std::span<double> values) { rows.add(values, hints.layout); });
+  rows.read(with_groups(schema), [&](std::span<double> values) { rows.add(values, hints.layout); });
   if (rows.count == 0) schema.fail("there are no rows below the header");
+  leave_out_group_totals(rows, draft);
   rows.require_filled(Role::sequence, "sequence");
   rows.require_filled(Role::node, "node id");
   rows.node_ids = rows[Role::node].texts();

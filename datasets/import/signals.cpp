@@ -77,17 +77,23 @@ void name_nodes(SignalRows& rows, Draft& draft) {
   draft.named = true;
 }
 
-/// Step numbers, or from `layout.start` on, times that are a step apart. A start at a month's end
-/// makes a step of months one of month ends.
-Times count_steps(const SignalRows& rows, TimeHints& hints) {
+Times count_rows(const SignalRows& rows) {
   const std::size_t count = std::ranges::max(rows[Role::time].codes) + 1;
   Times times{rows.path, Clock::index, std::vector<std::int64_t>(count),
               std::vector<std::int64_t>(count)};
   std::iota(times.values.begin(), times.values.end(), 0);
-  if (hints.layout.start.empty()) return times;
+  return times;
+}
+
+/// Turns step numbers into times from `layout.start` on. A start at a month's end makes a step of
+/// months one of month ends.
+void date_steps(Times& times, TimeHints& hints) {
+  if (times.clock != Clock::index)
+    fail_at(times.path, 0, "the rows have times of their own: leave out --start");
+  const auto [first, last] = std::ranges::minmax(times.values);
   if (!hints.step || !hints.durations()) throw Error("--start needs a --step such as 5min");
   Cadence& step = *hints.step;
-  if (static_cast<double>(count) * static_cast<double>(step.step) >
+  if (static_cast<double>(last - first) * static_cast<double>(step.step) >
       (step.spacing == Spacing::fixed ? 1e18 : 1e5))
     throw Error("the rows would span too many years: give a shorter --step");
   const Times start = read_times("--start", {hints.layout.start}, hints);
@@ -99,8 +105,7 @@ Times count_steps(const SignalRows& rows, TimeHints& hints) {
           "not every month has the day of --start: give one up to the 28th, or a month's last");
     step.spacing = Spacing::month_ends;
   }
-  for (std::int64_t& time : times.values) time = step.advance(start.values[0], time);
-  return times;
+  for (std::int64_t& time : times.values) time = step.advance(start.values[0], time - first);
 }
 
 std::vector<std::vector<std::int32_t*>> series_of(SignalRows& rows) {
@@ -190,7 +195,8 @@ void read_signal_file(Draft& draft) {
   dataset.independent = !given.sequence_column.empty();
   TimeHints hints{given, draft.expected};
   SignalRows rows{{draft.sources.signals}};
-  read_rows(draft, hints, rows);
+  // Beside a start, the step says how far apart the rows are, and not that they have dates.
+  read_rows(draft, {given, draft.expected, given.start.empty() ? hints.step : std::nullopt}, rows);
   name_nodes(rows, draft);
   // A table for a trained model has that model's columns, whatever they hold today.
   if (!draft.expected) leave_out_idle_columns(rows, draft);
@@ -198,10 +204,9 @@ void read_signal_file(Draft& draft) {
     draft.note("The signals have no times, so each row is a step.");
   if (!rows.times && !draft.expected && given.absent != Absent::automatic)
     fail_at(rows.path, 0, "without times no row can be absent: leave out --absent");
-  if (rows.times && !given.start.empty())
-    fail_at(rows.path, 0, "the rows have times of their own: leave out --start");
 
-  Times times = rows.times ? std::move(*rows.times) : count_steps(rows, hints);
+  Times times = rows.times ? std::move(*rows.times) : count_rows(rows);
+  if (!given.start.empty()) date_steps(times, hints);
   const std::size_t given_times = times.values.size();
   apply_zone(times, hints, [&] { return series_of(rows); });
   if (times.order != DateOrder::automatic) dataset.layout.date_order = times.order;

@@ -67,6 +67,8 @@ void leave_out_nodes(Draft& draft, const Texts& ids);
 void find_totals(Draft& draft);
 /// Without times, nothing else sets a last row of sums apart from the readings.
 void leave_out_total_row(SignalRows& rows, Draft& draft);
+/// Leaves out the rows that one of the further keys marks as totals, if they equal the others.
+void leave_out_group_totals(SignalRows& rows, Draft& draft);
 
 /// Puts the rows on the grid, as the dataset's sequences. `times` are those that each one has.
 void assemble(SignalRows& rows, const Groups& sequences, const TimeGrid& grid,

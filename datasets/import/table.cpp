@@ -178,7 +178,7 @@ Table::Table(Input file, std::string_view separators) : input(std::move(file)) {
         std::string_view(&block[top.offset], &block[block.find_first_of("\r\n", top.offset)]),
         top.lines_before + 1);
     if (!is_comment(line) && !trimmed(line).empty()) break;
-    if (is_comment(line)) comment_ = {top.lines_before + 1, line};
+    if (is_comment(line) && trimmed(line) != "#") comment_ = {top.lines_before + 1, line};
   }
   find_separator(separators, top);
   if (input.layout.file.empty()) input.draft.separator = separator;
@@ -261,6 +261,12 @@ void Table::find_start(const std::function<bool(const Row&)>& is_header) {
       return row.cells.size() > 1 || usual == 1 || (row.width >= usual && looks_numeric(row[0])) ||
              looks_like_date(row[0]);
     });
+    // So are short rows of text above a full one, as in a pivot table.
+    const auto is_text = [](const Row& row) { return row.count(has_digit) == 0; };
+    const auto full = std::ranges::find_if(
+        preview, [&](const Row& row) { return row.cells.size() + 1 >= usual || !is_text(row); });
+    if (full != preview.end() && full->cells.size() == usual && full->count(looks_numeric) == 0)
+      start = std::max(start, full);
   }
   if (start != preview.begin())
     input.draft.note("Skipped {} row(s) above the table in {}.", start - preview.begin(),

@@ -11,6 +11,15 @@ const ColumnNames total_names = {
     "mean",   "avg",    "gesamt",     "insgesamt",    "summe",       "totaal",
     "totale", "totalt", "totales",    "\u5408\u8a08", "\u5408\u8ba1"};
 
+bool is_total(const std::string& name) { return is_one_of(name, total_names); }
+
+/// Only the readings tell whether such a name is a total's.
+bool hints_at_total(const std::string& name) {
+  return std::ranges::any_of(words_of(name), [](const std::string& word) {
+    return is_total(word) || word == "all" || word == "both";
+  });
+}
+
 /// Published totals are often rounded.
 bool agree(double total, double sum) { return std::abs(total - sum) <= 1e-3 * std::abs(sum); }
 
@@ -80,11 +89,10 @@ void find_totals(Draft& draft) {
   Columns hinted;
   for (std::size_t node = 0; node < ids.size(); ++node) {
     if (all_digits(ids[node]) || empty[node] >= 0) continue;
-    const auto is_total = [](auto& word) { return is_one_of(word, total_names); };
     // A node of several columns may be the total of one of them, as `north/Total` is.
     const bool named = std::ranges::any_of(parts_of(look_of(ids[node]), "/"), is_total);
     if (named) kinds[node] = Kind::ignored;
-    if (!named && std::ranges::any_of(words_of(ids[node]), is_total)) hinted.push_back(node);
+    if (!named && hints_at_total(ids[node])) hinted.push_back(node);
   }
   const auto parts = [&] { return std::ranges::count(kinds, Kind::part); };
   const Sample sample(first.readings);
@@ -95,7 +103,7 @@ void find_totals(Draft& draft) {
   };
   // Such as `Total sales`, or `North Total` and `South Total`. `Total Wine` is a shop.
   try_out(hinted, 1);
-  // Such as `World` or `All`. If another is as large, each only repeats the other.
+  // Such as `World`. If another is as large, each only repeats the other.
   if (parts() > 3) {
     const auto [top, next] = sample.largest(kinds);
     if (next.first < 0.99 * top.first) try_out({top.second}, 4);
@@ -105,6 +113,28 @@ void find_totals(Draft& draft) {
     if (kinds[node] != Kind::part && (!draft.wide() || wanted[node] < 0))
       draft.totals.push_back(ids[node]);
   }
+}
+
+void leave_out_group_totals(SignalRows& rows, Draft& draft) {
+  for (std::size_t key = first_feature; key < rows.keys.size(); ++key) {
+    const Texts& texts = rows.keys[key].texts();
+    // Groups are few, unlike remarks or the ids of orders.
+    if (texts.size() > 1000 || std::ranges::count_if(texts, hints_at_total) != 1) continue;
+    const auto code = std::ranges::find_if(texts, hints_at_total) - texts.begin();
+    const auto is_part = [&](std::int64_t row) { return rows.keys[key][row] != code; };
+    std::vector<std::array<double, 2>> sums(rows.width);
+    for (std::int64_t at = 0; at < rows.count * rows.width; ++at) {
+      if (!std::isnan(rows.values[at]))
+        sums[at % rows.width][is_part(at / rows.width) ? 1 : 0] += rows.values[at];
+    }
+    // Small groups are often withheld.
+    if (std::ranges::none_of(sums, [](auto own) { return std::abs(own[0] / own[1] - 1) < 0.1; }))
+      continue;
+    const std::string group = shown(texts[code]) + " in column " + shown(rows.keys[key].names);
+    draft.note("Left out {} row(s) with {}, which add up the others. --keep-totals adds them too.",
+               rows.keep_rows(is_part), group);
+  }
+  rows.keys.resize(first_feature);
 }
 
 void leave_out_total_row(SignalRows& rows, Draft& draft) {

@@ -49,6 +49,7 @@ void write_layout(Hdf5File& file, const std::string& group, const TableLayout& l
   file.set(group + "/schema/time_pattern", layout.time_pattern);
   file.set(group + "/schema/times_across", layout.times_across ? 1 : 0);
   file.set(group + "/schema/hour_ending", layout.hour_ending ? 1 : 0);
+  if (layout.keep_totals) file.set(group + "/totals/kept", 1);
   file.write(group + "/schema/skipped_lines", layout.skipped_lines);
   file.write_strings(group + "/schema/node_ids", layout.node_ids);
   if (!layout.ignored_marks.empty()) file.write_strings(group + "/marks", layout.ignored_marks);
@@ -69,6 +70,7 @@ TableLayout read_layout(const Hdf5File& file, const std::string& group) {
   if (file.has(group + "/marks")) layout.ignored_marks = file.read_strings(group + "/marks");
   if (file.has(group + "/ignored_nodes"))
     layout.ignored_nodes = file.read_strings(group + "/ignored_nodes");
+  layout.keep_totals = file.has(group + "/totals");
   if (file.has(group + "/schema")) {
     layout.time_pattern = file.text(group + "/schema/time_pattern");
     layout.times_across = file.number(group + "/schema/times_across") != 0;

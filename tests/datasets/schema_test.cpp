@@ -197,10 +197,32 @@ TEST_F(Schemas, ARangeOfTimesLeavesOutStrayEvents) {
 
 TEST_F(Schemas, ThePartsOfATimeAreKnownByTheirNames) {
   for (const char* table : {"day,month,year,a\n31,Dec,2023,1\n1,Jan,2024,2\n",
-                            "Year,Month,Day,a\n2023.0,12.0,31.0,1\n2024.0,1.0,1.0,2\n"})
+                            "Year,Month,Day,a\n2023.0,12.0,31.0,1\n2024.0,1.0,1.0,2\n",
+                            "Year,DOY,Hour,a\n2023,365,0,1\n2024,1,0,2\n"})
     EXPECT_EQ(span_of(read_alone(table)), "2 of 1d from 2023-12-31T00:00:00") << table;
   EXPECT_EQ(span_of(read_alone("year,week,a\n2020,53,1\n2021,1,2\n", {.time_column = "year,week"})),
             "2 of 1w from 2020-12-28T00:00:00");
+}
+
+TEST_F(Schemas, TheHeaderIsFoundBelowAPivotsTitleOrAboveAnEmptyComment) {
+  for (const char* top :
+       {"Sum of sold,Column Labels,,\nRow Labels,a,b,c\n", "# date, a, b, c\n#\n"}) {
+    EXPECT_EQ(
+        read_alone(top + std::string("2024-01-01,1,2,3\n2024-01-02,4,5,6\n")).sequences[0].node_ids,
+        (Ids{"a", "b", "c"}));
+  }
+  EXPECT_EQ(edges_of(with(&Sources::adjacency, "from/to,a,b\na,0,1\nb,0,0\n")), "a>b:1 ");
+}
+
+TEST_F(Schemas, OneSpoiltDateDoesNotHideTheTimes) {
+  EXPECT_TRUE(refuses([&] { read_alone("when,a\n2024-01-01,1\n2024-01-02 DST,2\n2024-01-03,3\n"); },
+                      {"line 3", "not a time"}));
+}
+
+TEST_F(Schemas, StepNumbersCanBeDated) {
+  EXPECT_EQ(span_of(read_alone("id,d_1,d_2,d_4\na,1,2,3\n",
+                               {.step = "1d", .start = "2011-01-29", .times_across = true})),
+            "4 of 1d from 2011-01-29T00:00:00");
 }
 
 TEST_F(Schemas, AnyColumnOfAHeaderlessListCanBeNamed) {

@@ -57,6 +57,14 @@ TEST_F(Totals, AreLeftOutOfAFreshTable) {
   EXPECT_EQ(values(read_signals(fresh, stored.layout, stored.cadence, notes)), (Floats{1, 2}));
 }
 
+TEST_F(Totals, AreNotAddedToTheirParts) {
+  const std::string rows = "time,id,sex,v\n0,a,F,1\n0,a,M,2\n0,a,Both sexes,";
+  const TableLayout layout{.node_column = "id", .combine = Combine::sum};
+  EXPECT_EQ(values(read_alone(rows + "3\n", layout)), Floats{3});
+  EXPECT_TRUE(noted("1 row(s) with 'Both sexes' in column 'sex'"));
+  EXPECT_EQ(values(read_alone(rows + "1\n", layout)), Floats{4});
+}
+
 TEST_F(Totals, ALastRowOfSumsIsNoStep) {
   const std::string rows = "day,a,b\nMon,1,\nTue,2,5\nWed,4,6\nAll,7,";
   const TableLayout layout{.time_column = "none"};
