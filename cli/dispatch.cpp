@@ -80,8 +80,11 @@ std::string examples_of(const Command& command) {
 
 /// The parser itself would take a mistyped flag's value for something else, and complain of that.
 void check_flags(const CLI::App& command, const std::vector<std::string>& words) {
-  for (const std::string& word : words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
     if (word == "--") return;
+    // Its second value is itself a run of flags.
+    if (word == "--read-as") i += 2;
     const std::string flag = word.substr(0, word.find('='));
     if (!flag.starts_with("--") || command.get_option_no_throw(flag) != nullptr) continue;
     std::vector<std::string> flags;
