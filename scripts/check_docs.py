@@ -3,8 +3,9 @@
 
 A block marked `sh` is run, beside two small tables. One marked `cpp` is compiled and run: unless it
 is a whole program it is the body of main, or of a rank's function if it uses `ctx`. They are built by
-the `cmake` block of the chosen way. Blocks marked `console` or `python` are only parsed, and those
-marked `text` are diagrams or output.
+the `cmake` block of the chosen way. A page's `python` blocks run as one program, unless they import
+PyTorch Geometric Temporal. Those and the blocks marked `console` are only parsed, and those marked `text`
+are diagrams or output.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def program_of(block: Block) -> str:
     return f"{PRELUDE}int main() {{\n{body}}}\n"
 
 
-def build(blocks: list[Block], marker: str, folder: Path, options: list[str]) -> dict[Block, str]:
+def build(blocks: list[Block], marker: str, folder: Path, *configurations: list[str]) -> dict[Block, str]:
     """Returns the name of each C++ block's program. The first is the project's own `main`."""
     sources = [block for block in blocks if block.language == "cpp"]
     names = {block: f"{block.page.stem}_{block.line}" for block in sources} | {sources[0]: "main"}
@@ -55,9 +56,19 @@ def build(blocks: list[Block], marker: str, folder: Path, options: list[str]) ->
         if name != "main":
             project += f"add_executable({name} {name}.cpp)\ntarget_link_libraries({name} halograph::halograph)\n"
     (folder / "CMakeLists.txt").write_text(project)
-    subprocess.run(["cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *options], check=True)
+    for options in configurations:
+        subprocess.run(["cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *options], check=True)
     subprocess.run(["cmake", "--build", folder / "build", "--parallel", str(os.cpu_count())], check=True)
     return names
+
+
+def build_fetched(blocks: list[Block], url: str, commit: str, folder: Path) -> dict[Block, str]:
+    """Once fetched, a commit that is this checkout is compiled here, where ccache knows its objects."""
+    fetch = [f"-DHALOGRAPH_URL={url}", f"-DHALOGRAPH_COMMIT={commit}", "-DHALOGRAPH_CUDA=OFF", "-DHALOGRAPH_WERROR=ON"]
+    questions = [["diff", "--name-only", commit], ["ls-files", "--others", "--exclude-standard"]]
+    if any(subprocess.check_output(["git", *question], cwd=ROOT) for question in questions):
+        return build(blocks, "FetchContent", folder, fetch)
+    return build(blocks, "FetchContent", folder, fetch, [f"-DFETCHCONTENT_SOURCE_DIR_HALOGRAPH={ROOT}"])
 
 
 def write_tables(folder: Path) -> None:
@@ -76,35 +87,55 @@ def check(block: Block, program: Path | None, folder: Path) -> None:
         subprocess.run(["bash", flags, block.text], cwd=folder, check=True)
     elif block.language == "python":
         ast.parse(block.text)
-    elif block.language not in ("cmake", "text"):
+    elif block.language not in ("cmake", "cpp", "text"):
         raise SystemExit(f"no check is known for a block marked '{block.language}'")
+
+
+def run_python(blocks: list[Block], python: Path, folder: Path) -> None:
+    """Each line keeps its number on the page."""
+    program = ""
+    for block in blocks:
+        if block.language == "python" and not re.search(r"^(from|import) torch_geometric_temporal", block.text, re.M):
+            program += "\n" * (block.line - 1 - program.count("\n")) + block.text
+    if program:
+        script = folder / f"page_{blocks[0].page.stem}.py"
+        script.write_text(program)
+        subprocess.run([python, script], cwd=folder, check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    way = parser.add_mutually_exclusive_group(required=True)
+    way = parser.add_mutually_exclusive_group()
     way.add_argument("--prefix", type=Path, help="where halograph is installed")
     way.add_argument("--git", nargs=2, metavar=("URL", "COMMIT"), help="what to fetch, for a build without CUDA")
+    parser.add_argument("--python", type=Path, help="an interpreter with the package. Alone, it leaves out the C++")
     parser.add_argument("--readme-only", action="store_true")
     arguments = parser.parse_args()
-    blocks = [block for page in (PAGES[:1] if arguments.readme_only else PAGES) for block in blocks_of(page)]
+    pages = [blocks_of(page) for page in (PAGES[:1] if arguments.readme_only else PAGES)]
+    blocks = [block for page in pages for block in page]
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if arguments.prefix:
             names = build(blocks, "find_package", folder, [f"-DCMAKE_PREFIX_PATH={arguments.prefix}"])
             programs = arguments.prefix / "bin"
-        else:
+        elif arguments.git:
             url, commit = arguments.git
-            options = [f"-DHALOGRAPH_URL={url}", f"-DHALOGRAPH_COMMIT={commit}", "-DHALOGRAPH_CUDA=OFF"]
-            names = build(blocks, "FetchContent", folder, options)
+            names = build_fetched(blocks, url, commit, folder)
             programs = folder / "build/_deps/halograph-build"
+        elif arguments.python:
+            names, programs = {}, arguments.python.absolute().parent
+        else:
+            parser.error("give --prefix, --git or --python")
         os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
         if shutil.which("halograph") != str(programs / "halograph"):
             raise SystemExit(f"there is no halograph in {programs}")
         write_tables(folder)
-        for block in blocks:
-            check(block, folder / "build" / names[block] if block in names else None, folder)
+        for page in pages:
+            for block in page:
+                check(block, folder / "build" / names[block] if block in names else None, folder)
+            if arguments.python:
+                run_python(page, arguments.python.absolute(), folder)
 
 
 if __name__ == "__main__":
