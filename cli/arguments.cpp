@@ -75,7 +75,10 @@ void add_by(CLI::App& command, JobOptions& job) {
 }
 
 void add_output(CLI::App& command, Arguments& arguments, const std::string& help) {
-  command.add_option("-o,--output", arguments.output, help)->required();
+  const auto named = [](const std::string& name) {
+    return name.empty() ? "the name is empty" : "";
+  };
+  command.add_option("-o,--output", arguments.output, help)->required()->check(named);
 }
 
 void add_json(CLI::App& command, Arguments& arguments) {

@@ -4,6 +4,12 @@
 
 #include "commands.hpp"
 
+/// Help says which flags take a file, and Python lets a frame stand in for those.
+template <>
+constexpr const char* CLI::detail::type_name<std::filesystem::path>() {
+  return "FILE";
+}
+
 /// Declares flags, each bound to its place in `Arguments`.
 namespace halograph::cli {
 

@@ -13,51 +13,56 @@
 namespace halograph::cli {
 namespace {
 
-Dataset prepare_with_progress(Sources sources, Notes& notes) {
-  FileProgress progress;
+Dataset prepare_with_progress(const Arguments& arguments, Notes& notes) {
+  FileProgress progress(arguments.display);
+  Sources sources = arguments.sources;
   sources.progress = std::ref(progress);
   return prepare(sources, notes);
 }
 
-std::filesystem::path fetch_with_progress(const PublicSet& set, FetchOptions options) {
-  FileProgress progress;
-  options.progress = std::ref(progress);
-  return fetch(set, options);
-}
-
-void prepare_dataset(const Arguments& arguments) {
-  Notes notes;
-  const Dataset dataset = prepare_with_progress(arguments.sources, notes);
-  auto summary = std::async([&] { return summarise(dataset); });
-  save_dataset(dataset, arguments.output);
-  for (const std::string& note : notes) arguments.job.tell(note);
-  print_text(dataset, summary.get());
-}
-
 /// No claim if there is no output.
-OutputClaim claim_dataset(const std::filesystem::path& output) {
-  return output.empty() ? OutputClaim() : OutputClaim(output, OutputKind::hdf5);
+OutputClaim claim_dataset(const std::filesystem::path& output,
+                          const std::vector<std::filesystem::path>& inputs = {}) {
+  return output.empty() ? OutputClaim() : OutputClaim(output, OutputKind::hdf5, inputs);
 }
 
 }  // namespace
 
-void run_prepare(const Arguments& arguments) {
-  const OutputClaim claim(arguments.output, OutputKind::hdf5, arguments.sources.files());
-  prepare_dataset(arguments);
+Prepared do_prepare(const Arguments& arguments) {
+  const OutputClaim claim = claim_dataset(arguments.output, arguments.sources.files());
+  Notes notes;
+  Prepared prepared{prepare_with_progress(arguments, notes), {}};
+  auto summary = std::async([&] { return summarise(prepared.dataset); });
+  if (!arguments.output.empty()) save_dataset(prepared.dataset, arguments.output);
+  for (const std::string& note : notes) arguments.job.tell(note);
+  prepared.summary = summary.get();
+  return prepared;
 }
 
-void run_fetch(const Arguments& arguments) {
+Arguments do_fetch(const Arguments& arguments) {
   const PublicSet& set = public_set(arguments.public_set);
   const OutputClaim claim = claim_dataset(arguments.output);
   Arguments preparing = arguments;
-  preparing.sources.pgt = fetch_with_progress(set, arguments.fetching);
-  arguments.job.tell(
+  {
+    FileProgress progress(arguments.display);
+    FetchOptions options = arguments.fetching;
+    options.progress = std::ref(progress);
+    preparing.sources.pgt = fetch(set, options);
+  }
+  arguments.display.note(
       fmt::format("{}: {}. From PyTorch Geometric Temporal (Rozemberczki et al., CIKM 2021).",
                   set.name, set.summary));
-  if (!arguments.output.empty()) {
-    check_output(arguments.output, OutputKind::hdf5, preparing.sources.files());
-    return prepare_dataset(preparing);
-  }
+  return preparing;
+}
+
+void run_prepare(const Arguments& arguments) {
+  const auto [dataset, summary] = do_prepare(arguments);
+  print_text(dataset, summary);
+}
+
+void run_fetch(const Arguments& arguments) {
+  const Arguments preparing = do_fetch(arguments);
+  if (!arguments.output.empty()) return run_prepare(preparing);
   arguments.job.tell("Give this file to `halograph prepare --pgt`, or add -o DATA.h5:");
   say("{}\n", preparing.sources.pgt.string());
 }

@@ -6,6 +6,7 @@
 #include <halograph/parallel/agreement.hpp>
 
 #include "arguments.hpp"
+#include "signals.hpp"
 #include "terminal.hpp"
 
 namespace halograph::cli {
@@ -123,7 +124,64 @@ bool is_flag(const std::string& flag) {
   });
 }
 
+void declare(const std::string& name, CLI::App& declared, Arguments& arguments) {
+  const auto* command = std::ranges::find(commands, name, &Command::name);
+  if (command == commands.end()) throw Error(fmt::format("there is no command '{}'", name));
+  command->declare(declared, arguments);
+  read_integers_as_decimal(declared);
+}
+
+std::vector<std::string> flags_given(const CLI::App& parsed) {
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : parsed.parse_order()) {
+    if (option->nonpositional()) flags.push_back(option->get_name());
+  }
+  return flags;
+}
+
 }  // namespace
+
+std::vector<Flag> flags_of(const std::string& command) {
+  Arguments unused;
+  CLI::App declared;
+  declared.set_help_flag();
+  declare(command, declared, unused);
+  std::vector<Flag> flags;
+  for (const CLI::Option* option : declared.get_options()) {
+    if (!option->nonpositional()) continue;
+    // Such as `TEXT:{mae,mse}`.
+    const std::string type = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
+    const std::size_t open = type.find('{');
+    flags.push_back({option->get_name(),
+                     type.substr(0, type.find(':')),
+                     {},
+                     option->get_items_expected_max() > 1,
+                     option->get_delimiter() == ',',
+                     option->get_description()});
+    if (open != std::string::npos)
+      flags.back().choices =
+          CLI::detail::split(type.substr(open + 1, type.find('}') - open - 1), ',');
+  }
+  return flags;
+}
+
+Arguments parse_flags(const std::string& command, std::vector<std::string> words) {
+  Arguments arguments;
+  CLI::App declared;
+  declared.set_help_flag();
+  declare(command, declared, arguments);
+  for (CLI::Option* option : declared.get_options()) {
+    if (!option->nonpositional() || option->check_name("--output")) option->required(false);
+  }
+  try {
+    std::reverse(words.begin(), words.end());
+    declared.parse(words);
+  } catch (const CLI::ParseError& fault) {
+    throw Error(fault.what());
+  }
+  arguments.given = flags_given(declared);
+  return arguments;
+}
 
 void set_program_name(std::string name) { program_name = std::move(name); }
 
@@ -151,8 +209,7 @@ void run(std::vector<std::string> words) {
   for (const Command& command : commands) {
     CLI::App& declared = *app.add_subcommand(command.name, command.summary);
     declared.footer(examples_of(command));
-    command.declare(declared, arguments);
-    read_integers_as_decimal(declared);
+    declare(command.name, declared, arguments);
     names.emplace_back(command.name);
   }
   if (words.empty() ||
@@ -180,9 +237,9 @@ void run(std::vector<std::string> words) {
   };
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
-    for (const CLI::Option* option : app.get_subcommand(command.name)->parse_order()) {
-      if (option->nonpositional()) arguments.given.push_back(option->get_name());
-    }
+    arguments.given = flags_given(*app.get_subcommand(command.name));
+    // Only `train` has a checkpoint to keep. A signal ends the others at once.
+    if (command.run == run_train) arguments.stop = asked_to_stop;
     // Counting the processes refuses srun's separate tasks, which would all write one output.
     if (command.run != run_inspect && command.run != run_doctor)
       std::ignore = process_count(arguments.job.launch.stall_deadline);

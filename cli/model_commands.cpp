@@ -13,7 +13,6 @@
 #include "commands.hpp"
 #include "output.hpp"
 #include "progress.hpp"
-#include "signals.hpp"
 #include "terminal.hpp"
 
 namespace halograph::cli {
@@ -26,6 +25,13 @@ Dataset load_data(const Trained& model, const Arguments& arguments,
   Notes notes;
   const std::filesystem::path& path = other.empty() ? arguments.data : other;
   const Sources& sources = arguments.sources;
+  if (arguments.held.contains(path)) {
+    if (sources.layout == TableLayout() && sources.covariates.empty())
+      return arguments.held.at(path);
+    throw Error(
+        "the data is a dataset, so options for reading a table, such as `start`, `step` or "
+        "`covariates`, do not apply: give them to prepare");
+  }
   Dataset dataset;
   if constexpr (std::is_same_v<Trained, TrainedModel>) {
     dataset = load_data_for(model, path, notes, sources.layout, sources.covariates);
@@ -64,7 +70,7 @@ std::string describe_forecast(const Dataset& future) {
 /// Only the main process writes, so only that one claims.
 OutputClaim claim_result(const std::filesystem::path& path, OutputKind kind,
                          const Arguments& arguments) {
-  if (!is_main_process()) return {};
+  if (!is_main_process() || path.empty()) return {};
   OutputClaim claim(path, kind, {arguments.model, arguments.data, arguments.sources.covariates});
   if (is_standard_output(path)) {
     if (arguments.json)
@@ -79,39 +85,48 @@ std::array<OutputClaim, 2> claim_results(const Arguments& arguments) {
   if (!arguments.report.empty() && !arguments.predictions.empty() &&
       is_standard_output(arguments.report) && is_standard_output(arguments.predictions))
     throw Error("--report and --predictions cannot both go to standard output");
-  const auto claim = [&](const std::filesystem::path& path, OutputKind kind) {
-    return path.empty() ? OutputClaim() : claim_result(path, kind, arguments);
-  };
-  return {claim(arguments.report, OutputKind::page),
-          claim(arguments.predictions, OutputKind::table)};
+  return {claim_result(arguments.report, OutputKind::page, arguments),
+          claim_result(arguments.predictions, OutputKind::table, arguments)};
 }
 
 Detail detail_for(const Arguments& arguments) {
   return arguments.report.empty() ? Detail::totals : Detail::by_node;
 }
 
-void show_results(const TrainedModel& model, const Dataset& dataset, const Evaluation& evaluation,
-                  const Arguments& arguments) {
+Scored with_any_report(Scored scored, const Arguments& arguments) {
+  if (!is_main_process() || arguments.report.empty()) return scored;
+  const bool in_file = std::filesystem::exists(arguments.data);
+  write_report(
+      {scored.model, scored.dataset, scored.evaluation, in_file ? arguments.data.filename() : ""},
+      arguments.report);
+  return scored;
+}
+
+using cli::print;
+void print(const Scored& scored, bool json) { print(scored.evaluation, json); }
+
+template <class... Results>
+void show_results(const std::variant<Results...>& results, const Arguments& arguments) {
   if (!is_main_process()) return;
-  if (!arguments.report.empty())
-    write_report({model, dataset, evaluation, arguments.data.filename()}, arguments.report);
   for (const std::filesystem::path& path : {arguments.predictions, arguments.report}) {
     if (!path.empty()) arguments.job.tell(fmt::format("Wrote {}.", name_of(path)));
   }
-  print(evaluation, arguments.json);
+  std::visit([&](const auto& result) { print(result, arguments.json); }, results);
 }
 
 TrainOptions training_options(const Arguments& arguments) {
   TrainOptions options = arguments.training;
   options.job = arguments.job;
-  options.progress = ProgressPrinter();
+  options.progress = ProgressPrinter(arguments.display);
+  options.stop = arguments.stop;
   if (!arguments.model.empty())
     options.from = std::make_shared<TrainedModel>(open_model(arguments.model));
   return options;
 }
 
 Dataset load_with_split(const Arguments& arguments) {
-  Dataset dataset = load_dataset(arguments.data);
+  Dataset dataset = arguments.held.contains(arguments.data) ? arguments.held.at(arguments.data)
+                                                            : load_dataset(arguments.data);
   if (arguments.split.empty()) return dataset;
   if (arguments.split.size() != 2)
     throw Error("--split takes two shares or two times, such as 0.6,0.2 or 2024-03-01,2024-04-01");
@@ -142,52 +157,46 @@ void require_imputer_flags(const Arguments& arguments) {
   }
 }
 
-void train_to_impute(const Arguments& arguments) {
+ImputerTraining train_to_impute(const Arguments& arguments) {
   require_imputer_flags(arguments);
   const TrainOptions& given = arguments.training;
   ImputerOptions options{
       .trainer = {given.epochs, given.learning_rate, arguments.output, given.resume,
-                  given.checkpoint_every, ProgressPrinter(), asked_to_stop},
+                  given.checkpoint_every, ProgressPrinter(arguments.display), arguments.stop},
       .job = arguments.job};
   if (given.model.size.window > 0) options.model.window = given.model.size.window;
   if (given.model.hidden != ModelSettings::unset) options.model.hidden = given.model.hidden;
   if (given.model.hops != ModelSettings::unset) options.model.hops = given.model.hops;
   if (given.model.layers != ModelSettings::unset) options.model.layers = given.model.layers;
   const Dataset dataset = load_with_split(arguments);
-  const ImputerTraining training = within_memory([&] { return train_imputer(dataset, options); });
-  if (is_main_process()) print(training, arguments.json);
+  return within_memory([&] { return train_imputer(dataset, options); });
 }
 
-void evaluate_imputer(const Arguments& arguments) {
+std::vector<GapScores> evaluate_imputer(const Arguments& arguments) {
   if (!arguments.report.empty() || !arguments.predictions.empty())
     throw Error("--report and --predictions are for forecasting models, but this one imputes");
   const Imputer model = load_imputer(arguments.model);
   const Dataset dataset = load_data(model, arguments);
-  const std::vector<GapScores> scores =
-      arguments.truth.empty()
-          ? evaluate(model, dataset, arguments.job)
-          : std::vector{evaluate_against(
-                model, dataset, load_data(model, arguments, arguments.truth), arguments.job)};
-  if (is_main_process()) print(scores, arguments.json);
+  if (arguments.truth.empty()) return evaluate(model, dataset, arguments.job);
+  const Dataset truth = load_data(model, arguments, arguments.truth);
+  return {evaluate_against(model, dataset, truth, arguments.job)};
 }
 
 }  // namespace
 
-void run_train(const Arguments& arguments) {
+std::variant<Training, ImputerTraining> do_train(const Arguments& arguments) {
   // `train` claims the output itself.
   if (is_main_process()) check_output(arguments.output, OutputKind::hdf5, {arguments.data});
   if (is_main_process()) Hdf5File::require_replaceable(arguments.output, model_format);
   if (arguments.task == impute_task) return train_to_impute(arguments);
   TrainOptions options = training_options(arguments);
   options.output = arguments.output;
-  options.stop = asked_to_stop;
   options.result_in_all_processes = false;
   const Dataset dataset = load_with_split(arguments);
-  const Training training = within_memory([&] { return train(dataset, options); });
-  if (is_main_process()) print(training, arguments.json);
+  return within_memory([&] { return train(dataset, options); });
 }
 
-void run_evaluate(const Arguments& arguments) {
+std::variant<Scored, std::vector<GapScores>> do_evaluate(const Arguments& arguments) {
   const auto claims = claim_results(arguments);
   if (open_trained_weights(Hdf5File::open(arguments.model, model_format)).task == impute_task)
     return evaluate_imputer(arguments);
@@ -195,41 +204,66 @@ void run_evaluate(const Arguments& arguments) {
     if (flag == "--truth" || flag == "--seed")
       throw Error(flag + " is for a model from train --task impute");
   }
-  const TrainedModel model = open_model(arguments.model);
-  const Dataset dataset = load_data(model, arguments);
-  const Evaluation evaluation =
-      evaluate(model, dataset, arguments.job, detail_for(arguments), {arguments.predictions});
-  show_results(model, dataset, evaluation, arguments);
+  TrainedModel model = open_model(arguments.model);
+  Dataset dataset = load_data(model, arguments);
+  Evaluation evaluation = evaluate(model, dataset, arguments.job, detail_for(arguments),
+                                   {arguments.predictions, arguments.take});
+  return with_any_report({std::move(model), std::move(dataset), std::move(evaluation)}, arguments);
 }
 
-void run_backtest(const Arguments& arguments) {
+Scored do_backtest(const Arguments& arguments) {
   const auto claims = claim_results(arguments);
   const Dataset dataset = load_with_split(arguments);
-  const BacktestOptions options{
-      training_options(arguments), arguments.folds, detail_for(arguments), {arguments.predictions}};
-  const Backtest result = within_memory([&] { return backtest(dataset, options); });
-  show_results(result.last, dataset, result.evaluation, arguments);
+  const BacktestOptions options{training_options(arguments),
+                                arguments.folds,
+                                detail_for(arguments),
+                                {arguments.predictions, arguments.take}};
+  Backtest result = within_memory([&] { return backtest(dataset, options); });
+  return with_any_report({std::move(result.last), dataset, std::move(result.evaluation)},
+                         arguments);
 }
 
-void run_forecast(const Arguments& arguments) {
+Dataset do_read(const Arguments& arguments) {
+  return load_data(open_model(arguments.model), arguments);
+}
+
+Dataset do_forecast(const Arguments& arguments) {
   const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
   const TrainedModel model = open_model(arguments.model);
   std::optional<std::int64_t> origin;
   if (!arguments.origin.empty()) origin = read_time(model.data.cadence, arguments.origin);
-  const Dataset future =
+  Dataset future =
       forecast(model, load_data(model, arguments), arguments.steps, arguments.job, origin);
-  if (!is_main_process()) return;
-  write_long_table(future, arguments.output);
-  say("Wrote {}: {}\n", name_of(arguments.output), describe_forecast(future));
+  if (is_main_process() && !arguments.output.empty()) write_long_table(future, arguments.output);
+  return future;
+}
+
+Imputed do_impute(const Arguments& arguments) {
+  const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
+  const Imputer model = load_imputer(arguments.model);
+  Dataset dataset = load_data(model, arguments);
+  Dataset whole = impute(model, dataset, arguments.job);
+  if (is_main_process() && !arguments.output.empty()) write_long_table(whole, arguments.output);
+  return {std::move(dataset), std::move(whole)};
+}
+
+void run_train(const Arguments& arguments) { show_results(do_train(arguments), arguments); }
+
+void run_evaluate(const Arguments& arguments) { show_results(do_evaluate(arguments), arguments); }
+
+void run_backtest(const Arguments& arguments) {
+  show_results(std::variant<Scored>(do_backtest(arguments)), arguments);
+}
+
+void run_forecast(const Arguments& arguments) {
+  const Dataset future = do_forecast(arguments);
+  if (is_main_process())
+    say("Wrote {}: {}\n", name_of(arguments.output), describe_forecast(future));
 }
 
 void run_impute(const Arguments& arguments) {
-  const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
-  const Imputer model = load_imputer(arguments.model);
-  const Dataset dataset = load_data(model, arguments);
-  const Dataset whole = impute(model, dataset, arguments.job);
+  const auto [dataset, whole] = do_impute(arguments);
   if (!is_main_process()) return;
-  write_long_table(whole, arguments.output);
   const std::int64_t given = summarise(dataset).observed;
   say("Wrote {}: {} reading(s) as they were, and {} gap(s) filled.\n", name_of(arguments.output),
       given, summarise(whole).observed - given);

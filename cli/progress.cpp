@@ -6,8 +6,6 @@
 
 #include <halograph/tasks/forecast/metrics.hpp>
 
-#include "terminal.hpp"
-
 namespace halograph::cli {
 namespace {
 
@@ -28,22 +26,20 @@ std::string losses(const EpochLoss& loss, bool best) {
 
 }  // namespace
 
-ProgressPrinter::ProgressPrinter() : terminal_(has_status_line()) {}
-
 void ProgressPrinter::operator()(const Progress& progress) {
   const auto now = std::chrono::steady_clock::now();
-  if (!progress.loss && now - shown_ < (terminal_ ? 100ms : 30s)) return;
+  if (!progress.loss && now - shown_ < (display_.status ? 100ms : 30s)) return;
   shown_ = now;
   std::string middle = fmt::format("{:.0f}%", 100 * progress.fraction);
   if (progress.loss) {
     middle = losses(*progress.loss, progress.best);
-  } else if (terminal_) {
+  } else if (display_.status) {
     const std::string filled(static_cast<std::size_t>(30 * progress.fraction), '#');
     middle = fmt::format("[{:<30}] {}", filled, middle);
   }
   const std::string line = fmt::format("epoch {}/{}: {}, {}", progress.epoch, progress.epochs,
                                        middle, time_left(progress.seconds_left));
-  terminal_ && !progress.loss ? show_status(line) : note(line);
+  display_.status && !progress.loss ? display_.status(line) : display_.note(line);
 }
 
 }  // namespace halograph::cli

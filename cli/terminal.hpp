@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <functional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -23,9 +25,15 @@ void give_up_standard_output();
 /// A line on standard error. It replaces a status line.
 void note(std::string_view line);
 
-/// Whether standard error is a terminal, which can show a status line.
-[[nodiscard]] bool has_status_line();
-/// Shows a line there until the next one replaces it. An empty one wipes it.
-void show_status(std::string_view line);
+/// What `print` says on this thread, which is then not printed.
+[[nodiscard]] std::string text_of(const std::function<void()>& print);
+
+/// Where progress is shown.
+struct Display {
+  std::function<void(std::string_view)> note;
+  /// Shows a line until the next one replaces it. An empty one wipes it. A log has none.
+  std::function<void(std::string_view)> status{};
+};
+[[nodiscard]] Display standard_error();
 
 }  // namespace halograph::cli

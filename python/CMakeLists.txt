@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
-target_include_directories(_core PRIVATE bindings)
+target_include_directories(_core PRIVATE bindings ${PROJECT_SOURCE_DIR})
 target_link_libraries(_core PRIVATE halograph_whole fmt::fmt)
 halograph_warnings(_core)
 

@@ -7,6 +7,7 @@
 
 #include <clocale>
 
+#include "import/memory_file.hpp"
 #include "store/bundled.hpp"
 
 namespace halograph {
@@ -162,8 +163,19 @@ std::string choose_entry(const fs::path& path, const Texts& names, std::string_v
 
 Input::Input(Draft& owner, fs::path file, std::string_view ending)
     : draft(owner), path(std::move(file)) {
-  if (fs::is_regular_file(path)) file_bytes = static_cast<std::int64_t>(fs::file_size(path));
-  open(plain_or_gzip(path));
+  const MemoryFile::Content* held = MemoryFile::find(path);
+  memory = std::get_if<MemoryTable>(held);
+  if (memory != nullptr) {
+    layout.header = memory->names.empty() ? Header::absent : Header::present;
+    return;
+  }
+  if (const auto* bytes = std::get_if<MemoryBytes>(held)) {
+    for (const std::string_view piece : *bytes) file_bytes += std::ssize(piece);
+    open(stream_of(*bytes));
+  } else {
+    if (fs::is_regular_file(path)) file_bytes = static_cast<std::int64_t>(fs::file_size(path));
+    open(plain_or_gzip(path));
+  }
   std::string name = path.filename();
   if (ahead_.starts_with("PK\3\4")) {
     const Texts names = list_zip(path);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <halograph/datasets/memory_file.hpp>
+
 #include "import/draft.hpp"
 
 /// From a user's file to its bytes, its text or its array.
@@ -40,6 +42,8 @@ class Input {
   Content content = Content::text;
   std::string banner;           ///< Its first line, in lower case.
   std::int64_t file_bytes = 0;  ///< 0 for a pipe.
+  /// Set if the path names a table in memory. That has no bytes.
+  const MemoryTable* memory = nullptr;
 
   /// Appends `size` bytes, or fewer at the end, and returns how many.
   std::size_t append_to(std::string& buffer, std::size_t size);

@@ -2,6 +2,7 @@
 
 #include <halograph/graph/host_threads.hpp>
 
+#include "import/memory_file.hpp"
 #include "import/schema.hpp"
 
 namespace halograph {
@@ -205,6 +206,7 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
     if (keys[key]) make_room(keys[key].codes, table.expected_rows());
   }
   if (!take) make_room(values, table.expected_rows() * schema.values.size());
+  if (table.input.memory != nullptr) return read_memory_table(schema, *this, take);
 
   NumberReader numbers(table, schema.values);
   const TextPlace first = table.preview.empty() ? table.preview_end : table.preview[0].place;

@@ -59,6 +59,7 @@ Verdict holds_numeric_times(const std::deque<Row>& rows, std::size_t column) {
 }
 
 Schema::Schema(Table& source, bool named) : table(source), has_header(named) {
+  if (table.input.memory != nullptr) has_header = named = !table.input.memory->names.empty();
   const std::deque<Row>& rows = table.preview;
   // A separator at the end of each row makes no column.
   const bool trails =
@@ -253,6 +254,7 @@ void Schema::describe(std::string_view what, std::string_view time_format) const
   std::string line = fmt::format(
       "{}: {}, {}", table.input.path.filename().string(), separators.at(table.separator),
       has_header ? fmt::format("header on line {}", header.line) : "no header");
+  if (table.input.memory != nullptr) line = table.input.path.string() + ": a frame";
   const auto add = [&](std::string_view label, const Columns& columns, bool timed) {
     const Texts all = names(columns);
     if (all.size() > 6)

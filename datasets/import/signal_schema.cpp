@@ -63,7 +63,8 @@ bool unlike_readings(const std::deque<Row>& rows) {
 
 /// Sensor ids are often numbers, so a first row of numbers can be either.
 bool starts_with_header(const Table& table, const TableLayout& layout) {
-  if (layout.header != Header::automatic) return layout.header == Header::present;
+  if (const Header given = table.input.layout.header; given != Header::automatic)
+    return given == Header::present;
   if (layout.times_across || !given_columns(layout).empty()) return true;
   const std::deque<Row>& rows = table.preview;
   const Row& first = rows[0];

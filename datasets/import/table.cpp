@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "import/memory_file.hpp"
 #include "import/times.hpp"
 #include "store/memory_limit.hpp"
 
@@ -167,6 +168,10 @@ void Cutter::require_closed() const {
 }
 
 Table::Table(Input file, std::string_view separators) : input(std::move(file)) {
+  if (input.memory != nullptr) {
+    preview = preview_of(*this, preview_rows);
+    return;
+  }
   const auto wanted = [](std::size_t bytes) { return bytes < preview_bytes ? preview_rows : 2; };
   while (std::cmp_less_equal(std::ranges::count(block, '\n'), wanted(block.size())) &&
          text.append_to(block)) {
@@ -232,6 +237,7 @@ Row Table::last_comment(char between, bool with_mark) const {
 }
 
 std::size_t Table::expected_rows() const {
+  if (input.memory != nullptr) return input.memory->rows;
   if (preview.empty()) return 0;
   const std::size_t bytes = preview_end.offset - preview[0].place.offset + 1;
   // Later rows may be far longer, and room for all that would be refused.
@@ -241,6 +247,7 @@ std::size_t Table::expected_rows() const {
 }
 
 void Table::find_start(const std::function<bool(const Row&)>& is_header) {
+  if (input.memory != nullptr) return;
   std::map<std::size_t, std::size_t> widths;
   for (const Row& row : preview) ++widths[row.cells.size()];
   const std::size_t usual = commonest(widths).first;

@@ -1,0 +1,202 @@
+"""A model in a service."""
+
+import operator
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import _core
+from ._calls import on_own_thread
+from ._flags import flag_for, path_of
+from ._frames import as_pandas, text_of
+from ._labels import Labels, filled_steps, rows_of
+from ._model import FilePath, Model, _as_file, as_model
+from ._sources import Source, as_numbers
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, but is {value}")
+    return operator.index(value)
+
+
+def _places(name: str, labels: Any, known: list[str]) -> np.ndarray:
+    texts = [text_of(label) for label in labels]
+    places = pd.Index(known).get_indexer(texts)
+    if (places < 0).any():
+        raise ValueError(f"{name} has '{texts[places.argmin()]}', which is none of {', '.join(known[:20])}")
+    return places.astype(np.int32)
+
+
+class Forecaster:
+    """Takes one step of readings at a time, and forecasts at any moment, in memory that does not grow.
+
+    It gives what `Model.forecast` gives on all that was pushed. `device` is `auto`, `cpu` or `cuda:N`.
+    For other nodes than the model's, give their `node_ids` and `edges`. Threads that share one take turns.
+    """
+
+    __module__ = "halograph"
+
+    def __init__(
+        self,
+        model: Model | FilePath,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int = 1,
+        node_ids: Sequence[Any] | None = None,
+        edges: Source = None,
+    ) -> None:
+        self._model = as_model(model)
+        self._options = dict(device=device, precision=precision, threads=threads, node_ids=node_ids, edges=edges)
+        self._data: _core.Dataset = self._model._described["data"]
+        if not isinstance(device, str):
+            raise TypeError(f"device must be text such as 'cpu' or 'cuda:0', not {type(device).__name__}")
+        if not isinstance(precision, str) or precision not in _core.precisions:
+            raise ValueError(f"precision must be one of {', '.join(_core.precisions)}, not {precision!r}")
+        if isinstance(node_ids, str) or not (node_ids is None or hasattr(node_ids, "__len__")):
+            raise TypeError(f"node_ids must be a list, not {type(node_ids).__name__}")
+        given = {} if node_ids is None else {text_of(node): node for node in node_ids}
+        ids = [] if node_ids is None else [text_of(node) for node in node_ids]
+        self._labels = Labels(given).filled_from(self._model._labels)
+        self._ids = ids or self._data.node_ids(0)
+        settings = (device, _core.precisions[precision], _whole("threads", threads, 1, 1024), ids, self._graph(edges))
+        with _as_file(self._model._content) as path:
+            self._own = on_own_thread(lambda: _core.Forecaster(path, *settings))
+        self._ids = self._own.node_ids
+        self._lock = threading.Lock()
+
+    @property
+    def nodes(self) -> pd.Index:
+        """The order of the nodes in an array."""
+        return self._labels.node_ids(self._ids)
+
+    @property
+    def features(self) -> list[str]:
+        """The order of the features in an array."""
+        return self._data.features
+
+    @property
+    def ready(self) -> bool:
+        """Whether it has had the steps that a forecast reads."""
+        with self._lock:
+            return self._own.ready
+
+    @property
+    def next_time(self) -> Any:
+        """The time of the step after the last one pushed. None before the first."""
+        with self._lock:
+            time = self._own.next_time
+        return None if time is None else self._labels.times(np.array([time]), self._data)[0]
+
+    def push(self, time: Any, readings: Any, edges: Source = None) -> None:
+        """Adds the step at `time`. The steps since the last one have no readings, as have nodes that are left out.
+
+        `readings` is a Series or a dict by node, a frame with a row for each node in its index and a column for each
+        feature, or an array `[nodes]` or `[nodes, features]`. `edges` has the columns `source`, `target` and
+        optionally `weight` and `type`. Without it, the graph stays. A push that is refused changes nothing.
+        """
+        step = self._time(time), self._readings(readings).reshape(-1), self._graph(edges)
+        with self._lock:
+            self._own.push(*step)
+
+    def set_covariates(self, time: Any, values: "Mapping[str, Any] | pd.Series") -> None:
+        """Gives the covariates at `time` by name, before that step is pushed or forecast."""
+        if not isinstance(values, Mapping | pd.Series):
+            raise TypeError(f"values must be a dict or a Series by name, not {type(values).__name__}")
+        columns = self._data.covariates
+        numbers = [np.nan] * len(columns)
+        for place, (_, value) in zip(_places("values", values.keys(), [own[0] for own in columns]), values.items()):
+            name, categories = columns[place]
+            if not categories:
+                numbers[place] = float(as_numbers(name, [value]).item())
+            elif text_of(value) in categories:
+                numbers[place] = categories.index(text_of(value))
+        with self._lock:
+            self._own.set_covariates(self._time(time), numbers)
+
+    def forecast(self, steps: int | None = None, known: Any = None) -> pd.DataFrame:
+        """The next `steps`, by default the model's horizon, as `Model.forecast` gives them.
+
+        If some features are known in advance, `known` is their array `[steps, nodes, known features]`, with the
+        steps rounded up to whole horizons.
+        """
+        count = 0 if steps is None else _whole("steps", steps, 1, 10**9)
+        ahead = np.ascontiguousarray(as_numbers("known", [] if known is None else known), np.float64)
+        with self._lock:
+            times, names, values = self._own.forecast(count, ahead.reshape(-1))
+        times, values = filled_steps(times, values)
+        rows = rows_of(0, times, len(self._ids), names, values)
+        return self._labels.long_frame(self._data, [rows], [self._ids]).drop(columns="sequence", errors="ignore")
+
+    def save(self, path: FilePath) -> None:
+        """Saves all that it remembers of the pushes. A failure leaves an existing file as it was."""
+        name = path_of("path", path)
+        with self._lock:
+            on_own_thread(lambda: self._own.save(name))
+
+    def load(self, path: FilePath) -> None:
+        """Takes that over, on any device. It must come from the same model and nodes."""
+        name = path_of("path", path)
+        with self._lock:
+            on_own_thread(lambda: self._own.load(name))
+
+    def _time(self, time: Any) -> int:
+        words = flag_for("forecast", "origin")._replace(name="--time").words(time)
+        return self._data.read_time(words[0].removeprefix("--time=") if words else "")
+
+    def _readings(self, readings: Any) -> np.ndarray:
+        values = np.full((len(self._ids), len(self.features)), np.nan)
+        readings = pd.Series(readings) if isinstance(readings, Mapping) else readings
+        if not isinstance(readings, pd.Series | pd.DataFrame):
+            given = as_numbers("readings", readings)
+            if values.shape not in (given.shape, (*given.shape, 1)):
+                raise ValueError(f"readings has the shape {given.shape}, but (nodes, features) is {values.shape}")
+            values[:] = given.reshape(values.shape)
+            return values
+        if readings.index.has_duplicates:
+            raise ValueError(f"readings has node '{readings.index[readings.index.duplicated()][0]}' twice")
+        if isinstance(readings, pd.Series):
+            if len(self.features) > 1:
+                raise ValueError(f"readings must be a frame with the columns {', '.join(self.features)}")
+            readings = readings.to_frame(self.features[0])
+        places = _places("readings", readings.index, self._ids), _places("readings", readings.columns, self.features)
+        values[np.ix_(*places)] = as_numbers("readings", readings)
+        return values
+
+    def _graph(self, edges: Source) -> _core.Graph | None:
+        if edges is None:
+            return None
+        frame = as_pandas(edges)
+        if frame is None or not {"source", "target"} <= set(frame.columns):
+            raise TypeError("edges must be a frame with the columns source and target")
+        ends = [_places("edges", frame[end], self._ids) for end in ("source", "target")]
+        weights = as_numbers("edges' weight", frame.get("weight", np.ones(len(frame)))).astype(np.float64)
+        types = _places("edges", frame["type"], self._data.edge_types) if "type" in frame else np.zeros_like(ends[0])
+        return _core.Graph(len(self._ids), ends[0], ends[1], weights, types)
+
+    def __repr__(self) -> str:
+        state = "ready" if self.ready else "not ready"
+        return f"<halograph.Forecaster of {len(self._ids)} nodes, {state}, next step at {self.next_time}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = b""
+        if self.next_time is not None:
+            with _as_file(b"") as path:
+                self.save(path)
+                with open(path, "rb") as file:
+                    state = file.read()
+        return _unpickled, (self._model, self._options, state)
+
+
+def _unpickled(model: Model, options: dict[str, Any], state: bytes) -> Forecaster:
+    forecaster = Forecaster(model, **options)
+    if state:
+        with _as_file(state) as path:
+            forecaster.load(path)
+    return forecaster

@@ -1,0 +1,211 @@
+"""A frame gives the dataset that its CSV does."""
+
+import datetime
+import io
+import types
+from pathlib import Path
+from typing import Any
+
+import halograph
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from samples import IDS, command, contents, long, speeds, streets
+
+pytestmark = pytest.mark.filterwarnings("ignore::halograph.DataWarning")
+BERLIN = "Europe/Berlin"
+LONG: dict[str, Any] = {"edges": streets(), "node_column": "station"}
+
+
+def assert_same(first: halograph.Dataset, second: halograph.Dataset, folder: Path, layouts: bool = True) -> None:
+    both = []
+    for dataset in (first, second):
+        dataset.save(folder / "saved.h5")
+        both.append({k: v for k, v in contents(folder / "saved.h5").items() if layouts or not k.startswith("table")})
+    assert len(both[0]) > 10
+    np.testing.assert_equal(*both)
+
+
+def trips() -> pd.DataFrame:
+    random = np.random.default_rng(1)
+    starts = pd.Timestamp("2024-05-01") + pd.to_timedelta(np.sort(random.integers(0, 86400, 400)), unit="s")
+    ends = {"source": random.choice(IDS, 400), "target": random.choice(IDS, 400)}
+    return pd.DataFrame({"started_at": starts, "ended_at": starts + pd.Timedelta("13min"), **ends})
+
+
+def with_blank_row() -> pd.DataFrame:
+    frame = long(speeds()).astype({"station": "Int64", "speed": "Float64"})
+    frame.iloc[70] = None
+    return frame
+
+
+def two_parts() -> pd.DataFrame:
+    frame = long(speeds())
+    frame = frame.assign(day=frame.when.dt.normalize(), hour=frame.when.dt.hour, town="a b, c")
+    return frame.drop(columns="when")
+
+
+PLACES = pd.DataFrame({"id": IDS, "lat": [52.5, 52.6, 52.4, 52.3], "lon": [13.3, 13.4, 13.6, 13.1]})
+CASES: dict[str, dict[str, Any]] = {
+    "wide": {"signals": speeds(), "edges": streets()},
+    "time in a column": {"signals": speeds().reset_index(), "edges": streets()},
+    "no times": {
+        "signals": speeds().reset_index(drop=True).add_prefix("n"),
+        "correlation": 1,
+        "start": "2024-01-01",
+        "step": "1h",
+    },
+    "floats": {"signals": speeds().astype("float32"), "edges": streets()},
+    "doubles": {"signals": speeds() + 4e9, "edges": streets()},
+    "objects": {"signals": speeds().astype(object).where(speeds().notna(), None), "edges": streets()},
+    "text": {"signals": long(speeds()).astype(str), **LONG},
+    "days": {"signals": speeds(freq="D"), "edges": streets(), "undirected": True},
+    "spring": {"signals": speeds(zone=BERLIN), "edges": streets(), "time_zone": BERLIN},
+    "autumn": {"signals": long(speeds(zone=BERLIN, start="2024-10-25")), **LONG, "time_zone": BERLIN},
+    "days in a zone": {"signals": speeds(freq="D", zone=BERLIN), "edges": streets(), "time_zone": BERLIN},
+    "an offset": {"signals": speeds(zone="+05:30"), "edges": streets(), "time_zone": "+05:30"},
+    "long and shuffled": {"signals": long(speeds()).sample(frac=0.9, random_state=0), **LONG},
+    "categories": {"signals": long(speeds()).astype({"station": "category", "when": "category"}), **LONG},
+    "nullable": {"signals": with_blank_row(), **LONG},
+    "arrow": {"signals": long(speeds()).convert_dtypes(dtype_backend="pyarrow"), **LONG},
+    "a code for none": {"signals": speeds().fillna(-1), "edges": streets(), "missing_value": [-1, 0]},
+    "sums": {"signals": long(speeds()), **LONG, "step": "6h", "combine": "sum", "absent": "zero"},
+    "a text column": {"signals": long(speeds()).assign(state="fine", open=True), **LONG},
+    "parts": {"signals": two_parts(), "correlation": 2, "node_column": "town,station", "time_column": "day,hour"},
+    "times across": {"signals": speeds(freq="D").T.rename_axis("id"), "edges": streets()},
+    "sequences": {
+        "signals": pd.concat([long(speeds(20)).assign(run=run) for run in (3, 1)], ignore_index=True),
+        **LONG,
+        "sequence_column": "run",
+    },
+    "changing graph": {
+        "signals": speeds(12),
+        "edges": streets().merge(speeds(12).index.to_frame(name="time"), how="cross").iloc[3:],
+    },
+    "coordinates": {"signals": speeds(), "coordinates": PLACES.set_index("id"), "neighbours": 2},
+    "matrix": {"signals": speeds(), "adjacency": pd.DataFrame(np.eye(4, k=1), IDS[::-1], IDS[::-1])},
+    "distances": {"signals": speeds(), "distances": streets().rename(columns={"weight": "km"})},
+    "features": {
+        "signals": speeds(),
+        "edges": streets().assign(road=["lane", "ring", "lane"]),
+        "edge_features": ["road"],
+        "node_features": PLACES.assign(kind=pd.Categorical(["x", None, "y", "x"])),
+        "covariates": speeds()[[11]].set_axis(["rain"], axis=1).assign(holiday=np.arange(120) < 24),
+    },
+    "a file's own options": {
+        "signals": speeds(),
+        "edges": streets(),
+        "covariates": pd.DataFrame({"at": speeds().index.strftime("%H o %d %m %Y"), "rain": range(120)}),
+        "read_as": {"covariates": {"time_format": "%H o %d %m %Y"}},
+    },
+    "trips": {"trips": trips(), "step": "1h"},
+    "events": {"events": trips().drop(columns="ended_at").rename(columns={"started_at": "time"}), "step": "2h"},
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_frame_gives_the_dataset_of_its_csv(name: str, tmp_path: Path) -> None:
+    files = dict(CASES[name])
+    for option, frame in CASES[name].items():
+        if isinstance(frame, pd.DataFrame):
+            files[option] = tmp_path / f"{option}.csv"
+            frame.to_csv(files[option], index=frame.index.name is not None or option == "adjacency")
+    # A frame brings its own zone, and needs no word on its header.
+    frames = {option: value for option, value in CASES[name].items() if option != "time_zone"}
+    assert_same(halograph.prepare(**frames), halograph.prepare(**files), tmp_path)
+
+
+def test_the_command_makes_the_same_dataset(dataset: halograph.Dataset, tmp_path: Path) -> None:
+    speeds().to_csv(tmp_path / "s.csv")
+    streets().to_csv(tmp_path / "e.csv", index=False)
+    command("prepare", "--signals", tmp_path / "s.csv", "--edges", tmp_path / "e.csv", "-o", tmp_path / "d.h5")
+    assert_same(dataset, halograph.load_dataset(tmp_path / "d.h5"), tmp_path)
+
+
+def test_the_readings_and_edges_come_back(dataset: halograph.Dataset) -> None:
+    wide = dataset.to_frame().pivot(index="time", columns="node", values="value")[IDS]
+    np.testing.assert_array_equal(wide.to_numpy(), speeds().to_numpy(np.float32))
+    assert wide.index.equals(speeds().index)
+    pd.testing.assert_frame_equal(dataset.edges(), streets())
+
+
+@pytest.mark.parametrize("zone", [None, BERLIN])
+def test_other_forms_of_a_long_frame(zone: str | None, tmp_path: Path) -> None:
+    frame = long(speeds(zone=zone)).assign(flow=lambda own: own.speed * 2)
+    wide = frame.pivot(index="when", columns="station", values=["speed", "flow"])[
+        [(feature, node) for feature in ("speed", "flow") for node in IDS]
+    ]
+    expected = halograph.prepare(frame, **LONG)
+    polars = pl.from_pandas(frame)
+    for form in (polars, polars.lazy(), polars.cast({"station": pl.String}), pa.table(frame), dict(frame)):
+        assert_same(halograph.prepare(form, **{**LONG, "edges": pl.from_pandas(streets())}), expected, tmp_path)
+    for form in (
+        frame.set_index(["when", "station"]),
+        frame.set_index(["station", "when"]),
+        wide,
+        wide.swaplevel(axis=1),
+    ):
+        assert_same(halograph.prepare(form, edges=streets()), expected, tmp_path)
+
+
+def test_levels_without_names_are_refused() -> None:
+    with pytest.raises(ValueError, match="node_column"):
+        halograph.prepare(pd.concat({"a": speeds(), "b": speeds()}, axis=1), edges=streets())
+
+
+def test_arrays_and_open_files(dataset: halograph.Dataset, tmp_path: Path) -> None:
+    values = speeds().to_numpy()
+    timing: dict[str, Any] = {"start": datetime.date(2024, 3, 28), "step": pd.Timedelta("1h"), "node_ids": IDS}
+    matrix = np.diag([1.0, 0.5, 2.0], k=1)
+    for signals, graph in (
+        (values, {"adjacency": matrix}),
+        (np.asfortranarray(values)[:, :, None], {"adjacency": scipy.sparse.csr_array(matrix)}),
+        (np.ma.masked_invalid(values), {"edges": list(streets().itertuples(index=False))}),
+        (values.astype(">f8"), {"edges": io.StringIO(streets().to_csv(index=False))}),
+    ):
+        made = halograph.prepare(signals, **graph, **timing)
+        assert_same(made, dataset, tmp_path, layouts=False)
+        assert list(made.nodes) == IDS
+
+
+def test_arrays_beside_the_signals_go_by_position() -> None:
+    made = halograph.prepare(
+        speeds(),
+        coordinates=PLACES[["lat", "lon"]].to_numpy(),
+        axes="lat-lon",
+        node_features=np.arange(8.0).reshape(4, 2),
+        covariates=np.arange(120.0),
+    )
+    named = halograph.prepare(speeds(), coordinates=PLACES)
+    pd.testing.assert_frame_equal(made.edges(), named.edges())
+    assert (len(made.info["node_features"]), len(made.info["covariates"])) == (2, 1)
+
+
+def test_a_row_without_readings_is_a_step() -> None:
+    frame = pd.DataFrame({"a": [np.nan, 1, np.nan, 3], "b": [np.nan, 2, np.nan, 5]})
+    assert halograph.prepare(frame, edges=[("a", "b")]).to_frame().time.tolist() == [1, 1, 3, 3]
+
+
+def test_pgt_signals() -> None:
+    series, lags = speeds(40).fillna(0).to_numpy(np.float32), 4
+    index = np.array([[0, 1, 2, 3], [1, 2, 3, 0]])
+    features = [series[step : step + lags].T for step in range(40 - lags)]
+    static = types.SimpleNamespace(edge_index=index, edge_weight=None, features=features, targets=list(series[lags:]))
+    ahead = [series[step : step + 3].T for step in range(lags, 38)]
+    windows = types.SimpleNamespace(**{**vars(static), "features": features[:-2], "targets": ahead})
+    for signal in (static, windows):
+        made = halograph.prepare(signal)
+        np.testing.assert_array_equal(made.to_frame().value, series.reshape(-1))
+        assert sorted(zip(made.edges().source, made.edges().target)) == list(zip(*index))
+
+    indices = [index[:, : 1 + step % 4] for step in range(40 - lags)]
+    weights = [np.full(own.shape[1], 2.0) for own in indices]
+    changing = types.SimpleNamespace(
+        edge_indices=indices, edge_weights=weights, features=features, targets=static.targets
+    )
+    made = halograph.prepare(changing)
+    np.testing.assert_array_equal(made.to_frame().value, series[lags:].reshape(-1))
+    assert made.edges().groupby("time").weight.sum().tolist() == [own.sum() for own in weights]
