@@ -76,9 +76,16 @@ class NarrowProducts final : public FusedProducts {
   /// After the last backward stage.
   void add_up_parts(const Gradient& input, const Gradient& state, const Gradient& bias) {
     if (!parts_.defined()) return;
+    // The kernel writes all three, also for a weight that is a constant.
+    std::vector<Tensor> unwanted;
+    const auto place = [&](const Gradient& gradient, const Tensor& weight) -> kernels::Destination {
+      if (gradient.wanted() || !weight.defined()) return gradient.destination();
+      return {unwanted.emplace_back(Tensor::empty(ctx_, weight.shape())).view()};
+    };
+    const auto& weights = filter().weights();
     ctx_.run(kernels::SumGateParts{filter().shape(), stores_bf16(ctx_), parts_.view().row<float>(0),
-                                   part_count_, input.destination(), state.destination(),
-                                   bias.destination()});
+                                   part_count_, place(input, weights.input),
+                                   place(state, weights.state), place(bias, weights.bias)});
     parts_ = {};
   }
 
