@@ -16,7 +16,6 @@ import torch_processes
 from halograph.torch import DCRNN, GConvGRU, GConvLSTM, _engines
 from torch.utils.checkpoint import checkpoint
 from torch_reference import (
-    DEVICES,
     LAYERS,
     NEEDS_GPU,
     assert_near,
@@ -27,6 +26,9 @@ from torch_reference import (
     random_graph,
     ring,
 )
+
+REAL = ["cpu", pytest.param("cuda", marks=NEEDS_GPU)]
+pytest_plugins = ["torch_reference"]
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +44,6 @@ def counts(x: Any, precision: Any = None) -> dict[str, Any]:
     return _engines.engine_for(x.device, x.dtype, precision).counts()
 
 
-@DEVICES
 def test_passes_wait_in_any_order_and_may_be_retained(device: str) -> None:
     layer, x, graph = small(device)
     outputs = [layer(x * scale, *graph) for scale in (1, 2, 3)]
@@ -55,7 +56,6 @@ def test_passes_wait_in_any_order_and_may_be_retained(device: str) -> None:
         outputs[0].sum().backward()
 
 
-@DEVICES
 def test_weights_are_read_at_every_call(device: str) -> None:
     layer, x, graph = small(device)
     alive = layer(x, *graph)
@@ -68,7 +68,6 @@ def test_weights_are_read_at_every_call(device: str) -> None:
     assert layer.conv_x_z.bias.grad is None and layer.conv_x_h.bias.grad.any() and alive.requires_grad
 
 
-@DEVICES
 def test_without_gradients_nothing_is_kept(device: str) -> None:
     layer, x, graph = small(device)
     expected = layer(x, *graph).detach()
@@ -83,10 +82,8 @@ def test_without_gradients_nothing_is_kept(device: str) -> None:
     assert_same_function(got, dense_step(layer, x, graph, []), list(layer.parameters()))
 
 
-@DEVICES
 @pytest.mark.parametrize("nodes", [7, 70])
-def test_inputs_may_have_any_strides(nodes: int, device: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_engines, "FUSES_ON_CPU", True)
+def test_inputs_may_have_any_strides(nodes: int, device: str) -> None:
     layer, (index, weight) = make(DCRNN, 4, 8, 2, precision="tf32").to(device), ring(nodes, device)
     wide = torch.randn(1 + 16 * nodes, device=device, requires_grad=True)
     state = wide[1 : 1 + 8 * nodes].view(nodes, 8)
@@ -96,7 +93,6 @@ def test_inputs_may_have_any_strides(nodes: int, device: str, monkeypatch: pytes
         assert_same_function(layer.sequence(x, *graph, state), expected, [wide], 5e-3)
 
 
-@DEVICES
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_autocast_and_half_weights(dtype: Any, device: str) -> None:
     layer, x, graph = small(device)
@@ -110,7 +106,6 @@ def test_autocast_and_half_weights(dtype: Any, device: str) -> None:
     assert_same_function(got, dense_step(layer, x, graph, []), [x, layer.conv_x_h.bias], 3e-2)
 
 
-@DEVICES
 @LAYERS
 def test_copies_are_independent(kind: Any, device: str) -> None:
     layer, (_, x, graph) = make(kind, 2, 4, 2).to(device), small(device)
@@ -123,14 +118,13 @@ def test_copies_are_independent(kind: Any, device: str) -> None:
         )
 
 
-@DEVICES
+@pytest.mark.parametrize("device", REAL, indirect=True)
 def test_a_compiled_model(device: str) -> None:
     layer, x, graph = small(device)
     compiled = torch.compile(lambda x: layer(x.sin(), *graph).cos(), backend="eager")
     assert_same_function(compiled(x), dense_step(layer, x.sin(), graph, [])[0].cos(), list(layer.parameters()))
 
 
-@DEVICES
 def test_threads_share_a_layer(device: str) -> None:
     layer, x, graph = small(device)
 
@@ -182,7 +176,6 @@ def test_capture_is_refused() -> None:
     assert layer(x, index).equal(expected)
 
 
-@DEVICES
 @pytest.mark.parametrize("degree", [3, 3000])
 def test_a_graph_is_known_by_its_contents(degree: int, device: str) -> None:
     layer, x, _ = small(device)
@@ -200,7 +193,7 @@ def test_a_graph_is_known_by_its_contents(degree: int, device: str) -> None:
     assert counts(x)["graphs_made"] == made + 3
 
 
-@DEVICES
+@pytest.mark.parametrize("device", REAL, indirect=True)
 def test_steps_replay_and_memory_does_not_grow(device: str) -> None:
     halograph.torch.empty_cache()
     layer, x, graph = small(device)
@@ -218,6 +211,17 @@ def test_steps_replay_and_memory_does_not_grow(device: str) -> None:
     assert later["live_bytes"] <= 1.05 * warm["live_bytes"]
     halograph.torch.empty_cache()
     assert counts(x)["graphs_made"] == 0
+
+
+@pytest.mark.parametrize("device", ["cpu-as-gpu", REAL[1]], indirect=True)
+def test_a_loop_of_small_steps_replays(device: str) -> None:
+    layer, x, graph = small(device)
+    before, state = counts(x)["replayed"], None
+    for _ in range(40):
+        state = layer(x, *graph, state)
+    expected = dense_sequence(layer, x.expand(40, 6, 2), [graph])[1]
+    assert_same_function(state, expected, list(layer.parameters()))
+    assert counts(x)["replayed"] >= before + 60
 
 
 INDEX = torch.tensor([[0, 1], [1, 2]])
@@ -263,7 +267,7 @@ def test_misuse_is_refused_and_harms_nothing(call: Any, error: type[Exception], 
     assert_near(layer(x, *graph), dense_step(layer, x, graph, []))
 
 
-@DEVICES
+@pytest.mark.parametrize("device", REAL, indirect=True)
 def test_two_processes_train_as_one_does(device: str, tmp_path: Path) -> None:
     program = torch_processes.__file__
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

@@ -9,8 +9,8 @@ import torch
 from halograph.torch import DCRNN, GConvGRU, GConvLSTM, _engines
 from safetensors.torch import load_file
 from torch_reference import (
-    DEVICES,
     LAYERS,
+    NEEDS_GPU,
     assert_near,
     assert_same_function,
     dense_sequence,
@@ -21,7 +21,10 @@ from torch_reference import (
     ring,
 )
 
+FUSING = ["cpu-as-gpu", pytest.param("cuda", marks=NEEDS_GPU)]
 FIXTURES = Path(__file__).parents[1] / "nn" / "pgt"
+
+pytest_plugins = ["torch_reference"]
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +36,6 @@ def random_state(kind: Any, *shape: int, device: str = "cpu") -> list[Any]:
     return [torch.randn(shape, device=device, requires_grad=True) for _ in range(2 if kind is GConvLSTM else 1)]
 
 
-@DEVICES
 @pytest.mark.parametrize(("name", "kind"), [("gconv-gru", GConvGRU), ("gconv-lstm", GConvLSTM)])
 def test_pgts_weights_give_pgts_values_and_gradients(name: str, kind: Any, device: str) -> None:
     fixture = json.loads((FIXTURES / f"{name}.json").read_text())
@@ -58,7 +60,6 @@ def test_a_seed_gives_pgts_first_weights() -> None:
         assert float(weights @ torch.arange(len(weights)).float()) == pytest.approx(expected, abs=1e-2)
 
 
-@DEVICES
 @LAYERS
 @pytest.mark.parametrize(("K", "batch", "bias"), [(1, (), True), (2, (2,), False), (4, (), True)])
 def test_a_step(kind: Any, K: int, batch: tuple[int, ...], bias: bool, device: str) -> None:
@@ -69,7 +70,19 @@ def test_a_step(kind: Any, K: int, batch: tuple[int, ...], bias: bool, device: s
         assert_same_function(layer(x, *graph, *state), dense_step(layer, x, graph, state), inputs)
 
 
-@DEVICES
+@LAYERS
+@pytest.mark.parametrize("hidden", [32, 72])
+@pytest.mark.parametrize("trained", range(4))
+def test_gradients_of_only_some_inputs(kind: Any, hidden: int, trained: int, device: str) -> None:
+    layer, graph = make(kind, 2, hidden, 2, bias=False, precision="tf32").to(device), ring(5, device)
+    x, state = torch.randn(2, 5, 2, device=device), random_state(kind, 5, hidden, device=device)
+    groups = [[x], state[:1], state[-1:], list(layer.parameters())]
+    for tensor in flat(groups):
+        tensor.requires_grad_(any(tensor is each for each in groups[trained]))
+    expected, tolerance = dense_sequence(layer, x, [graph], state), 1e-5 if device == "cpu" else 5e-3
+    assert_same_function(layer.sequence(x, *graph, *state), expected, groups[trained], tolerance)
+
+
 @pytest.mark.parametrize("normalization", ["sym", "rw", None])
 @pytest.mark.parametrize("lambda_max", [None, 3.5])
 def test_other_laplacians(normalization: str | None, lambda_max: float | None, device: str) -> None:
@@ -79,7 +92,6 @@ def test_other_laplacians(normalization: str | None, lambda_max: float | None, d
     assert_same_function(got, dense_step(layer, x, graph, state, lambda_max), [*state, *layer.parameters()])
 
 
-@DEVICES
 @LAYERS
 @pytest.mark.parametrize(("graphs", "batch"), [(1, ()), (1, (2,)), (4, ()), (4, (3,))])
 def test_a_sequence(kind: Any, graphs: int, batch: tuple[int, ...], device: str) -> None:
@@ -90,7 +102,6 @@ def test_a_sequence(kind: Any, graphs: int, batch: tuple[int, ...], device: str)
     assert_same_function(got, dense_sequence(layer, x, each, state), [x, *state, *layer.parameters()])
 
 
-@DEVICES
 @LAYERS
 @pytest.mark.parametrize("lengths", [(2, 4, 1, 4), (3, 3, 3, 3)])
 @pytest.mark.parametrize("changing", [False, True])
@@ -106,13 +117,10 @@ def test_a_ragged_batch(kind: Any, lengths: tuple[int, ...], changing: bool, dev
     assert_same_function(got, list(expected), inputs)
 
 
-@DEVICES
 @LAYERS
 @pytest.mark.parametrize(("hidden", "x_is_trained"), [(32, False), (20, True), (72, False)])
-def test_fused_cells_on_tiles(
-    kind: Any, hidden: int, x_is_trained: bool, device: str, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    monkeypatch.setattr(_engines, "FUSES_ON_CPU", True)
+@pytest.mark.parametrize("device", FUSING, indirect=True)
+def test_fused_cells_on_tiles(kind: Any, hidden: int, x_is_trained: bool, device: str) -> None:
     tolerance = 1e-5 if device == "cpu" else 5e-3
     layer, graph = make(kind, 2, hidden, 3, precision="tf32").to(device), ring(70, device)
     x = torch.randn(2, 3, 70, 2, device=device, requires_grad=x_is_trained)
@@ -126,9 +134,8 @@ def test_fused_cells_on_tiles(
     assert_same_function(layer.ragged(xs, *zip(*graphs)), list(expected), inputs[len(state) :], tolerance)
 
 
-@DEVICES
-def test_a_laplacian_too_large_for_tiles(device: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_engines, "FUSES_ON_CPU", True)
+@pytest.mark.parametrize("device", FUSING, indirect=True)
+def test_a_laplacian_too_large_for_tiles(device: str) -> None:
     layer, x = make(GConvGRU, 2, 32, 3, precision="tf32").to(device), torch.randn(2, 3, 2, device=device) / 10
     # Each hop's entries fit, but those of two hops do not.
     graph = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([1, 0.2, 0.04])
@@ -136,7 +143,6 @@ def test_a_laplacian_too_large_for_tiles(device: str, monkeypatch: pytest.Monkey
     assert _engines.engine_for(x.device, x.dtype, "tf32").counts()["path"] == "fused, on sparse products"
 
 
-@DEVICES
 def test_a_large_graph_keeps_the_users_order_of_nodes(device: str) -> None:
     layer, (index, weight) = make(GConvGRU, 2, 3, 3).to(device), ring(50, device)
     x = torch.randn(2, 50, 2, device=device, requires_grad=True)
@@ -159,7 +165,6 @@ def test_gradcheck(kind: Any) -> None:
     assert torch.autograd.gradcheck(run, (x, *state, *layer.parameters()))
 
 
-@DEVICES
 @LAYERS
 def test_graphs_and_batches_that_are_empty(kind: Any, device: str) -> None:
     layer, none = make(kind, 2, 3, 3).to(device), torch.zeros(2, 0, dtype=torch.long)

@@ -1,18 +1,26 @@
-"""The layers' equations on dense matrices, read from a `state_dict`, and what their tests share."""
+"""The layers' equations on dense matrices, read from a `state_dict`, and what their tests share.
+
+PYTEST_DONT_REWRITE, since the tests import this before it is loaded for its fixture.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import pytest
 import torch
-from halograph.torch import DCRNN, GConvGRU, GConvLSTM
+from halograph.torch import DCRNN, GConvGRU, GConvLSTM, _engines
 from torch import Tensor
 
 LAYERS = pytest.mark.parametrize("kind", [GConvGRU, GConvLSTM, DCRNN])
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-DEVICES = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 
 Graph = tuple[Tensor, Tensor]
+
+
+@pytest.fixture(params=["cpu", "cpu-as-gpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def device(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> str:
+    monkeypatch.setattr(_engines, "FUSES_ON_CPU", request.param == "cpu-as-gpu")
+    return request.param.removesuffix("-as-gpu")
 
 
 def random_graph(nodes: int, device: str = "cpu", degree: int = 3) -> Graph:

@@ -9,7 +9,7 @@
 #include "bindings.hpp"
 #include "cells/layer.hpp"
 
-// Tensors come as DLPack's capsules, which stay the caller's, in the order: weights, x, state.
+// Tensors come as DLPack's capsules, which stay the caller's.
 namespace halograph::python {
 namespace {
 
@@ -25,25 +25,14 @@ struct EnginesGraph {
   std::shared_ptr<Graph> graph;
 };
 
-std::vector<Foreign> tensors_of(const Capsules& capsules) {
-  std::vector<Foreign> tensors;
+Foreign tensors_of(const Capsules& capsules) {
+  Foreign tensors;
   for (const auto& capsule : capsules) {
     void* tensor = capsule ? PyCapsule_GetPointer(capsule->ptr(), "dltensor") : nullptr;
     if (capsule && tensor == nullptr) throw nb::python_error();
-    tensors.push_back(static_cast<Foreign>(tensor));
+    tensors.push_back(static_cast<const DLManagedTensor*>(tensor));
   }
   return tensors;
-}
-
-template <class T>
-Inputs<T> inputs_of(const std::vector<T>& all) {
-  if (all.size() < 3) throw nb::value_error("needs the weights, x and a state");
-  return {all[0], all[1], {all.begin() + 2, all.end()}};
-}
-
-Outputs outputs_of(const std::vector<Foreign>& all) {
-  if (all.size() < 2) throw nb::value_error("needs the steps' outputs and a state");
-  return {all[0], {all.begin() + 1, all.end()}};
 }
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how PyTorch gives it.
@@ -68,32 +57,38 @@ EnginesGraph find_graph(const std::shared_ptr<Engine>& engine, std::int64_t node
   return {engine, engine->graphs().find(edges)};
 }
 
-std::unique_ptr<Pass> forward(const Layer& layer,
-                              const std::vector<std::vector<EnginesGraph>>& given,
-                              const Capsules& inputs, const std::vector<bool>& wanted,
-                              const Capsules& outputs, std::uintptr_t stream) {
-  GraphsByStep graphs;
-  for (const auto& step : given) {
-    graphs.emplace_back();
-    for (const EnginesGraph& part : step) {
-      if (part.engine != layer.engine()) throw nb::value_error("the graph is another engine's");
-      graphs.back().push_back(part.graph);
+/// A call, with the layer that it is for.
+struct LayersCall {
+  LayersCall(std::shared_ptr<Layer> called, const std::vector<std::vector<EnginesGraph>>& graphs,
+             bool is_sequence, std::vector<bool> wanted)
+      : layer(std::move(called)), call{{}, is_sequence, std::move(wanted)} {
+    for (const auto& step : graphs) {
+      call.graphs.emplace_back();
+      for (const EnginesGraph& part : step) {
+        if (part.engine != layer->engine()) throw nb::value_error("the graph is another engine's");
+        call.graphs.back().push_back(part.graph);
+      }
     }
   }
-  const Inputs<Foreign> in = inputs_of(tensors_of(inputs));
-  const Outputs out = outputs_of(tensors_of(outputs));
-  if (in.weights == nullptr) throw nb::value_error("needs the weights");
-  const Inputs<bool> gradients = inputs_of(wanted);
-  const nb::gil_scoped_release unlocked;
-  return layer.forward(graphs, in, gradients, out, stream_at(stream));
-}
 
-void backward(Pass& pass, const Capsules& upstream, const Capsules& found, std::uintptr_t stream) {
-  const Outputs from = outputs_of(tensors_of(upstream));
-  const Inputs<Foreign> to = inputs_of(tensors_of(found));
-  const nb::gil_scoped_release unlocked;
-  pass.backward(from, to, stream_at(stream));
-}
+  [[nodiscard]] std::unique_ptr<Layer::Pass> forward(const Capsules& inputs,
+                                                     const Capsules& outputs,
+                                                     std::uintptr_t stream) const {
+    const std::array tensors = {tensors_of(inputs), tensors_of(outputs)};
+    const nb::gil_scoped_release unlocked;
+    return layer->forward(call, tensors[0], tensors[1], stream_at(stream));
+  }
+
+  void backward(Layer::Pass* pass, const Capsules& inputs, const Capsules& upstream,
+                const Capsules& found, std::uintptr_t stream) const {
+    const std::array tensors = {tensors_of(inputs), tensors_of(upstream), tensors_of(found)};
+    const nb::gil_scoped_release unlocked;
+    layer->backward(call, pass, tensors[0], tensors[1], tensors[2], stream_at(stream));
+  }
+
+  std::shared_ptr<Layer> layer;
+  Call call;
+};
 
 nb::dict counts_of(Engine& engine) {
   MemoryUse memory;
@@ -139,8 +134,6 @@ void bind_cells(nb::module_& module) {
            "weight"_a.noconvert().none())
       .def("counts", &counts_of);
 
-  nb::class_<Pass>(module, "Pass").def("backward", &backward, "upstream"_a, "found"_a, "stream"_a);
-
   nb::class_<Layer>(module, "Layer")
       .def(nb::new_([](std::shared_ptr<Engine> engine, bool lstm, bool walks, int hops,
                        bool stacked, std::int64_t inputs, std::int64_t hidden, std::int64_t biases,
@@ -156,8 +149,16 @@ void bind_cells(nb::module_& module) {
                            std::move(mixture)});
            }),
            "engine"_a, "lstm"_a, "walks"_a, "hops"_a, "stacked"_a, "inputs"_a, "hidden"_a,
-           "biases"_a, "mixture"_a)
-      .def("forward", &forward, "graphs"_a, "inputs"_a, "wanted"_a, "outputs"_a, "stream"_a);
+           "biases"_a, "mixture"_a);
+
+  const nb::class_<Layer::Pass> pass(module, "Pass");
+  nb::class_<LayersCall>(module, "Call")
+      .def(nb::init<std::shared_ptr<Layer>, const std::vector<std::vector<EnginesGraph>>&, bool,
+                    std::vector<bool>>(),
+           "layer"_a, "graphs"_a, "is_sequence"_a, "wanted"_a)
+      .def("forward", &LayersCall::forward, "inputs"_a, "outputs"_a, "stream"_a)
+      .def("backward", &LayersCall::backward, "waiting"_a.none(), "inputs"_a, "upstream"_a,
+           "found"_a, "stream"_a);
 }
 
 }  // namespace halograph::python

@@ -2,12 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <halograph/core/borrow.hpp>
+#include <algorithm>
+
 #include <halograph/nn/cell.hpp>
 #include <halograph/parallel/rows.hpp>
 
 namespace halograph::python {
 namespace {
+
+/// Places among a call's inputs.
+constexpr std::size_t weights_at = 0;
+constexpr std::size_t x_at = 1;
 
 std::size_t state_size(Gating gating) { return gating == Gating::gru ? 1 : 2; }
 
@@ -27,16 +32,15 @@ class StagedCell final : public Cell {
 };
 
 /// As `[steps, nodes, batch, channels]`, or without the steps.
-Tensor features_of(Context& ctx, Foreign tensor, bool has_steps) {
-  if (tensor == nullptr) throw Error("a tensor is missing");
-  const Tensor x = borrow(ctx, *tensor);
+Tensor features_of(const Tensor& x, bool has_steps) {
   if (x.ndim() == (has_steps ? 3 : 2)) return unsqueeze(x, -2);
   return has_steps ? permute(x, {1, 2, 0, 3}) : transpose(x, 0, 1);
 }
 
-Tensor steps_of(Context& ctx, Foreign tensor, bool is_sequence) {
-  const Tensor x = features_of(ctx, tensor, is_sequence);
-  return is_sequence ? x : unsqueeze(x, 0);
+/// The same for x or a part of the state. A single step's x gains an axis of steps.
+Tensor input_of(const Call& call, const std::vector<Tensor>& inputs, std::size_t at) {
+  const Tensor features = features_of(inputs[at], at == x_at && call.is_sequence);
+  return at == x_at && !call.is_sequence ? unsqueeze(features, 0) : features;
 }
 
 /// The rows of one step's sequences, which in a ragged batch may be fewer than all.
@@ -47,6 +51,20 @@ Tensor step_of(const Tensor& steps, std::size_t step, std::int64_t rows) {
 void send(const NodeOrder& order, const Tensor& own, const Tensor& users) {
   require_same_shape("the layer", own, users);
   order.send(own, users);
+}
+
+/// Calls `visit` with the index of each of `unroll`'s results that has a part of `outputs`, and
+/// that.
+void each_output(const std::vector<Tensor>& outputs, const std::vector<Tensor>& results,
+                 const std::function<void(std::size_t, const Tensor&)>& visit) {
+  if (outputs.empty()) return;
+  const std::size_t steps = results.size() + 1 - outputs.size();
+  const Tensor all = outputs[0].defined() ? features_of(outputs[0], true) : Tensor();
+  for (std::size_t step = 0; all.defined() && step < steps; ++step)
+    visit(step, step_of(all, step, results.at(step).dim(0)));
+  for (std::size_t part = 1; part < outputs.size(); ++part) {
+    if (outputs[part].defined()) visit(steps + part - 1, features_of(outputs[part], false));
+  }
 }
 
 /// Each step's output, and then the state in which each sequence ends.
@@ -132,93 +150,102 @@ Stages Layer::stages_of(const std::vector<Tensor>& parts) const {
   return stages;
 }
 
-std::unique_ptr<Pass> Layer::forward(const GraphsByStep& graphs, const Inputs<Foreign>& inputs,
-                                     const Inputs<bool>& wanted, const Outputs& outputs,
-                                     void* stream) const {
-  std::unique_ptr<Pass> waiting;
-  engine_->run(stream, [&](Context& ctx) {
-    if (!form_.mixture.empty() && !mixture_.defined()) {
-      std::vector<double> all;
-      for (const auto& row : form_.mixture) all.insert(all.end(), row.begin(), row.end());
-      mixture_ = Tensor::from(ctx, {form_.filter.terms(), std::ssize(form_.mixture[0])}, all);
-    }
-    const PlacedGraphs placed = place(ctx, graphs);
-    const bool is_sequence = outputs.steps != nullptr;
-    bool records = false;
-    const auto bring = [&](const NodeOrder& order, const Tensor& users, bool with_gradient) {
-      records = records || with_gradient;
-      return with_gradient ? order.bring(users).with_gradient() : order.bring(users);
-    };
-    std::vector<Tensor> weights;
-    for (const Tensor& part : parts_of(borrow(ctx, *inputs.weights)))
-      weights.push_back(bring({}, part, wanted.weights));
-    const Tensor x = bring(placed.order, steps_of(ctx, inputs.x, is_sequence), wanted.x);
-    State state(state_size(form_.gating));
-    for (std::size_t i = 0; i < state.size(); ++i) {
-      if (inputs.state.at(i) != nullptr)
-        state[i] =
-            bring(placed.order, features_of(ctx, inputs.state[i], false), wanted.state.at(i));
-    }
+Layer::Pass Layer::run(const Call& call, const PlacedGraphs& placed,
+                       const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+  Context& ctx = inputs.at(x_at).context();
+  if (!form_.mixture.empty() && !mixture_.defined()) {
+    std::vector<double> all;
+    for (const auto& row : form_.mixture) all.insert(all.end(), row.begin(), row.end());
+    mixture_ = Tensor::from(ctx, {form_.filter.terms(), std::ssize(form_.mixture[0])}, all);
+  }
+  const auto leaf = [&](const Tensor& own, std::size_t at) {
+    return call.wanted.at(at) ? own.with_gradient() : own;
+  };
+  Pass pass{engine_, placed.order};
+  for (const Tensor& part : parts_of(inputs[weights_at]))
+    pass.weights.push_back(leaf(NodeOrder().bring(part), weights_at));
+  pass.inputs.resize(inputs.size());
+  for (std::size_t at = x_at; at < inputs.size(); ++at) {
+    if (inputs[at].defined())
+      pass.inputs[at] = leaf(pass.order.bring(input_of(call, inputs, at)), at);
+  }
 
-    std::vector<Tensor> results;
-    std::optional<ForwardPass> pass;
-    const auto compute = [&] {
-      return unroll(StagedCell(form_, stages_of(weights)), placed.steps, x, state);
-    };
-    ctx.step([&] { results = records ? pass.emplace(ctx, compute).outputs() : compute(); });
-
-    const std::size_t steps = results.size() - state.size();
-    const Tensor all = is_sequence ? features_of(ctx, outputs.steps, true) : Tensor();
-    for (std::size_t step = 0; is_sequence && step < steps; ++step)
-      send(placed.order, results[step], step_of(all, step, results[step].dim(0)));
-    for (std::size_t i = 0; i < state.size(); ++i)
-      send(placed.order, results[steps + i], features_of(ctx, outputs.state.at(i), false));
-    if (!pass) return;
-    waiting = std::make_unique<Pass>();
-    waiting->layer_ = shared_from_this();
-    waiting->kept_ = Pass::Kept{std::move(*pass),        placed.order,     std::move(weights),
-                                wanted.x ? x : Tensor(), std::move(state), is_sequence};
+  const State state(pass.inputs.begin() + x_at + 1, pass.inputs.end());
+  const auto compute = [&] {
+    const StagedCell cell(form_, stages_of(pass.weights));
+    return unroll(cell, placed.steps, pass.inputs[x_at], state);
+  };
+  const bool records = std::ranges::count(call.wanted, true) > 0;
+  std::vector<Tensor> results;
+  ctx.step([&] { results = records ? pass.recorded.emplace(ctx, compute).outputs() : compute(); });
+  if (!call.wanted[x_at]) pass.inputs[x_at] = {};
+  each_output(outputs, results, [&](std::size_t index, const Tensor& users) {
+    send(pass.order, results[index], users);
   });
-  return waiting;
+  return pass;
 }
 
-void Pass::backward(const Outputs& upstream, const Inputs<Foreign>& found, void* stream) {
-  layer_->engine_->run(stream, [&](Context& ctx) {
-    if (!kept_) throw Error("a pass can be differentiated only once");
-    Kept kept = *std::exchange(kept_, std::nullopt);
-    const std::vector<Tensor>& results = kept.pass.outputs();
-    const std::size_t steps = results.size() - kept.state.size();
-    std::vector<Tensor> seeds(results.size());
-    const Tensor all =
-        upstream.steps != nullptr ? features_of(ctx, upstream.steps, true) : Tensor();
-    for (std::size_t step = 0; all.defined() && step < steps; ++step)
-      seeds[step] = kept.order.bring(step_of(all, step, results[step].dim(0)));
-    for (std::size_t i = 0; steps + i < results.size(); ++i) {
-      if (upstream.state.at(i) != nullptr)
-        seeds[steps + i] = kept.order.bring(features_of(ctx, upstream.state[i], false));
-    }
+void Layer::differentiate(const Call& call, Pass pass, const std::vector<Tensor>& upstream,
+                          const std::vector<Tensor>& found) const {
+  ForwardPass& recorded = pass.recorded.value();
+  std::vector<Tensor> seeds(recorded.outputs().size());
+  each_output(upstream, recorded.outputs(), [&](std::size_t index, const Tensor& users) {
+    seeds[index] = pass.order.bring(users);
+  });
 
-    // The weights come first, and have no nodes to put in order.
-    std::vector<Tensor> leaves;
-    std::vector<Tensor> places;
-    if (found.weights != nullptr) {
-      leaves = kept.weights;
-      places = layer_->parts_of(borrow(ctx, *found.weights));
-    }
-    const std::size_t weights = leaves.size();
-    if (found.x != nullptr) {
-      leaves.push_back(kept.x);
-      places.push_back(steps_of(ctx, found.x, kept.is_sequence));
-    }
-    for (std::size_t i = 0; i < kept.state.size(); ++i) {
-      if (found.state.at(i) == nullptr) continue;
-      leaves.push_back(kept.state[i]);
-      places.push_back(features_of(ctx, found.state[i], false));
-    }
-    std::vector<Tensor> gradients;
-    ctx.step([&] { gradients = kept.pass.gradients(seeds, leaves); });
-    for (std::size_t i = 0; i < places.size(); ++i)
-      send(i < weights ? NodeOrder() : kept.order, gradients[i], places[i]);
+  // The weights come first, and have no nodes to put in order.
+  std::vector<Tensor> leaves;
+  std::vector<Tensor> places;
+  if (found.at(weights_at).defined()) {
+    leaves = pass.weights;
+    places = parts_of(found[weights_at]);
+  }
+  const std::size_t weights = leaves.size();
+  for (std::size_t at = x_at; at < found.size(); ++at) {
+    if (!found[at].defined()) continue;
+    leaves.push_back(pass.inputs.at(at));
+    places.push_back(input_of(call, found, at));
+  }
+  std::vector<Tensor> gradients;
+  pass.weights[0].context().step([&] { gradients = recorded.gradients(seeds, leaves); });
+  for (std::size_t i = 0; i < places.size(); ++i)
+    send(i < weights ? NodeOrder() : pass.order, gradients[i], places[i]);
+}
+
+std::unique_ptr<Layer::Pass> Layer::forward(const Call& call, const Foreign& inputs,
+                                            const Foreign& outputs, void* stream) {
+  std::unique_ptr<Pass> pass;
+  engine_->run(stream, [&](Context& ctx) {
+    const PlacedGraphs placed = place(ctx, call.graphs);
+    std::vector<Tensor> in = borrow_all(ctx, inputs);
+    std::vector<Tensor> out = borrow_all(ctx, outputs);
+    const bool small = is_small(out.at(call.is_sequence ? 0 : 1));
+    cross(ctx, small, {&in}, out,
+          [&] { pass = std::make_unique<Pass>(run(call, placed, in, out)); });
+    // Passes that wait give each step of a loop other addresses, so that none of them replays. For
+    // a small step on a fixed graph, that costs more than running it twice.
+    const std::shared_ptr<Graph>& graph = call.graphs[0].at(0);
+    const bool repeats = std::exchange(last_graph_, graph).lock() == graph;
+    if (!pass->recorded || (small && repeats && !call.is_sequence)) pass.reset();
+  });
+  return pass;
+}
+
+void Layer::backward(const Call& call, Pass* pass, const Foreign& inputs, const Foreign& upstream,
+                     const Foreign& found, void* stream) {
+  engine_->run(stream, [&](Context& ctx) {
+    if (pass != nullptr && (pass->engine != engine_ || !pass->recorded))
+      throw Error("the pass is not this layer's, or was used before");
+    std::vector<Tensor> in = pass != nullptr ? std::vector<Tensor>() : borrow_all(ctx, inputs);
+    std::vector<Tensor> from = borrow_all(ctx, upstream);
+    std::vector<Tensor> to = borrow_all(ctx, found);
+    const PlacedGraphs placed = pass != nullptr ? PlacedGraphs() : place(ctx, call.graphs);
+    const bool small = std::ranges::all_of(
+        from, [](const Tensor& tensor) { return !tensor.defined() || is_small(tensor); });
+    cross(ctx, small, {&in, &from}, to, [&] {
+      differentiate(call, pass != nullptr ? std::exchange(*pass, {}) : run(call, placed, in, {}),
+                    from, to);
+    });
   });
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <halograph/core/autograd.hpp>
-#include <halograph/core/dlpack.hpp>
 #include <halograph/nn/stages.hpp>
 
+#include "cells/crossing.hpp"
 #include "cells/engine.hpp"
 
 namespace halograph::python {
@@ -30,66 +30,49 @@ struct LayerForm {
   std::vector<std::vector<double>> mixture{};
 };
 
-/// Null where there is no tensor.
-using Foreign = const DLManagedTensor*;
-
-/// What a call takes, or the gradients of that. Shapes are PyTorch's: `x` is
-/// `[batch, steps, nodes, channels]`, where a single step has no axis of steps, and a state is
-/// `[batch, nodes, hidden]`. All may lack the batch.
-template <class T>
-struct Inputs {
-  T weights{};
-  T x{};
-  std::vector<T> state{};
-};
-
-/// What a call gives, or the gradients of that.
-struct Outputs {
-  Foreign steps = nullptr;  ///< Each step's output, of a whole sequence.
-  std::vector<Foreign> state{};
-};
-
-class Layer;
-
-/// A call that waits for its backward pass. It has its own copy of all that it needs.
-class Pass {
- public:
-  /// Writes the gradients that have a place in `found`. It works once.
-  void backward(const Outputs& upstream, const Inputs<Foreign>& found, void* stream);
-
- private:
-  friend class Layer;
-
-  struct Kept {
-    ForwardPass pass;
-    NodeOrder order;
-    std::vector<Tensor> weights;
-    Tensor x;
-    std::vector<Tensor> state;
-    bool is_sequence;
-  };
-
-  std::shared_ptr<const Layer> layer_;
-  std::optional<Kept> kept_;
+/// One call of a layer. Its *inputs* are the weights, x and the parts of the state. Its *outputs*
+/// are every step's, which a single step leaves out, and the parts of the last state.
+///
+/// Shapes are PyTorch's: x is `[batch, steps, nodes, channels]`, where a single step has no axis of
+/// steps, and a state is `[batch, nodes, hidden]`. All may lack the batch.
+struct Call {
+  GraphsByStep graphs;
+  bool is_sequence = false;
+  std::vector<bool> wanted;  ///< Whether each input needs a gradient.
 };
 
 /// It copies PyTorch's tensors in and out, and works between on the pool's memory alone. So the
 /// work replays wherever those tensors lie, and they may change afterwards.
-class Layer : public std::enable_shared_from_this<Layer> {
+class Layer {
  public:
+  /// A call that waits for its backward pass, with its own copy of all that this needs.
+  struct Pass {
+    std::shared_ptr<Engine> engine{};
+    NodeOrder order{};
+    std::vector<Tensor> weights{};  ///< In parts.
+    std::vector<Tensor> inputs{};   ///< Without the weights, in whose place there is nothing.
+    std::optional<ForwardPass> recorded{};
+  };
+
   Layer(std::shared_ptr<Engine> engine, LayerForm form);
 
   [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
 
-  /// Fills `outputs`. Returns null if no gradient is wanted.
-  [[nodiscard]] std::unique_ptr<Pass> forward(const GraphsByStep& graphs,
-                                              const Inputs<Foreign>& inputs,
-                                              const Inputs<bool>& wanted, const Outputs& outputs,
-                                              void* stream) const;
+  /// Fills `outputs`. Returns null if no gradient is wanted, or `backward` is faster without a
+  /// pass.
+  [[nodiscard]] std::unique_ptr<Pass> forward(const Call& call, const Foreign& inputs,
+                                              const Foreign& outputs, void* stream);
+  /// Fills the gradients that have a place in `found`. It uses `pass` up, and without one runs
+  /// forward again.
+  void backward(const Call& call, Pass* pass, const Foreign& inputs, const Foreign& upstream,
+                const Foreign& found, void* stream);
 
  private:
-  friend class Pass;
-
+  /// With no `outputs`, it only records.
+  [[nodiscard]] Pass run(const Call& call, const PlacedGraphs& placed,
+                         const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
+  void differentiate(const Call& call, Pass pass, const std::vector<Tensor>& upstream,
+                     const std::vector<Tensor>& found) const;
   /// Views of the input's and the state's `[terms, channels, gates, hidden]`, the biases and the
   /// peepholes.
   [[nodiscard]] std::vector<Tensor> parts_of(const Tensor& flat) const;
@@ -98,7 +81,8 @@ class Layer : public std::enable_shared_from_this<Layer> {
 
   std::shared_ptr<Engine> engine_;
   LayerForm form_;
-  mutable Tensor mixture_;  ///< From the first call on.
+  Tensor mixture_;
+  std::weak_ptr<Graph> last_graph_;
 };
 
 }  // namespace halograph::python

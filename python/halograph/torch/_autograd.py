@@ -30,8 +30,7 @@ _links: WeakValueDictionary[int, _Link] = WeakValueDictionary()
 
 
 class _Call(NamedTuple):
-    layer: cells.Layer
-    graphs: list[list[cells.Graph]]
+    work: cells.Call
     hidden: int
     is_sequence: bool
     wanted: list[bool]  # Whether each of the weights, x and the state's parts needs a gradient.
@@ -46,42 +45,34 @@ def _stream(tensor: Tensor) -> int:
     return torch._C._cuda_getCurrentRawStream(tensor.get_device()) if tensor.is_cuda else 0
 
 
-def _run(call: _Call, inputs: Sequence[Any]) -> tuple[cells.Pass | None, list[Any]]:
-    x = inputs[1]
-    shape = [*x.shape[:-1], call.hidden]
-    steps = None
-    if call.is_sequence:
-        if x.dim() == 3:
-            steps = x.new_empty(shape)
-        else:  # The library's layout, which spares a copy.
-            steps = torch.empty_permuted(shape, (1, 2, 0, 3), dtype=x.dtype, device=x.device)
-        del shape[-3]
-    outputs = [steps, *(x.new_empty(shape) for _ in inputs[2:])]
-    return call.layer.forward(call.graphs, _capsules(inputs), call.wanted, _capsules(outputs), _stream(x)), outputs
-
-
 class _Layer(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: _Call, weights: Any, linked: Tensor, *rest: Tensor | None) -> tuple[Any, ...]:
-        waiting, outputs = _run(call, [weights, *rest])
-        if waiting is not None:
-            # On a saved tensor, its memory goes when PyTorch's would, also in a checkpoint.
-            weights.waiting = waiting
+    def forward(ctx: Any, call: _Call, weights: Any, linked: Tensor, x: Tensor, *state: Tensor | None) -> Any:
+        shape = [*x.shape[:-1], call.hidden]
+        steps = None
+        if call.is_sequence:
+            if x.dim() == 3:
+                steps = x.new_empty(shape)
+            else:  # The library's layout, which spares a copy.
+                steps = torch.empty_permuted(shape, (1, 2, 0, 3), dtype=x.dtype, device=x.device)
+            del shape[-3]
+        outputs = (steps, *(x.new_empty(shape) for _ in state))
+        # On a saved tensor, the pass's memory goes when PyTorch's would, also in a checkpoint.
+        weights.waiting = call.work.forward(_capsules([weights, x, *state]), _capsules(outputs), _stream(x))
+        if any(call.wanted):
             ctx.call = call
-            ctx.save_for_backward(weights, *rest)
+            ctx.save_for_backward(weights, x, *state)
             ctx.set_materialize_grads(False)
-        return tuple(outputs)
+        return outputs
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise NotImplementedError("halograph's layers have no second derivative, so create_graph must be False")
         call, inputs = ctx.call, ctx.saved_tensors
-        # A pass works once, so a graph that was retained runs forward again.
-        waiting = vars(inputs[0]).pop("waiting", None) or _run(call, inputs)[0]
-        assert waiting is not None
+        waiting = vars(inputs[0]).pop("waiting", None)
         found = [torch.empty_like(tensor) if wanted else None for tensor, wanted in zip(inputs, call.wanted)]
-        waiting.backward(_capsules(upstream), _capsules(found), _stream(inputs[1]))
+        call.work.backward(waiting, _capsules(inputs), _capsules(upstream), _capsules(found), _stream(inputs[1]))
         return None, None, *found
 
 
@@ -120,4 +111,5 @@ def apply(
     inputs = [weights if link is None else link.flat, x, *state]
     recording = torch.is_grad_enabled()
     wanted = [recording and tensor is not None and tensor.requires_grad for tensor in inputs]
-    return _Layer.apply(_Call(layer, graphs, hidden, is_sequence, wanted, link), weights, *inputs)
+    call = _Call(cells.Call(layer, graphs, is_sequence, wanted), hidden, is_sequence, wanted, link)
+    return _Layer.apply(call, weights, *inputs)
