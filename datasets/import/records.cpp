@@ -43,13 +43,16 @@ struct Parser {
     Cutter cutter{schema.table, schema.table.separator, text, start};
     while (true) {
       std::span<const std::string_view> cells = cutter.next_plain(schema.width());
+      // Plain cells lie in the text itself.
+      const bool may_look_ahead =
+          !cells.empty() && cutter.place.offset + NumberReader::look_ahead <= text.size();
       if (cells.empty() && !cutter.next()) break;
       if (cells.empty() && !is_row(cutter)) continue;
       if (cells.empty()) cells = cutter.cells;
       if (footer.line > 0) refuse_width(footer.line, 1);
       own.add_row(cutter.line);
       own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;
-      add_values(cells, cutter.line);
+      add_values(cells, cutter.line, may_look_ahead);
       for (const std::size_t key : used_keys)
         add_key(cells, cutter.line, schema.keys[key], own.keys[key]);
     }
@@ -81,15 +84,16 @@ struct Parser {
   }
 
   /// These take whole rows, each on the line after the last.
-  void add_values(std::span<const std::string_view> cells, std::int64_t line) {
+  void add_values(std::span<const std::string_view> cells, std::int64_t line, bool may_look_ahead) {
     const std::size_t known = own.values.size();
     own.values.resize(own.count * schema.values.size(), schema.blank);
     double* value = own.values.data() + known;
     for (const std::size_t width = schema.width(); !cells.empty();
          cells = cells.subspan(width), ++line) {
       for (const std::size_t& column : schema.values) {
-        if (!cells[column].empty() && !numbers.parse_plain(cells[column], *value))
-          *value = parse_other(cells[column], line, &column - schema.values.data());
+        const std::string_view cell = cells[column];
+        if (!cell.empty() && !numbers.parse_plain(cell, *value, may_look_ahead))
+          *value = parse_other(cell, line, &column - schema.values.data());
         ++value;
       }
     }
@@ -203,9 +207,9 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
   keys.resize(schema.keys.size());
   for (std::size_t key = 0; key < keys.size(); ++key) {
     keys[key].names = schema.names(schema.keys[key]);
-    if (keys[key]) make_room(keys[key].codes, table.expected_rows());
+    if (keys[key]) keys[key].codes.reserve(table.expected_rows());
   }
-  if (!take) make_room(values, table.expected_rows() * schema.values.size());
+  if (!take) values.reserve(table.expected_rows() * schema.values.size());
   if (table.input.memory != nullptr) return read_memory_table(schema, *this, take);
 
   NumberReader numbers(table, schema.values);

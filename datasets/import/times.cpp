@@ -378,7 +378,8 @@ struct TimeReader {
                               : largest >= 1e11        ? 1000
                                                        : microseconds_a_second;
     for (std::size_t i = 0; i < cells.size(); ++i) {
-      const auto whole = whole_number(cells[i]);
+      const bool exact = largest < 0x1p53 && values[i] == std::floor(values[i]);
+      const auto whole = exact ? static_cast<std::int64_t>(values[i]) : whole_number(cells[i]);
       if (steps && !whole)
         refuse(i,
                "is not a step number. Give --time-format unix for seconds, or a pattern such as "
