@@ -18,6 +18,16 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (events) sources.layout.step = flag(3) ? "5min" : "1d";
   if (attributes || (!events && flag(3))) sources.signals = signals.path();
   if (attributes) sources.correlation = 1;
+  if (!sources.signals.empty() && flag(7)) {
+    static const fuzz::File dated("time;a;b;Total\n13/03/2024 01:00;1,5;2;3,5\n");
+    sources.signals = dated.path();
+    sources.layout = {.step = "1h",
+                      .decimal = DecimalMark::comma,
+                      .time_zone = "Europe/Berlin",
+                      .encoding = "windows-1252"};
+    if (flag(3) && !sources.covariates.empty())
+      sources.layout.others = {{.time_zone = "Asia/Tokyo", .file = "covariates"}};
+  }
   if (flag(5)) sources.edge_features = {"4"};
   (events ? sources.drop_blank_ends : sources.trim_to_graph) = flag(6);
   sources.undirected = !events && flag(6) && flag(4);

@@ -175,8 +175,8 @@ bool is_calendar(const SignalRows& rows, std::size_t column) {
 /// Where a long table's rows are added up, its other columns of text may mark some as totals.
 Schema with_groups(Schema schema) {
   const TableLayout& layout = schema.table.input.layout;
-  if (!schema.has(Role::node) || layout.combine != Combine::sum || layout.keep_totals)
-    return schema;
+  const bool adds = layout.combine == Combine::sum || layout.combine == Combine::mean;
+  if (!schema.has(Role::node) || !adds || layout.keep_totals) return schema;
   for (std::size_t column = 0; column < schema.width(); ++column) {
     const auto is_key = [&](const Columns& key) { return std::ranges::count(key, column) > 0; };
     const std::string_view cell = schema.sample(column);
