@@ -91,8 +91,6 @@ struct Imputed {
 [[nodiscard]] std::variant<Training, ImputerTraining> do_train(const Arguments& arguments);
 [[nodiscard]] std::variant<Scored, std::vector<GapScores>> do_evaluate(const Arguments& arguments);
 [[nodiscard]] Scored do_backtest(const Arguments& arguments);
-/// The data as `forecast` reads it.
-[[nodiscard]] Dataset do_read(const Arguments& arguments);
 [[nodiscard]] Dataset do_forecast(const Arguments& arguments);
 [[nodiscard]] Imputed do_impute(const Arguments& arguments);
 

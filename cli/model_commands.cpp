@@ -223,10 +223,6 @@ Scored do_backtest(const Arguments& arguments) {
                          arguments);
 }
 
-Dataset do_read(const Arguments& arguments) {
-  return load_data(open_model(arguments.model), arguments);
-}
-
 Dataset do_forecast(const Arguments& arguments) {
   const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
   const TrainedModel model = open_model(arguments.model);

@@ -21,7 +21,10 @@ Result = TypeVar("Result")
 
 # Training mostly tells what it chose, and the other commands what is amiss. These are the exceptions.
 _AMISS_IN_TRAINING = re.compile(r"flatters it|has no (test part|window|reading)|data is short|^Not read")
-_ROUTINE = re.compile(r"^(Took the shape|The signals have no (ids|times)|The stored partition|Using \d)")
+_ROUTINE = re.compile(
+    r"^(Took the shape|The signals have no (ids|times)|Each node has edges|A distance d|The distances are those"
+    r"|The stored partition|\d+ of the \d+ GPUs|The rows of <|\d+ row\(s\) fell in the same step)"
+)
 
 _workers: set[threading.Thread] = set()
 _forked_at_work = False
@@ -172,8 +175,8 @@ class Command:
         words = [word for option, value in self.options.items() for word in flag_for(self.name, option).words(value)]
         return [os.fsencode(word) for word in [*words, *(["--", *self.subjects] if self.subjects else [])]]
 
-    def run(self, work: str | None = None) -> Any:
-        call = _core.Call(work or self.name, self._words())
+    def run(self) -> Any:
+        call = _core.Call(self.name, self._words())
         for name, content in self.files.items():
             add_file(call, name, content)
         for name, dataset in self.held.items():

@@ -14,7 +14,7 @@ from ._flags import flag_for, path_of
 from ._frames import as_pandas, text_of
 from ._labels import Labels, filled_steps, rows_of
 from ._model import FilePath, Model, _as_file, as_model
-from ._sources import Source, as_numbers
+from ._sources import Source, as_array, as_numbers
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:
@@ -59,8 +59,8 @@ class Forecaster:
             raise TypeError(f"device must be text such as 'cpu' or 'cuda:0', not {type(device).__name__}")
         if not isinstance(precision, str) or precision not in _core.precisions:
             raise ValueError(f"precision must be one of {', '.join(_core.precisions)}, not {precision!r}")
-        if isinstance(node_ids, str) or not (node_ids is None or hasattr(node_ids, "__len__")):
-            raise TypeError(f"node_ids must be a list, not {type(node_ids).__name__}")
+        if node_ids is not None and (as_array("node_ids", node_ids).ndim != 1 or len(node_ids) == 0):
+            raise ValueError("node_ids must be a list of one id or more")
         given = {} if node_ids is None else {text_of(node): node for node in node_ids}
         ids = [] if node_ids is None else [text_of(node) for node in node_ids]
         self._labels = Labels(given).filled_from(self._model._labels)

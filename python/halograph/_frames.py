@@ -157,7 +157,7 @@ def signals_of(frame: pd.DataFrame, time_column: object, node_column: object) ->
         known = [name_text(name).lower() for name in (*names, *frame.columns)]
         if time_column.lower() not in (*known, "none") and not time_column.isdigit():
             names[timed[0]] = time_column
-    implied = {}
+    implied: dict[str, object] = {}
     if len(timed) == 1 and index.nlevels == 2:
         node = 1 - timed[0]
         if names[node] is None:

@@ -83,9 +83,9 @@ class Model:
         """
         return readings_frame(*self._read(Command("impute", options, progress), data))
 
-    def _read(self, command: Command, data: Source, work: str | None = None) -> tuple[_core.Dataset, Labels]:
+    def _read(self, command: Command, data: Source) -> tuple[_core.Dataset, Labels]:
         with self._command_on(command, data):
-            result = command.run(work)
+            result = command.run()
         return result, command.labels(result).filled_from(self._labels_for(data))
 
     def _labels_for(self, data: Source) -> Labels:

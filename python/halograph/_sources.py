@@ -28,7 +28,7 @@ def as_array(name: str, value: Any) -> np.ndarray:
         value = value.detach().cpu()
         value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
     if isinstance(value, np.ma.MaskedArray):
-        return value.astype(np.float64).filled(np.nan)
+        return np.ma.filled(value.astype(np.float64), np.nan)
     if isinstance(value, type) or not (isinstance(value, list | tuple | range) or hasattr(value, "__array__")):
         raise TypeError(f"{name} must be a frame, an array or a path, not {type(value).__name__}")
     try:

@@ -71,11 +71,19 @@ def test_warnings_point_at_the_caller(capfd: pytest.CaptureFixture[str]) -> None
     assert [own.filename for own in caught] == [__file__] and capfd.readouterr() == ("", "")
 
 
+def test_a_quiet_run_prints_nothing(dataset: halograph.Dataset, capfd: pytest.CaptureFixture[str]) -> None:
+    halograph.train(dataset, **{**SMALL, "devices": None}).forecast(dataset, progress=False)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_fetch_names_the_sets(tmp_path: Path) -> None:
+    with pytest.raises(ValueError, match="chickenpox"):
+        halograph.fetch("measles", cache=tmp_path)
+
+
 def test_progress_goes_to_pythons_standard_error(
     dataset: halograph.Dataset, capsys: pytest.CaptureFixture[str]
 ) -> None:
-    halograph.train(dataset, **SMALL)
-    assert capsys.readouterr() == ("", "")
     halograph.train(dataset, **{**SMALL, "progress": True})
     printed = capsys.readouterr()
     assert "epoch 2/2: training loss" in printed.err and not printed.out

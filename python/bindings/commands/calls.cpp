@@ -43,7 +43,7 @@ class Call {
     std::vector<std::string> words;
     words.reserve(given.size());
     for (const nb::bytes& word : given) words.emplace_back(word.c_str(), word.size());
-    arguments_ = cli::parse_flags(command_ == "read" ? "forecast" : command_, words);
+    arguments_ = cli::parse_flags(command_, words);
     const auto sender = [this](const char* kind) {
       return [this, kind](std::string_view text) { send(kind, text); };
     };
@@ -52,7 +52,7 @@ class Call {
     arguments_.display = {sender("note"), sender("status")};
     arguments_.stop = [this] { return stopped_.load(); };
     // Reading has no `stop` of its own.
-    if (command_ == "prepare" || command_ == "fetch") {
+    if (reads_) {
       arguments_.display.status = [this](std::string_view text) {
         if (!text.empty()) end_if_stopped();
         send("status", text);
@@ -106,24 +106,38 @@ class Call {
   }
 
   nb::object run() {
-    if (without_gil([] { return process_count(); }) > 1)
-      throw Error("Python runs in one process: give `devices`, or use the command under mpirun");
+    if (!reads_) without_gil([this] { settle_devices(); });
     std::deque<MemoryFile> opened;
     for (const auto& [name, content] : files_) opened.emplace_back(name, content);
     const auto with = [&](auto* work) { return without_gil([&] { return work(arguments_); }); };
     const auto each = [this](const auto& result) { return this->results_of(result); };
     if (command_ == "fetch") arguments_ = with(cli::do_fetch);
-    if (command_ == "fetch" || command_ == "prepare")
-      return nb::cast(std::move(with(cli::do_prepare).dataset));
+    if (reads_) return nb::cast(std::move(with(cli::do_prepare).dataset));
     if (command_ == "train") return std::visit(each, with(cli::do_train));
     if (command_ == "evaluate") return std::visit(each, with(cli::do_evaluate));
     if (command_ == "backtest") return each(with(cli::do_backtest));
     if (command_ == "forecast") return nb::cast(with(cli::do_forecast));
     if (command_ == "impute") return nb::cast(std::move(with(cli::do_impute).whole));
-    return nb::cast(with(cli::do_read));
+    throw Error("Python has no command " + command_);
   }
 
  private:
+  void settle_devices() {
+    if (process_count() > 1)
+      throw Error("Python runs in one process: give `devices`, or use the command under mpirun");
+    std::string& devices = arguments_.job.launch.devices;
+    // Otherwise each launch would say so itself, past Python's sys.stderr.
+    if (const VisibleGpus gpus = devices == "auto" ? visible_gpus() : VisibleGpus{1, ""};
+        gpus.count == 0) {
+      devices = "cpu";
+      if (command_ == "train" || command_ == "backtest")
+        send("note", "No GPU (" + gpus.why_none + "): using the CPU.");
+    }
+    // Scoring has no `stop` of its own. A GPU is soon done, and would be slowed by this.
+    if (!arguments_.take && devices.starts_with("cpu"))
+      arguments_.take = [this](const Prediction& /*prediction*/) { end_if_stopped(); };
+  }
+
   static MemoryColumn column_of(const Array& array, nb::handle more) {
     if (nb::isinstance<nb::list>(more))
       return CodedColumn{numbers_in<std::int32_t>(array), nb::cast<std::vector<std::string>>(more)};
@@ -167,6 +181,7 @@ class Call {
   }
 
   std::string command_;
+  bool reads_ = command_ == "prepare" || command_ == "fetch";
   cli::Arguments arguments_;
   std::map<std::string, MemoryFile::Content> files_;
   std::vector<Array> arrays_;  ///< That the files point into.

@@ -116,8 +116,6 @@ void bind_data(nb::module_& module) {
       .def("node_ids", of_sequence(&Sequence::node_ids))
       .def("steps", of_sequence(&Sequence::steps))
       .def("snapshots", of_sequence([](const Sequence& own) { return own.graphs.size(); }))
-      .def("covariate_values",
-           of_sequence([](const Sequence& own) { return array_of(own.covariates); }))
       .def("times", times_of)
       .def("readings", readings_of)
       .def("edges", edges_of)
