@@ -253,13 +253,14 @@ X = torch.ones(3, 2)
         (lambda layer: layer(X, INDEX, None, torch.ones(2, 4)), ValueError, r"H must have shape \[3, 4\]"),
         (lambda layer: layer(X, INDEX, lambda_max=0), ValueError, "lambda_max"),
         (lambda layer: layer(X, INDEX).sum().backward(create_graph=True), NotImplementedError, "second"),
+        (lambda layer: torch.jit.trace(layer, (X, INDEX)), NotImplementedError, "traced"),
         (lambda layer: layer.sequence(X[None][:0], INDEX), ValueError, "one step"),
         (lambda layer: layer.sequence(X[None], [INDEX, INDEX]), ValueError, "each of 1 steps"),
         (lambda layer: layer.ragged(X[None], [INDEX]), TypeError, "X must be a list"),
         (lambda layer: layer.ragged([X[None]], [INDEX + 1]), ValueError, "edge 1"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Using backward")
+@pytest.mark.filterwarnings("ignore")
 def test_misuse_is_refused_and_harms_nothing(call: Any, error: type[Exception], words: str) -> None:
     with pytest.raises(error, match=words):
         call(GConvGRU(2, 4, 2))

@@ -220,8 +220,9 @@ std::unique_ptr<Layer::Pass> Layer::forward(const Call& call, const Foreign& inp
     std::vector<Tensor> in = borrow_all(ctx, inputs);
     std::vector<Tensor> out = borrow_all(ctx, outputs);
     const bool small = is_small(out.at(call.is_sequence ? 0 : 1));
-    cross(ctx, small, {&in}, out,
-          [&] { pass = std::make_unique<Pass>(run(call, placed, in, out)); });
+    const auto work = [&] { pass = std::make_unique<Pass>(run(call, placed, in, out)); };
+    // A sequence has a copy for each step. Those replay too, once PyTorch's addresses repeat.
+    cross(ctx, small, {&in}, out, [&] { call.is_sequence ? ctx.step(work) : work(); });
     // Passes that wait give each step of a loop other addresses, so that none of them replays. For
     // a small step on a fixed graph, that costs more than running it twice.
     const std::shared_ptr<Graph>& graph = call.graphs[0].at(0);

@@ -116,6 +116,8 @@ class Cell(torch.nn.Module):
         lambda_max: object = None,
     ) -> tuple[Any, ...]:
         """`lengths` descend, and are None for a single step."""
+        if torch.jit.is_tracing():
+            raise NotImplementedError("the layer cannot be traced, since a trace would keep this call's graph")
         form, parameters = self._form(), self._weights()
         device, stored = parameters[0].device, parameters[0].dtype
         dtype = torch.float64 if stored == torch.float64 else torch.float32

@@ -3,7 +3,7 @@
 A graph is known only by its contents, since a tensor can change without a trace.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -40,11 +40,13 @@ class _Known(NamedTuple):
 _known = WeakIdKeyDictionary()
 
 
-def checked(nodes: int, index: object, weight: object) -> Edges:
+def checked(nodes: int, index: Any, weight: object) -> Edges:
     if not isinstance(index, Tensor) or index.dtype not in _INTEGERS or index.layout != torch.strided:
         raise TypeError(f"edge_index must be a dense tensor of integers, but is {describe(index)}")
     if index.dim() != 2 or index.shape[0] != 2:
         raise ValueError(f"edge_index must have shape [2, edges], but has {list(index.shape)}")
+    if hasattr(index, "as_tensor"):  # PyTorch Geometric's EdgeIndex only wraps a tensor.
+        index = index.as_tensor()
     if weight is None:
         return Edges(nodes, index, None)
     if not isinstance(weight, Tensor) or weight.is_complex() or weight.layout != torch.strided:
