@@ -26,7 +26,10 @@ void require_no_capture(cudaStream_t stream) {
 StreamLink link_streams(Backend& backend) {
   CUcontext context = cuda::primary_context(backend.device().gpu);
   const cuda::DeviceScope making(context);
-  const std::shared_ptr<CUevent_st> event = cuda::make_event();
+  const std::shared_ptr<CUevent_st> event(cuda::make_event().release(), [context](cudaEvent_t old) {
+    const cuda::DeviceScope ending(context, std::nothrow);
+    cudaEventDestroy(old);
+  });
   auto* own = static_cast<cudaStream_t>(backend.native(Stream::compute));
   return [context, event, own](void* stream, const std::function<void()>& queue_work) {
     auto* other = static_cast<cudaStream_t>(stream);
