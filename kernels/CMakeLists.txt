@@ -29,7 +29,8 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/map_program.cu cuda/peers.cu
     cuda/strided_copy.cu layers/attention.cu layers/calendar.cu layers/mlp.cu
     layers/residual_norm.cu
-    cuda/stream_link.cpp cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu)
+    cuda/stream_link.cpp cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu
+    fused/pack_gates.cu resident/resident_product.cu resident/run.cpp resident/sum_pieces.cu)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
   target_link_libraries(halograph_kernels PRIVATE CUDA::cudart_static)

@@ -31,6 +31,7 @@ bool Context::uses_tiles() const { return backend_->uses_tiles(); }
 int Context::fused_parts(const kernels::GateShape& shape) const {
   return backend_->fused_parts(shape);
 }
+int Context::resident_nodes() const { return backend_->resident_nodes(); }
 MemoryUse Context::memory() const { return pool_->use(); }
 
 void Context::step(const std::function<void()>& body) { recorder_->step(body); }

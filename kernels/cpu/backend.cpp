@@ -35,6 +35,7 @@ class CpuBackend final : public Backend {
   int fused_parts(const GateShape& shape) const override {
     return fuses_ && shape.is_narrow() ? 1 : 0;
   }
+  int resident_nodes() const override { return 0; }
   int threads() const override { return arithmetic_.threads; }
 
   std::byte* allocate(std::size_t bytes) override {
@@ -93,6 +94,9 @@ class CpuBackend final : public Backend {
                        [&](std::int64_t first, std::int64_t last) {
                          for (std::int64_t i = first; i < last; ++i) compute_element<T>(op, i);
                        });
+    } else if constexpr (std::is_same_v<Chosen, ResidentProduct> ||
+                         std::is_same_v<Chosen, SumPieces>) {
+      throw Error(std::string(op.name) + " runs on GPUs alone");
     } else if constexpr (std::is_invocable_v<cpu::Tiles, Chosen>) {
       cpu::Tiles()(op);
     } else {

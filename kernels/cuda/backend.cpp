@@ -16,6 +16,7 @@
 #include "cuda/staging.hpp"
 #include "cuda/strided_copy.hpp"
 #include "elements.hpp"
+#include "resident/run.hpp"
 
 namespace halograph::kernels::cuda {
 namespace {
@@ -87,6 +88,8 @@ class CudaBackend final : public Backend {
         limits_(gpu_, options.shares_gpu),
         fuses_(precision_ != Precision::fp32 && has_tile_kernels(limits_) &&
                (options.kernels == Kernels::automatic || options.kernels == Kernels::fused)),
+        resident_nodes_(
+            fuses_ && options.kernels == Kernels::automatic ? most_resident_nodes(limits_) : 0),
         blas_(precision_) {
     scratch_.at_least(Blas::workspace_bytes);
     if (options.kernels == Kernels::cusparse) cusparse_.emplace(compute_.get());
@@ -106,6 +109,8 @@ class CudaBackend final : public Backend {
         least_backward_bytes(shape, precision_ == Precision::bf16) <= limits_.shared_bytes();
     return fits ? limits_.multiprocessors() : 0;
   }
+
+  int resident_nodes() const override { return resident_nodes_; }
 
   std::byte* allocate(std::size_t bytes) override {
     const Call call(*calls_, context_);
@@ -138,6 +143,7 @@ class CudaBackend final : public Backend {
   }
   void run(const Op& op) override {
     const Call call(*calls_, context_);
+    if (!std::holds_alternative<ResidentProduct>(op)) launch_held();
     if (std::exchange(follows_peer_, false)) end_early_starts();
     if constexpr (checks_devices) require_on_device(gpu_, op, {compute_.get(), transfer_.get()});
     const ProfilerRange range(name_of(op));
@@ -155,6 +161,7 @@ class CudaBackend final : public Backend {
   }
   void sum_in_place(std::span<std::byte* const> operands, std::int64_t count) override {
     const Call call(*calls_, context_);
+    launch_held();
     cuda::sum_in_place(operands, count, queue());
     check(cudaGetLastError(), "summing over the ranks");
   }
@@ -210,11 +217,15 @@ class CudaBackend final : public Backend {
     const DeviceScope scope(context_);
     check(cudaStreamBeginCapture(compute_.get(), cudaStreamCaptureModeRelaxed), "capturing a step");
     std::exception_ptr failure;
+    capturing_ = true;
     try {
       queue_work();
+      launch_held();
     } catch (...) {
       failure = std::current_exception();
     }
+    capturing_ = false;
+    held_.clear();
     cudaGraph_t graph = nullptr;
     const cudaError_t status = cudaStreamEndCapture(compute_.get(), &graph);
     Graph owner(graph);
@@ -249,7 +260,11 @@ class CudaBackend final : public Backend {
 #endif
   }
 
-  [[nodiscard]] cudaStream_t get(Stream stream) const {
+  void launch_held() { held_.launch(queue()); }
+
+  /// Whatever is queued on it follows the ops that were held back.
+  [[nodiscard]] cudaStream_t get(Stream stream) {
+    launch_held();
     return stream == Stream::compute ? compute_.get() : transfer_.get();
   }
   Queue queue() { return {compute_.get(), scratch_, limits_, wrote_tables_}; }
@@ -276,6 +291,10 @@ class CudaBackend final : public Backend {
         reinterpret_cast<decltype(&cudaGetLastError)>(dlsym(RTLD_DEFAULT, "cudaGetLastError"));
     if (last_error != nullptr) check(last_error(), "launching a kernel");
   }
+  /// A capture has an end, so there an op can wait for others to share its launch.
+  void compute(const ResidentProduct& op) {
+    capturing_ ? held_.add(op, queue()) : launch({&op, 1}, queue());
+  }
   void compute(const Reduce& op) { launch(op, queue()); }
   void compute(const StridedCopy& op) { launch(op, queue()); }
   void compute(const Gemm& op) { blas_.multiply({op, 1}, queue()); }
@@ -295,6 +314,9 @@ class CudaBackend final : public Backend {
   OwnedStream transfer_;
   KernelLimits limits_;
   bool fuses_;
+  int resident_nodes_;
+  bool capturing_ = false;
+  ResidentRun held_;
   bool wrote_tables_ = false;
   bool follows_peer_ =
       false;  ///< The compute stream has waited for another rank since its last op.

@@ -48,6 +48,11 @@ bool has_tile_kernels(KernelLimits& kernels);
 /// The shared memory that a GateBackward can run in.
 std::size_t least_backward_bytes(const GateShape& shape, bool bf16);
 
+/// Ops that a ResidentRun has admitted.
+void launch(std::span<const ResidentProduct> ops, Queue queue);
+void launch(const SumPieces& op, Queue queue);
+int most_resident_nodes(KernelLimits& kernels);
+
 /// Any of the ops of elements.hpp.
 void launch_elements(const Op& any, Queue queue);
 void launch(const Update& op, Queue queue);

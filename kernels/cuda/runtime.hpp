@@ -73,6 +73,7 @@ class KernelLimits {
     ask(multiprocessors_, cudaDevAttrMultiProcessorCount);
     if (shared) multiprocessors_ = std::max(1, multiprocessors_ / 2);
     ask(shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    ask(clusters_, cudaDevAttrClusterLaunch);
     // Lets a large GPU check what a smaller one would run.
     if (const char* kib = std::getenv("HALOGRAPH_SHARED_KIB"))
       shared_bytes_ =
@@ -82,6 +83,7 @@ class KernelLimits {
   /// This rank's share of them.
   [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
+  [[nodiscard]] bool has_clusters() const { return clusters_ != 0; }
 
   /// Lets a kernel use all shared memory. Returns the capability that its code is for, such as 90.
   int prepare(const void* kernel) {
@@ -98,6 +100,7 @@ class KernelLimits {
  private:
   int multiprocessors_ = 0;
   int shared_bytes_ = 0;
+  int clusters_ = 0;
   std::map<const void*, int> targets_;
 };
 

@@ -33,18 +33,35 @@ __device__ __forceinline__ void await_previous_kernel() {
 #endif
 }
 
+/// A launch's blocks, and how many of them are in each cluster.
+struct BlockGrid {
+  template <class Count>
+  BlockGrid(Count count, int together = 1) : all(count), in_cluster(together) {}
+
+  dim3 all;
+  int in_cluster;
+};
+
 /// Where its code is built for Hopper or later, the kernel starts while the one before it ends.
 /// One that `ReadsTables` before it waits does not, if that one wrote some.
 template <bool ReadsTables = false, class... Arguments>
-void launch_early(void (*kernel)(Arguments...), dim3 blocks, dim3 threads, std::size_t shared_bytes,
-                  Queue queue, const std::type_identity_t<Arguments>&... arguments) {
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
+void launch_early(void (*kernel)(Arguments...), BlockGrid blocks, dim3 threads,
+                  std::size_t shared_bytes, Queue queue,
+                  const std::type_identity_t<Arguments>&... arguments) {
   const bool too_soon = std::exchange(queue.wrote_tables, false) && ReadsTables;
   const bool waits = queue.kernels.prepare(reinterpret_cast<const void*>(kernel)) >= 90;
-  const cudaLaunchConfig_t config{blocks,       threads, shared_bytes,
-                                  queue.stream, &early,  waits && !too_soon};
+  cudaLaunchAttribute attributes[2] = {};
+  cudaLaunchConfig_t config{blocks.all, threads, shared_bytes, queue.stream, attributes, 0};
+  if (waits && !too_soon) {
+    cudaLaunchAttribute& early = attributes[config.numAttrs++];
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (blocks.in_cluster > 1) {
+    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(blocks.in_cluster), 1, 1};
+  }
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 

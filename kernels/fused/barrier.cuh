@@ -4,6 +4,15 @@
 
 namespace halograph::kernels::cuda {
 
+/// All threads of the cluster, which is the block unless it was launched as more.
+__device__ __forceinline__ void meet_cluster() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+#else
+  __syncthreads();
+#endif
+}
+
 /// In shared memory. Each time that all of its arrivals have come, a phase ends.
 class Barrier {
  public:
@@ -18,6 +27,30 @@ class Barrier {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&state_))
                      : "memory");)
   }
+  /// The phase also waits for that many bytes from `copy_to_peer`, which needs clusters.
+  __device__ void arrive_expecting([[maybe_unused]] int bytes) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&state_)),
+                 "r"(bytes)
+                 : "memory");
+#else
+    arrive();
+#endif
+  }
+  /// To the same place in another block of the cluster, whose own such barrier counts the bytes.
+  __device__ void copy_to_peer([[maybe_unused]] int peer, [[maybe_unused]] const void* first,
+                               [[maybe_unused]] int bytes) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile(
+        "{.reg .b32 to, counted;\n"
+        "mapa.shared::cluster.u32 to, %0, %2;\n"
+        "mapa.shared::cluster.u32 counted, %1, %2;\n"
+        "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes "
+        "[to], [%0], %3, [counted];}" ::"r"(shared_address(first)),
+        "r"(shared_address(&state_)), "r"(peer), "r"(bytes)
+        : "memory");
+#endif
+  }
   /// A warp copies `count` pieces, where `place(i)` gives a pair of addresses in shared and in
   /// global memory. Each of its threads arrives once that is done.
   template <class Place>
@@ -26,9 +59,7 @@ class Barrier {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     if (lane >= count) return arrive();
     const auto [to, from] = place(lane);
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&state_)),
-                 "r"(bytes)
-                 : "memory");
+    arrive_expecting(bytes);
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
             "r"(shared_address(to)),

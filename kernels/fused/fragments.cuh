@@ -39,6 +39,7 @@ __device__ __forceinline__ int fresh_lane() {
 struct Tf32 {
   using Stored = float;
   using Quad = uint4;
+  static constexpr bool halves = false;
 
   /// Tensor cores cut off a float's low bits. This factor makes up for the mean loss in one
   /// instruction, where rounding takes three, and leaves a value that has no such bits as it is.
@@ -61,6 +62,7 @@ struct Tf32 {
 struct Bf16 {
   using Stored = std::uint16_t;
   using Quad = uint2;
+  static constexpr bool halves = false;
 
   static constexpr float regain = 1;
 
@@ -173,23 +175,23 @@ struct Rows16 {
   /// Adds the products of `Slabs` pairs of fragments with as many slabs of packed weights, for each
   /// of `Panels` sums, whose weights lie `apart` quads apart. Whole groups of warps call it
   /// together.
-  template <int Slabs, int Panels>
-  __device__ static void add_products(Rows16 (&sums)[Panels], const Quad* operands,
+  template <int Slabs, int Panels, class Sums>
+  __device__ static void add_products(Sums (&sums)[Panels], const Quad* operands,
                                       const Quad* weights, int apart = 0) {
 #if HALOGRAPH_WARP_GROUPS
     const SharedSlab first(weights);
-    for (Rows16& sum : sums) pin(sum.at);
+    for (Sums& sum : sums) pin(sum.at);
     begin_group_products();
 #pragma unroll
     for (int i = 0; i < Slabs * Panels; ++i) {
       const Quad* pair = operands + 2 * (i / Panels);
-      group_product(sums[i % Panels].at, pair[0], pair[1],
-                    first.after(i % Panels * apart * sizeof(Quad))
-                        .after(i / Panels * slab_quads * sizeof(Quad)));
+      group_product<Arithmetic::halves>(sums[i % Panels].at, pair[0], pair[1],
+                                        first.after(i % Panels * apart * sizeof(Quad))
+                                            .after(i / Panels * slab_quads * sizeof(Quad)));
     }
     commit_group_products();
     await_group_products();
-    for (Rows16& sum : sums) pin(sum.at);
+    for (Sums& sum : sums) pin(sum.at);
 #else
 #pragma unroll
     for (int i = 0; i < Slabs * Panels; ++i) {
@@ -214,6 +216,25 @@ struct Rows16 {
 
   Fragment at[fragments];
 };
+
+/// A block's warps share out `count` parts of a fragment, which lie `apart` apart. Warp c of the
+/// first four gets element c of their sum.
+__device__ __forceinline__ float sum_of_parts(const float4* first, int count, std::int64_t apart) {
+  constexpr int warps = block_threads / 32;
+  float4 sum = {0, 0, 0, 0};
+#pragma unroll 8
+  for (int part = warp(); part < count; part += warps) {
+    const float4 four = first[part * apart + lane()];
+    sum = {sum.x + four.x, sum.y + four.y, sum.z + four.z, sum.w + four.w};
+  }
+  __shared__ float4 sums[warps][32];
+  sums[warp()][lane()] = sum;
+  __syncthreads();
+  float total = 0;
+  for (int i = 0; i < warps; ++i)
+    total += reinterpret_cast<const float*>(&sums[i][lane()])[warp() % 4];
+  return total;
+}
 
 /// Calls `visit` with an empty `Rows16` of the type for this storage and size.
 template <class Visit>

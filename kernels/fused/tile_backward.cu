@@ -172,9 +172,7 @@ __global__ __launch_bounds__(32 * most_warps(Hidden, Pairs),
   finish_copies_to_shared();
 }
 
-constexpr int summing_warps = 8;
-
-/// A block takes 32 threads' fragment of a patch. Its warps share out the parts.
+/// A block takes 32 threads' fragment of a patch.
 template <class Arithmetic, int Hidden>
 __global__ void sum_parts_kernel(const __grid_constant__ SumGateParts op) {
   using Rows = Rows16<Arithmetic, Hidden>;
@@ -186,22 +184,9 @@ __global__ void sum_parts_kernel(const __grid_constant__ SumGateParts op) {
   await_previous_kernel();
   if (slot == 0 && owner >= op.shape.input_slabs()) return;
 
-  float4 sum = {0, 0, 0, 0};
-#pragma unroll 4
-  for (int part = warp(); part < op.part_count; part += summing_warps) {
-    const float4 four = reinterpret_cast<const float4*>(
-        op.parts + part * op.shape.part_size())[32 * blockIdx.x + lane()];
-    sum = {sum.x + four.x, sum.y + four.y, sum.z + four.z, sum.w + four.w};
-  }
-  __shared__ float4 sums[summing_warps][32];
-  sums[warp()][lane()] = sum;
-  __syncthreads();
+  const float total = sum_of_parts(reinterpret_cast<const float4*>(op.parts) + 32 * blockIdx.x,
+                                   op.part_count, op.shape.part_size() / 4);
   if (warp() >= 4) return;
-
-  // Warp c finishes element c of the fragments.
-  float total = 0;
-  for (int i = 0; i < summing_warps; ++i)
-    total += reinterpret_cast<const float*>(&sums[i][lane()])[warp()];
   const int left = 2 * owner + warp() / 2;
   put_gradient(op, gate, slot, slot == 0 ? 8 * left + lane_g() : Rows::channel(left, lane_g()),
                Rows::channel(fragment, 2 * lane_t() + warp() % 2), total);
@@ -212,8 +197,6 @@ std::size_t backward_bytes(const GateShape& shape, int warps, bool bf16) {
   const int rows = warps * tile_rows * (shape.inputs + 3 * shape.hidden);
   return (rows + 2 * shape.hidden * shape.hidden) * (bf16 ? 2 : 4);
 }
-
-constexpr std::size_t static_bytes = 25 * sizeof(TaskTiles);
 
 }  // namespace
 
@@ -240,8 +223,8 @@ void launch(const GateBackward& op, Queue queue) {
 
 void launch(const SumGateParts& op, Queue queue) {
   select_rows(op.bf16, op.shape.hidden, [&]<class A, int H>(Rows16<A, H>) {
-    launch_early(sum_parts_kernel<A, H>, op.shape.part_size() / 4 / 32, 32 * summing_warps, 0,
-                 queue, op);
+    launch_early(sum_parts_kernel<A, H>, op.shape.part_size() / 4 / 32, block_threads, 0, queue,
+                 op);
   });
 }
 

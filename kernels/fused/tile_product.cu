@@ -1,8 +1,7 @@
 #include <algorithm>
 
-#include "cell_arithmetic.hpp"
 #include "cuda/launchers.hpp"
-#include "fused/gate_weights.hpp"
+#include "fused/finish.cuh"
 #include "fused/weight_feed.cuh"
 
 // A block finds up to four panels of a product, with all of a chunk's gates among them. Each of its
@@ -19,28 +18,6 @@ enum class Form {
 /// More warps hide more of each other's waits, but most forms need the registers.
 constexpr int most_warps(int chunk, Form form) {
   return chunk > 32 && form != Form::light ? 8 : 12;
-}
-
-template <class Task, int Panels, Stage Kind, Stage... Others>
-__device__ __forceinline__ void finish(const TileProduct& op, const Task& task,
-                                       const typename Task::Rows (&sums)[Panels], int channels,
-                                       int first_chunk) {
-  if constexpr (sizeof...(Others) > 0) {
-    if (op.stage != Kind)
-      return finish<Task, Panels, Others...>(op, task, sums, channels, first_chunk);
-  }
-  constexpr int gates = gate_count(Kind);
-  constexpr int chunks = Panels / gates;
-#pragma unroll
-  for (int i = 0; i < 2 * chunks; ++i) {
-    const auto at = task.row(i % 2, channels, first_chunk + i / 2);
-    const auto product = [&](int gate) { return sums[(i / 2 * gates + gate) % Panels].get(i % 2); };
-    if constexpr (runs_backward(Kind)) {
-      finish_backward(Kind, op.arrays, at, product(0));
-    } else {
-      finish_forward(Kind, op.arrays, at, product);
-    }
-  }
 }
 
 /// Copies 32 channels of the inputs to the operand's last columns.
@@ -155,63 +132,23 @@ __global__ __launch_bounds__(32 * most_warps(Chunk, How),
     }
     using enum Stage;
     if constexpr (simple && Panels == 1) {
-      finish<Task, Panels, gru_blend>(op, task, sums, channels, first_chunk);
+      finish<1, gru_blend>(op, task, sums, channels, first_chunk);
     } else if constexpr (simple && Panels == 2) {
-      finish<Task, Panels, gru_gates, gru_start>(op, task, sums, channels, first_chunk);
+      finish<1, gru_gates, gru_start>(op, task, sums, channels, first_chunk);
     } else if constexpr (simple) {
-      finish<Task, Panels, lstm>(op, task, sums, channels, first_chunk);
+      finish<1, lstm>(op, task, sums, channels, first_chunk);
     } else {
-      finish<Task, Panels, gru_gates, gru_blend, gru_candidate_back, last_back, lstm, plain,
-             gru_start>(op, task, sums, channels, first_chunk);
+      finish_any<Panels>(op, task, sums, channels, first_chunk);
     }
   }
   finish_copies_to_shared();
-}
-
-/// A block writes a slab, and a thread one quad.
-template <class Arithmetic, int Chunk>
-__global__ void pack_kernel(const __grid_constant__ PackGates op) {
-  using Rows = Rows16<Arithmetic, Chunk>;
-  const GateShape& shape = op.shape;
-  const int past_gates = blockIdx.x - shape.panel(shape.gates, 0);
-  const bool transposed = past_gates >= 0;
-  const int length =
-      transposed ? shape.gates * shape.gate_chunks() * shape.chunk_slabs() : shape.panel(0, 1);
-  const int panel = (transposed ? past_gates : blockIdx.x) / length;
-  const int slab = transposed ? past_gates % length : blockIdx.x % length - shape.input_slabs();
-  const int term = slab / Rows::slabs % shape.terms;
-  const int chunk = slab / shape.chunk_slabs();
-  const int gate = (transposed ? chunk : panel) / shape.gate_chunks();
-  const int out =
-      (transposed ? panel : panel % shape.gate_chunks()) * Chunk + Rows::channel(warp(), lane_g());
-  await_previous_kernel();
-  float values[4];
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const int column = 2 * lane_t() + i % 2;
-    const int in = Rows::channel(slab % Rows::slabs * 2 + i / 2, column);
-    if (slab < 0) {
-      values[i] =
-          weight_of(op, -1, 16 * (slab + shape.input_slabs()) + i / 2 * 8 + column, gate, out);
-    } else if (transposed) {
-      values[i] = weight_of(op, term, out, gate, chunk % shape.gate_chunks() * Chunk + in);
-    } else {
-      values[i] = weight_of(op, term, chunk * Chunk + in, gate, out);
-    }
-  }
-  const auto quad = Arithmetic::quad(values[0], values[1], values[2], values[3]);
-  constexpr int words = sizeof quad / 4;
-  auto* fragment = reinterpret_cast<std::uint32_t*>(op.packed) +
-                   (std::int64_t{blockIdx.x} * Rows::fragments + warp()) * words * 32;
-#pragma unroll
-  for (int i = 0; i < words; ++i) fragment[32 * i + lane()] = (&quad.x)[i];
 }
 
 template <class Arithmetic, int Chunk>
 void launch_product(const TileProduct& op, Queue queue) {
   const std::int64_t tasks = task_count(op.terms.rows);
   const int multiprocessors = queue.kernels.multiprocessors();
-  const int room = room_in(queue) - 25 * sizeof(TaskTiles);
+  const int room = room_in(queue) - static_bytes;
   const int slab_bytes = Rows16<Arithmetic, Chunk>::slab_quads * sizeof(typename Arithmetic::Quad);
   const int gates = gate_count(op.stage);
   const int all_panels = gates * (op.transposed ? op.shape.term_chunks() : op.shape.gate_chunks());
@@ -254,12 +191,6 @@ void launch(const TileProduct& op, Queue queue) {
   if (task_count(op.terms.rows) == 0) return;
   select_rows(op.terms.bf16, op.shape.chunk(),
               [&]<class A, int C>(Rows16<A, C>) { launch_product<A, C>(op, queue); });
-}
-
-void launch(const PackGates& op, Queue queue) {
-  select_rows(op.bf16, op.shape.chunk(), [&]<class A, int C>(Rows16<A, C>) {
-    launch_early(pack_kernel<A, C>, op.shape.slabs(), Rows16<A, C>::slab_quads, 0, queue, op);
-  });
 }
 
 }  // namespace halograph::kernels::cuda

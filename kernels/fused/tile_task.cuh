@@ -17,6 +17,8 @@ inline std::size_t room_in(Queue queue) {
 /// Room in shared memory for a task's tile of each term's matrix. They are read now and then, and
 /// registers are scarce.
 using TaskTiles = Tile[most_terms];
+/// Two of those for each of a block's warps, and its barriers.
+constexpr std::size_t static_bytes = 25 * sizeof(TaskTiles);
 
 /// The most blocks of sources that a task can have in flight beside a pair of terms. A register
 /// that spills costs more than a deeper gather gains, since the gather evicts it from the L1 cache.

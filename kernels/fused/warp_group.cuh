@@ -87,8 +87,8 @@ __device__ __forceinline__ void pin(float (&sum)[Count][4]) {
 #define HALOGRAPH_FROM_SHARED(kind, flags, left, right) \
   HALOGRAPH_WGMMA(kind, "%16, %17", "%32, %33", flags, "l"(left), "l"(right))
 
-/// Adds the product of 16 columns and a slab, in TF32 or in bfloat16.
-template <int Count>
+/// Adds the product of 16 columns and a slab, in TF32, or else in bfloat16 or `Halves`.
+template <bool Halves, int Count>
 __device__ __forceinline__ void group_product(float (&sum)[Count][4], uint4 low, uint4 high,
                                               SharedSlab slab) {
 #pragma unroll
@@ -99,11 +99,16 @@ __device__ __forceinline__ void group_product(float (&sum)[Count][4], uint4 low,
   }
 }
 
-template <int Count>
+template <bool Halves, int Count>
 __device__ __forceinline__ void group_product(float (&sum)[Count][4], uint2 low, uint2 high,
                                               SharedSlab slab) {
-  HALOGRAPH_FROM_REGISTERS("k16.f32.bf16.bf16", ", 0", low.x, low.y, high.x, high.y,
-                           slab.descriptor(256))
+  if constexpr (Halves) {
+    HALOGRAPH_FROM_REGISTERS("k16.f32.f16.f16", ", 0", low.x, low.y, high.x, high.y,
+                             slab.descriptor(256))
+  } else {
+    HALOGRAPH_FROM_REGISTERS("k16.f32.bf16.bf16", ", 0", low.x, low.y, high.x, high.y,
+                             slab.descriptor(256))
+  }
 }
 
 /// Adds `left' * right`. It reads eight fragments of `left`, two for each warp.

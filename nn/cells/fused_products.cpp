@@ -6,18 +6,18 @@ namespace {
 
 using kernels::CellArrays;
 
-/// It keeps each stage's terms, and a library product gives the weights' gradient.
+/// It keeps each stage's terms, for the weights' gradient.
 class FusedProducts : public Products {
  public:
-  FusedProducts(const Stages& stages, const kernels::GateShape& shape)
-      : filter_(FusedFilter::of({stages.filter, shape, stores_bf16(stages.bias.context())},
-                                {stages.state, stages.input, stages.bias})) {}
+  FusedProducts(const Stages& stages, const CellPath& path)
+      : filter_(FusedFilter::of(
+            {stages.filter, path.shape, stores_bf16(stages.bias.context()), path.resident},
+            {stages.state, stages.input, stages.bias})),
+        most_gates_(definition_of(stages.gating).stages[0].gates.count) {}
 
   [[nodiscard]] const Tensor& weight() const override { return filter_->weights().state; }
   [[nodiscard]] bool works_in_gates() const override { return false; }
-  [[nodiscard]] std::int64_t kept() const override {
-    return weight().dim(0) + filter_->shape().inputs;
-  }
+  [[nodiscard]] std::int64_t kept() const override { return filter_->kept(most_gates_); }
 
   void forward(const StepInputs& in, StageWork& work, const std::byte* x,
                const CellArrays& arrays) override {
@@ -33,10 +33,10 @@ class FusedProducts : public Products {
   void backward(const StepInputs& in, const StageWork& work, bool to_x,
                 const CellArrays& arrays) override {
     const StageDefinition& stage = *work.definition;
-    filter_->add_to_gradients(work.operand.view, stage.gates, work.gates.view);
-    if (!to_x) return;
-    filter_->backward({in.graph, in.batch()}, work.gates.view,
-                      {.stage = stage.backward, .gates = stage.gates, .arrays = arrays});
+    filter_->backward({in.graph, in.batch()}, work.operand, work.from_zeros, work.gates.view,
+                      {.stage = to_x ? stage.backward : kernels::Stage::inputs_back,
+                       .gates = stage.gates,
+                       .arrays = arrays});
   }
 
  protected:
@@ -44,17 +44,19 @@ class FusedProducts : public Products {
 
  private:
   std::shared_ptr<FusedFilter> filter_;
+  int most_gates_;
 };
 
 /// It keeps no terms: one kernel for each stage finds the gradients of both the state and the
 /// weights.
 class NarrowProducts final : public FusedProducts {
  public:
-  NarrowProducts(const Stages& stages, const kernels::GateShape& shape, std::int64_t tasks)
-      : FusedProducts(stages, shape),
+  NarrowProducts(const Stages& stages, const CellPath& path, std::int64_t tasks)
+      : FusedProducts(stages, path),
         ctx_(stages.bias.context()),
         part_count_(
-            static_cast<int>(std::min<std::int64_t>(ctx_.fused_parts(shape), 1 + tasks / 4))) {}
+            static_cast<int>(std::min<std::int64_t>(ctx_.fused_parts(path.shape), 1 + tasks / 4))) {
+  }
 
   [[nodiscard]] std::int64_t kept() const override { return 0; }
 
@@ -99,8 +101,8 @@ class NarrowProducts final : public FusedProducts {
 
 std::shared_ptr<Products> fused_products(const Stages& stages, const CellPath& path,
                                          std::int64_t tasks) {
-  if (!path.narrow) return std::make_shared<FusedProducts>(stages, path.shape);
-  auto products = std::make_shared<NarrowProducts>(stages, path.shape, tasks);
+  if (!path.narrow) return std::make_shared<FusedProducts>(stages, path);
+  auto products = std::make_shared<NarrowProducts>(stages, path, tasks);
   Tape& tape = stages.bias.context().tape();
   // Recorded before the steps, so it runs after all of theirs.
   if (tape.recording) {

@@ -47,7 +47,10 @@ CellPath choose_path(const Stages& stages, const Steps& steps) {
     path.why_not_fused = "fusing pays up to 256 hidden channels in a GRU, and 128 in an LSTM";
   }
   path.projects = projects && path.fused();
-  path.narrow = path.fused() && ctx.fused_parts(path.shape) > 0;
+  path.resident =
+      path.fused() && ctx.settings().grid.shards == 1 &&
+      std::max<std::int64_t>(steps.widest().placement().rows(), 1) <= ctx.resident_nodes();
+  path.narrow = path.fused() && !path.resident && ctx.fused_parts(path.shape) > 0;
   if (path.fused() && !path.narrow && !stages.has_own) --path.shape.terms;
   path.hops = stages.filter.hops > 0;
   path.tiles = path.fused() && hops_in_tiles(steps.graph(0), stages.filter);
@@ -56,6 +59,7 @@ CellPath choose_path(const Stages& stages, const Steps& steps) {
 
 std::string CellPath::describe() const {
   std::string text = fused() ? "fused" : "with library products";
+  if (resident) text += " and resident";
   if (hops) text += tiles ? ", on tiles of the graph" : ", on sparse products";
   return fused() ? text : text + ", since " + std::string(why_not_fused);
 }

@@ -18,6 +18,7 @@ struct CellPath {
   /// Of a fused cell: whether its backward kernels also find the weights' gradient, so that it
   /// keeps no hops.
   bool narrow = false;
+  bool resident = false;  ///< Of a fused cell: whether each sample stays in shared memory.
   bool hops = false;
   bool tiles = false;  ///< Whether the first step takes its hops in tiles.
 

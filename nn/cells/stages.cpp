@@ -95,11 +95,12 @@ Prepared prepare(Stages given, const CellPath& path, const Steps& steps) {
   };
   std::vector<Tensor> weights;
   for (const Tensor* weight : weights_of(given)) weights.push_back(*weight);
-  return once_a_pass(weights,
-                     {path.width(), path.fused() ? 1 : 0, path.projects ? 1 : 0,
-                      static_cast<int>(given.gating), static_cast<int>(given.filter.basis),
-                      given.filter.hops, static_cast<int>(given.input_filter.basis)},
-                     make);
+  return once_a_pass(
+      weights,
+      {path.width(), path.fused() ? 1 : 0, path.projects ? 1 : 0, path.resident ? 1 : 0,
+       static_cast<int>(given.gating), static_cast<int>(given.filter.basis), given.filter.hops,
+       static_cast<int>(given.input_filter.basis)},
+      make);
 }
 
 std::vector<StepInputs> inputs_of(const Stages& stages, const CellPath& path, const Steps& steps) {

@@ -86,13 +86,14 @@ Tensor fused_product(const DeviceGraph& graph, const Tensor& x,
   const StoredMatrix operand = filter->forward({graph, batch}, whole.view.data, false,
                                                ctx.tape().recording, written_to({result.view()}));
   return result.with_backward([=, &ctx, d_x = Gradient(x)](View upstream) {
-    filter->add_to_gradients(operand.view, {}, upstream);
-    if (!d_x.wanted()) return;
+    const auto back = [&](const kernels::TileProduct& product) {
+      filter->backward({graph, batch}, operand, false, upstream, product);
+    };
+    if (!d_x.wanted()) return back({.stage = kernels::Stage::inputs_back});
     const kernels::Destination to = d_x.destination();
-    if (is_in_whole_runs(to.view))
-      return filter->backward({graph, batch}, upstream, written_to(to));
+    if (is_in_whole_runs(to.view)) return back(written_to(to));
     const StoredMatrix found(ctx, upstream.rows, filter->shape().channels, false);
-    filter->backward({graph, batch}, upstream, written_to({found.view}));
+    back(written_to({found.view}));
     ctx.run(Copies().add(found.view.columns(0, to.view.cols), to));
   });
 }

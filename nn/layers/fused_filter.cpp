@@ -12,6 +12,9 @@ using kernels::Terms;
 using kernels::TileProduct;
 using kernels::View;
 
+/// Pieces are summed in large batches, but must not pile up where a pass recomputes to save memory.
+constexpr std::int64_t most_held_bytes = 256 << 20;
+
 std::shared_ptr<FusedFilter> FusedFilter::of(const Options& options, const Weights& weights) {
   auto own = std::make_shared<FusedFilter>(options, weights);
   // Recorded before the products, so it runs after all of theirs.
@@ -26,17 +29,27 @@ FusedFilter::FusedFilter(const Options& options, Weights weights)
       gradients_{Gradient(weights_.state), Gradient(weights_.input), Gradient(weights_.bias)},
       packed_(Tensor::empty(context(), {shape().packed_size()})) {
   context().run(kernels::PackGates{shape(), options.bf16, weights_.input.view(),
-                                   weights_.state.view(), weights_.bias.view(),
-                                   packed_.view().data});
+                                   weights_.state.view(), weights_.bias.view(), packed_.view().data,
+                                   options.resident});
+}
+
+std::int64_t FusedFilter::kept(int gates) const {
+  if (!options_.resident) return weights_.state.dim(0) + shape().inputs;
+  return kernels::PieceCounts::of(shape(), gates, false, 1).each() * (options_.bf16 ? 16 : 8);
 }
 
 StoredMatrix FusedFilter::forward(const GraphRows& rows, const std::byte* x, bool zeros, bool keeps,
                                   TileProduct product) const {
   const std::int64_t channels = shape().channels;
+  const kernels::PieceCounts counts = pieces_of(rows, product.gates.count, zeros);
   StoredMatrix operand;
   if (keeps && std::ranges::any_of(gradients_, &Gradient::wanted)) {
-    operand = {context(), rows.count(), (zeros ? 0 : shape().terms * channels) + shape().inputs,
-               options_.bf16};
+    if (options_.resident) {
+      operand.memory = Buffer(context(), counts.bytes());
+    } else {
+      operand = {context(), rows.count(), (zeros ? 0 : shape().terms * channels) + shape().inputs,
+                 options_.bf16};
+    }
   }
   product.shape = shape();
   product.packed = packed();
@@ -45,38 +58,81 @@ StoredMatrix FusedFilter::forward(const GraphRows& rows, const std::byte* x, boo
                    options_.bf16 ? 2 : 4};
   with_terms(rows, given, zeros, false, [&](const Terms& terms) {
     product.terms = terms;
-    context().run(product);
+    run(product, operand, counts);
   });
   return operand;
 }
 
-void FusedFilter::backward(const GraphRows& rows, const View& upstream, TileProduct product) const {
+void FusedFilter::backward(const GraphRows& rows, const StoredMatrix& operand, bool zeros,
+                           const View& upstream, TileProduct product) {
+  const bool to_weights = operand.memory.defined();
+  const bool to_x = product.stage != kernels::Stage::inputs_back;
+  if (to_weights && !options_.resident) {
+    const View to = sums().some_rows(sums().rows - operand.view.cols, operand.view.cols);
+    each_run_of_gates(product.gates, upstream, [&](std::int64_t first, const View& some) {
+      context().run(kernels::Gemm{
+          operand.view, some, {to.columns(first, some.cols), true}, kernels::Transposed::a});
+    });
+  }
+  const bool has_pieces = to_weights && options_.resident;
+  if (!to_x && !has_pieces) return;
   product.shape = shape();
   product.packed = packed();
   product.transposed = true;
-  with_terms(rows, upstream, false, true, [&](const Terms& terms) {
+  const kernels::PieceCounts counts = pieces_of(rows, product.gates.count, zeros);
+  with_terms(rows, upstream, !to_x, true, [&](const Terms& terms) {
     product.terms = terms;
-    context().run(product);
+    if (!to_x) product.terms.add({upstream.data});
+    run(product, operand, counts);
   });
+  if (has_pieces) hold_pieces(operand, product.gates, counts);
 }
 
-void FusedFilter::add_to_gradients(const View& operand, const kernels::Gates& gates,
-                                   const View& upstream) {
-  if (std::ranges::none_of(gradients_, &Gradient::wanted)) return;
+kernels::PieceCounts FusedFilter::pieces_of(const GraphRows& rows, int gates, bool zeros) const {
+  const std::int64_t tiles = kernels::groups_for(rows.graph.placement().rows(), kernels::tile_rows);
+  return kernels::PieceCounts::of(shape(), gates, zeros, static_cast<int>(tiles * rows.batch));
+}
+
+void FusedFilter::run(const TileProduct& product, const StoredMatrix& operand,
+                      const kernels::PieceCounts& counts) const {
+  if (!options_.resident) return context().run(product);
+  std::byte* pieces = operand.memory.defined() ? operand.memory.data() : nullptr;
+  context().run(kernels::ResidentProduct{product, pieces, counts});
+}
+
+View FusedFilter::sums() {
   if (!sums_.defined())
     sums_ =
         Tensor::zeros(context(), {weights_.state.dim(0) + shape().inputs, weights_.state.dim(1)});
-  const View sums = sums_.view().some_rows(sums_.dim(0) - operand.cols, operand.cols);
-  each_run_of_gates(gates, upstream, [&](std::int64_t first, const View& some) {
-    context().run(kernels::Gemm{
-        operand, some, {sums.columns(first, some.cols), true}, kernels::Transposed::a});
+  return sums_.view();
+}
+
+void FusedFilter::hold_pieces(const StoredMatrix& operand, const kernels::Gates& gates,
+                              const kernels::PieceCounts& counts) {
+  auto alike = std::ranges::find_if(waiting_, [&](const kernels::SumPieces& op) {
+    return op.gates == gates && op.counts == counts;
   });
+  if (alike == waiting_.end()) alike = waiting_.insert(alike, {shape(), gates, counts});
+  alike->pieces.at(alike->count++) = operand.memory.data();
+  held_.push_back(operand.memory);
+  held_bytes_ += counts.bytes();
+  if (alike->count == kernels::SumPieces::most || held_bytes_ > most_held_bytes) sum_pieces();
+}
+
+void FusedFilter::sum_pieces() {
+  for (kernels::SumPieces& op : waiting_) {
+    op.sums = sums();
+    context().run(op);
+  }
+  waiting_.clear();
+  held_.clear();
+  held_bytes_ = 0;
 }
 
 void FusedFilter::with_terms(const GraphRows& rows, const View& x, bool zeros, bool transposed,
                              const std::function<void(const Terms&)>& consume) const {
   const Filter filter = options_.filter;
-  const bool has_own = shape().terms == filter.terms();
+  const bool has_own = options_.resident || shape().terms == filter.terms();
   const auto nodes = static_cast<std::int32_t>(rows.graph.placement().rows());
   Terms terms{{.count = kernels::groups_for(nodes, kernels::tile_rows),
                .owned = nodes,
@@ -96,6 +152,7 @@ void FusedFilter::with_terms(const GraphRows& rows, const View& x, bool zeros, b
 }
 
 void FusedFilter::pass_on_sums() {
+  sum_pieces();
   if (!sums_.defined()) return;
   kernels::Copies copies;
   std::int64_t row = 0;

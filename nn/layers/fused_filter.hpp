@@ -14,6 +14,7 @@ class FusedFilter {
     Filter filter;
     kernels::GateShape shape;  ///< With one term less than the filter, it leaves out the first.
     bool bf16 = false;         ///< For x, the operand and the products' gradients.
+    bool resident = false;
   };
   /// Contiguous. The last two are optional.
   struct Weights {
@@ -30,16 +31,17 @@ class FusedFilter {
   [[nodiscard]] const kernels::GateShape& shape() const { return options_.shape; }
   [[nodiscard]] const Weights& weights() const { return weights_; }
   [[nodiscard]] const std::byte* packed() const { return packed_.view().data; }
+  /// The numbers in storage that a product of that many gates keeps for each row.
+  [[nodiscard]] std::int64_t kept(int gates) const;
 
   /// `product` has the stage with its gates, inputs and arrays, and any addend. If it `keeps` one,
-  /// it returns the operand that `add_to_gradients` takes. An x of `zeros` is not read.
+  /// it returns the operand that `backward` takes. An x of `zeros` is not read.
   StoredMatrix forward(const GraphRows& rows, const std::byte* x, bool zeros, bool keeps,
                        kernels::TileProduct product) const;
-  /// Gives the gradient of x to `product`'s stage. `upstream` is that of its gates' products.
-  void backward(const GraphRows& rows, const kernels::View& upstream,
-                kernels::TileProduct product) const;
-  void add_to_gradients(const kernels::View& operand, const kernels::Gates& gates,
-                        const kernels::View& upstream);
+  /// Adds to the weights' gradients, and gives that of x to `product`'s stage, unless that is
+  /// `inputs_back`. `upstream` is the gradient of its gates' products.
+  void backward(const GraphRows& rows, const StoredMatrix& operand, bool zeros,
+                const kernels::View& upstream, kernels::TileProduct product);
 
   /// `consume` gets each row of a contiguous x once. With `zeros` it gets no terms.
   void with_terms(const GraphRows& rows, const kernels::View& x, bool zeros, bool transposed,
@@ -47,6 +49,13 @@ class FusedFilter {
 
  private:
   [[nodiscard]] Context& context() const { return weights_.state.context(); }
+  [[nodiscard]] kernels::PieceCounts pieces_of(const GraphRows& rows, int gates, bool zeros) const;
+  void run(const kernels::TileProduct& product, const StoredMatrix& operand,
+           const kernels::PieceCounts& counts) const;
+  [[nodiscard]] kernels::View sums();
+  void hold_pieces(const StoredMatrix& operand, const kernels::Gates& gates,
+                   const kernels::PieceCounts& counts);
+  void sum_pieces();
   void pass_on_sums();
 
   Options options_;
@@ -54,6 +63,10 @@ class FusedFilter {
   std::array<Gradient, 3> gradients_;
   Tensor packed_;
   Tensor sums_;  ///< The gradient for each of the operand's columns, during the backward pass.
+  /// Resident products whose share of that is yet to be added, by their kind, and their memory.
+  std::vector<kernels::SumPieces> waiting_;
+  std::vector<Buffer> held_;
+  std::int64_t held_bytes_ = 0;
 };
 
 }  // namespace halograph

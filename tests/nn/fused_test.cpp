@@ -36,7 +36,7 @@ class Fused : public OnDevices {
     return options;
   }
 };
-HALOGRAPH_TEST_ON(Fused, "cpu", "gpu");
+HALOGRAPH_TEST_ON(Fused, "cpu", "gpu", "gpu_in_stages");
 
 /// bfloat16 rounds each value by up to 4e-3.
 constexpr double bf16_tolerance = 3e-2;
@@ -49,13 +49,14 @@ TEST_P(Fused, TheShapesOfTheseTestsTakeThePathsThatTheyAreMeantFor) {
       backward(ctx, [&] { return sum(cell.unroll(steps).back()); });
       return ctx.tape().cell_paths.at(cell.name());
     };
-    EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 32})), "fused, on tiles of the graph");
-    EXPECT_EQ(path_of(Tgcn(ctx, {1, 20})), "fused, on tiles of the graph");
+    const std::string fused = GetParam() == "gpu" ? "fused and resident" : "fused";
+    EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 32})), fused + ", on tiles of the graph");
+    EXPECT_EQ(path_of(Tgcn(ctx, {1, 20})), fused + ", on tiles of the graph");
     EXPECT_EQ(path_of(GConvGru(ctx, {1, 32}, Basis::pgt_chebyshev)),
-              "fused, on tiles of the graph");
-    EXPECT_EQ(path_of(GcLstm(ctx, {1, 32, 0})), "fused");
-    EXPECT_EQ(path_of(GConvLstm(ctx, {1, 76})), "fused, on tiles of the graph");
-    EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 5, 3})), "fused, on tiles of the graph");
+              fused + ", on tiles of the graph");
+    EXPECT_EQ(path_of(GcLstm(ctx, {1, 32, 0})), fused);
+    EXPECT_EQ(path_of(GConvLstm(ctx, {1, 76})), fused + ", on tiles of the graph");
+    EXPECT_EQ(path_of(DcrnnCell(ctx, {1, 5, 3})), fused + ", on tiles of the graph");
     EXPECT_TRUE(path_of(GConvLstm(ctx, {1, 136})).starts_with("with library products"));
     EXPECT_TRUE(path_of(DcrnnCell(ctx, {1, 8, 4})).starts_with("with library products"));
   });

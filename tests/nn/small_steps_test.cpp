@@ -30,7 +30,7 @@ class SmallStep : public OnDevices {
     EXPECT_TRUE(agree(run(options, scenario), run_alone(scenario), tolerance));
   }
 };
-HALOGRAPH_TEST_ON(SmallStep, "cpu", "gpu");
+HALOGRAPH_TEST_ON(SmallStep, "cpu", "gpu", "gpu_in_stages");
 
 TEST_P(SmallStep, PlainWithALongRow) {
   expect_the_cpus_result(on(), 600, 20, {Basis::diffusion, 1}, 1e-5);

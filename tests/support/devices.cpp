@@ -23,7 +23,7 @@ bool have_direct_paths() {
 }  // namespace
 
 void OnDevices::SetUp() {
-  const int needed = GetParam() == "cpu" ? 0 : (GetParam() == "gpu" ? 1 : 2);
+  const int needed = GetParam() == "cpu" ? 0 : (GetParam() == "two_gpus" ? 2 : 1);
   if (needed == 0 || visible_gpus().count >= needed) return;
   GTEST_SKIP() << "needs " << needed << " GPU(s)";
 }
@@ -42,7 +42,7 @@ LaunchOptions OnDevices::on(Grid grid) {
 LaunchOptions OnDevices::fused_on(Grid grid) {
   LaunchOptions options = on(grid);
   options.precision = Precision::tf32;
-  options.kernels = Kernels::fused;
+  if (GetParam() == "cpu" || GetParam() == "gpu_in_stages") options.kernels = Kernels::fused;
   return options;
 }
 

@@ -19,7 +19,8 @@ class OnDevices : public testing::TestWithParam<std::string> {
   void SetUp() override;
 
   [[nodiscard]] static LaunchOptions on(Grid grid = {});
-  /// With fused cells. On the CPU they compute in fp32, and on a GPU in TF32.
+  /// With fused cells. On the CPU they compute in fp32, and on a GPU in TF32. On
+  /// `gpu_in_stages` small graphs take the kernels of large ones, and not the resident kernel.
   [[nodiscard]] static LaunchOptions fused_on(Grid grid = {});
   /// TF32 rounds each operand by up to 5e-4.
   [[nodiscard]] static double fused_tolerance() { return GetParam() == "cpu" ? 1e-5 : 3e-3; }

@@ -93,6 +93,7 @@ class Context {
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] bool uses_tiles() const;
   [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const;
+  [[nodiscard]] int resident_nodes() const;
 
   /// Makes the next step throw unless every rank has given this value. Ranks that replay steps
   /// compare it in the meeting that they hold anyway. `name` is a literal. Collective.

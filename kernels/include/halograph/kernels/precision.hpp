@@ -18,7 +18,7 @@ enum class Kernels {
   automatic,  ///< Fused cells on a GPU, where precision and shapes allow.
   plain,      ///< No fused cells.
   cusparse,   ///< No fused cells, and cuSPARSE for sparse products.
-  fused,      ///< Fused cells on the CPU too, where they are slow.
+  fused,      ///< Fused cells on the CPU too, where they are slow, and no resident ones.
 };
 
 /// The type of a tensor's elements.

@@ -57,6 +57,8 @@ class Backend {
   [[nodiscard]] virtual bool uses_tiles() const = 0;
   /// The most parts that a GateBackward splits a gradient into, or 0 if it cannot take the shape.
   [[nodiscard]] virtual int fused_parts(const GateShape& shape) const = 0;
+  /// The most nodes that a ResidentProduct can take.
+  [[nodiscard]] virtual int resident_nodes() const = 0;
 
   /// Returns null when memory has run out.
   [[nodiscard]] virtual std::byte* allocate(std::size_t bytes) = 0;

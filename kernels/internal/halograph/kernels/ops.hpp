@@ -7,7 +7,7 @@
 #include <halograph/kernels/array_ops.hpp>
 #include <halograph/kernels/map_ops.hpp>
 #include <halograph/kernels/product_ops.hpp>
-#include <halograph/kernels/tile_ops.hpp>
+#include <halograph/kernels/resident_ops.hpp>
 #include <halograph/kernels/view.hpp>
 #include <halograph/kernels/window_ops.hpp>
 
@@ -336,7 +336,7 @@ using Op =
                  MaskedLoss, MaskedLossGradient, SparseProduct, SampledProduct, RowMaximum, TopRows,
                  PackHalo, UnpackHalo, ConcatCsr, ConcatFloats, FrameWindows, GatherWindows,
                  Dropout, SamplingDraw, Increment, Update, StackTerms, TileHop, PackGates,
-                 TileProduct, GateBackward, CellMap, SumGateParts>;
+                 TileProduct, GateBackward, CellMap, SumGateParts, ResidentProduct, SumPieces>;
 
 [[nodiscard]] inline Map copy(View from, Destination to) { return {.in = {from}, .out = to}; }
 

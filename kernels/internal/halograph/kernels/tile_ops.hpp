@@ -143,6 +143,7 @@ struct PackGates {
   View state_weight;
   View bias;
   std::byte* packed = nullptr;
+  bool resident = false;  ///< Whether it packs them for a ResidentProduct.
 
   void memory(const auto& list) const { list(input_weight, state_weight, bias, packed); }
   bool operator==(const PackGates&) const = default;

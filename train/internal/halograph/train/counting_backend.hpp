@@ -12,8 +12,9 @@ namespace halograph {
 /// but hands out addresses with no memory behind them, and computes nothing.
 class CountingBackend final : public kernels::Backend {
  public:
-  explicit CountingBackend(const kernels::BackendOptions& options)
-      : real_(kernels::make_backend(options)) {}
+  /// Whatever graph it is given stands for one of that many `nodes`.
+  explicit CountingBackend(const kernels::BackendOptions& options, std::int64_t nodes = INT64_MAX)
+      : real_(kernels::make_backend(options)), nodes_(nodes) {}
 
   /// Whether a fused cell has run.
   [[nodiscard]] bool fused() const { return fused_; }
@@ -28,6 +29,9 @@ class CountingBackend final : public kernels::Backend {
   [[nodiscard]] int fused_parts(const kernels::GateShape& shape) const override {
     return real_->fused_parts(shape);
   }
+  [[nodiscard]] int resident_nodes() const override {
+    return nodes_ <= real_->resident_nodes() ? INT32_MAX : 0;
+  }
   [[nodiscard]] std::size_t workspace_bytes() const override { return real_->workspace_bytes(); }
 
   std::byte* allocate(std::size_t bytes) override {
@@ -39,6 +43,7 @@ class CountingBackend final : public kernels::Backend {
   void run(const kernels::Op& op) override {
     ++ops_;
     const auto* product = std::get_if<kernels::TileProduct>(&op);
+    if (product == nullptr) product = std::get_if<kernels::ResidentProduct>(&op);
     if (product == nullptr) return;
     fused_ = fused_ || product->stage != kernels::Stage::plain;
     tiled_ = tiled_ || product->terms.rows.tiles != nullptr;
@@ -60,6 +65,7 @@ class CountingBackend final : public kernels::Backend {
   static constexpr std::uintptr_t last_address = std::uintptr_t{1} << 62U;
 
   std::unique_ptr<kernels::Backend> real_;
+  std::int64_t nodes_;
   std::uintptr_t next_ = 4096;
   std::int64_t ops_ = 0;
   bool fused_ = false;
