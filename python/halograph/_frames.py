@@ -134,9 +134,13 @@ def table_of(frame: pd.DataFrame, with_index: bool = True) -> Table:
     index = frame.index
     unnamed = index.name is None and index.dtype.kind in "iu"
     levels = range(0 if counts_from_zero(index) or (unnamed and not with_index) else index.nlevels)
+    # A Series for each of very many columns costs more than copying them.
+    kinds = set(frame.dtypes) if frame.shape[1] > 1000 else set()
+    alike = len(kinds) == 1 and all(isinstance(own, np.dtype) and own.kind in "if" for own in kinds)
+    columns = list(frame.to_numpy().T) if alike else [values for _, values in frame.items()]
     return Table(
         [index.names[level] for level in levels] + list(frame.columns),
-        [_level(index, level) for level in levels] + [values for _, values in frame.items()],
+        [_level(index, level) for level in levels] + columns,
     )
 
 

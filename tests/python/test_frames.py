@@ -58,6 +58,10 @@ CASES: dict[str, dict[str, Any]] = {
         "start": "2024-01-01",
         "step": "1h",
     },
+    "very wide": {
+        "signals": pd.concat([speeds(5).add_prefix(f"{k}/") for k in range(260)], axis=1),
+        "edges": pd.DataFrame({"source": ["0/11"], "target": ["9/7"]}),
+    },
     "floats": {"signals": speeds().astype("float32"), "edges": streets()},
     "doubles": {"signals": speeds() + 4e9, "edges": streets()},
     "objects": {"signals": speeds().astype(object).where(speeds().notna(), None), "edges": streets()},
