@@ -26,9 +26,9 @@ Snapshot snapshot_of(std::int64_t nodes, const std::vector<std::int64_t>& index,
                      const Bytes& weights) try {
   const std::size_t count = index.size() / 2;
   if (weights.empty() || weights.size() == count * sizeof(float)) {
-    const auto* floats = reinterpret_cast<const float*>(weights.data());
-    return Snapshot::from_edge_index(
-        nodes, index, {floats, floats + weights.size() / sizeof(float)}, "the graph");
+    const std::span floats(reinterpret_cast<const float*>(weights.data()),
+                           weights.empty() ? 0 : count);
+    return Snapshot::from_edge_index(nodes, index, {floats.begin(), floats.end()}, "the graph");
   }
   // That checks the ends, which may not fit a NodeId.
   std::ignore = Snapshot::from_edge_index(nodes, index, {}, "the graph");
