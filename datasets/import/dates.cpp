@@ -227,9 +227,18 @@ std::string_view match_clock(std::string_view text, Parts& parts) {
 std::int64_t unix_seconds(std::string_view cell) {
   if (cell.size() < 10 || cell.size() % 3 != 1 || cell[0] != '1' || cell[1] < '0' || cell[1] > '8')
     return 0;
-  const EightDigits rest(&cell[2]);
-  if (rest.count() < 8 || count_digits(cell.substr(10)) != cell.size() - 10) return 0;
-  return (10 + cell[1] - '0') * std::int64_t{100'000'000} + rest.value(8);
+  // Eight digits at once. Only a digit has a 3 in its high half, also after 6 is added.
+  std::uint64_t eight = 0;
+  std::memcpy(&eight, &cell[2], sizeof eight);
+  constexpr std::uint64_t each = 0x0101010101010101;
+  if ((eight & 0xf0 * each) != 0x30 * each || ((eight + 6 * each) & 0xf0 * each) != 0x30 * each ||
+      count_digits(cell.substr(10)) != cell.size() - 10)
+    return 0;
+  eight -= '0' * each;
+  eight = (eight * 10 + (eight >> 8U)) & 0x00ff00ff00ff00ff;
+  eight = (eight * 100 + (eight >> 16U)) & 0x0000ffff0000ffff;
+  eight = (eight * 10'000 + (eight >> 32U)) & 0xffffffff;
+  return (10 + cell[1] - '0') * std::int64_t{100'000'000} + static_cast<std::int64_t>(eight);
 }
 
 }  // namespace

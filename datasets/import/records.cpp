@@ -1,4 +1,6 @@
+#include <condition_variable>
 #include <future>
+#include <thread>
 
 #include <halograph/graph/host_threads.hpp>
 
@@ -12,6 +14,35 @@ namespace {
 bool is_remark(std::string_view cell) {
   return !has_digit(cell.substr(0, 1)) && !looks_like_date(cell) && !looks_numeric(cell);
 }
+
+/// Threads that last for a whole file. One for each block would end before the system has moved it
+/// to an idle core.
+class Workers {
+ public:
+  std::future<void> run(std::function<void()> job) {
+    const std::lock_guard lock(mutex_);
+    if (std::ssize(threads_) < std::min(host_threads(), 8))
+      threads_.emplace_back(std::bind_front(&Workers::work, this));
+    waiting_.notify_one();
+    return jobs_.emplace_back(std::move(job)).get_future();
+  }
+
+ private:
+  void work(const std::stop_token& stop) {
+    for (std::unique_lock lock(mutex_); waiting_.wait(lock, stop, [&] { return !jobs_.empty(); });
+         lock.lock()) {
+      std::packaged_task<void()> job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      job();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable_any waiting_;
+  std::deque<std::packaged_task<void()>> jobs_;
+  std::vector<std::jthread> threads_;  ///< Last, so that they end first.
+};
 
 /// Parses a block of text before it is known what those above it hold. So it has codes of its own,
 /// and counts lines from the block's start.
@@ -28,7 +59,7 @@ struct Parser {
   Columns used_keys{};
   Row footer{};
   ToMinutes to_minutes{};
-  std::future<void> parsed{};  ///< Last, since its end waits for the thread.
+  std::future<void> parsed{};
 
   void parse() {
     own = {.keys = std::move(own.keys), .values = std::move(own.values)};
@@ -43,16 +74,13 @@ struct Parser {
     Cutter cutter{schema.table, schema.table.separator, text, start};
     while (true) {
       std::span<const std::string_view> cells = cutter.next_plain(schema.width());
-      // Plain cells lie in the text itself.
-      const bool may_look_ahead =
-          !cells.empty() && cutter.place.offset + NumberReader::look_ahead <= text.size();
       if (cells.empty() && !cutter.next()) break;
       if (cells.empty() && !is_row(cutter)) continue;
       if (cells.empty()) cells = cutter.cells;
       if (footer.line > 0) refuse_width(footer.line, 1);
       own.add_row(cutter.line);
       own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;
-      add_values(cells, cutter.line, may_look_ahead);
+      add_values(cells, cutter.line);
       for (const std::size_t key : used_keys)
         add_key(cells, cutter.line, schema.keys[key], own.keys[key]);
     }
@@ -84,16 +112,15 @@ struct Parser {
   }
 
   /// These take whole rows, each on the line after the last.
-  void add_values(std::span<const std::string_view> cells, std::int64_t line, bool may_look_ahead) {
+  void add_values(std::span<const std::string_view> cells, std::int64_t line) {
     const std::size_t known = own.values.size();
     own.values.resize(own.count * schema.values.size(), schema.blank);
     double* value = own.values.data() + known;
     for (const std::size_t width = schema.width(); !cells.empty();
          cells = cells.subspan(width), ++line) {
       for (const std::size_t& column : schema.values) {
-        const std::string_view cell = cells[column];
-        if (!cell.empty() && !numbers.parse_plain(cell, *value, may_look_ahead))
-          *value = parse_other(cell, line, &column - schema.values.data());
+        if (!cells[column].empty() && !numbers.parse_plain(cells[column], *value))
+          *value = parse_other(cells[column], line, &column - schema.values.data());
         ++value;
       }
     }
@@ -217,11 +244,12 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
   std::deque<Parser> parsers;
   while (std::ssize(parsers) < std::min(host_threads() + 2, 10))
     parsers.push_back({schema, numbers});
+  Workers workers;
   const auto launch = [&](Parser& parser, std::size_t offset) {
     parser.start = {offset, 0};
     parser.last = table.text.ended();
-    parser.parsed = std::async(parser.last ? std::launch::deferred : std::launch::async,
-                               &Parser::parse, &parser);
+    const auto parse = [&parser] { parser.parse(); };
+    parser.parsed = parser.last ? std::async(std::launch::deferred, parse) : workers.run(parse);
   };
   const auto launch_next = [&](Parser& parser) {
     parser.text.clear();

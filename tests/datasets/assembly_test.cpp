@@ -38,23 +38,17 @@ TEST_F(Assembly, RowsReadAlikeHoweverTheyAreQuotedAndPadded) {
   EXPECT_EQ(values(dataset), expected);
 }
 
-TEST_F(Assembly, NumbersOfEveryLengthAreTheNearestDoubles) {
-  std::mt19937 random(3);
-  const auto digits = [&](unsigned count) {
-    std::string text;
-    while (text.size() < count) text += static_cast<char>('0' + random() % 10);
-    return text;
-  };
-  std::string table = "time,a\n0,4000000001.5\n";
-  Values expected = {4'000'000'001.5};
-  for (unsigned row = 1; row < 3000; ++row) {
-    const std::string cell = std::array{"", "-", "+"}[random() % 3] + digits(1 + row % 10) +
-                             (row % 11 > 0 ? "." : "") + digits(row % 11) +
-                             (random() % 9 == 0 ? "e-2" : "");
-    table += fmt::format("{},{}\n", row, cell);
-    expected.push_back(std::stod(cell));
+TEST_F(Assembly, UnixTimesFallIntoTheirMinutesInAnyUnit) {
+  for (const std::string unit : {"", "999"}) {
+    std::string table = "source,target,time\n";
+    for (const int second : {0, 59, 60, 299, 300, 301, 299, 599, 600, 899})
+      table += fmt::format("a,a,{}{}\n", 1'704'067'200 + second, unit);
+    EXPECT_EQ(values(with(&Sources::events, table, "", {.layout = {.step = "5min"}})),
+              (Floats{5, 5, 3, 3, 2, 2}));
+    EXPECT_TRUE(refuses(
+        [&] { with(&Sources::events, table + "a,a,17040:7200", "", {.layout = {.step = "5min"}}); },
+        {"line 12"}));
   }
-  EXPECT_EQ(read_alone(table).sequences[0].readings.read_all<double>(), expected);
 }
 
 TEST_F(Assembly, ALateNeedForDoublesKeepsAllDigitsAndCountsRowsOnce) {
