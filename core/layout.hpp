@@ -22,6 +22,7 @@ struct RawTensor {
   [[nodiscard]] static Tensor with_shape(const Tensor& x, Shape shape, Sharding sharding);
   /// Whether autograd knows nothing of it.
   [[nodiscard]] static bool is_constant(const Tensor& x) { return !x.slot_; }
+  [[nodiscard]] static GradientSlot* slot(const Tensor& x) { return x.slot_.get(); }
   [[nodiscard]] static Tensor on(Buffer buffer, Shape shape, Sharding sharding, Dtype dtype);
   [[nodiscard]] static Tensor with_slot_of(Tensor values, const Tensor& source);
   /// Throws for a pending tensor.

@@ -28,7 +28,8 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/dot_products.cu cuda/elementwise.cu cuda/reduce.cu cuda/row_norms.cu cuda/sorting.cu
     cuda/map_program.cu cuda/peers.cu
     cuda/strided_copy.cu layers/attention.cu layers/calendar.cu layers/mlp.cu
-    layers/residual_norm.cu
+    layers/half_product.cpp layers/halves.cu layers/narrow_product.cu layers/residual_norm.cu
+    layers/shares.cu
     cuda/stream_link.cpp cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu
     fused/pack_gates.cu resident/resident_product.cu resident/run.cpp resident/sum_pieces.cu)
   target_compile_options(halograph_kernels PRIVATE

@@ -3,6 +3,8 @@
 #include <halograph/core/gradient_watch.hpp>
 #include <halograph/core/op.hpp>
 
+#include "layout.hpp"
+
 namespace halograph {
 
 /// A tensor's gradient, shared by its copies and reshapes.
@@ -23,6 +25,15 @@ struct GradientSlot {
     std::int64_t channels = 0;
   };
   Slice slice{};
+
+  /// For the result of a `permute`. Views of it send their gradients past it, to its input.
+  struct Turn {
+    Tensor input;  ///< Without its elements.
+    Gradient gradient;
+    Shape shape;   ///< The input's.
+    Layout place;  ///< Where the result's elements lie in the input's gradient.
+  };
+  std::optional<Turn> turn{};
 };
 
 }  // namespace halograph

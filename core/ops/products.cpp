@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <halograph/core/layer_ops.hpp>
+
 namespace halograph {
 namespace {
 
@@ -159,6 +161,36 @@ class ProductGradients {
   std::shared_ptr<SharedGradient> d_left_;  ///< If set, it stands for `d_parts_`.
 };
 
+/// The op for a product whose time goes into reading many rows, if there is one. With few rows, the
+/// blocks' copies of the weight and of its gradient would cost more than it saves.
+std::optional<kernels::NarrowProduct> as_narrow(const std::vector<Tensor>& parts, const View& out) {
+  constexpr std::int64_t least_elements = 1 << 21;
+  const auto count = std::ssize(parts);
+  const std::int64_t cols = parts[0].dim(-1);
+  if (out.rows * (count * cols + out.cols) < least_elements || out.rows > INT32_MAX / 2 ||
+      count > kernels::Parts::most || cols == 0 || out.cols == 0 ||
+      std::max(cols, out.cols) > INT16_MAX)
+    return std::nullopt;
+  std::vector<View> views;
+  for (const Tensor& part : parts) {
+    if (views.emplace_back(part.view()).cols != cols) return std::nullopt;
+  }
+  return {
+      {.rows = static_cast<std::int32_t>(out.rows), .in = as_parts(views), .out = as_parts({out})}};
+}
+
+Tensor multiply_narrow(Result result, kernels::NarrowProduct op, const NarrowWeights& weights,
+                       std::vector<Tensor> parts) {
+  weights.run(op);
+  std::vector<Gradient> d_parts(parts.begin(), parts.end());
+  return result.with_backward(
+      [op, weights, parts = std::move(parts), d_parts = std::move(d_parts)](View upstream) mutable {
+        op.out = as_parts({upstream});
+        for (int i = op.in.count - 1; i >= 0; --i) op.send_gradient(i, d_parts[i].destination());
+        weights.run_backward(op);
+      });
+}
+
 }  // namespace
 
 Tensor multiply(std::vector<Tensor> parts, const Tensor& weight, const Tensor& bias,
@@ -168,6 +200,11 @@ Tensor multiply(std::vector<Tensor> parts, const Tensor& weight, const Tensor& b
   parts.insert(parts.end(), {weight, bias});
   Result result("matmul", parts, std::move(shape));
   parts.resize(parts.size() - 2);
+
+  if (const auto op = batching.count == 1 ? as_narrow(parts, result.view()) : std::nullopt) {
+    const NarrowWeights own({weight, bias});
+    if (own.can_run(*op)) return multiply_narrow(std::move(result), *op, own, std::move(parts));
+  }
 
   const Matrices out(result.view(), batching);
   const Matrices weights(weight.view(), {batching.count});

@@ -5,28 +5,58 @@
 #include <bit>
 #include <numeric>
 
-#include "layout.hpp"
+#include "autograd/gradient_slot.hpp"
 
 namespace halograph {
 namespace {
 
+/// Of a gradient, the elements that `place` says. A first one is added to zeros.
+void add_to_place(const Gradient& whole, const Shape& shape, Layout place, const Tensor& upstream) {
+  const std::int64_t size = element_count(shape);
+  const kernels::Destination to = whole.destination().flat();
+  place.offset += RawTensor::layout(whole.storage()).offset;
+  const Tensor part = RawTensor::with_layout(whole.storage(), std::move(place), {});
+  if (to.accumulate || upstream.size() == size) return copy_into(upstream, part, to.accumulate);
+  Context& ctx = upstream.context();
+  if (upstream.size() == 0 || !part.is_contiguous()) {
+    ctx.run(kernels::fill(to.view, 0));
+    return copy_into(upstream, part);
+  }
+  const std::int64_t first = (part.view().data - to.view.data) / to.view.element_bytes;
+  const std::int64_t end = first + upstream.size();
+  ctx.run(kernels::Copies()
+              .add({}, {to.view.columns(0, first)})
+              .add(upstream.view().flat(), {to.view.columns(first, upstream.size())})
+              .add({}, {to.view.columns(end, size - end)}));
+}
+
 /// `change` turns a layout into that of some of its elements. The same change then finds their
-/// places in the gradient.
+/// places in the gradient. One that `turns` the axes keeps all elements, and a second that turns
+/// them back needs no copy either way.
 template <class Change>
-Tensor view_of(std::string_view op, const Tensor& x, const Change& change, Sharding sharding) {
+Tensor view_of(std::string_view op, const Tensor& x, const Change& change, Sharding sharding,
+               bool turns = false) {
   Tensor values = RawTensor::with_layout(x, change(RawTensor::layout(x)), sharding);
   if (RawTensor::is_constant(x)) return values;
-  return Result::of(op, {x}, values)
-      .with_backward([change, d_x = Gradient(x), shape = x.shape()](const Tensor& upstream) {
-        bool adds = true;
-        if (upstream.size() == element_count(shape)) {
-          adds = d_x.destination().accumulate;
-        } else {
-          std::ignore = d_x.accumulator();
-        }
-        const Layout all = RawTensor::layout(d_x.storage().reshape(shape));
-        copy_into(upstream, RawTensor::with_layout(d_x.storage(), change(all), {}), adds);
-      });
+  const std::optional<GradientSlot::Turn>& earlier = RawTensor::slot(x)->turn;
+  // A reshape shares the slot.
+  const bool passes = earlier && earlier->place.shape == x.shape() && Gradient(x).wanted();
+  GradientSlot::Turn own = passes ? *earlier
+                                  : GradientSlot::Turn{with_gradient_of({}, x),
+                                                       Gradient(x),
+                                                       x.shape(),
+                                                       {x.shape(), contiguous_strides(x.shape())}};
+  own.place = change(own.place);
+  if (passes && turns && own.place.shape == own.shape &&
+      own.place.strides == contiguous_strides(own.shape))
+    return with_gradient_of(values, own.input);
+  Tensor view = Result::of(op, {x}, values)
+                    .with_backward([d_x = own.gradient, shape = own.shape,
+                                    place = own.place](const Tensor& upstream) {
+                      add_to_place(d_x, shape, place, upstream);
+                    });
+  if (turns && Gradient(view).wanted()) RawTensor::slot(view)->turn = std::move(own);
+  return view;
 }
 
 /// With `count` axes from `first` on replaced by `extents`.
@@ -67,7 +97,7 @@ Tensor permute(const Tensor& x, const std::vector<int>& order) {
     }
     return after;
   };
-  return view_of("permute", x, reorder, sharding);
+  return view_of("permute", x, reorder, sharding, true);
 }
 
 Tensor transpose(const Tensor& x, int first, int second) {

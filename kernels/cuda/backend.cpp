@@ -13,6 +13,7 @@
 #include "cuda/launchers.hpp"
 #include "cuda/peers.hpp"
 #include "cuda/profiler_range.hpp"
+#include "cuda/queued_call.hpp"
 #include "cuda/staging.hpp"
 #include "cuda/strided_copy.hpp"
 #include "elements.hpp"
@@ -282,7 +283,7 @@ class CudaBackend final : public Backend {
   }
   void compute(const UserKernel& op) {
     if (op.kernel.cuda == nullptr) return host_kernels_.queue(op, compute_.get());
-    KernelCall call = op.call;
+    QueuedCall call{op.call, queue(), blas_};
     call.stream = compute_.get();
     if (call.output.bytes > 0) op.kernel.cuda(call);
     // Each copy of CUDA's runtime keeps its own errors, and the user's program may link a shared

@@ -42,9 +42,11 @@ Blas::Blas(Precision precision)
   handle_.reset(handle);
 }
 
-Blas::Layout Blas::layout_of(const View& view, std::int32_t count, std::int64_t apart) {
+Blas::Layout Blas::layout_of(const View& view, std::int32_t count, std::int64_t apart,
+                             bool halves) {
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, view.is_bf16() ? CUDA_R_16BF : CUDA_R_32F, view.cols,
+  const cudaDataType narrow = halves ? CUDA_R_16F : CUDA_R_16BF;
+  check(cublasLtMatrixLayoutCreate(&layout, view.is_bf16() ? narrow : CUDA_R_32F, view.cols,
                                    view.rows, view.stride),
         "describing a matrix");
   Layout owner(layout);
@@ -57,18 +59,24 @@ Blas::Layout Blas::layout_of(const View& view, std::int32_t count, std::int64_t 
   return owner;
 }
 
-Blas::Plan Blas::make_plan(const ManyGemms& many) const {
+Blas::Plan Blas::make_plan(const ManyGemms& many, bool halves) const {
   const Gemm& op = many.first;
   const auto count = static_cast<std::int32_t>(many.count);
   const auto [a_apart, b_apart, out_apart] = many.apart;
-  Plan plan{.a = layout_of(op.a, count, a_apart),
-            .b = layout_of(op.b, count, b_apart),
-            .out = layout_of(op.out.view, count, out_apart)};
+  Plan plan{.a = layout_of(op.a, count, a_apart, halves),
+            .b = layout_of(op.b, count, b_apart, halves),
+            .out = layout_of(op.out.view, count, out_apart, halves)};
   cublasLtMatmulDesc_t product = nullptr;
   check(cublasLtMatmulDescCreate(&product, op.a.is_bf16() ? CUBLAS_COMPUTE_32F : compute_,
                                  CUDA_R_32F),
         "describing a product");
   plan.product.reset(product);
+  if (halves) {
+    const cublasLtPointerMode_t mode = CUBLASLT_POINTER_MODE_DEVICE;
+    check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_POINTER_MODE, &mode,
+                                         sizeof mode),
+          "describing a product");
+  }
   if (op.transposed != Transposed::neither) {
     const cublasOperation_t transpose = CUBLAS_OP_T;
     const auto operand =
@@ -150,25 +158,36 @@ void Blas::call_library(const ManyGemms& many, Queue queue) {
     if (!op.out.accumulate) launch(fill(out, 0), queue);
     return;
   }
+  const float alpha = 1;
+  const float beta = op.out.accumulate ? 1 : 0;
+  run_plan(many, false, &alpha, &beta, queue);
+}
+
+void Blas::multiply_halves(const Gemm& op, const float* alpha, const float* beta, Queue queue) {
+  run_plan({op, 1}, true, alpha, beta, queue);
+}
+
+void Blas::run_plan(const ManyGemms& many, bool halves, const float* alpha, const float* beta,
+                    Queue queue) {
+  const Gemm& op = many.first;
+  const View& out = op.out.view;
   const decltype(plans_)::key_type key = {
       op.a.rows,          op.a.cols,         op.a.stride,    op.b.rows,
       op.b.cols,          op.b.stride,       out.stride,     static_cast<int>(op.transposed),
       alignment(op.a),    alignment(op.b),   alignment(out), op.bias.size(),
       op.a.element_bytes, out.element_bytes, many.count,     many.apart[0],
-      many.apart[1],      many.apart[2]};
+      many.apart[1],      many.apart[2],     halves ? 1 : 0};
   auto known = plans_.find(key);
   if (known == plans_.end()) {
     if (plans_.size() == most_plans) plans_.clear();
-    known = plans_.emplace(key, make_plan(many)).first;
+    known = plans_.emplace(key, make_plan(many, halves)).first;
   }
   const Plan& plan = known->second;
   if (op.bias.data != nullptr) set_bias(plan.product.get(), op.bias);
-  const float alpha = 1;
-  const float beta = op.out.accumulate ? 1 : 0;
-  check(cublasLtMatmul(handle_.get(), plan.product.get(), &alpha, op.b.data, plan.b.get(),
-                       op.a.data, plan.a.get(), &beta, out.data, plan.out.get(), out.data,
-                       plan.out.get(), &plan.algorithm, queue.scratch.at_least(workspace_bytes),
-                       workspace_bytes, queue.stream),
+  check(cublasLtMatmul(handle_.get(), plan.product.get(), alpha, op.b.data, plan.b.get(), op.a.data,
+                       plan.a.get(), beta, out.data, plan.out.get(), out.data, plan.out.get(),
+                       &plan.algorithm, queue.scratch.at_least(workspace_bytes), workspace_bytes,
+                       queue.stream),
         "multiplying matrices");
 }
 

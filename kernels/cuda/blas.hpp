@@ -20,6 +20,8 @@ class Blas {
   explicit Blas(Precision precision);
   void multiply(const ManyGemms& many, Queue queue);
   void multiply(const GemmList& list, Queue queue);
+  /// out = alpha a b + beta out, where a and b are IEEE halves and both factors are on the device.
+  void multiply_halves(const Gemm& op, const float* alpha, const float* beta, Queue queue);
 
  private:
   using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
@@ -31,14 +33,16 @@ class Blas {
     cublasLtMatmulAlgo_t algorithm;
   };
 
-  static Layout layout_of(const View& view, std::int32_t count, std::int64_t apart);
-  [[nodiscard]] Plan make_plan(const ManyGemms& many) const;
+  static Layout layout_of(const View& view, std::int32_t count, std::int64_t apart, bool halves);
+  [[nodiscard]] Plan make_plan(const ManyGemms& many, bool halves) const;
+  void run_plan(const ManyGemms& many, bool halves, const float* alpha, const float* beta,
+                Queue queue);
   /// Only a single product may have a bias.
   void call_library(const ManyGemms& many, Queue queue);
 
   Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
   cublasComputeType_t compute_;
-  std::map<std::array<std::int64_t, 18>, Plan> plans_;
+  std::map<std::array<std::int64_t, 19>, Plan> plans_;
 };
 
 }  // namespace halograph::kernels::cuda

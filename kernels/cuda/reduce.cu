@@ -95,6 +95,24 @@ __global__ void row_sums_kernel(const __grid_constant__ Reduce op, int lanes) {
   if (inside && lane == 0) put(op.out, 0, row, sum);
 }
 
+/// A thread adds up one column in order, with several loads under way.
+__global__ void middle_sums_kernel(const __grid_constant__ Reduce op) {
+  constexpr int together = 16;
+  await_previous_kernel();
+  const auto [outer, within] = split(min(thread_index(), op.out.view.size() - 1), op.inner);
+  const float* column = op.in.row<float>(0) + outer * op.count * op.inner + within;
+  float sum = 0;
+  for (std::int64_t first = 0; first < op.count; first += together) {
+    float terms[together];
+#pragma unroll
+    for (int i = 0; i < together; ++i)
+      terms[i] = first + i < op.count ? column[(first + i) * op.inner] : 0;
+    __syncwarp();  // Keeps the compiler from putting off the loads.
+    for (const float term : terms) sum += term;
+  }
+  if (thread_index() < op.out.view.size()) put(op.out, 0, thread_index(), sum);
+}
+
 dim3 block_for(std::int64_t cols) {
   unsigned width = 1;
   while (width < 32 && width < cols) width *= 2;
@@ -122,8 +140,10 @@ void add_parts(const double* parts, unsigned count, const Destination& out, Queu
 void launch(const Reduce& op, Queue queue) {
   constexpr int lanes = 16;
   const std::int64_t rows = op.out.view.size();
-  if (op.inner > 1 || op.parts > 1 || op.maximum || op.count < lanes || rows == 0)
+  if (op.parts > 1 || op.maximum || op.count < lanes || rows == 0)
     return launch_elements(op, queue);
+  if (op.inner > 1)
+    return launch_early(middle_sums_kernel, blocks_for(rows), block_threads, 0, queue, op);
   launch_early(row_sums_kernel, blocks_for(rows * lanes), block_threads, 0, queue, op, lanes);
 }
 

@@ -40,7 +40,10 @@ void launch_elements(const Op& any, Queue queue) {
 
 void launch(const Update& op, Queue queue) {
   if (op.largest_slot == 0) return;
-  const dim3 grid(std::min(blocks_for(op.largest_slot), 1024U), op.slot_count);
+  // Each parameter gets the blocks of the largest, and even those without work take time to start.
+  const std::int64_t each =
+      std::clamp<std::int64_t>(blocks_for(op.largest_slot) * op.slot_count / 2048, 1, 8);
+  const dim3 grid(std::min(blocks_for((op.largest_slot + each - 1) / each), 1024U), op.slot_count);
   launch_early(update_kernel, grid, block_threads, 0, queue, op);
 }
 

@@ -1,3 +1,5 @@
+#include <halograph/kernels/layer_ops.hpp>
+
 #include "layers/launchers.hpp"
 
 // A build without CUDA has no GPU to call these on.
@@ -7,10 +9,14 @@ void cuda::launch_attention(const KernelCall& /*call*/) { throw Error("this buil
 void cuda::launch_attention_gradient(const KernelCall& call) { launch_attention(call); }
 void cuda::launch_calendar(const KernelCall& call) { launch_attention(call); }
 void cuda::launch_calendar_gradient(const KernelCall& call) { launch_attention(call); }
-void cuda::launch_norm(const KernelCall& call) { launch_attention(call); }
-void cuda::launch_mlp(const KernelCall& call) { launch_attention(call); }
-void cuda::launch_mlp_gradient(const KernelCall& call) { launch_attention(call); }
 
-bool mlp_fits(int /*gpu*/, std::int64_t /*channels*/, std::int64_t /*hidden*/) { return false; }
+void NarrowProduct::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void ResidualBlock::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void AddAndNorm::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void ToHalves::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void HalfProduct::launch(const KernelCall& call) { cuda::launch_attention(call); }
+
+bool NarrowProduct::fits(int /*gpu*/) const { return false; }
+bool ResidualBlock::fits(int /*gpu*/) const { return false; }
 
 }  // namespace halograph::kernels

@@ -1,3 +1,4 @@
+#include "cuda/queued_call.hpp"
 #include "layers/attention_tiles.cuh"
 #include "layers/launchers.hpp"
 
@@ -6,20 +7,22 @@ namespace {
 
 __global__ void attention_rows_kernel(const __grid_constant__ SoftmaxAttention<float> op,
                                       AttentionPass pass) {
+  await_previous_kernel();
   if (thread_index() < op.lanes() * op.own(pass)) attention_row(op, pass, thread_index());
 }
 
 template <class Block>
 __global__ void __launch_bounds__(Block::threads)
     attention_tiles_kernel(const __grid_constant__ SoftmaxAttention<float> op) {
+  await_previous_kernel();
   HALOGRAPH_FROM_AMPERE(Block(op).run(reinterpret_cast<typename Block::Tile*>(shared_memory()));)
 }
 
 template <class Block>
 void launch_blocks(const KernelCall& call, const SoftmaxAttention<float>& op, std::int64_t rows) {
-  launch_on(call, attention_tiles_kernel<Block>,
-            op.lanes() * ((rows + Block::own_rows - 1) / Block::own_rows), Block::threads,
-            (Block::threads > 32 ? 2 : 1) * sizeof(typename Block::Tile), op);
+  launch_early(attention_tiles_kernel<Block>, op.lanes() * groups_for(rows, Block::own_rows),
+               Block::threads, (Block::threads > 32 ? 2 : 1) * sizeof(typename Block::Tile),
+               queued(call).queue, op);
 }
 
 template <int Depth, AttentionPass Pass>
@@ -35,6 +38,7 @@ void launch_tiles(const KernelCall& call, const SoftmaxAttention<float>& op) {
 template <AttentionPass Pass>
 void launch_pass(const KernelCall& call) {
   const SoftmaxAttention<float> op(call, Pass != AttentionPass::values);
+  if (op.lanes() * op.own(Pass) == 0) return;
   const auto in_pairs = [](const KernelArray& array) {
     return reinterpret_cast<std::uintptr_t>(array.data) % sizeof(float2) == 0;
   };
@@ -43,8 +47,8 @@ void launch_pass(const KernelCall& call) {
     if (op.depth <= 40) return launch_tiles<40, Pass>(call, op);
     if (op.depth <= 64) return launch_tiles<64, Pass>(call, op);
   }
-  launch_on(call, attention_rows_kernel, blocks_for(op.lanes() * op.own(Pass)), block_threads, 0,
-            op, Pass);
+  launch_early(attention_rows_kernel, blocks_for(op.lanes() * op.own(Pass)), block_threads, 0,
+               queued(call).queue, op, Pass);
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class AttentionBlock {
   __device__ explicit AttentionBlock(const SoftmaxAttention<float>& op) : op_(op) {
     const auto [lane, block] = split(blockIdx.x, (op.own(Pass) + own_rows - 1) / own_rows);
     lane_ = op.lane(lane);
-    first_ = static_cast<int>(block) * own_rows + warp_index() * 16 * Groups;
+    first_ = static_cast<int>(block) * own_rows + warp() * 16 * Groups;
   }
 
   /// A block of one warp has one tile, which must hold all of the other rows.
@@ -74,7 +74,7 @@ class AttentionBlock {
   using Sums = float[Groups][steps][4];
 
   [[nodiscard]] __device__ int own_row(int group, int half) const {
-    return first_ + 16 * group + 8 * half + quad();
+    return first_ + 16 * group + 8 * half + lane_g();
   }
 
   /// Of the keys or the values if `keyed`, and else of the queries or the upstream gradients.
@@ -89,7 +89,7 @@ class AttentionBlock {
 #pragma unroll
     for (int row = 0; row < Rows; row += threads / 4) {
 #pragma unroll
-      for (int col = 0; col < Depth; col += 8) work(row + threadIdx.x / 4, col + 2 * quad_lane());
+      for (int col = 0; col < Depth; col += 8) work(row + threadIdx.x / 4, col + 2 * lane_t());
     }
   }
 
@@ -146,8 +146,8 @@ class AttentionBlock {
 #pragma unroll
         for (int step = 0; step < steps; ++step) {
           uint4& words = own_[which][group][step];
-          (half == 0 ? words.x : words.y) = read(8 * step + quad_lane());
-          (half == 0 ? words.z : words.w) = read(8 * step + quad_lane() + 4);
+          (half == 0 ? words.x : words.y) = read(8 * step + lane_t());
+          (half == 0 ? words.z : words.w) = read(8 * step + lane_t() + 4);
         }
       }
       if constexpr (forward) {
@@ -157,7 +157,7 @@ class AttentionBlock {
       } else {
         offsets_[group][half] = inside ? -log2_of_e * op_.log_sums[at] : 0;
         totals_[group][half] = quad_sum(shift);
-        if (inside && quad_lane() == 0) op_.shifts[at] = totals_[group][half];
+        if (inside && lane_t() == 0) op_.shifts[at] = totals_[group][half];
       }
     }
   }
@@ -165,13 +165,15 @@ class AttentionBlock {
   __device__ __forceinline__ static void multiply(Scores& scores, const Operand& own,
                                                   const std::uint32_t* rows) {
 #pragma unroll
-    for (int i = 0; i < steps * runs; ++i) {
+    for (int i = 0; i < steps * runs; i += 2) {
       const int step = i / runs;
       const int run = i % runs;
-      const uint2 right = right_along<stride>(rows + 8 * run * stride + 8 * step);
+      const uint4 right = right_along<stride>(rows + 8 * run * stride + 8 * step);
 #pragma unroll
-      for (int group = 0; group < Groups; ++group)
-        add_product(scores[group][run], own[group][step], right);
+      for (int group = 0; group < Groups; ++group) {
+        add_product(scores[group][run], own[group][step], {right.x, right.y});
+        add_product(scores[group][run + 1], own[group][step], {right.z, right.w});
+      }
     }
   }
 
@@ -184,7 +186,7 @@ class AttentionBlock {
       const uint2 right = right_down<stride>(rows + 8 * run * stride + 8 * step);
 #pragma unroll
       for (int group = 0; group < Groups; ++group)
-        add_product(sums[group][step], left_of(weights[group][run]), right);
+        add_product(sums[group][step], Tf32::by_columns(weights[group][run]), right);
     }
   }
 
@@ -193,7 +195,7 @@ class AttentionBlock {
   __device__ __forceinline__ static void each_score(const Work& work) {
 #pragma unroll
     for (int i = 0; i < Groups * runs * 4; ++i)
-      work(i / 4 / runs, i / 4 % runs, i % 4, 8 * (i / 4 % runs) + 2 * quad_lane() + i % 2);
+      work(i / 4 / runs, i / 4 % runs, i % 4, 8 * (i / 4 % runs) + 2 * lane_t() + i % 2);
   }
 
   /// The tile's rows from `row` on, the first of which has the index `first` in the lane.
@@ -266,7 +268,7 @@ class AttentionBlock {
       const auto write = [&](float* to, const Sums& sums, float factor) {
 #pragma unroll
         for (int step = 0; step < steps; ++step) {
-          const int col = 8 * step + 2 * quad_lane();
+          const int col = 8 * step + 2 * lane_t();
           if (col >= op_.depth) continue;
           reinterpret_cast<float2&>(to[col]) = {factor * sums[group][step][2 * half],
                                                 factor * sums[group][step][2 * half + 1]};
@@ -275,7 +277,7 @@ class AttentionBlock {
       const std::int64_t at = op_.query_at(lane_, row);
       if constexpr (forward) {
         write(op_.out + at * op_.depth, sums_[0], total == 0 ? 0 : 1 / total);
-        if (quad_lane() == 0)
+        if (lane_t() == 0)
           op_.log_sums[at] =
               total == 0 ? HUGE_VALF : offsets_[group][half] / log2_of_e + logf(total);
       } else if constexpr (for_keys) {

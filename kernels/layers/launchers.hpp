@@ -9,8 +9,5 @@ void launch_attention(const KernelCall& call);
 void launch_attention_gradient(const KernelCall& call);
 void launch_calendar(const KernelCall& call);
 void launch_calendar_gradient(const KernelCall& call);
-void launch_norm(const KernelCall& call);
-void launch_mlp(const KernelCall& call);
-void launch_mlp_gradient(const KernelCall& call);
 
 }  // namespace halograph::kernels::cuda

@@ -50,11 +50,4 @@ Kernel calendar_kernel(bool gradient) {
   return {"calendar gradient", look_up<true>, cuda::launch_calendar_gradient};
 }
 
-Kernel norm_kernel() { return {.name = "add and norm", .cuda = cuda::launch_norm}; }
-
-Kernel mlp_kernel(bool gradient) {
-  return {.name = gradient ? "residual MLP gradient" : "residual MLP",
-          .cuda = gradient ? cuda::launch_mlp_gradient : cuda::launch_mlp};
-}
-
 }  // namespace halograph::kernels

@@ -1,312 +1,307 @@
+#include "cuda/queued_call.hpp"
 #include "layers/dropout_mask.cuh"
-#include "layers/launchers.hpp"
+#include "layers/halves.cuh"
 
-// A residual block of two linear layers, as one kernel each way. Both weights stay in shared memory
-// while a block walks over tiles of rows, and their gradients stay in its registers. The next tile
-// waits in registers too. Each of 8 warps finds 16 columns of a tile's products.
+// A residual block of two linear layers, as one kernel each way. Both weights stay in shared
+// memory, and a warp takes 16 rows through them. Only a bit is saved of each hidden value: the
+// backward pass finds the values again, and keeps the weights' gradients in the block's registers.
 namespace halograph::kernels {
 namespace cuda {
 namespace {
 
-constexpr int width = 128;  ///< Narrower layers are padded with zeros.
-constexpr int stride = width + 4;
-constexpr int tile_rows = layer_tile_rows;
-constexpr int warps = block_threads / 32;
+constexpr int chunks = 8;  ///< Narrower layers are padded with zeros.
+constexpr int width = chunks * chunk;
 
-using Weight = std::uint32_t[width * stride];
-using Tile = std::uint32_t[tile_rows * stride];
-
-struct Shared {
-  Weight weights[2];
-  Tile x;
-  Tile hidden;
-  Tile upstream;
-  Tile d_hidden;
+struct ForValues {
+  HalfWeight<chunks, chunks> weights[2];
+  RowTile<chunks> x;
+  float biases[2 * width];
 };
 
-struct Mlp {
-  std::int64_t rows;
-  int channels;
-  int hidden_channels;
-  const float* x;
-  const float* weights[2];
-  const float* biases[2];
-  const float* upstream;
-  float* out;  ///< y, or the gradient of x.
-  float* hidden;
-  DropoutMask mask;
+struct ForGradients : ForValues {
+  RowTile<chunks> hidden;
+  RowTile<chunks> upstream;
+  RowTile<chunks> d_hidden;
+  TermScales terms[2];
+  ColumnSums<2 * chunks> sums;
 };
 
-/// This thread's part of a tile, on its way from device memory to shared memory.
-struct Fetched {
-  float4 runs[tile_rows / warps];
+using Row = Piece[chunks];
 
-  __device__ __forceinline__ void read(const float* from, std::int64_t first, std::int64_t rows,
-                                       int cols) {
-    const int col = threadIdx.x % 32 * 4;
+class MlpBlock {
+ public:
+  __device__ __forceinline__ explicit MlpBlock(const ResidualBlock& op)
+      : op_(op),
+        shared_(*reinterpret_cast<ForGradients*>(shared_memory())),
+        first_(start_of(blockIdx.x)),
+        end_(min(start_of(blockIdx.x + 1), op.rows)) {
+    await_previous_kernel();
+    prefetch_rows(first_ + warp() * chunk);
+    const int layer = threadIdx.x / width;
+    const int col = threadIdx.x % width;
+    const float bias = col < outputs(layer) ? op.weights[2 + layer][col] : 0;
 #pragma unroll
-    for (int i = 0; i < tile_rows / warps; ++i) {
-      const std::int64_t row = first + i * warps + warp_index();
-      runs[i] = row < rows && col < cols ? reinterpret_cast<const float4&>(from[row * cols + col])
-                                         : float4{};
+    for (int i = 0; i < 2; ++i) {
+      weight_scales_[i] = shared_.weights[i].fill([&](float(&run)[4], int in, int row, int out) {
+        read_run(run, op.weights[i] + weight_index(i, in, row, out), weight_count(i, in, row, out));
+      });
     }
-  }
-  __device__ __forceinline__ void write(std::uint32_t* tile) const {
-#pragma unroll
-    for (int i = 0; i < tile_rows / warps; ++i) {
-      reinterpret_cast<uint4&>(tile[(i * warps + warp_index()) * stride + threadIdx.x % 32 * 4]) = {
-          rounded(runs[i].x), rounded(runs[i].y), rounded(runs[i].z), rounded(runs[i].w)};
-    }
-  }
-};
-
-/// This thread's part of a warp's 32 x 16 products.
-struct Products {
-  float at[2][2][4] = {};
-
-  /// `right(column, step)` gives the operand for 8 columns and the step's 8 terms.
-  template <class Right>
-  __device__ __forceinline__ Products(const Tile& left, const Right& right) {
-#pragma unroll
-    for (int step = 0; step < width / 8; ++step) {
-      const uint2 columns[] = {right(0, step), right(1, step)};
-#pragma unroll
-      for (int group = 0; group < 2; ++group) {
-        const uint4 rows = left_along<stride>(left + 16 * group * stride + 8 * step);
-        add_product(at[group][0], rows, columns[0]);
-        add_product(at[group][1], rows, columns[1]);
-      }
-    }
-  }
-
-  [[nodiscard]] __device__ static int column(int run) {
-    return 16 * warp_index() + 8 * run + 2 * quad_lane();
-  }
-  /// Calls `work(row, run, pair)`, for the pair that starts at `column(run)`.
-  template <class Work>
-  __device__ __forceinline__ void each_pair(const Work& work) const {
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const float(&four)[4] = at[i / 4][i % 2];
-      work(8 * (i / 2) + quad(), i % 2, float2{four[i / 2 % 2 * 2], four[i / 2 % 2 * 2 + 1]});
-    }
-  }
-};
-
-__device__ __forceinline__ uint2& pair_at(Tile& tile, int row, int col) {
-  return reinterpret_cast<uint2&>(tile[row * stride + col]);
-}
-
-__device__ __forceinline__ void put_pair(float* to, std::int64_t rows, int cols, std::int64_t row,
-                                         int col, float2 pair) {
-  if (row < rows && col < cols) reinterpret_cast<float2&>(to[row * cols + col]) = pair;
-}
-
-/// Going forward a warp needs only its own columns of the weights, and keeps them in registers.
-struct Layer {
-  uint2 weight[2][width / 8];
-  float2 bias[2];
-
-  __device__ __forceinline__ Layer(const float* weights, const float* biases, int rows, int cols) {
-    const auto read = [&](const float* from, int row, int col) {
-      return row < rows && col < cols ? from[row * cols + col] : 0;
-    };
-#pragma unroll
-    for (int run = 0; run < 2; ++run) {
-      const int col = 16 * warp_index() + 8 * run + quad();
-#pragma unroll
-      for (int step = 0; step < width / 8; ++step) {
-        weight[run][step] = {rounded(read(weights, 8 * step + quad_lane(), col)),
-                             rounded(read(weights, 8 * step + quad_lane() + 4, col))};
-      }
-      bias[run] = {read(biases, 0, Products::column(run)),
-                   read(biases, 0, Products::column(run) + 1)};
-    }
-  }
-
-  __device__ __forceinline__ Products operator()(const Tile& tile) const {
-    return {tile, [&](int run, int step) { return weight[run][step]; }};
-  }
-};
-
-__global__ void __launch_bounds__(block_threads, 1)
-    mlp_values_kernel(const __grid_constant__ Mlp op) {
-  __shared__ __align__(16) Tile x;
-  __shared__ __align__(16) Tile hidden;
-  __shared__ std::uint8_t mask[tile_rows * stride];
-  Fetched next;
-  std::int64_t first = blockIdx.x * tile_rows;
-  next.read(op.x, first, op.rows, op.channels);
-  const Layer inner(op.weights[0], op.biases[0], op.channels, op.hidden_channels);
-  const Layer outer(op.weights[1], op.biases[1], op.hidden_channels, op.channels);
-  const bool drops = op.mask.drops();
-  const float scale = op.mask.scale;
-  for (; first < op.rows; first += gridDim.x * tile_rows) {
-    const DropoutMask::Row keys = op.mask.row(first + threadIdx.x / 8);
-    next.write(x);
-    next.read(op.x, first + gridDim.x * tile_rows, op.rows, op.channels);
-    if (drops) op.mask.draw(keys, op.hidden_channels, mask + threadIdx.x / 8 * stride);
+    shared_.biases[threadIdx.x] = bias;
     __syncthreads();
-    inner(x).each_pair([&](int row, int run, float2 pair) {
-      const int col = Products::column(run);
-      const auto activate = [&](float value, int i) {
-        return value < 0 || (drops && mask[row * stride + col + i] == 0) ? 0 : scale * value;
+  }
+
+  __device__ __forceinline__ void values(const DropoutMask& mask) {
+    for (int first = first_ + warp() * chunk; first < end_; first += block_warps * chunk) {
+      prefetch_rows(first + block_warps * chunk);
+      const OwnRows rows = rows_from(first);
+      Row x;
+      read(x, op_.x, rows);
+      const DropoutMask::Row keys = mask.row(first + lane() % 16);
+      const RowScales of_x = shared_.x.store(x);
+      std::uint32_t active[2];
+      draw(mask, keys, active);
+      Row hidden;
+      find_hidden(hidden, of_x, mask.scale, active);
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        if (op_.active != nullptr && rows.inside[half]) word_of(first, half) = active[half];
+      }
+      __syncwarp();
+      const RowScales of_hidden = shared_.x.store(hidden);
+      Row y;
+      shared_.weights[1].multiply(y, shared_.x, groups_for(op_.hidden, chunk));
+      finish<true>(y, of_hidden, weight_scales_[1], op_.x, rows);
+      __syncwarp();
+    }
+  }
+
+  __device__ __forceinline__ void gradients(float scale, float* shares) {
+    WeightGradient<chunks, chunks> inner, outer;
+    shared_.sums.clear();
+    for (int round = first_; round < end_; round += block_warps * chunk) {
+      const int first = round + warp() * chunk;
+      prefetch_rows(first + block_warps * chunk);
+      __syncthreads();
+      if (first < end_) back_through_rows(first, scale);
+      __syncthreads();
+      const int count = min(groups_for(end_ - round, chunk), block_warps);
+      inner.add(shared_.x, shared_.d_hidden, shared_.terms[0], count);
+      outer.add(shared_.hidden, shared_.upstream, shared_.terms[1], count);
+    }
+    const int size = op_.totals[0].count;
+    float* share = shares + blockIdx.x * share_size(op_.totals);
+    const auto writer = [&](int layer) {
+      return [=, this](const float(&run)[4], int in, int row, int out) {
+        write_run(share + layer * size + weight_index(layer, in, row, out), run,
+                  weight_count(layer, in, row, out));
       };
-      pair = {activate(pair.x + inner.bias[run].x, 0), activate(pair.y + inner.bias[run].y, 1)};
-      pair_at(hidden, row, col) = {rounded(pair.x), rounded(pair.y)};
-      if (op.hidden != nullptr)
-        put_pair(op.hidden, op.rows, op.hidden_channels, first + row, col, pair);
-    });
-    __syncthreads();
-    outer(hidden).each_pair([&](int row, int run, float2 pair) {
-      const uint2 own = pair_at(x, row, Products::column(run));
-      put_pair(op.out, op.rows, op.channels, first + row, Products::column(run),
-               {pair.x + outer.bias[run].x + unrounded(own.x),
-                pair.y + outer.bias[run].y + unrounded(own.y)});
-    });
-    __syncthreads();
+    };
+    inner.each_run(writer(0));
+    outer.each_run(writer(1));
+    const int layer = threadIdx.x / width;
+    if (threadIdx.x % width >= outputs(layer)) return;
+    share[2 * size + layer * op_.hidden + threadIdx.x % width] = shared_.sums.total(threadIdx.x);
   }
-}
 
-/// A block's share of one layer's gradients. A warp has 32 x 64 of the weight's.
-struct LayerGradients {
-  float weight[2][8][4] = {};
-  float2 bias[2] = {};
+ private:
+  [[nodiscard]] __device__ int start_of(unsigned block) const {
+    return chunk * split(std::int64_t{groups_for(op_.rows, chunk)} * block, gridDim.x).quotient;
+  }
+  [[nodiscard]] __device__ int outputs(int layer) const {
+    return layer == 0 ? op_.hidden : op_.channels;
+  }
+  [[nodiscard]] __device__ int weight_index(int layer, int in, int row, int out) const {
+    return (in * chunk + row) * outputs(layer) + out * chunk + 4 * lane_t();
+  }
+  [[nodiscard]] __device__ int weight_count(int layer, int in, int row, int out) const {
+    return in * chunk + row < outputs(1 - layer) ? outputs(layer) - out * chunk - 4 * lane_t() : 0;
+  }
 
-  [[nodiscard]] __device__ static int first_row() { return 32 * (warp_index() / 2); }
-  [[nodiscard]] __device__ static int first_col() { return 64 * (warp_index() % 2); }
+  [[nodiscard]] __device__ OwnRows rows_from(int first) const {
+    const int row = first + lane_g();
+    const std::int64_t offset = std::int64_t{row} * op_.channels + 4 * lane_t();
+    return {{offset, offset + 8 * op_.channels}, {row < end_, row + 8 < end_}};
+  }
+  /// It has a bit for each of the thread's columns in a row, in their order.
+  [[nodiscard]] __device__ std::uint32_t& word_of(int first, int half) const {
+    return op_.active[std::int64_t{first + 8 * half} * ResidualBlock::words_a_row + lane()];
+  }
 
-  __device__ __forceinline__ void add_to_weight(const Tile& inputs, const Tile& upstream) {
+  /// Asks Hopper's L2 cache for a warp's rows.
+  __device__ __forceinline__ void prefetch_rows([[maybe_unused]] int first) const {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    const float* from = lane() == 0 ? op_.x : op_.upstream;
+    if (lane() < 2 && from != nullptr && first < end_) {
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from + std::int64_t{first} *
+                                                                                 op_.channels),
+                   "r"(4 * min(end_ - first, chunk) * op_.channels));
+    }
+#endif
+  }
+
+  /// Which of the thread's columns the dropout keeps. Two lanes share a row's draws.
+  __device__ __forceinline__ void draw(const DropoutMask& mask, const DropoutMask::Row& row,
+                                       std::uint32_t (&kept)[2]) const {
+    kept[0] = kept[1] = ~0U;
+    if (!mask.drops()) return;
+    const int runs = DropoutMask::runs_for(op_.hidden);
+    // Both take the middle one of an odd number.
+    const int start = lane() / 16 * (runs / 2);
+    const int count = runs - runs / 2;
+    std::uint32_t fields[3] = {};
+#pragma unroll 4
+    for (int i = 0; i < count; ++i)
+      mask.draw_run(row, runs, start + i,
+                    [&](int k, bool keeps) { fields[k] |= (keeps ? 1U : 0) << i; });
+    unsigned __int128 all = 0;
 #pragma unroll
-    for (int row = 0; row < tile_rows; row += 8) {
-      const std::uint32_t* corner = inputs + row * stride + first_row();
-      const uint4 left[] = {left_down<stride>(corner), left_down<stride>(corner + 16)};
+    for (int k = 0; k < 3; ++k)
+      all |= static_cast<unsigned __int128>(fields[k]) << (k * runs + start);
+    kept[0] = kept[1] = 0;
 #pragma unroll
-      for (int run = 0; run < 8; ++run) {
-        const uint2 right = right_down<stride>(upstream + row * stride + first_col() + 8 * run);
-        add_product(weight[0][run], left[0], right);
-        add_product(weight[1][run], left[1], right);
+    for (int i = 0; i < 4; ++i) {
+      auto word = static_cast<std::uint32_t>(all >> 32 * i);
+      word |= __shfl_xor_sync(~0U, word, 16);
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const std::uint32_t own = __shfl_sync(~0U, word, 8 * half + lane_g()) >> 4 * lane_t();
+        kept[half] |= (own % 16 | own >> 12U & 0xf0U) << 8 * i;
       }
     }
   }
-  __device__ __forceinline__ void add_to_bias(int run, float2 pair) {
-    bias[run] = {bias[run].x + pair.x, bias[run].y + pair.y};
+
+  __device__ __forceinline__ void read(Row& row, const float* from, const OwnRows& rows) const {
+#pragma unroll
+    for (int m = 0; m < chunks; ++m) row[m].read(from + m * chunk, rows, op_.channels - m * chunk);
+  }
+  [[nodiscard]] __device__ Floats<4> bias(int index) const {
+    return reinterpret_cast<const Floats<4>&>(shared_.biases[index * chunk + 4 * lane_t()]);
   }
 
-  __device__ __forceinline__ void write(float* to_weight, float* to_bias, int rows, int cols) {
+  /// Into zeros, from the staged x. It clears the bits of `active` that the relu stops.
+  __device__ __forceinline__ void find_hidden(Row& hidden, const RowScales& of_x, float scale,
+                                              std::uint32_t (&active)[2]) const {
+    shared_.weights[0].multiply(hidden, shared_.x, groups_for(op_.channels, chunk));
 #pragma unroll
-    for (int i = 0; i < 32; ++i) {
-      const float(&four)[4] = weight[i / 16][i % 8];
-      put_pair(to_weight, rows, cols, first_row() + 8 * (i / 8) + quad(),
-               first_col() + 8 * (i % 8) + 2 * quad_lane(),
-               {four[i / 8 % 2 * 2], four[i / 8 % 2 * 2 + 1]});
-    }
-#pragma unroll
-    for (int run = 0; run < 2; ++run) {
-      for (int apart = 4; apart < 32; apart *= 2) {
-        add_to_bias(run, {__shfl_xor_sync(~0U, bias[run].x, apart),
-                          __shfl_xor_sync(~0U, bias[run].y, apart)});
-      }
-      put_pair(to_bias, 1, cols, quad(), Products::column(run), bias[run]);
+    for (int m = 0; m < chunks; ++m) {
+      const Floats<4> own = bias(m);
+      hidden[m].each([&](float& value, int half, int i) {
+        const std::uint32_t bit = 1U << (4 * m + i);
+        value = fmaf(value, of_x.undo(half, weight_scales_[0]), own.at[i]);
+        if (value <= 0) active[half] &= ~bit;
+        value = (active[half] & bit) != 0 ? scale * value : 0;
+      });
     }
   }
+
+  /// Writes a product plus the rows of `residual`.
+  template <bool WithBias>
+  __device__ __forceinline__ void finish(Row& product, const RowScales& scales, float weight_scale,
+                                         const float* residual, const OwnRows& rows) const {
+    constexpr int together = 4;
+#pragma unroll
+    for (int first = 0; first < chunks; first += together) {
+      Piece own[together];
+#pragma unroll
+      for (int m = first; m < first + together; ++m)
+        own[m - first].read(residual + m * chunk, rows, op_.channels - m * chunk);
+#pragma unroll
+      for (int m = first; m < first + together; ++m) {
+        const Floats<4> addend = WithBias ? bias(chunks + m) : Floats<4>{};
+        product[m].each([&](float& value, int half, int i) {
+          value = fmaf(value, scales.undo(half, weight_scale), own[m - first].at[half][i]);
+          if constexpr (WithBias) value += addend.at[i];
+        });
+        product[m].write(op_.out + m * chunk, rows, op_.channels - m * chunk);
+      }
+    }
+  }
+
+  /// Writes x's gradient, and leaves the factors of the weights' in shared memory.
+  __device__ __forceinline__ void back_through_rows(int first, float scale) {
+    const OwnRows rows = rows_from(first);
+    std::uint32_t active[2];
+#pragma unroll
+    for (int half = 0; half < 2; ++half)
+      active[half] = rows.inside[half] ? word_of(first, half) : 0;
+    Row x;
+    read(x, op_.x, rows);
+    const RowScales of_x = shared_.x.store(x);
+    Row hidden;
+    find_hidden(hidden, of_x, scale, active);
+    const RowScales of_hidden = shared_.hidden.store(hidden);
+
+    Row upstream;
+    read(upstream, op_.upstream, rows);
+#pragma unroll
+    for (int m = 0; m < chunks; ++m) shared_.sums.add(chunks + m, upstream[m]);
+    const RowScales of_upstream = shared_.upstream.store(upstream);
+    shared_.terms[1].set(of_hidden, of_upstream);
+
+    Row d_hidden;
+    shared_.weights[1].multiply<true>(d_hidden, shared_.upstream, groups_for(op_.channels, chunk));
+#pragma unroll
+    for (int m = 0; m < chunks; ++m) {
+      d_hidden[m].each([&](float& value, int half, int i) {
+        const float factor = of_upstream.undo(half, scale * weight_scales_[1]);
+        value = (active[half] >> (4 * m + i)) % 2 != 0 ? factor * value : 0;
+      });
+      shared_.sums.add(m, d_hidden[m]);
+    }
+    const RowScales of_d_hidden = shared_.d_hidden.store(d_hidden);
+    shared_.terms[0].set(of_x, of_d_hidden);
+
+    Row d_x;
+    shared_.weights[0].multiply<true>(d_x, shared_.d_hidden, groups_for(op_.hidden, chunk));
+    finish<false>(d_x, of_d_hidden, weight_scales_[0], op_.upstream, rows);
+  }
+
+  const ResidualBlock& op_;
+  ForGradients& shared_;  ///< Going forward there is only its base.
+  int first_;             ///< Of the block's rows.
+  int end_;
+  float weight_scales_[2];
 };
 
-__global__ void __launch_bounds__(block_threads, 1)
-    mlp_gradient_kernel(const __grid_constant__ Mlp op) {
-  Shared& shared = *reinterpret_cast<Shared*>(shared_memory());
-  const int sizes[] = {op.channels, op.hidden_channels};
-  Fetched x, hidden, upstream;
-  const auto fetch = [&](std::int64_t first) {
-    upstream.read(op.upstream, first, op.rows, op.channels);
-    hidden.read(op.hidden, first, op.rows, op.hidden_channels);
-    x.read(op.x, first, op.rows, op.channels);
-  };
-  fetch(blockIdx.x * tile_rows);
-  {
-    constexpr int each = width / tile_rows;
-    Fetched parts[2 * each];
-#pragma unroll
-    for (int i = 0; i < 2 * each; ++i)
-      parts[i].read(op.weights[i / each], i % each * tile_rows, sizes[i / each],
-                    sizes[1 - i / each]);
-#pragma unroll
-    for (int i = 0; i < 2 * each; ++i)
-      parts[i].write(shared.weights[i / each] + i % each * tile_rows * stride);
-  }
-  const auto back_through = [&](int layer, const Tile& gradient) {
-    const std::uint32_t* own = shared.weights[layer] + 16 * warp_index() * stride;
-    return Products(gradient, [&](int run, int step) {
-      return right_along<stride>(own + 8 * run * stride + 8 * step);
-    });
-  };
-  const float scale = op.mask.scale;
-  LayerGradients inner, outer;
-  for (std::int64_t first = blockIdx.x * tile_rows; first < op.rows;
-       first += gridDim.x * tile_rows) {
-    upstream.write(shared.upstream);
-    hidden.write(shared.hidden);
-    x.write(shared.x);
-    fetch(first + gridDim.x * tile_rows);
-    __syncthreads();
-    back_through(1, shared.upstream).each_pair([&](int row, int run, float2 pair) {
-      const uint2 kept = pair_at(shared.hidden, row, Products::column(run));
-      pair = {unrounded(kept.x) > 0 ? scale * pair.x : 0,
-              unrounded(kept.y) > 0 ? scale * pair.y : 0};
-      pair_at(shared.d_hidden, row, Products::column(run)) = {rounded(pair.x), rounded(pair.y)};
-      inner.add_to_bias(run, pair);
-    });
-    outer.add_to_weight(shared.hidden, shared.upstream);
-    __syncthreads();
-    back_through(0, shared.d_hidden).each_pair([&](int row, int run, float2 pair) {
-      const uint2 words = pair_at(shared.upstream, row, Products::column(run));
-      const float2 own = {unrounded(words.x), unrounded(words.y)};
-      put_pair(op.out, op.rows, op.channels, first + row, Products::column(run),
-               {pair.x + own.x, pair.y + own.y});
-      outer.add_to_bias(run, own);
-    });
-    inner.add_to_weight(shared.x, shared.d_hidden);
-    __syncthreads();
-  }
-  const int count = sizes[0] * sizes[1];
-  float* part = op.out + op.rows * op.channels + blockIdx.x * (2 * count + sizes[0] + sizes[1]);
-  inner.write(part, part + 2 * count, sizes[0], sizes[1]);
-  outer.write(part + count, part + 2 * count + sizes[1], sizes[1], sizes[0]);
+__global__ void __launch_bounds__(block_threads, 2)
+    mlp_values_kernel(const __grid_constant__ ResidualBlock op,
+                      const __grid_constant__ DropoutMask mask) {
+  HALOGRAPH_FROM_AMPERE(MlpBlock(op).values(mask);)
 }
 
-Mlp mlp_of(const KernelCall& call, const KernelArray& forward_output) {
-  const std::span x = call.inputs[0].as<const float>();
-  const auto channels = static_cast<int>(call.inputs[1].shape[0]);
-  return {.rows = std::ssize(x) / channels,
-          .channels = channels,
-          .hidden_channels = static_cast<int>(call.inputs[1].shape[1]),
-          .x = x.data(),
-          .weights = {call.inputs[1].as<float>().data(), call.inputs[2].as<float>().data()},
-          .out = call.output.as<float>().data(),
-          .hidden = call.numbers[0] != 0 ? forward_output.as<float>().data() + x.size() : nullptr,
-          .mask = DropoutMask(call)};
+__global__ void __launch_bounds__(block_threads, 1)
+    mlp_gradients_kernel(const __grid_constant__ ResidualBlock op, float scale, float* shares) {
+  HALOGRAPH_FROM_AMPERE(MlpBlock(op).gradients(scale, shares);)
 }
 
 }  // namespace
-
-void launch_mlp(const KernelCall& call) {
-  Mlp op = mlp_of(call, call.output);
-  op.biases[0] = call.inputs[3].as<float>().data();
-  op.biases[1] = call.inputs[4].as<float>().data();
-  launch_on(call, mlp_values_kernel, mlp_parts(op.rows), block_threads, 0, op);
-}
-
-void launch_mlp_gradient(const KernelCall& call) {
-  Mlp op = mlp_of(call, call.inputs[3]);
-  op.upstream = call.inputs[4].as<float>().data();
-  launch_on(call, mlp_gradient_kernel, mlp_parts(op.rows), block_threads, sizeof(Shared), op);
-}
-
 }  // namespace cuda
 
-bool mlp_fits(int gpu, std::int64_t channels, std::int64_t hidden) {
+bool ResidualBlock::fits(int gpu) const {
   return channels % 4 == 0 && hidden % 4 == 0 && std::max(channels, hidden) <= cuda::width &&
-         cuda::KernelLimits(gpu, false).shared_bytes() >= sizeof(cuda::Shared);
+         cuda::KernelLimits(gpu, false).shared_bytes() >= sizeof(cuda::ForGradients);
+}
+
+void ResidualBlock::launch(const KernelCall& call) {
+  using namespace cuda;
+  const auto op = op_of<ResidualBlock>(call);
+  const Queue queue = queued(call).queue;
+  const DropoutMask mask(std::bit_cast<float>(op.rate), op.keys);
+  const bool forward = op.totals[0].count == 0;
+  // Few rows are spread over more blocks than they fill.
+  const int blocks =
+      std::min(groups_for(op.rows, block_warps / 2 * chunk), (forward ? 2 : 1) * usual_processors);
+  if (forward) {
+    if (blocks == 0) return;
+    return launch_early(mlp_values_kernel, blocks, block_threads, sizeof(ForValues), queue, op,
+                        mask);
+  }
+  float* shares = room_for_shares(op.totals, blocks, queue);
+  if (blocks > 0) {
+    launch_early(mlp_gradients_kernel, blocks, block_threads, sizeof(ForGradients), queue, op,
+                 mask.scale, shares);
+  }
+  add_shares(shares, blocks, op.totals, queue);
 }
 
 }  // namespace halograph::kernels

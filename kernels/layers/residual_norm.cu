@@ -1,28 +1,30 @@
+#include "cuda/queued_call.hpp"
 #include "layers/dropout_mask.cuh"
-#include "layers/launchers.hpp"
+#include "layers/fragments.cuh"
+#include "layers/shares.cuh"
 
 // The norm of z = residual + dropout(x). A block walks over tiles of 32 rows. Eight threads share a
 // row, and each has up to `Runs` runs of 4 columns, 32 columns apart. A layer norm is one kernel
 // each way. A batch norm is two, between which its sums over the rows are completed.
-namespace halograph::kernels::cuda {
+namespace halograph::kernels {
+namespace cuda {
 namespace {
 
-constexpr int lanes = norm_words;
+constexpr int lanes = AddAndNorm::words_a_row;
+constexpr int layer_tile_rows = block_threads / lanes;
 constexpr float epsilon = 1e-5F;
 
-struct Norm {
-  std::int64_t rows;
-  int cols;
-  const float* in[2];  ///< The residual and x, or the upstream gradient.
-  const float* scale;
-  const float* shift;
-  const float* moments;  ///< A batch norm's means, and then its variances.
-  const float* totals;   ///< The sum of all ranks' shares.
-  float* z;
-  unsigned* kept;  ///< For each thread of each row, a bit for each of its columns.
-  float* out[2];
-  float* shares;
+struct Norm : AddAndNorm {
   DropoutMask mask;
+  float* shares;
+
+  /// Where x has a row of z.
+  [[nodiscard]] __device__ std::int64_t row_of_x(std::int64_t row) const {
+    if (turned_steps == 0 || row >= rows) return row;
+    const auto [block, sample] = split(row, keys.batch);
+    const auto [step, node] = split(block, keys.nodes);
+    return (node * turned_steps + step) * keys.batch + sample;
+  }
 };
 
 /// A thread's columns of one row, with zeros for those that there are not.
@@ -104,7 +106,7 @@ struct Share {
 
   __device__ __forceinline__ void write(const Norm& op) const {
     __shared__ __align__(16) float all[layer_tile_rows * 4 * lanes * Runs];
-    float* own = op.shares + blockIdx.x * norm_share(op.cols);
+    float* own = op.shares + blockIdx.x * share_size(op.totals);
     const auto add_up = [&](const Row<Runs>& row, int cols, float* to) {
       __syncthreads();
       row.write(all, threadIdx.x / lanes, layer_tile_rows, cols);
@@ -128,12 +130,18 @@ __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constan
   __shared__ std::uint8_t masks[layer_tile_rows][4 * lanes * Runs + 4];
   std::uint8_t* mask = masks[threadIdx.x / lanes];
   Share<Runs> share;
+  await_previous_kernel();
+  const Own origin(op.running[0], 0, OfRows ? 0 : 1, op.cols);
+  if (!OfRows && blockIdx.x == 0 && threadIdx.x < lanes) origin.write(op.moments, 2, 3, op.cols);
   each_row(op, [&](std::int64_t row) {
     const DropoutMask::Row keys = op.mask.row(row);
     const Own residual(op.in[0], row, op.rows, op.cols);
-    const Own x(op.in[1], row, op.rows, op.cols);
+    const Own x(op.in[1], op.row_of_x(row), op.rows, op.cols);
     __syncwarp();
-    if (op.mask.drops()) op.mask.draw(keys, op.cols, mask);
+    const int runs = op.mask.drops() ? DropoutMask::runs_for(op.cols) : 0;
+#pragma unroll 3
+    for (int run = threadIdx.x % lanes; run < runs; run += lanes)
+      op.mask.draw_run(keys, runs, run, [&](int k, bool keeps) { mask[run + k * runs] = keeps; });
     __syncwarp();
     unsigned kept = 0;
     Own z = Own::of([&](int i) {
@@ -151,7 +159,6 @@ __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constan
         return z.at[i] * scale.at[i] + shift.at[i];
       }).write(op.out[0], row, op.rows, op.cols);
     } else if (row < op.rows) {
-      const Own origin(op.moments, 0, 1, op.cols);
       z = Own::of([&](int i) { return z.at[i] - origin.at[i]; });
       share.add(z, z);
     }
@@ -159,28 +166,31 @@ __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constan
   if constexpr (!OfRows) share.write(op);
 }
 
-/// A batch norm's result and moments, from the totals. `in` has the running moments, and the first
-/// block also writes how far those move.
+/// A batch norm's result and moments, from the totals. The first block moves the running ones.
 template <int Runs>
 __global__ void __launch_bounds__(block_threads) normalise_kernel(const __grid_constant__ Norm op) {
   using Own = Row<Runs>;
-  const auto row_of = [&](const float* all, int row = 0) { return Own(all, row, 2, op.cols); };
-  const float count = op.totals[2 * op.cols];
+  const auto row_of = [&](const float* all, int row = 0) { return Own(all, row, 3, op.cols); };
+  await_previous_kernel();
+  const float count = op.sums[2 * op.cols];
   const float each = count > 0 ? 1 / count : 0;
-  const Own sums = row_of(op.totals), squares = row_of(op.totals, 1);
-  const Own origin = row_of(op.in[0]), before = row_of(op.in[1]);
+  const Own sums = row_of(op.sums), squares = row_of(op.sums, 1);
+  const Own origin = row_of(op.moments, 2);
   const Own away = Own::of([&](int i) { return sums.at[i] * each; });
   const Own mean = Own::of([&](int i) { return origin.at[i] + away.at[i]; });
   const Own variance =
       Own::of([&](int i) { return fmaxf(squares.at[i] * each - away.at[i] * away.at[i], 0); });
   if (blockIdx.x == 0 && threadIdx.x < lanes) {
     const float pace = count > 0 ? 0.1F : 0;
-    mean.write(op.out[1], 0, 4, op.cols);
-    variance.write(op.out[1], 1, 4, op.cols);
-    Own::of([&](int i) { return pace * away.at[i]; }).write(op.out[1], 2, 4, op.cols);
+    const Own before = row_of(op.running[1]);
+    mean.write(op.moments, 0, 2, op.cols);
+    variance.write(op.moments, 1, 2, op.cols);
     Own::of([&](int i) {
-      return pace * (variance.at[i] - before.at[i]);
-    }).write(op.out[1], 3, 4, op.cols);
+      return origin.at[i] + pace * away.at[i];
+    }).write(op.running[0], 0, 1, op.cols);
+    Own::of([&](int i) {
+      return before.at[i] + pace * (variance.at[i] - before.at[i]);
+    }).write(op.running[1], 0, 1, op.cols);
   }
   const Own scale = row_of(op.scale), shift = row_of(op.shift);
   const Own factor = Own::of([&](int i) { return scale.at[i] / sqrtf(variance.at[i] + epsilon); });
@@ -198,6 +208,7 @@ template <int Runs, bool Sums, bool Writes>
 __global__ void __launch_bounds__(block_threads) gradient_kernel(const __grid_constant__ Norm op) {
   using Own = Row<Runs>;
   constexpr bool of_rows = Sums && Writes;
+  await_previous_kernel();
   const Own mean(op.moments, 0, of_rows ? 0 : 2, op.cols);
   const Own variance(op.moments, 1, of_rows ? 0 : 2, op.cols);
   const Own shrink = Own::of([&](int i) { return 1 / sqrtf(variance.at[i] + epsilon); });
@@ -205,6 +216,7 @@ __global__ void __launch_bounds__(block_threads) gradient_kernel(const __grid_co
   each_row(op, [&](std::int64_t row) {
     const Own g(op.in[0], row, op.rows, op.cols);
     Own z(op.z, row, op.rows, op.cols);
+    const unsigned kept = Writes && row < op.rows ? op.kept[row * lanes + threadIdx.x % lanes] : 0;
     const Own scale(op.scale, 0, 1, op.cols);
     Own d_z;
     if constexpr (of_rows) {
@@ -220,62 +232,48 @@ __global__ void __launch_bounds__(block_threads) gradient_kernel(const __grid_co
     if constexpr (Sums) {
       share.add(g, z);
     } else {
-      const Own plain(op.totals, 0, 2, op.cols), along(op.totals, 1, 2, op.cols);
-      const float each = 1 / op.totals[2 * op.cols];
+      const Own plain(op.sums, 0, 2, op.cols), along(op.sums, 1, 2, op.cols);
+      const float each = 1 / op.sums[2 * op.cols];
       d_z = Own::of([&](int i) {
         return (g.at[i] - (plain.at[i] + z.at[i] * along.at[i]) * each) * scale.at[i] *
                shrink.at[i];
       });
     }
     if constexpr (Writes) {
-      const unsigned kept = op.kept[row * lanes + threadIdx.x % lanes];
       d_z.write(op.out[0], row, op.rows, op.cols);
       Own::of([&](int i) {
         return (kept >> i) % 2 != 0 ? op.mask.scale * d_z.at[i] : 0;
-      }).write(op.out[1], row, op.rows, op.cols);
+      }).write(op.out[1], op.row_of_x(row), op.rows, op.cols);
     }
   });
   if constexpr (Sums) share.write(op);
 }
 
 template <int Runs>
-void launch_stage(const KernelCall& call, NormStage stage, const Norm& op) {
+void launch_stage(const AddAndNorm& op, Queue queue) {
   constexpr std::array kernels = {add_kernel<Runs, true>,
                                   add_kernel<Runs, false>,
                                   normalise_kernel<Runs>,
                                   gradient_kernel<Runs, true, true>,
                                   gradient_kernel<Runs, true, false>,
                                   gradient_kernel<Runs, false, true>};
-  launch_on(call, kernels.at(static_cast<int>(stage)), norm_parts(op.rows), block_threads, 0, op);
+  const std::int64_t tiles = std::max<std::int64_t>(groups_for(op.rows, layer_tile_rows), 1);
+  const int blocks = groups_for(tiles, groups_for(tiles, 8 * usual_processors));
+  float* shares = room_for_shares(op.totals, blocks, queue);
+  launch_early(kernels.at(static_cast<int>(op.stage)), blocks, block_threads, 0, queue,
+               Norm{op, {std::bit_cast<float>(op.rate), op.keys}, shares});
+  if (share_size(op.totals) > 0) add_shares(shares, blocks, op.totals, queue);
 }
 
 }  // namespace
+}  // namespace cuda
 
-void launch_norm(const KernelCall& call) {
-  const auto stage = static_cast<NormStage>(call.numbers[0]);
-  const auto input = [&](int i) { return reinterpret_cast<float*>(call.inputs[i].data); };
-  const std::int64_t size = std::ssize(call.inputs[0].as<float>());
-  const auto cols = static_cast<int>(call.inputs[0].shape.back());
-  const std::int64_t rows = size / cols;
-  float* out = call.output.as<float>().data();
-  const bool adds = stage <= NormStage::batch_sums;
-  float* saved = adds ? out : input(0);
-  float* results = adds ? out + size + rows * lanes : out;
-  const Norm op{.rows = rows,
-                .cols = cols,
-                .in = {input(adds ? 0 : 1), input(adds ? 1 : 2)},
-                .scale = input(3),
-                .shift = input(4),
-                .moments = input(5),
-                .totals = input(6),
-                .z = saved,
-                .kept = reinterpret_cast<unsigned*>(saved + size),
-                .out = {results, results + size},
-                .shares = stage == NormStage::layer_gradients ? results + 2 * size : results,
-                .mask = DropoutMask(call)};
-  if (cols <= 4 * lanes) return launch_stage<1>(call, stage, op);
-  if (cols <= 5 * 4 * lanes) return launch_stage<5>(call, stage, op);
-  launch_stage<widest_norm / (4 * lanes)>(call, stage, op);
+void AddAndNorm::launch(const KernelCall& call) {
+  using namespace cuda;
+  const auto op = op_of<AddAndNorm>(call);
+  if (op.cols <= 4 * lanes) return launch_stage<1>(op, queued(call).queue);
+  if (op.cols <= 5 * 4 * lanes) return launch_stage<5>(op, queued(call).queue);
+  launch_stage<widest / (4 * lanes)>(op, queued(call).queue);
 }
 
-}  // namespace halograph::kernels::cuda
+}  // namespace halograph::kernels

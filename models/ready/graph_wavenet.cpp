@@ -55,13 +55,12 @@ Tensor GraphWaveNet::operator()(const Steps& steps) const {
                   [](const Tensor& scores) { return softmax(relu(scores)); });
   }
   const auto diffuse = [&](const Spatial& layer, const DeviceGraph& graph, const Tensor& x) {
-    const Tensor near = layer.given(graph, x);
     const auto over_links = [&](const Tensor& samples) {
       std::vector<Tensor> hops = {links->propagate(samples)};
       while (std::ssize(hops) < options_.hops) hops.push_back(links->propagate(hops.back()));
       return concat_matmul(hops, layer.learned);
     };
-    return links ? near + links->as_one_graph(rows, x, over_links) : near;
+    return layer.given(graph, x, links ? links->as_one_graph(rows, x, over_links) : Tensor());
   };
 
   Tensor x = start_(last_steps(steps.all(), 1 + 3 * options_.layers));
@@ -70,7 +69,7 @@ Tensor GraphWaveNet::operator()(const Steps& steps) const {
     const Tensor h = temporal_[skips.size()](x);
     skips.push_back(select(h, -1));
     const Tensor heard = on_each_graph(steps, h, std::bind_front(diffuse, std::cref(layer)));
-    x = add_and_norm(layer.norm, latest, last_steps(x, h.dim(0)), heard, options_.dropout);
+    x = add_and_norm(layer.norm, latest, x, heard, options_.dropout);
   }
   skips.push_back(squeeze(temporal_.back()(x), 0));
   return head_(relu(end_(relu(skip_(concat_channels(skips))))));

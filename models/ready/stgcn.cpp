@@ -44,8 +44,10 @@ Tensor Stgcn::operator()(const Steps& steps) const {
   Tensor h = last_steps(aligned_steps(steps),
                         std::max(options_.window, options_.layers * steps_a_block + 1));
   for (const Block& block : blocks_) {
-    const Tensor heard = on_each_graph(steps, block.before(h), std::cref(block.spatial));
-    h = block.norm(block.after(relu(heard)));
+    const auto hear = [&](const DeviceGraph& graph, const Tensor& x) {
+      return relu(block.spatial(graph, x));
+    };
+    h = block.after(on_each_graph(steps, block.before(h), hear), block.norm);
   }
   return head_(squeeze(last_(h), 0));
 }

@@ -2,14 +2,15 @@
 
 #include <halograph/models/stid.hpp>
 #include <halograph/models/window_network.hpp>
-#include <halograph/nn/temporal.hpp>
 
 namespace halograph {
 
 Stid::Stid(const Placement& nodes, const Options& options)
     : options_(options),
-      series_(nodes.context(), options.window * options.inputs, options.hidden,
-              options.prefix + "series"),
+      series_(nodes.context(), {.inputs = options.inputs,
+                                .outputs = options.hidden,
+                                .kernel = options.window,
+                                .name = options.prefix + "series"}),
       nodes_(nodes, options.hidden, options.prefix + "nodes",
              glorot(nodes.partition().nodes(), options.hidden)),
       calendar_(nodes.context(), {options.hidden, options.day_slots, options.prefix + "calendar"}),
@@ -26,7 +27,7 @@ Stid::Stid(const Placement& nodes, const Options& options)
 Tensor Stid::operator()(const Steps& steps) const {
   const Placement& rows = steps.graph(0).placement();
   const Tensor x = window_of("Stid", steps, options_.window, options_.inputs);
-  const Tensor series = series_(flatten(permute(x, {1, 2, 0, 3}), 2, 3));
+  const Tensor series = squeeze(series_(x), 0);
   const Tensor now = slice_channels(select(x, -1), options_.calendar, Channels::calendar);
   Tensor h = concat_channels({series, nodes_(rows, steps.batch()), calendar_(rows, now)});
   for (const ResidualMlp& layer : layers_) h = layer(rows, h);

@@ -5,7 +5,7 @@
 #include <halograph/nn/calendar_embedding.hpp>
 #include <halograph/parallel/rows.hpp>
 
-#include "layers/dropping_kernels.hpp"
+#include "layers/fused_parts.hpp"
 
 namespace halograph {
 

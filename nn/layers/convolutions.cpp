@@ -1,6 +1,7 @@
 #include <halograph/nn/convolutions.hpp>
 
 #include "layers/filter_product.hpp"
+#include "layers/narrow_filter.hpp"
 
 namespace halograph {
 
@@ -27,12 +28,24 @@ FilterConv::FilterConv(Context& ctx, Basis basis, const Options& options)
 }
 
 Tensor FilterConv::operator()(const DeviceGraph& graph, const Tensor& x) const {
+  return (*this)(graph, x, {});
+}
+
+Tensor FilterConv::operator()(const DeviceGraph& graph, const Tensor& x,
+                              const Tensor& addend) const {
   const Tensor& weight = parameters()[0].value;
+  const Tensor& bias = parameters()[1].value;
   require_inputs(filter_.chains() == 1 ? "ChebConv" : "DiffusionConv", graph, x,
                  weight.dim(0) / filter_.terms());
-  return filter_product(graph, filter_, x, weight, [&] {
-    return std::array{weight, parameters()[1].value};
+  Shape shape = x.shape();
+  shape.back() = weight.dim(1);
+  if (addend.defined() && (addend.shape() != shape || addend.sharding() != x.sharding()))
+    return (*this)(graph, x) + addend;
+  if (Tensor y = narrow_filter(graph, filter_, x, weight, bias, addend); y.defined()) return y;
+  const Tensor y = filter_product(graph, filter_, x, weight, [&] {
+    return std::array{weight, bias};
   });
+  return addend.defined() ? y + addend : y;
 }
 
 }  // namespace halograph

@@ -1,9 +1,98 @@
-#include <halograph/core/op.hpp>
+#include <halograph/core/layer_ops.hpp>
 #include <halograph/nn/dense_graph.hpp>
 #include <halograph/parallel/pooling.hpp>
 #include <halograph/parallel/rows.hpp>
 
+#include "layers/stored_matrix.hpp"
+
 namespace halograph {
+namespace {
+
+using kernels::ToHalves;
+using kernels::Transposed;
+using kernels::View;
+
+/// A matrix as scaled halves, with zeros that fill both sides to multiples of 8.
+class Halves {
+ public:
+  /// It can then be multiplied with each of the partners.
+  Halves(Context& ctx, const View& from, const Halves* first = nullptr,
+         const Halves* second = nullptr)
+      : stored_(ctx, 8 * kernels::groups_for(from.rows, 8), 8 * kernels::groups_for(from.cols, 8),
+                true),
+        factors_(ctx, sizeof(float) * 3 * ToHalves::group) {
+    const auto of = [](const Halves* other) {
+      return other != nullptr ? other->factors_.as<float>() : nullptr;
+    };
+    ctx.run(kernels::as_kernel(
+        ToHalves{from, stored_.view, factors_.as<float>(), {of(first), of(second)}}));
+  }
+
+  [[nodiscard]] const View& view() const { return stored_.view; }
+  [[nodiscard]] const float* factors_with(std::ptrdiff_t partner) const {
+    return factors_.as<float>() + (1 + partner) * ToHalves::group;
+  }
+
+ private:
+  StoredMatrix stored_;
+  Buffer factors_;
+};
+
+void multiply(Context& ctx, const kernels::Gemm& op, const float* factors) {
+  ctx.run(kernels::as_kernel(kernels::HalfProduct{op.a, op.b, op.out.view, factors, op.transposed,
+                                                  op.out.accumulate ? 1 : 0}));
+}
+
+/// Whether halves repay the two passes over x that make them.
+bool takes_halves(const Tensor& weights, const Tensor& x) {
+  return has_layer_ops(x.context()) && x.dim(0) >= 128 && x.dim(1) >= 128 && x.dim(1) % 8 == 0 &&
+         weights.size() * x.dim(1) >= 250'000'000;
+}
+
+/// `weights x`, of contiguous reals.
+Tensor product_of_halves(const Tensor& weights, const Tensor& x) {
+  Context& ctx = x.context();
+  const std::int64_t targets = weights.view().rows;
+  const std::int64_t sources = x.dim(0);
+  const Halves links = once_a_pass({weights}, {}, [&] { return Halves(ctx, weights.view()); });
+  // The library is slow to transpose rows that end within 16 bytes. A copy has the same scale.
+  std::optional<Halves> turned;
+  if (sources % 8 != 0 && Gradient(x).wanted()) {
+    turned = once_a_pass({weights}, {}, [&] {
+      const Tensor copy = dense(transpose(weights.detach().reshape({targets, sources})));
+      return Halves(ctx, copy.view());
+    });
+  }
+  const Halves features(ctx, x.view(), &links);
+  Result result("DenseGraph", {weights, x}, {targets, x.dim(1)});
+  const View own_links = links.view().some_rows(0, targets);
+  multiply(ctx, {own_links, features.view(), {result.view()}}, features.factors_with(0));
+  return result.with_backward(
+      [=, &ctx, d_weights = Gradient(weights), d_x = Gradient(x)](View upstream) {
+        const Halves up(ctx, upstream, &links, &features);
+        if (turned) {
+          multiply(ctx, {turned->view().some_rows(0, sources), up.view(), d_x.destination()},
+                   up.factors_with(0));
+        } else if (d_x.wanted()) {
+          multiply(ctx, {links.view(), up.view(), d_x.destination(), Transposed::a},
+                   up.factors_with(0));
+        }
+        if (!d_weights.wanted()) return;
+        // It is as slow to write such rows.
+        const std::int64_t padded = features.view().rows;
+        const StoredMatrix found =
+            padded == sources ? StoredMatrix() : StoredMatrix(ctx, targets, padded, false);
+        multiply(ctx,
+                 {up.view().some_rows(0, targets), features.view(),
+                  padded == sources ? d_weights.destination() : kernels::Destination{found.view},
+                  Transposed::b},
+                 up.factors_with(1));
+        if (padded != sources)
+          ctx.run(kernels::Copies().add(found.view.columns(0, sources), d_weights.destination()));
+      });
+}
+
+}  // namespace
 
 DenseGraph::DenseGraph(Placement nodes, const Tensor& a, const Tensor& b,
                        const std::function<Tensor(const Tensor&)>& weigh)
@@ -15,7 +104,9 @@ DenseGraph::DenseGraph(Placement nodes, const Tensor& a, const Tensor& b,
 
 Tensor DenseGraph::propagate(const Tensor& x) const {
   return on_rows(all_nodes(nodes_, x), [&](const Tensor& all) {
-    return matmul(local(weights_), flatten(all, 1, 2))
+    const Tensor columns = flatten(all, 1, 2);
+    return (takes_halves(weights_, columns) ? product_of_halves(dense(local(weights_)), columns)
+                                            : matmul(local(weights_), columns))
         .reshape({nodes_.rows(), all.dim(1), all.dim(2)});
   });
 }

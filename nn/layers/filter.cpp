@@ -35,11 +35,11 @@ void expand_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at, 
 }
 
 void contract_in_place(const DeviceGraph& graph, Filter filter, const TermAt& at,
-                       std::int64_t batch, bool has_own) {
+                       std::int64_t batch, bool has_own, bool transposed) {
   for (int chain = 0; chain < filter.chains(); ++chain) {
     const auto term = [&](int hop) { return at(filter.term(chain, hop)); };
     for (int hop = filter.hops; hop >= 1; --hop) {
-      graph.propagator(filter.matrix(chain), true)
+      graph.propagator(filter.matrix(chain), transposed)
           .multiply({.batch = batch,
                      .in = term(hop),
                      .out = {term(hop - 1), has_own || hop > 1 || chain > 0},

@@ -76,15 +76,17 @@ std::shared_ptr<FusedFilter> fused_for(Filter filter, const Tensor& weight, cons
 
 /// For features `[nodes, batch, channels]`.
 Tensor fused_product(const DeviceGraph& graph, const Tensor& x,
-                     const std::shared_ptr<FusedFilter>& filter) {
+                     const std::shared_ptr<FusedFilter>& filter, const View& addend = {}) {
   Context& ctx = graph.context();
   const kernels::GateShape& shape = filter->shape();
   const std::int64_t batch = x.dim(1);
   Result result("filter", {x, filter->weights().state, filter->weights().bias},
                 {x.dim(0), batch, shape.hidden});
   const StoredMatrix whole = in_whole_runs(ctx, x.view(), shape.channels);
-  const StoredMatrix operand = filter->forward({graph, batch}, whole.view.data, false,
-                                               ctx.tape().recording, written_to({result.view()}));
+  kernels::TileProduct product = written_to({result.view()});
+  product.addend = addend;
+  const StoredMatrix operand =
+      filter->forward({graph, batch}, whole.view.data, false, ctx.tape().recording, product);
   return result.with_backward([=, &ctx, d_x = Gradient(x)](View upstream) {
     const auto back = [&](const kernels::TileProduct& product) {
       filter->backward({graph, batch}, operand, false, upstream, product);
@@ -180,12 +182,23 @@ void require_inputs(std::string_view layer, const DeviceGraph& graph, const Tens
                           to_string(x.shape())));
 }
 
+bool fuses_hops(const DeviceGraph& graph, Filter filter, std::int64_t channels) {
+  // The tile ops' backward pass filters the product's gradient, so a narrow x is better without.
+  return hops_in_tiles(graph, filter) && filter.terms() <= kernels::most_terms &&
+         channels >= 2 * run;
+}
+
+Tensor fused_filter_values(const DeviceGraph& graph, Filter filter, const Tensor& x,
+                           const Tensor& weight, const Tensor& bias, const Tensor& addend) {
+  const auto made = once_a_pass({weight}, {static_cast<int>(filter.basis), filter.hops},
+                                [&] { return fused_for(filter, weight.detach(), bias.detach()); });
+  return fused_product(graph, x.detach(), made, addend.view());
+}
+
 Tensor filter_product(const DeviceGraph& graph, Filter filter, const Tensor& x, const Tensor& key,
                       const std::function<std::array<Tensor, 2>()>& parts) {
   const std::vector<std::intptr_t> options = {static_cast<int>(filter.basis), filter.hops};
-  // The tile ops' backward pass filters the product's gradient, so a narrow x is better without.
-  if (hops_in_tiles(graph, filter) && filter.terms() <= kernels::most_terms &&
-      x.dim(-1) >= 2 * run) {
+  if (fuses_hops(graph, filter, x.dim(-1))) {
     const auto made = once_a_pass({key}, options, [&] {
       const auto [weight, bias] = parts();
       return std::pair(fused_for(filter, weight, bias), weight.dim(1));

@@ -57,6 +57,14 @@ class FilterProduct {
 void require_inputs(std::string_view layer, const DeviceGraph& graph, const Tensor& x,
                     std::int64_t channels);
 
+/// Whether one kernel takes the last hop of so many channels and the product.
+[[nodiscard]] bool fuses_hops(const DeviceGraph& graph, Filter filter, std::int64_t channels);
+/// That kernel's result with no gradient, for contiguous reals of three axes and a multiple of 8
+/// outputs. The addend is optional.
+[[nodiscard]] Tensor fused_filter_values(const DeviceGraph& graph, Filter filter, const Tensor& x,
+                                         const Tensor& weight, const Tensor& bias,
+                                         const Tensor& addend);
+
 /// `expand(graph, filter, x) W + b` as one op. `parts` gives W and the optional b. They are asked
 /// for once in a pass, for each `key`.
 [[nodiscard]] Tensor filter_product(const DeviceGraph& graph, Filter filter, const Tensor& x,

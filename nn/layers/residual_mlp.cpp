@@ -4,34 +4,45 @@
 #include <halograph/nn/dropout.hpp>
 #include <halograph/nn/residual_mlp.hpp>
 
-#include "layers/dropping_kernels.hpp"
+#include "layers/fused_parts.hpp"
 
 namespace halograph {
 namespace {
+
+using kernels::ResidualBlock;
 
 /// W, V, a and b.
 using Weights = std::array<Tensor, 4>;
 
 /// Of contiguous reals.
 Tensor fused_mlp(const Placement& rows, const Tensor& x, const Weights& weights, double rate) {
-  const DroppingKernels launcher(rows, x, rate);
-  const std::int64_t count = x.view().rows;
-  std::vector<Gradient> gradients(weights.begin(), weights.end());
-  const bool trains = gradients[0].wanted();
-  const Tensor found = launcher.run(kernels::mlp_kernel(false), trains ? 1 : 0,
-                                    {x, weights[0], weights[1], weights[2], weights[3]},
-                                    x.size() + (trains ? count * weights[2].size() : 0));
-  return Result::of("ResidualMlp", {x, weights[0]}, slice(found, 0, x.size()).reshape(x.shape()))
-      .with_backward([=, d_x = Gradient(x)](const Tensor& upstream) {
-        const std::int64_t parts = kernels::mlp_parts(count);
-        const std::int64_t share = 2 * weights[0].size() + weights[2].size() + weights[3].size();
-        const Tensor all =
-            launcher.run(kernels::mlp_kernel(true), 1, {x, weights[0], weights[1], found, upstream},
-                         x.size() + parts * share);
-        hand_out(sum_of_shares(all, x.size(), parts), gradients);
-        d_x.give(slice(all, 0, x.size()));
-      })
-      .with_sharding(x.sharding());
+  Context& ctx = x.context();
+  const FusedDropout dropping(rows, x, rate);
+  Result result("ResidualMlp", {x, weights[0]}, x.shape());
+  const std::int64_t words = ctx.tape().recording ? ResidualBlock::words_a_row : 0;
+  const Buffer active(ctx, x.view().rows * words * sizeof(std::uint32_t));
+  ResidualBlock op{.rows = static_cast<std::int32_t>(x.view().rows),
+                   .channels = static_cast<std::int32_t>(x.dim(-1)),
+                   .hidden = static_cast<std::int32_t>(weights[2].size()),
+                   .rate = dropping.rate,
+                   .keys = dropping.draw.keys,
+                   .x = floats_of(x),
+                   .active = words > 0 ? active.as<std::uint32_t>() : nullptr,
+                   .out = floats_of(result.values())};
+  std::ranges::transform(weights, op.weights.begin(), floats_of);
+  ctx.run(kernels::as_kernel(op));
+  return result.with_backward(
+      [op, x, weights, active, d_x = Gradient(x),
+       gradients = std::vector<Gradient>(weights.begin(), weights.end())](const Tensor& upstream) {
+        const Tensor found = Tensor::empty(x.context(), x.shape());
+        ResidualBlock back = op;
+        back.upstream = floats_of(upstream);
+        back.out = floats_of(found);
+        for (std::size_t i = 0; i < weights.size(); ++i)
+          back.totals.at(i) = {gradients[i].destination(), weights.at(i).size()};
+        x.context().run(kernels::as_kernel(back));
+        d_x.give(found);
+      });
 }
 
 }  // namespace
@@ -41,8 +52,10 @@ ResidualMlp::ResidualMlp(Context& ctx, const Options& options)
       inner_(ctx, options.channels, options.hidden, name_ + ".inner"),
       outer_(ctx, options.hidden, options.channels, name_ + ".outer"),
       dropout_(options.dropout),
-      fits_(ctx.device().is_gpu() &&
-            kernels::mlp_fits(ctx.device().gpu, options.channels, options.hidden)) {
+      fits_(has_layer_ops(ctx) && std::max(options.channels, options.hidden) <= INT16_MAX &&
+            ResidualBlock{.channels = static_cast<std::int32_t>(options.channels),
+                          .hidden = static_cast<std::int32_t>(options.hidden)}
+                .fits(ctx.device().gpu)) {
   require_rate(name_, dropout_);
   include(Modules{inner_, outer_});
 }
@@ -55,8 +68,7 @@ Tensor ResidualMlp::operator()(const Placement& rows, const Tensor& x) const {
                             to_string(x.shape())));
   }
   const Tensor in = dense(x);
-  if (!fits_ || !DroppingKernels::can_take({in}))
-    return in + outer_(dropout(rows, relu(inner_(in)), dropout_));
+  if (!fits_ || !is_in_runs(in)) return in + outer_(dropout(rows, relu(inner_(in)), dropout_));
   return fused_mlp(rows, in, {own[0].value, own[2].value, own[1].value, own[3].value}, dropout_);
 }
 

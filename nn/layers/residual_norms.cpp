@@ -1,137 +1,151 @@
 #include <halograph/nn/dropout.hpp>
 #include <halograph/nn/residual_norms.hpp>
 
-#include "layers/dropping_kernels.hpp"
+#include "layers/fused_parts.hpp"
 
 namespace halograph {
 namespace {
 
+using kernels::AddAndNorm;
 using kernels::NormStage;
 
-/// One use of `norm_kernel`, through its stages.
+/// One use of `AddAndNorm`, through its stages.
 class FusedNorm {
  public:
-  /// Of contiguous reals. A norm's first parameters are its scale and its shift.
-  FusedNorm(const Module& norm, const Placement& rows, const Tensor& x, double rate)
-      : kernels_(rows, x, rate),
+  struct Inputs {
+    Tensor whole;     ///< Contiguous reals.
+    Tensor residual;  ///< Its last steps.
+    StoredSteps x;
+  };
+
+  /// A norm's parameters are its scale and its shift, and then any running moments.
+  FusedNorm(const Module& norm, const Placement& rows, const Inputs& in, double rate)
+      : dropping_(rows, in.residual, rate),
         scale_(norm.parameters()[0].value),
         shift_(norm.parameters()[1].value),
-        shape_(x.shape()),
-        sharding_(x.sharding()),
-        size_(x.size()),
-        saved_size_(size_ + x.view().rows * kernels::norm_words),
-        parts_(kernels::norm_parts(x.view().rows)),
-        shares_size_(parts_ * kernels::norm_share(x.dim(-1))) {}
-
-  Tensor over_channels(const Tensor& residual, const Tensor& x) {
-    // The result lies after z, which the gradient keeps.
-    const Tensor found = run(NormStage::layer_values, {residual, x}, saved_size_ + size_);
-    z_ = features(found, 0);
-    return finish(residual, x, features(found, saved_size_));
+        z_(Tensor::empty(rows.context(), in.residual.shape(), in.residual.sharding())),
+        kept_(rows.context(), z_.view().rows * AddAndNorm::words_a_row * sizeof(std::uint32_t)),
+        op_{.cols = static_cast<std::int32_t>(z_.dim(-1)),
+            .rows = z_.view().rows,
+            .turned_steps = in.x.by_node ? static_cast<std::int32_t>(z_.dim(0)) : 0,
+            .rate = dropping_.rate,
+            .keys = dropping_.draw.keys,
+            .scale = floats_of(scale_),
+            .shift = floats_of(shift_),
+            .z = floats_of(z_),
+            .kept = kept_.as<std::uint32_t>()} {
+    if (norm.parameters().size() == 2) return;
+    moments_ = Tensor::empty(rows.context(), {3, z_.dim(-1)});
+    op_.moments = floats_of(moments_);
+    op_.running = {floats_of(norm.parameters()[2].value), floats_of(norm.parameters()[3].value)};
   }
 
-  Tensor over_rows(const Tensor& residual, const Tensor& x, const Tensor& mean,
-                   const Tensor& variance) {
-    moments_ = mean;
-    const Tensor added = run(NormStage::batch_sums, {residual, x}, saved_size_ + shares_size_);
-    z_ = features(added, 0);
-    const std::int64_t channels = shape_.back();
-    const Tensor found = run(NormStage::batch_values, {z_, mean, variance}, size_ + 4 * channels,
-                             sum_over_parts(sum_of_shares(added, saved_size_, parts_), sharding_));
-    // A copy, so that the result need not stay for the gradient's sake.
-    moments_ = Tensor::empty(x.context(), {2 * channels});
-    const auto at = [&](int row, int rows) {
-      return found.view().columns(size_ + row * channels, rows * channels);
-    };
-    x.context().run(kernels::Copies()
-                        .add(at(0, 2), {moments_.view()})
-                        .add(at(2, 1), {mean.view(), true})
-                        .add(at(3, 1), {variance.view(), true}));
-    return finish(residual, x, features(found, 0));
+  [[nodiscard]] Tensor operator()(const Inputs& in) const {
+    const Tensor y = Tensor::empty(z_.context(), z_.shape(), z_.sharding());
+    AddAndNorm op = op_;
+    op.in = {floats_of(in.residual), floats_of(in.x.values)};
+    op.out = {floats_of(y)};
+    if (moments_.defined()) {
+      const Tensor sums = sum_over_parts(totals_of(NormStage::batch_sums, op), z_.sharding());
+      op.sums = floats_of(sums);
+      run(NormStage::batch_values, op);
+    } else {
+      run(NormStage::layer_values, op);
+    }
+    return Result::of("add_and_norm", {in.whole, in.x.values, scale_}, y)
+        .with_backward(
+            [*this, sizes = std::array{in.whole.size(), in.residual.size()},
+             gradients = std::vector{Gradient(in.whole), Gradient(in.x.values), Gradient(shift_),
+                                     Gradient(scale_)}](const Tensor& upstream) {
+              Context& ctx = z_.context();
+              const Tensor d_residual = Tensor::empty(ctx, {sizes[0]});
+              const Tensor d_x = Tensor::empty(ctx, {sizes[1]});
+              const std::int64_t unread = sizes[0] - sizes[1];
+              if (unread > 0) ctx.run(kernels::fill(d_residual.view().columns(0, unread), 0));
+              AddAndNorm back = op_;
+              back.in = {floats_of(upstream)};
+              back.out = {floats_of(d_residual) + unread, floats_of(d_x)};
+              backward(back, {gradients[2], gradients[3]});
+              gradients[0].give(d_residual);
+              gradients[1].give(d_x);
+            });
   }
 
  private:
-  [[nodiscard]] Tensor run(NormStage stage, std::vector<Tensor> inputs, std::int64_t size,
-                           const Tensor& totals = {}) const {
-    inputs.resize(3);
-    inputs.insert(inputs.end(), {scale_, shift_, moments_, totals});
-    return kernels_.run(kernels::norm_kernel(), static_cast<int>(stage), inputs, size);
+  void run(NormStage stage, AddAndNorm op) const {
+    op.stage = stage;
+    z_.context().run(kernels::as_kernel(op));
   }
 
-  [[nodiscard]] Tensor features(const Tensor& all, std::int64_t first) const {
-    return slice(all, first, size_).reshape(shape_);
+  [[nodiscard]] Tensor totals_of(NormStage stage, AddAndNorm op) const {
+    Tensor totals = Tensor::empty(z_.context(), {2 * z_.dim(-1) + 4});
+    op.totals[0] = {{totals.view()}, totals.size()};
+    run(stage, op);
+    return totals;
   }
 
-  /// Those of the residual and of x, one after the other.
-  [[nodiscard]] Tensor gradients(const Tensor& upstream, const std::vector<Gradient>& own) const {
+  /// `own` are the gradients of the shift and the scale.
+  void backward(AddAndNorm op, const std::vector<Gradient>& own) const {
     if (!moments_.defined()) {
-      Tensor all = run(NormStage::layer_gradients, {z_, upstream}, 2 * size_ + shares_size_);
-      hand_out(sum_of_shares(all, 2 * size_, parts_), own);
-      return all;
+      op.totals = {{{own[0].destination(), op.cols}, {own[1].destination(), op.cols}, {{}, 4}}};
+      return run(NormStage::layer_gradients, op);
     }
-    const Tensor sums =
-        sum_of_shares(run(NormStage::batch_gradient_sums, {z_, upstream}, shares_size_), 0, parts_);
-    hand_out(sums, own);
-    return run(NormStage::batch_gradients, {z_, upstream}, 2 * size_,
-               sum_over_parts(sums, sharding_));
+    const Tensor totals = totals_of(NormStage::batch_gradient_sums, op);
+    hand_out(totals, own);
+    const Tensor sums = sum_over_parts(totals, z_.sharding());
+    op.sums = floats_of(sums);
+    run(NormStage::batch_gradients, op);
   }
 
-  [[nodiscard]] Tensor finish(const Tensor& residual, const Tensor& x, const Tensor& y) const {
-    return Result::of("add_and_norm", {residual, x, scale_}, y)
-        .with_backward(
-            [*this, d_residual = Gradient(residual), d_x = Gradient(x),
-             own = std::vector{Gradient(shift_), Gradient(scale_)}](const Tensor& upstream) {
-              const Tensor both = gradients(upstream, own);
-              d_residual.give(slice(both, 0, size_));
-              d_x.give(slice(both, size_, size_));
-            })
-        .with_sharding(sharding_);
-  }
-
-  DroppingKernels kernels_;
+  FusedDropout dropping_;
   Tensor scale_;
   Tensor shift_;
-  Shape shape_;
-  Sharding sharding_;
-  std::int64_t size_;
-  std::int64_t saved_size_;  ///< Of z and the bits of its dropout.
-  std::int64_t parts_;
-  std::int64_t shares_size_;
   Tensor z_;
+  Buffer kept_;
   Tensor moments_;  ///< Of a batch norm.
+  AddAndNorm op_;
 };
 
-/// The residual and x as contiguous reals, if the kernels can take them. Otherwise nothing.
-std::vector<Tensor> fusable(const Module& norm, const DeviceGraph& graph, const Tensor& residual,
-                            const Tensor& x, double rate) {
-  require_same_shape("add_and_norm", residual, x);
+/// Of a residual that has more steps than x, the last ones.
+Tensor ending(const Tensor& residual, const Tensor& x) {
+  const bool longer = residual.ndim() == 4 && x.ndim() == 4 && residual.dim(0) > x.dim(0);
+  return longer ? slice(residual, residual.dim(0) - x.dim(0), x.dim(0)) : residual;
+}
+
+/// Nothing unless the op can take them.
+std::optional<FusedNorm::Inputs> fusable(const Module& norm, const DeviceGraph& graph,
+                                         const Tensor& residual, const Tensor& x, double rate) {
+  const Tensor last = ending(residual.detach(), x);
+  require_same_shape("add_and_norm", last, x);
   require_rate("add_and_norm", rate);
   graph.placement().require_features("add_and_norm", x);
-  const Sharding sharding = joint_sharding("add_and_norm", {residual, x});
-  std::vector<Tensor> both = {dense(residual), dense(x).with_sharding(sharding)};
-  const bool fits = x.dim(-1) == norm.parameters()[0].value.size() &&
-                    x.dim(-1) <= kernels::widest_norm && sharding == x.sharding();
-  return fits && DroppingKernels::can_take(both) ? both : std::vector<Tensor>();
+  const Sharding sharding = joint_sharding("add_and_norm", {last, x});
+  if (!has_layer_ops(x.context()) || x.dim(-1) != norm.parameters()[0].value.size() ||
+      x.dim(-1) > AddAndNorm::widest || sharding != x.sharding())
+    return std::nullopt;
+  const Tensor whole = dense(residual).with_sharding(sharding);
+  FusedNorm::Inputs in{whole, ending(whole.detach(), x), StoredSteps(x)};
+  return is_in_runs(in.residual) && is_in_runs(in.x.values) ? std::optional(std::move(in))
+                                                            : std::nullopt;
 }
 
 }  // namespace
 
 Tensor add_and_norm(const LayerNorm& norm, const DeviceGraph& graph, const Tensor& residual,
                     const Tensor& x, double dropout_rate) {
-  const std::vector<Tensor> both = fusable(norm, graph, residual, x, dropout_rate);
-  if (both.empty()) return norm(residual + dropout(graph.placement(), x, dropout_rate));
-  return FusedNorm(norm, graph.placement(), both[1], dropout_rate).over_channels(both[0], both[1]);
+  const auto both = fusable(norm, graph, residual, x, dropout_rate);
+  if (!both) return norm(ending(residual, x) + dropout(graph.placement(), x, dropout_rate));
+  return FusedNorm(norm, graph.placement(), *both, dropout_rate)(*both);
 }
 
 Tensor add_and_norm(const BatchNorm& norm, const DeviceGraph& graph, const Tensor& residual,
                     const Tensor& x, double dropout_rate) {
-  const std::vector<Tensor> both = fusable(norm, graph, residual, x, dropout_rate);
+  const auto both = fusable(norm, graph, residual, x, dropout_rate);
   // All ranks must choose alike, and only a union's may differ in whether any node is absent.
-  if (both.empty() || !is_training(x.context()) || graph.placement().joined() ||
+  if (!both || !is_training(x.context()) || graph.placement().joined() ||
       graph.presence().defined())
-    return norm(graph, residual + dropout(graph.placement(), x, dropout_rate));
-  return FusedNorm(norm, graph.placement(), both[1], dropout_rate)
-      .over_rows(both[0], both[1], norm.parameters()[2].value, norm.parameters()[3].value);
+    return norm(graph, ending(residual, x) + dropout(graph.placement(), x, dropout_rate));
+  return FusedNorm(norm, graph.placement(), *both, dropout_rate)(*both);
 }
 
 }  // namespace halograph

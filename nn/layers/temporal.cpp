@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <halograph/core/layer_ops.hpp>
 #include <halograph/nn/activations.hpp>
 #include <halograph/nn/temporal.hpp>
 #include <halograph/parallel/rows.hpp>
@@ -11,6 +12,7 @@ namespace halograph {
 namespace {
 
 using kernels::Destination;
+using kernels::Gate;
 using kernels::GemmList;
 using kernels::Transposed;
 using kernels::View;
@@ -85,6 +87,62 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, std::
   });
 }
 
+/// Features of that shape, whose taps will have to be filled in.
+kernels::Parts strides_of(const Shape& shape, bool by_node) {
+  const std::int64_t samples = shape[2] * shape[3];
+  return {.count = 1,
+          .cols = static_cast<std::int32_t>(shape[3]),
+          .step_stride = by_node ? samples : shape[1] * samples,
+          .node_stride = by_node ? shape[0] * samples : samples};
+}
+
+/// The convolution, its gate and any norm as one op, or nothing if they do not fit that. The
+/// parameters are as `NarrowWeights` takes them.
+Tensor convolve_narrow(const Tensor& x, const std::array<Tensor, 4>& parameters, int dilation,
+                       Gate gate) {
+  const std::int64_t taps = parameters[0].dim(0) / x.dim(3);
+  Shape shape = {x.dim(0) - (taps - 1) * dilation, x.dim(1), x.dim(2),
+                 parameters[0].dim(1) / (gate == Gate::none ? 1 : 2)};
+  if (taps > kernels::Parts::most || x.size() / x.dim(3) > INT32_MAX / 2 ||
+      std::max(x.dim(3), shape[3]) > INT16_MAX)
+    return {};
+  // A gate is mostly followed by a graph layer, which takes each node's steps together.
+  const bool by_node = gate != Gate::none && !parameters[2].defined() && shape[0] > 1;
+  kernels::NarrowProduct op{
+      .steps = static_cast<std::int32_t>(shape[0]),
+      .rows = static_cast<std::int32_t>(shape[1] * shape[2]),
+      .batch = static_cast<std::int32_t>(shape[2]),
+      .dilation = dilation,
+      .in = {.count = static_cast<std::int32_t>(taps), .cols = static_cast<std::int32_t>(x.dim(3))},
+      .out = strides_of(shape, by_node),
+      .gate = gate};
+  const NarrowWeights weights(parameters);
+  if (!weights.can_run(op)) return {};
+
+  const StoredSteps stored(x);
+  op.in = strides_of(x.shape(), stored.by_node);
+  op.in.count = static_cast<std::int32_t>(taps);
+  const auto at_tap = [apart = dilation * op.in.step_stride](const View& all, int tap) {
+    return all.data == nullptr ? all : all.flat().columns(tap * apart, all.size() - tap * apart);
+  };
+  for (int tap = 0; tap < taps; ++tap)
+    op.in.data.at(tap) = at_tap(stored.values.view(), tap).row<float>(0);
+  if (by_node) std::swap(shape[0], shape[1]);
+  Result result("TemporalConv", {local(stored.values), parameters[0], parameters[2]}, shape);
+  op.out.data[0] = result.view().row<float>(0);
+  weights.run(op);
+  const Tensor y = result.with_backward([op, weights, at_tap, stored,
+                                         d_x = Gradient(stored.values)](View upstream) mutable {
+    const bool skips_rows = op.in.count > 1 && op.steps < op.dilation;
+    const Destination to = skips_rows ? Destination{d_x.accumulator(), true} : d_x.destination();
+    for (int tap = 0; tap < op.in.count; ++tap)
+      op.send_gradient(tap, {at_tap(to.view, tap), to.accumulate});
+    op.out.data[0] = upstream.row<float>(0);
+    weights.run_backward(op);
+  });
+  return (by_node ? transpose(y, 0, 1) : y).with_sharding(x.sharding());
+}
+
 TemporalConv::Options with_both_halves(TemporalConv::Options options) {
   options.outputs *= 2;
   return options;
@@ -109,7 +167,7 @@ TemporalConv::TemporalConv(Context& ctx, Options options) : options_(std::move(o
   bias_ = add_parameter(ctx, name + ".bias", {options_.outputs}, 0);
 }
 
-Tensor TemporalConv::operator()(const Tensor& x) const {
+Tensor TemporalConv::all_inputs(const Tensor& x) const {
   const std::int64_t least = options_.padded ? 1 : reach() + 1;
   if (x.ndim() != 4 || x.dim(0) < least || x.dim(3) != options_.inputs) {
     throw Error(fmt::format("{}: needs [steps, nodes, batch, {}] with {} or more steps, but got {}",
@@ -117,8 +175,13 @@ Tensor TemporalConv::operator()(const Tensor& x) const {
   }
   // `slice` refuses a first or last axis that is split over the ranks.
   for (const int axis : {0, 3}) std::ignore = slice(x.detach(), axis, 0, 1);
-  return convolve(dense(options_.padded ? last_steps(x, x.dim(0) + reach()) : x), weight_, bias_,
-                  options_.dilation);
+  return options_.padded ? last_steps(x, x.dim(0) + reach()) : x;
+}
+
+Tensor TemporalConv::operator()(const Tensor& x) const {
+  const Tensor all = all_inputs(x);
+  const Tensor y = convolve_narrow(all, {weight_, bias_}, options_.dilation, Gate::none);
+  return y.defined() ? y : convolve(dense(all), weight_, bias_, options_.dilation);
 }
 
 GatedTemporalConv::GatedTemporalConv(Context& ctx, TemporalConv::Options options, TemporalGate gate)
@@ -126,7 +189,22 @@ GatedTemporalConv::GatedTemporalConv(Context& ctx, TemporalConv::Options options
   include(both_);
 }
 
+Tensor GatedTemporalConv::fused(const Tensor& x, const Tensor& scale, const Tensor& shift) const {
+  return convolve_narrow(both_.all_inputs(x), {both_.weight_, both_.bias_, scale, shift},
+                         both_.options_.dilation,
+                         gate_ == TemporalGate::tanh ? Gate::tanh : Gate::linear);
+}
+
+Tensor GatedTemporalConv::operator()(const Tensor& x, const LayerNorm& norm) const {
+  const Tensor& scale = norm.parameters()[0].value;
+  const Tensor y = 2 * scale.size() == both_.bias_.size()
+                       ? fused(x, scale, norm.parameters()[1].value)
+                       : Tensor();
+  return y.defined() ? y : norm((*this)(x));
+}
+
 Tensor GatedTemporalConv::operator()(const Tensor& x) const {
+  if (Tensor y = fused(x, {}, {}); y.defined()) return y;
   const Tensor both = both_(x);
   const std::int64_t outputs = both.dim(-1) / 2;
   const Tensor values = slice_channels(both, 0, outputs);

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include <halograph/core/op.hpp>
+
 #include "nn/dense_windows.hpp"
 #include "support/scenarios.hpp"
 
@@ -221,6 +223,135 @@ TEST_P(WindowLayers, GatedTemporalConvolutions) {
   }
 }
 
+/// A layer with random parameters, its biases among them.
+template <class Layer, class Apply>
+Subject randomised(const Layer& layer, const Apply& apply) {
+  for (const Parameter& own : layer.parameters()) {
+    if (own.value.ndim() == 1) own.value.assign(start_of(own.name, own.value.size()));
+  }
+  return subject(layer, apply);
+}
+
+TEST_P(WindowLayers, TemporalConvolutionsInOneKernel) {
+  struct Case {
+    Inputs inputs;
+    int outputs, kernel, dilation;
+    std::optional<TemporalGate> gate{};
+  };
+  using enum TemporalGate;
+  for (const Case& one : {Case{{12, 9, 3, 7}, 32, 12, 1},
+                          {{5, 1, 1, 20}, 12, 2, 3},
+                          {{13, 23, 3, 32}, 32, 2, 2, tanh},
+                          {{3, 11, 2, 32}, 20, 2, 2, tanh},
+                          {{22, 7, 5, 7}, 64, 3, 1, linear},
+                          {{8, 7, 5, 64}, 64, 3, 1, linear},
+                          {{4, 19, 2, 64}, 44, 4, 1, linear}}) {
+    SCOPED_TRACE(fmt::format("{} to {} channels", one.inputs.channels, one.outputs));
+    const TemporalConv::Options options{one.inputs.channels, one.outputs, one.kernel,
+                                        one.dilation,        false,       "layer"};
+    expect_fast_path(through(one.inputs, [&](const Placement& rows) {
+      return one.gate ? randomised(GatedTemporalConv(rows.context(), options, *one.gate), on_all)
+                      : randomised(TemporalConv(rows.context(), options), on_all);
+    }));
+  }
+}
+
+TEST_P(WindowLayers, GatesTakeANormAndEachOthersLayout) {
+  for (const int hidden : {64, 24}) {
+    expect_fast_path(through({7, 10, 3, 16}, [&](const Placement& rows) {
+      Context& ctx = rows.context();
+      const GatedTemporalConv first(ctx, {16, 16, 2, 2, true, "first"});
+      const GatedTemporalConv second(ctx, {16, hidden, 3, 1, false, "second"},
+                                     TemporalGate::linear);
+      const LayerNorm norm(ctx, hidden, "norm");
+      const LayerNorm between(ctx, 16, "between");
+      return randomised(
+          Modules{first, second, norm, between}, [=](const Modules&, const Steps& steps) {
+            const Tensor h = first(steps.all());
+            const Tensor mixed = add_and_norm(between, steps.graph(0), steps.all(), h, 0.25);
+            return second(h, norm) + sum(select(h, -1) * select(mixed, 3), -1, true);
+          });
+    }));
+  }
+}
+
+TEST_P(WindowLayers, EachRowKeepsItsDigitsWhateverItsSize) {
+  for (const double size : {1e-12, 1e12}) {
+    // Rows that share a tile differ by up to twelve powers of ten.
+    const Make make = [&](const Placement& rows) {
+      return subject(TemporalConv(rows.context(), {8, 8, 1, 1, false, "layer"}),
+                     [=](const TemporalConv& layer, const Steps& steps) {
+                       const Tensor sizes =
+                           size * exp(14 * sin(9 * slice_channels(steps.all(), 0, 1).detach()));
+                       return layer(steps.all() * sizes) / sizes;
+                     });
+    };
+    Outcome fast = run(fused_on(), through({2, 40, 2, 8}, make));
+    Outcome exact = run_alone(through({2, 40, 2, 8}, make), Precision::fp64);
+    EXPECT_TRUE(agree(fast, exact, fused_tolerance())) << size;
+  }
+}
+
+TEST_P(WindowLayers, FiltersWithAnAddend) {
+  for (const auto& [basis, inputs, outputs] : {std::tuple(Basis::chebyshev, 64, 16),
+                                               {Basis::diffusion, 32, 32},
+                                               {Basis::diffusion, 26, 4}}) {
+    const Make make = [&, basis = basis, inputs = inputs,
+                       outputs = outputs](const Placement& rows) {
+      return randomised(FilterConv(rows.context(), basis, {inputs, outputs, 2, "layer"}),
+                        [=](const FilterConv& layer, const Steps& steps) {
+                          return on_each_graph(
+                              steps, steps.all(), [&](const DeviceGraph& graph, const Tensor& x) {
+                                return layer(graph, x, sin(slice_channels(x, 0, outputs)));
+                              });
+                        });
+    };
+    for (const bool changing : {false, true})
+      expect_fast_path(through({2, 37, 3, inputs, changing}, make));
+  }
+}
+
+TEST_P(WindowLayers, ViewsOfATransposePassItsGradientOn) {
+  const auto scenario = [](bool copied) {
+    return through({4, 4, 2, 4}, [=](const Placement& rows) {
+      return subject(
+          Linear(rows.context(), 4, 4, "layer"), [=](const Linear& layer, const Steps& steps) {
+            const Tensor turned = transpose(local(layer(steps.all())), 0, 1);
+            const Tensor own = copied ? 1 * turned : turned;
+            const Tensor y = transpose(own, 0, 1) * permute(own, {1, 3, 2, 0}) + sin(own) +
+                             select(slice(own, 1, 2), -1) + transpose(own.reshape({4, 4, 4, 2}));
+            return y.with_sharding(steps.all().sharding());
+          });
+    });
+  };
+  EXPECT_TRUE(agree(run(on(), scenario(false)), run(on(), scenario(true))));
+}
+
+TEST_P(WindowLayers, ProductsOfManyRows) {
+  expect_fast_path(through({1, 261, 100, 32}, [](const Placement& rows) {
+    return randomised(Linear(rows.context(), 96, 12, "layer"),
+                      [](const Linear& layer, const Steps& steps) {
+                        const Tensor x = steps.x(0);
+                        return concat_matmul({x, sin(x), x}, layer.parameters()[0].value,
+                                             layer.parameters()[1].value);
+                      });
+  }));
+}
+
+TEST_P(WindowLayers, ALargeDenseGraph) {
+  for (const int nodes : {1001, 4104}) {
+    if (nodes > 1001 && GetParam() == "cpu") continue;
+    expect_fast_path(through({1, nodes, 2, nodes > 1001 ? 64 : 128}, [](const Placement& rows) {
+      const NodeEmbedding ends(rows, 4, "ends", 2);
+      return subject(ends, [=](const NodeEmbedding& own, const Steps& steps) {
+        const DenseGraph links(rows, own.weight(), own.weight(),
+                               [](const Tensor& scores) { return softmax(scores); });
+        return links.propagate(links.propagate(1e6 * steps.x(0))) / 1e6;
+      });
+    }));
+  }
+}
+
 Make attention(int heads, int channels, Among among) {
   return [=](const Placement& rows) {
     return subject(SelfAttention(rows.context(), {channels, heads, "layer"}),
@@ -352,7 +483,9 @@ Make add_and(int channels, double rate) {
     for (const Parameter& own : norm.parameters()) own.value.assign(start_of(own.name, channels));
     return subject(norm, [=](const Norm& own, const Steps& steps) {
       const Tensor x = steps.all();
-      const Tensor y = add_and_norm(own, steps.graph(0), 2 + x, sin(3 * x), rate);
+      const Tensor y =
+          add_and_norm(own, steps.graph(0), 2 + x,
+                       sin(3 * last_steps(x, std::min<std::int64_t>(x.dim(0), 2))), rate);
       // A batch norm's running moments show in the result too.
       return own.parameters().size() == 2
                  ? y

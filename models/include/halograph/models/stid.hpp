@@ -3,7 +3,7 @@
 #include <halograph/nn/calendar_embedding.hpp>
 #include <halograph/nn/embeddings.hpp>
 #include <halograph/nn/residual_mlp.hpp>
-#include <halograph/nn/steps.hpp>
+#include <halograph/nn/temporal.hpp>
 
 namespace HALOGRAPH_PUBLIC halograph {
 
@@ -30,7 +30,7 @@ class Stid : public Module {
 
  private:
   Options options_;
-  Linear series_;
+  TemporalConv series_;
   NodeEmbedding nodes_;
   CalendarEmbedding calendar_;
   std::vector<ResidualMlp> layers_;

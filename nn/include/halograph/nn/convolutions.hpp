@@ -36,6 +36,9 @@ class FilterConv : public Module {
 
   FilterConv(Context& ctx, Basis basis, const Options& options);
   [[nodiscard]] Tensor operator()(const DeviceGraph& graph, const Tensor& x) const;
+  /// That plus an optional `addend`, which a GPU may add in the same kernel.
+  [[nodiscard]] Tensor operator()(const DeviceGraph& graph, const Tensor& x,
+                                  const Tensor& addend) const;
 
  private:
   static Linear make_linear(Context& ctx, Filter filter, const Options& options);

@@ -2,7 +2,8 @@
 
 #include <halograph/nn/norms.hpp>
 
-/// The end of a residual block: `norm(residual + dropout(x))`, for features of one shape.
+/// The end of a residual block: `norm(residual + dropout(x))`, for features of one shape. If they
+/// have steps, the residual may have more, as before a causal convolution, and its last ones count.
 ///
 /// On a GPU in `tf32` or `bf16` it takes a third of the passes over memory that those three ops do,
 /// if the channels are a multiple of 4 up to 256.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <halograph/nn/module.hpp>
+#include <halograph/nn/norms.hpp>
 #include <halograph/nn/steps.hpp>
 
 /// Layers that take all steps at once, as `[steps, nodes, batch, channels]`.
@@ -33,6 +33,11 @@ class TemporalConv : public Module {
   }
 
  private:
+  friend class GatedTemporalConv;
+
+  /// Checks x, and puts any zeros before it.
+  [[nodiscard]] Tensor all_inputs(const Tensor& x) const;
+
   Options options_;
   Tensor weight_;
   Tensor bias_;
@@ -52,9 +57,14 @@ class GatedTemporalConv : public Module {
                     TemporalGate gate = TemporalGate::tanh);
 
   [[nodiscard]] Tensor operator()(const Tensor& x) const;
+  /// `norm((*this)(x))`, which a GPU finds in the same kernel.
+  [[nodiscard]] Tensor operator()(const Tensor& x, const LayerNorm& norm) const;
   [[nodiscard]] std::int64_t reach() const { return both_.reach(); }
 
  private:
+  /// Undefined unless one kernel can take it.
+  [[nodiscard]] Tensor fused(const Tensor& x, const Tensor& scale, const Tensor& shift) const;
+
   TemporalGate gate_;
   TemporalConv both_;
 };
