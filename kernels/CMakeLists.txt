@@ -4,7 +4,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(cpu_arithmetic cpu/arrays.cpp cpu/cell_map.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
   cpu/training.cpp fused/cpu_tiles.cpp layers/layer_kernels.cpp)
 halograph_library(kernels
-  SOURCES backend.cpp shared_library.cpp cpu/backend.cpp ${cpu_arithmetic}
+  SOURCES backend.cpp shared_library.cpp cpu/backend.cpp forecast/forecast_kernels.cpp ${cpu_arithmetic}
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(halograph_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 # GCC warns about the deliberately undefined registers in its own AVX-512 headers.
@@ -29,9 +29,11 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/map_program.cu cuda/peers.cu
     cuda/strided_copy.cu layers/attention.cu layers/calendar.cu layers/mlp.cu
     layers/half_product.cpp layers/halves.cu layers/narrow_product.cu layers/residual_norm.cu
-    layers/shares.cu
+    layers/shares.cu forecast/forecast_kernels.cu
     cuda/stream_link.cpp cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu
     fused/pack_gates.cu resident/resident_product.cu resident/run.cpp resident/sum_pieces.cu)
+  set_source_files_properties(forecast/forecast_kernels.cpp PROPERTIES
+    COMPILE_DEFINITIONS HALOGRAPH_LAUNCHES_FORECASTS)
   target_compile_options(halograph_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
   target_link_libraries(halograph_kernels PRIVATE CUDA::cudart_static)

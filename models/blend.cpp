@@ -2,22 +2,38 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <halograph/core/op.hpp>
 #include <halograph/core/ops.hpp>
 #include <halograph/models/blend.hpp>
+#include <halograph/models/models.hpp>
+#include <halograph/nn/activations.hpp>
 
 #include "batch_parts.hpp"
 
 // The shares are fitted by reweighted least squares. Each round counts a squared error by 1 over
 // the present blend's, which makes their sum a bound on the absolute errors that touches it there.
+// For counts it counts by 1 over the present forecast.
 namespace halograph {
 namespace {
 
+/// The baselines that `evaluate` prints, in the order of `Batch::rules`.
+constexpr std::array printed = {"last_value", "historical_average", "seasonal_naive",
+                                "resting_value"};
+constexpr auto printed_count = static_cast<std::int64_t>(printed.size());
+
+/// Equal shares for the first `members`.
+std::vector<double> networks_alone(std::int64_t members, std::int64_t count) {
+  std::vector<double> shares(count);
+  std::fill_n(shares.begin(), members, 1 / static_cast<double>(members));
+  return shares;
+}
+
 /// The shares with the least squared error, as a multiple of the present one, plus `stiffness`
-/// times their squared distance from `start`. `products` is as `Blend::products` gives it.
-std::vector<double> best_shares(const std::vector<double>& products,
-                                const std::vector<double>& start, double stiffness) {
+/// times their squared distance from `start`. Only the `usable` ones move.
+std::vector<double> best_shares(std::span<const double> products, const std::vector<double>& start,
+                                const std::vector<bool>& usable, double stiffness) {
   constexpr int sweeps = 300;
   const std::size_t count = start.size();
   const auto product = [&](std::size_t i, std::size_t k) {
@@ -33,6 +49,7 @@ std::vector<double> best_shares(const std::vector<double>& products,
   for (int sweep = 0; sweep < sweeps; ++sweep) {
     for (std::size_t i = 0; i < count; ++i) {
       for (std::size_t k = 0; k < i; ++k) {
+        if (!usable[i] || !usable[k]) continue;
         const double curvature = product(i, i) + product(k, k) - 2 * product(i, k);
         const double moved =
             std::clamp((slope(k) - slope(i)) / (std::max(curvature, 0.0) + 2 * stiffness),
@@ -64,79 +81,120 @@ Tensor usual_values(const Tensor& window, const Channels& channels) {
 
 }  // namespace
 
+struct Blend::Sums {
+  /// Weighted, of how far each candidate lies from the blend, and last of the blend's error.
+  std::span<const double> products;
+  std::span<const double> losses;  ///< Of each baseline, of the networks' mean, and of the blend.
+  std::span<const double> given;   ///< How many forecasts each baseline made.
+
+  Sums(std::span<const double> all, std::int64_t count)
+      : products(all.first((count + 1) * (count + 1))),
+        losses(all.subspan(products.size(), printed_count + 2)),
+        given(all.last(printed_count)) {}
+
+  [[nodiscard]] static std::int64_t size(std::int64_t count) {
+    return (count + 1) * (count + 1) + 2 * printed_count + 2;
+  }
+};
+
 Blend::Blend(Context& ctx, const ModelSettings& settings, const Channels& channels)
     : channels_(channels),
       window_(settings.size.window),
       members_(std::max(settings.members, 1)),
-      by_median_(settings.loss == LossKind::mae),
-      start_(names(settings).size()) {
-  std::fill_n(start_.begin(), members_, 1 / static_cast<double>(members_));
-  shares_ = add_parameter(shares_name, Tensor::zeros(ctx, {std::ssize(start_)}), false);
-  shares_.assign(start_);
+      loss_(settings.loss),
+      count_(std::ssize(names(settings))) {
+  std::vector<double> start;
+  for (std::int64_t target = 0; target < channels.targets; ++target)
+    std::ranges::copy(networks_alone(members_, count_), std::back_inserter(start));
+  shares_ = add_parameter(shares_name, Tensor::zeros(ctx, {channels.targets, count_}), false);
+  shares_.assign(start);
 }
 
 std::vector<std::string> Blend::names(const ModelSettings& settings) {
   std::vector<std::string> all(std::max(settings.members, 1));
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = fmt::format("member_{}", i + 1);
-  // Some of the rules are medians, and would keep means from adding up to totals.
-  if (settings.loss != LossKind::mae) return all;
-  all.insert(all.end(), {"no_change", "usual_level"});
+  all.insert(all.end(), printed.begin(), printed.end());
+  all.emplace_back("usual_level");
   for (const int season : settings.extra.lags) {
-    all.insert(all.end(), {fmt::format("last_season_of_{}", season),
-                           fmt::format("median_season_of_{}", season)});
+    // That of the first season is `seasonal_naive`.
+    if (season != settings.extra.lags[0]) all.push_back(fmt::format("last_season_of_{}", season));
+    // Medians would keep means from adding up to totals.
+    if (settings.loss == LossKind::mae) all.push_back(fmt::format("median_season_of_{}", season));
   }
   return all;
 }
 
-std::vector<Tensor> Blend::rules(const Batch& batch, const Tensor& mean) const {
-  if (!by_median_) return {};
+Blend::Candidates Blend::candidates(const Batch& batch, const std::vector<Tensor>& networks) const {
+  const std::int64_t outputs = channels_.outputs();
+  Candidates found;
+  auto& [all, mean] = found;
+  for (const Tensor& network : networks) {
+    all.push_back(slice_channels(network, 0, outputs));
+    mean = mean.defined() ? mean + all.back() : all.back();
+  }
+  mean = mean / static_cast<double>(members_);
+  for (std::int64_t i = 0; i < printed_count; ++i) {
+    const auto own = [&](const Tensor& x) { return slice_channels(x, i * outputs, outputs); };
+    const auto& [values, mask] = batch.rules;
+    all.push_back(values.defined() ? where(own(mask), own(values), mean) : mean);
+  }
   const Tensor usual = squeeze(usual_values(whole_window(batch, window_), channels_), -2);
-  std::vector<Tensor> all = {zeros_like(mean),
-                             concat_channels(std::vector(channels_.horizon, usual))};
-  if (channels_.lags() == 0) return all;
+  all.push_back(concat_channels(std::vector(channels_.horizon, usual)));
+  if (channels_.lags() == 0) return found;
   const Lags lags(batch.ahead.at(0), channels_);
-  for (std::int64_t i = 0; i < 2 * channels_.season_count(); ++i) {
+  for (std::int64_t i = 1; i < 2 * channels_.season_count(); ++i) {
+    if (i % 2 == 1 && loss_ != LossKind::mae) continue;
     all.push_back(where(flatten(select(lags.given, -3, i / 2), -2),
                         flatten(select(lags.coming, -3, i), -2), mean));
   }
-  return all;
+  return found;
 }
 
-Tensor Blend::mean_forecast(const std::vector<Tensor>& networks) const {
-  Tensor total;
-  for (const Tensor& network : networks) {
-    const Tensor forecast = slice_channels(network, 0, channels_.outputs());
-    total = total.defined() ? total + forecast : forecast;
-  }
-  return total / static_cast<double>(members_);
+Tensor Blend::by_target(const std::vector<Tensor>& parts) const {
+  return unflatten(stack(parts, -1), -2, {parts[0].dim(-1) / channels_.targets, channels_.targets});
 }
 
 Tensor Blend::operator()(const Batch& batch, const std::vector<Tensor>& networks) const {
-  const Tensor own = slice(shares_, 0, members_);
+  const Tensor own = slice_channels(shares_, 0, members_);
   // The networks first split the rules' shares evenly. The rules then take the place of their mean.
-  const Tensor spare = (1 - sum(own)) / static_cast<double>(members_);
-  Tensor blend = sum(stack(networks, -1) * (own + spare), -1);
-  if (!by_median_) return blend;
-  const Tensor mean = mean_forecast(networks);
-  const Tensor shift = sum((stack(rules(batch, mean), -1) - unsqueeze(mean, -1)) *
-                               slice(shares_, members_, shares_.size() - members_),
-                           -1);
+  const Tensor spare = (1 - sum(own, -1, true)) / static_cast<double>(members_);
+  const Tensor blend = flatten(sum(by_target(networks) * (own + spare), -1), -2);
+  const auto [all, mean] = candidates(batch, networks);
+  const Tensor apart = by_target({all.begin() + members_, all.end()}) - by_target({mean});
+  const Tensor shift =
+      flatten(sum(apart * slice_channels(shares_, members_, count_ - members_), -1), -2);
   return blend + concat_channels(std::vector(blend.dim(-1) / channels_.outputs(), shift));
 }
 
-Tensor Blend::products(const Batch& batch, const std::vector<Tensor>& networks) const {
+Tensor Blend::measure(const Batch& batch, const std::vector<Tensor>& networks) const {
   // In units. Smaller errors count as squares.
   constexpr double least_error = 0.02;
-  std::vector<Tensor> candidates = rules(batch, mean_forecast(networks));
-  for (std::int64_t i = 0; i < members_; ++i)
-    candidates.insert(candidates.begin() + i, slice_channels(networks[i], 0, channels_.outputs()));
-  const Tensor all = stack(candidates, -1);
+  const auto [forecasts, mean] = candidates(batch, networks);
+  const Tensor all = by_target(forecasts);
   const Tensor blend = sum(all * shares_, -1, true);
-  const Tensor error = blend - unsqueeze(batch.target().values, -1);
-  Tensor weight = unsqueeze(batch.weights.at(0) * batch.target().mask, -1);
-  if (by_median_) weight = weight / (abs(error) + least_error);
+  const Tensor error = blend - by_target({batch.target().values});
+  const Tensor counted = by_target({batch.weights.at(0) * batch.target().mask});
+  Tensor weight = counted;
+  if (loss_ == LossKind::mae) weight = weight / (abs(error) + least_error);
+  if (loss_ == LossKind::poisson)
+    weight = weight / (relu(blend + by_target({batch.anchors.at(0)})) + least_error);
   const Tensor columns = flatten(local(concat_channels({all - blend, error}) * sqrt(weight)), 0, 2);
-  return matmul(transpose(columns), columns);
+
+  std::vector<Tensor> judged(forecasts.begin() + members_,
+                             forecasts.begin() + members_ + printed_count);
+  judged.insert(judged.end(), {mean, flatten(blend, -3)});
+  for (Tensor& forecast : judged) forecast = penalties(loss_, forecast, batch, 0);
+  for (std::int64_t i = 0; i < printed_count; ++i) {
+    const Tensor& mask = batch.rules.mask;
+    judged.push_back(mask.defined() ? slice_channels(mask, i * mean.dim(-1), mean.dim(-1))
+                                    : zeros_like(mean));
+  }
+  std::vector<Tensor> products;
+  for (std::int64_t target = 0; target < channels_.targets; ++target) {
+    const Tensor own = select(columns, 1, target);
+    products.push_back(flatten(matmul(transpose(own), own)));
+  }
+  return concat_channels({stack(products), sum(local(by_target(judged) * counted), {0, 1, 2})});
 }
 
 void Blend::fit(const std::function<Batches()>& validation, double horizons,
@@ -150,24 +208,47 @@ void Blend::fit(const std::function<Batches()>& validation, double horizons,
       horizons * horizon / std::max(horizon, static_cast<double>(channels_.seasons[0]));
   if (spells == 0) return;
   const double stiffness = 0.002 + 0.5 / (spells * spells);
+  // They are held to the networks' mean, or to a baseline that does better, so that it cannot win.
+  // A part of a season cannot show that, nor can a single forecast.
+  const double origins = std::round(horizons * horizon);
+  const auto season = static_cast<double>(channels_.seasons[0]);
+  const bool conclusive = season > 0 ? origins + horizon > season : origins > 1;
+  const auto next_shares = [&](const Sums& sums, std::span<const double> present) {
+    std::vector<double> start = networks_alone(members_, count_);
+    std::vector<bool> usable(count_, true);
+    double least = sums.losses[printed_count];
+    for (std::int64_t i = 0; i < printed_count; ++i) {
+      usable[members_ + i] = sums.given[i] > 0;
+      if (!conclusive || !usable[members_ + i] || sums.losses[i] >= least) continue;
+      least = sums.losses[i];
+      std::ranges::fill(start, 0);
+      start[members_ + i] = 1;
+    }
+    // From far off, the rounds would take long to get there.
+    if (start[0] == 0 && sums.losses.back() > (1 + settled / 10) * least) return start;
+    if (!(sums.products.back() > 0)) return std::vector(present.begin(), present.end());
+    return best_shares(sums.products, start, usable, stiffness);
+  };
   Context& ctx = shares_.context();
-  const std::int64_t columns = shares_.size() + 1;
+  const std::int64_t each = Sums::size(count_);
   double moved = 1;
   for (int round = 0; round < most_rounds && moved > settled; ++round) {
-    const Tensor total = Tensor::zeros(ctx, {columns, columns});
+    const Tensor total = Tensor::zeros(ctx, {channels_.targets, each});
     for (const Batch& batch : validation())
-      ctx.step([&] { copy_into(products(batch, networks(batch)), total, true); });
+      ctx.step([&] { copy_into(measure(batch, networks(batch)), total, true); });
     const std::vector<double> sums = sum_over_ranks(total).to_vector<double>();
-    // Without errors there is nothing to fit, and the trainer will name any that are not finite.
-    if (!(sums.back() > 0) ||
-        !std::ranges::all_of(sums, [](double one) { return std::isfinite(one); }))
-      return;
-    const std::vector<double> before = shares_.to_vector<double>();
-    const std::vector<double> after = best_shares(sums, start_, stiffness);
-    shares_.assign(after);
+    // The trainer will name what is not finite.
+    if (!std::ranges::all_of(sums, [](double one) { return std::isfinite(one); })) return;
+    std::vector<double> shares = shares_.to_vector<double>();
     moved = 0;
-    for (std::size_t i = 0; i < after.size(); ++i)
-      moved = std::max(moved, std::abs(after[i] - before[i]));
+    for (std::int64_t target = 0; target < channels_.targets; ++target) {
+      const std::span<double> own = std::span(shares).subspan(target * count_, count_);
+      const std::vector<double> next =
+          next_shares({std::span(sums).subspan(target * each, each), count_}, own);
+      for (std::int64_t i = 0; i < count_; ++i)
+        moved = std::max(moved, std::abs(std::exchange(own[i], next[i]) - next[i]));
+    }
+    shares_.assign(shares);
   }
 }
 

@@ -29,18 +29,36 @@ class WindowCell {
           last_at_most(batch.count, row, [&](std::int64_t i) { return batch.places[i].first_row; });
       at.quotient = row - batch.places[at.remainder].first_row;
     }
-    place_ = batch.places[at.remainder];
+    sample_ = at.remainder;
+    place_ = batch.places[sample_];
     cell_ = at.quotient * batch.channels.features + feature;
   }
 
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t sample() const { return sample_; }
+  /// Among those of its sample.
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t cell() const { return cell_; }
+  /// Its places among the scales, the times and the values of `StoredSeries`.
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t stored_cell() const {
+    return place_.first_cell + cell_;
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t time_row(std::int64_t step) const {
+    return place_.first_time + place_.first_step + step;
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t index(std::int64_t step) const {
+    return place_.first_value + (place_.first_step + step) * place_.cells + cell_;
+  }
+
   [[nodiscard]] HALOGRAPH_ANYWHERE const CellScale& scale() const {
-    return batch_.series.scales[place_.first_cell + cell_];
+    return batch_.series.scales[stored_cell()];
   }
   [[nodiscard]] HALOGRAPH_ANYWHERE bool has(std::int64_t step) const {
     return place_.first_step + step >= 0 && place_.first_step + step < place_.steps;
   }
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::uint8_t mark(std::int64_t step) const {
+    return has(step) ? batch_.series.marks[index(step)] : 0;
+  }
   [[nodiscard]] HALOGRAPH_ANYWHERE bool observed(std::int64_t step) const {
-    return has(step) && (batch_.series.marks[index(step)] & 3) == 1;
+    return (mark(step) & 3) == 1;
   }
   /// NaN before the first reading, and outside the series.
   [[nodiscard]] HALOGRAPH_ANYWHERE double value(std::int64_t step) const {
@@ -51,8 +69,7 @@ class WindowCell {
   }
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* time(std::int64_t step) const {
     return batch_.series.times +
-           (place_.first_time + place_.first_step + step) *
-               (Channels::calendar + Channels::harmonics + batch_.channels.covariates);
+           time_row(step) * (Channels::calendar + Channels::harmonics + batch_.channels.covariates);
   }
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* covariates(std::int64_t step) const {
     return time(step) + Channels::calendar + Channels::harmonics;
@@ -60,8 +77,7 @@ class WindowCell {
   /// Of its node.
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* statics() const {
     const Channels& channels = batch_.channels;
-    return batch_.series.statics +
-           (place_.first_cell + cell_) / channels.features * channels.statics;
+    return batch_.series.statics + stored_cell() / channels.features * channels.statics;
   }
 
   [[nodiscard]] HALOGRAPH_ANYWHERE float flag(std::int64_t step) const {
@@ -129,10 +145,6 @@ class WindowCell {
   }
 
  private:
-  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t index(std::int64_t step) const {
-    return place_.first_value + (place_.first_step + step) * place_.cells + cell_;
-  }
-
   /// From 0 within the usual range to 1 a whole width outside it.
   [[nodiscard]] HALOGRAPH_ANYWHERE double beyond_usual(double level) const {
     const CellScale& usual = scale();
@@ -205,6 +217,7 @@ class WindowCell {
   }
 
   const WindowBatch& batch_;
+  std::int64_t sample_;
   WindowPlace place_;
   std::int64_t cell_;
 };

@@ -163,9 +163,9 @@ void match_edges(const Dataset& trained, Dataset& dataset) {
 }
 
 /// The covariates that the model reads. Throws unless `table` says where they are.
-std::vector<std::string> covariates_for(const TrainedModel& model, const Sources& table) {
+std::vector<std::string> covariates_for(const std::vector<Encoding>& read, const Sources& table) {
   std::vector<std::string> names;
-  for (const Encoding& covariate : model.settings.extra.covariates) {
+  for (const Encoding& covariate : read) {
     // The training table's schema passes over the columns that were not signals.
     if (table.covariates.empty() &&
         std::ranges::count(table.layout.ignored_columns, covariate.name) == 0) {
@@ -181,10 +181,10 @@ std::vector<std::string> covariates_for(const TrainedModel& model, const Sources
   return names;
 }
 
-Dataset read_signals_for(const TrainedModel& model, const Sources& table, Notes& notes) try {
-  return read_fresh_table(table, model.data.cadence, notes);
+Dataset read_signals_for(const Dataset& trained, const Sources& table, Notes& notes) try {
+  return read_fresh_table(table, trained.cadence, notes);
 } catch (const Error& fault) {
-  if (std::ranges::count(model.data.features, "in_degree") == 0) throw;
+  if (std::ranges::count(trained.features, "in_degree") == 0) throw;
   throw Error(
       fmt::format("{}\nIf it is a log of events, first make a dataset of it with prepare --events, "
                   "and give that",
@@ -192,9 +192,9 @@ Dataset read_signals_for(const TrainedModel& model, const Sources& table, Notes&
 }
 
 /// Whether both are one series, and the model's graph or weights belong to its nodes.
-bool follows_nodes(const TrainedModel& model, const Dataset& dataset) {
-  return !model.data.independent && !dataset.independent &&
-         (!model.data.sequences[0].graphs.empty() || traits_of(model.settings).knows_nodes);
+bool follows_nodes(const Dataset& trained, bool knows_nodes, const Dataset& dataset) {
+  return !trained.independent && !dataset.independent &&
+         (!trained.sequences[0].graphs.empty() || knows_nodes);
 }
 
 /// For each node, the model's nodes that it is like, and how much. None means all alike.
@@ -233,7 +233,7 @@ std::vector<float> mean_of_rows(const Weight& weight, const Likeness::value_type
 }  // namespace
 
 void tell_of_nodes(const TrainedModel& model, const Dataset& dataset, const JobOptions& options) {
-  if (!follows_nodes(model, dataset)) return;
+  if (!follows_nodes(model.data, traits_of(model.settings).knows_nodes, dataset)) return;
   const auto name = [&](const Sequence& some, const Sequence& others, std::string_view what) {
     if (some.node_ids == others.node_ids) return;
     const std::vector<std::int32_t> places = match_names(some.node_ids, others.node_ids, false);
@@ -294,9 +294,12 @@ std::vector<Weight> weights_for(const TrainedModel& model, const Dataset& datase
 }
 
 Dataset conform(const TrainedModel& model, Dataset dataset) {
+  return conform(model.data, std::move(dataset), traits_of(model.settings).knows_nodes);
+}
+
+Dataset conform(const Dataset& trained, Dataset dataset, bool knows_nodes) {
   dataset.validate();
   require_signals(dataset);
-  const Dataset& trained = model.data;
   if (dataset.cadence.describe() != trained.cadence.describe()) {
     throw Error(fmt::format("the data's step is {}, but the model's is {}",
                             dataset.cadence.describe(), trained.cadence.describe()));
@@ -309,7 +312,7 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
   dataset.cadence.zone = trained.cadence.zone;
   match_edges(trained, dataset);
   dataset.split = trained.split.times && dataset.independent ? Split() : trained.split;
-  if (follows_nodes(model, dataset)) {
+  if (follows_nodes(trained, knows_nodes, dataset)) {
     const std::vector<std::string>& known = trained.sequences[0].node_ids;
     const std::vector<std::string>& given = dataset.sequences[0].node_ids;
     if (given != known && std::ranges::max(match_names(known, given, false)) < 0) {
@@ -325,6 +328,13 @@ Dataset conform(const TrainedModel& model, Dataset dataset) {
 
 Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& path, Notes& notes,
                       const TableLayout& spelling, const std::filesystem::path& covariates) {
+  return load_data_like(model.data, path, notes, spelling, covariates,
+                        model.settings.extra.covariates);
+}
+
+Dataset load_data_like(const Dataset& trained, const std::filesystem::path& path, Notes& notes,
+                       const TableLayout& spelling, const std::filesystem::path& covariates,
+                       const std::vector<Encoding>& read) {
   // Looking into a pipe would use up its first bytes.
   if (std::filesystem::is_regular_file(path) &&
       Hdf5File::format_of(path).starts_with("halograph")) {
@@ -334,19 +344,19 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
                     "`covariates`, do not apply: give them to prepare",
                     path.string()));
   }
-  Sources table{.signals = path, .layout = model.data.layout, .covariates = covariates};
+  Sources table{.signals = path, .layout = trained.layout, .covariates = covariates};
   table.layout.respell(spelling);
-  table.covariate_columns = covariates_for(model, table);
-  Dataset dataset = read_signals_for(model, table, notes);
-  dataset.edge_types = model.data.edge_types;
-  dataset.edge_features = model.data.edge_features;
-  dataset.node_features = model.data.node_features;
-  const std::vector<std::int32_t> known = match_names(dataset.features, model.data.features, true);
+  table.covariate_columns = covariates_for(read, table);
+  Dataset dataset = read_signals_for(trained, table, notes);
+  dataset.edge_types = trained.edge_types;
+  dataset.edge_features = trained.edge_features;
+  dataset.node_features = trained.node_features;
+  const std::vector<std::int32_t> known = match_names(dataset.features, trained.features, true);
   for (std::size_t i = 0; i < known.size(); ++i) {
-    if (known[i] >= 0) dataset.features[i] = model.data.features[known[i]];
+    if (known[i] >= 0) dataset.features[i] = trained.features[known[i]];
   }
   try {
-    adopt_graphs(model.data, dataset);
+    adopt_graphs(trained, dataset);
   } catch (const Error& fault) {
     throw Error(fmt::format("{}: {}", path.string(), fault.what()));
   }

@@ -1,13 +1,20 @@
 #pragma once
 
-#include <halograph/tasks/forecast/trained_model.hpp>
-#include <halograph/train/job.hpp>
+#include <halograph/tasks/forecast/predict.hpp>
 
 namespace halograph {
 
 /// `dataset` with its features and edge types in the model's order, and the model's split. Throws,
 /// naming the difference, unless the model can read it.
 [[nodiscard]] Dataset conform(const TrainedModel& model, Dataset dataset);
+/// The same for a model of any task that was trained on `trained`.
+[[nodiscard]] Dataset conform(const Dataset& trained, Dataset dataset, bool knows_nodes = false);
+
+/// `load_data_for` a model of any task. `read` are the covariates that the model reads.
+[[nodiscard]] Dataset load_data_like(const Dataset& trained, const std::filesystem::path& path,
+                                     Notes& notes, const TableLayout& spelling,
+                                     const std::filesystem::path& covariates = {},
+                                     const std::vector<Encoding>& read = {});
 
 /// Names the nodes that are new to the model, and those that are gone.
 void tell_of_nodes(const TrainedModel& model, const Dataset& dataset, const JobOptions& options);

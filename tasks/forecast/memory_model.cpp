@@ -162,7 +162,7 @@ void MemoryModel::add_whole_lists(const Sequence& series, const ModelSettings& s
                                                std::span(series.locations.points).size_bytes() +
                                                std::span(series.node_features).size_bytes());
   // The job's copy of the dataset.
-  in_each_process_ = description;
+  in_each_process_ += description;
   if (settings.idle) return;
   host_fixed_.add(nodes * bytes_a_node_of_any_shard);
   if (purpose_ != Purpose::training) return;
@@ -185,9 +185,12 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
       sizeof(float);
   const bool calibrates = purpose_ != Purpose::training && calibrates_online(settings, dataset);
   if (calibrates) host_kept_.add(nodes * static_cast<double>(Calibration::bytes_a_node(channels)));
-  const auto past = static_cast<double>(
-      channels.lag_reach() + (calibrates && forecasts ? Calibration::memory(channels) : 0));
-  constexpr double scale = sizeof(kernels::CellScale);
+  const bool blends = traits_of(settings).blends;
+  const Rules rules = Rules::plan(dataset, settings.season, settings.idle.has_value());
+  const auto past =
+      static_cast<double>(look_back(channels, blends ? &rules : nullptr) +
+                          (calibrates && forecasts ? Calibration::memory(channels) : 0));
+  constexpr double scale = sizeof(kernels::CellScale) + sizeof(kernels::CellBounds);
   constexpr double track = sizeof(Track);
   const auto features = static_cast<double>(readings.features());
   const double cells = static_cast<double>(sequence.nodes()) * features;
@@ -199,6 +202,13 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
   window.slice =
       nodes * features * (sliced * reading + (own_scales ? scale : 0)) + sliced * calendar;
   window.reading = nodes * features * (2 * sliced * reading + track);
+  if (blends && rules.repeats == 0 && !own_scales) {
+    const auto averages =
+        static_cast<double>(sequence.nodes() * channels.targets * rules.period * sizeof(double));
+    kept_.add(averages);
+    host_kept_.add(2 * averages);
+    in_each_process_ += averages;
+  }
   // A forecast holds the end of the series, its own copy of that, and its values on their way out.
   if (forecasts) window.reading = 4 * cells * (sliced * reading + track + scale);
 

@@ -14,6 +14,7 @@
 #include <halograph/tasks/forecast/open_model.hpp>
 #include <halograph/train/model_file.hpp>
 
+#include "forecast/scores/rules.hpp"
 #include "forecast/series/node_profiles.hpp"
 #include "forecast/series/scaling.hpp"
 
@@ -91,6 +92,7 @@ void write_scaler(Hdf5File& file, const Scaler& scaler) {
   file.write("scaler/scale", scaler.scale);
   if (!scaler.fixed()) write_profiles(file, "scaler/features", scaler.features);
   if (!scaler.nodes.empty()) write_profiles(file, "scaler/nodes", scaler.nodes);
+  if (scaler.rules) scaler.rules->write(file);
 }
 
 Scaler open_scaler(const Hdf5File& file, const Dataset& data) {
@@ -197,6 +199,10 @@ TrainedModel open_model(const std::filesystem::path& path) {
   }
   require_sizes_of_weights(file, model);
   model.scaler = open_scaler(file, model.data);
+  if (file.has("rules")) {
+    model.scaler.rules =
+        Rules::read(file, std::ssize(ids_of(model.scaler)), std::ssize(model.targets()));
+  }
   model.settings.own_units = !model.scaler.fixed();
   model.timetable = Timetable::read(file);
   if (file.has("training/run")) read_run(file, model.run);

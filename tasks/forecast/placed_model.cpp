@@ -121,6 +121,8 @@ class ModelWithNewNodes final : public Model {
       some.anchors.push_back(cut(batch.anchors[i], step));
       if (!batch.ahead.empty()) some.ahead.push_back(cut(batch.ahead[i], step));
     }
+    if (const auto& [values, mask] = batch.rules; values.defined())
+      some.rules = {cut(values, batch.inputs.size() - 1), cut(mask, batch.inputs.size() - 1)};
     return some;
   }
 

@@ -29,7 +29,8 @@ inline void tell(const JobOptions& options, const std::string& sentence) {
           {settings.size.window, settings.size.horizon, plan.batch_size, settings.carry_state,
            options.by, scaler, settings.targets, settings.known, traits_of(settings).looks_ahead,
            settings.quantiles, settings.bounds, settings.idle, plan.residence, plan.buffer_bytes,
-           settings.season, settings.extra, calibrate_from, profiles_on_main_rank}};
+           settings.season, settings.extra, calibrate_from, profiles_on_main_rank,
+           traits_of(settings).blends}};
 }
 
 }  // namespace halograph

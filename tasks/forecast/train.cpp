@@ -96,12 +96,17 @@ void tell_shares(const TrainedModel& model, const JobOptions& job) {
   const auto shares = std::ranges::find(model.weights, Blend::shares_name, &Weight::name);
   if (!traits_of(model.settings).blends || shares == model.weights.end()) return;
   const std::vector<std::string> names = Blend::names(model.settings);
-  std::vector<std::string> parts;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (const double percent = std::round(100 * shares->values.at(i)); percent > 0)
-      parts.push_back(fmt::format("{} {}%", names[i], percent));
+  const std::vector<std::string> targets = model.targets();
+  for (std::size_t target = 0; target < targets.size(); ++target) {
+    std::vector<std::string> parts;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const double percent = std::round(100 * shares->values.at(target * names.size() + i));
+      if (percent > 0) parts.push_back(fmt::format("{} {}%", names[i], percent));
+    }
+    tell(job,
+         fmt::format("The forecast{} is a blend of {}.",
+                     targets.size() > 1 ? " of " + targets[target] : "", fmt::join(parts, ", ")));
   }
-  tell(job, fmt::format("The forecast is a blend of {}.", fmt::join(parts, ", ")));
 }
 
 /// The run before a refit, with its losses in the units of the new scaler.

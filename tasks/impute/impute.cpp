@@ -5,7 +5,6 @@
 
 #include <halograph/datasets/names.hpp>
 #include <halograph/kernels/random.hpp>
-#include <halograph/tasks/forecast/predict.hpp>
 
 #include <halograph/tasks/impute/network.hpp>
 #include "forecast/conform.hpp"
@@ -20,15 +19,12 @@ namespace {
 /// For each sequence.
 using AllTracks = std::vector<Tracks>;
 
-/// Data is matched to an imputer just as it is to a forecasting model that was trained on the same.
-TrainedModel as_reader(const Imputer& model) { return {.data = model.data}; }
-
 Dataset matched(const Imputer& model, const Dataset& dataset) {
   if (dataset.independent && !model.data.independent) {
     throw Error(
         "the model learned about the nodes of one series, but the data has independent sequences");
   }
-  return conform(as_reader(model), dataset);
+  return conform(model.data, dataset);
 }
 
 /// With an embedding for each of the data's nodes. A new one gets the mean of all.
@@ -59,7 +55,7 @@ std::vector<Range> all_steps(const Dataset& dataset) {
 std::vector<AllTracks> filled(const Imputer& model, const Dataset& dataset,
                               const std::vector<AllTracks>& versions,
                               const std::vector<Range>& steps, const JobOptions& job) {
-  tell_of_nodes(as_reader(model), dataset, job);
+  tell_of_nodes({.data = model.data}, dataset, job);
   const std::vector<Weight> weights = weights_on(model, dataset);
   const JobPlan plan = plan_imputer(model, dataset, INT32_MAX, job);
   std::vector<AllTracks> results = versions;
@@ -198,7 +194,7 @@ void copy_truth(const Imputer& model, const Dataset& truth, std::size_t index,
 
 Dataset load_data_for(const Imputer& model, const std::filesystem::path& path, Notes& notes,
                       const TableLayout& spelling) {
-  return load_data_for(as_reader(model), path, notes, spelling);
+  return load_data_like(model.data, path, notes, spelling);
 }
 
 Dataset impute(const Imputer& model, const Dataset& dataset, const JobOptions& job) {

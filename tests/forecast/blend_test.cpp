@@ -33,7 +33,19 @@ class Blending : public OnDevices {
     return scores.model.overall().mae().value() / best;
   }
 
+  static Dataset weekly(Dataset dataset) {
+    dataset.cadence = {Clock::local, Spacing::fixed, microseconds_a_day};
+    return dataset;
+  }
+
   const Values draws = random_values(4 * 1500, 11);
+  /// Noise round a mean that repeats every 7 steps.
+  const Edit pattern = [this](int step, int node, double /*value*/) {
+    return 10 + 3 * (step * (node + 1) % 7) + 2 * draws[step * 4 + node];
+  };
+  const Edit rare = [this](int step, int node, double /*value*/) {
+    return draws[step * 4 + node] > 0.6 ? 1 : 0;
+  };
 };
 HALOGRAPH_TEST_ON(Blending, "cpu", "gpu");
 
@@ -41,22 +53,25 @@ TEST_P(Blending, ARuleTakesOverFromNetworksThatHaveNotLearned) {
   Values walks(4);
   Values seasons(4 * 17);
   const std::map<std::string, Edit> cases = {
-      {"usual_level",
+      {"historical_average",
        [&](int step, int node, double /*value*/) { return 10 * node + draws[step * 4 + node]; }},
-      {"no_change",
+      {"last_value",
        [&](int step, int node, double /*value*/) { return walks[node] += draws[step * 4 + node]; }},
-      {"last_season_of_17", [&](int step, int node, double /*value*/) {
+      {"seasonal_naive", [&](int step, int node, double /*value*/) {
          return seasons[step % 17 * 4 + node] += draws[step * 4 + node] * (step < 17 ? 20 : 1);
        }}};
   for (const auto& [rule, edit] : cases) {
     const Dataset dataset = waves({edit}, 1500);
     TrainOptions options = all_kinds();
     options.model.members = 1;
-    options.model.season = {rule == "last_season_of_17" ? 17 : 0};
+    options.model.season = {rule == "seasonal_naive" ? 17 : 0};
     // Too fast where the untrained network would be right, and otherwise too slow.
-    options.learning_rate = rule == "no_change" ? 1 : 1e-9;
+    options.learning_rate = rule == "last_value" ? 1 : 1e-9;
     const TrainedModel model = train(dataset, options).model;
-    EXPECT_GT(shares_of(model).at(rule), 0.6) << rule;
+    const auto shares = shares_of(model);
+    // On a steady level, the two are one rule.
+    EXPECT_GT(shares.at(rule) + (rule == "historical_average" ? shares.at("usual_level") : 0), 0.6)
+        << rule;
     EXPECT_LT(over_best_baseline(model, dataset), 1.02) << rule;
   }
 }
@@ -87,9 +102,104 @@ TEST_P(Blending, MeansTakeNoShareOfAMedian) {
   TrainOptions options = all_kinds();
   options.model.loss = LossKind::poisson;
   options.model.quantiles = {0.1, 0.9};
+  options.model.season = {10};
   const auto shares = shares_of(train(waves({unchanged}, 100), options).model);
-  EXPECT_EQ(shares.size(), 3);
-  EXPECT_TRUE(shares.contains("member_3"));
+  EXPECT_FALSE(shares.contains("median_season_of_10"));
+  for (const std::string rule : baseline_names) EXPECT_TRUE(shares.contains(rule));
+}
+
+TEST_P(Blending, TheRulesOfABatchAreTheBaselines) {
+  Dataset dated = weekly(waves({pattern, rare}, 500));
+  // The clocks go forward in the test part.
+  dated.cadence = {Clock::utc, Spacing::fixed, microseconds_a_day / 24, "Europe/Paris"};
+  dated.sequences[0].start = (19'813 * 24 - 450) * dated.cadence.step;
+  Dataset changing = dated;
+  changing.cadence.zone.clear();
+  changing.sequences[0].graphs = changing_series(500, 4).sequences[0].graphs;
+  for (const auto& [dataset, residence] :
+       {std::pair(dated, Residence::device), std::pair(dated, Residence::file),
+        std::pair(changing, Residence::host)}) {
+    launch(on({2, 2}), [&dataset = dataset, residence = residence](Context& ctx) {
+      const int horizon = dataset.regular() ? 12 : 26;
+      const Windows windows(
+          ctx, dataset, {.window = 4, .horizon = horizon, .residence = residence, .rules = true});
+      for (std::int64_t rule = 0; rule < 4; ++rule) {
+        const Evaluation found = windows.evaluate(Part::test, [&](const Batch& batch) {
+          return slice_channels(batch.rules.values, rule * windows.outputs(), windows.outputs());
+        });
+        // Only the second target rests.
+        for (const TargetScore& target : std::span(found.by_target).subspan(rule == 3 ? 1 : 0))
+          EXPECT_NEAR(*target.errors[0].mae(), *target.errors.at(rule + 1).mae(), 1e-5) << rule;
+      }
+    });
+  }
+}
+
+TEST_P(Blending, NoBaselineWinsOnAFixedPatternUnderAnyLoss) {
+  const Dataset undated = waves({pattern}, 400);
+  for (const LossKind loss : {LossKind::mae, LossKind::mse, LossKind::poisson}) {
+    for (const Dataset& dataset : {weekly(undated), undated}) {
+      TrainOptions options = all_kinds();
+      options.model.members = 1;
+      options.model.loss = loss;
+      options.model.season = {7};
+      const Evaluation found = evaluate(train(dataset, options).model, dataset, {on()});
+      EXPECT_FALSE(mentions(found.verdict(), {"baseline wins"})) << found.verdict();
+      EXPECT_TRUE(mentions(found.verdict(), {loss == LossKind::mae ? "MAE" : "RMSE"}));
+    }
+  }
+}
+
+TEST_P(Blending, EachTargetHasItsOwnShares) {
+  Values walks(4);
+  const Edit walk = [&](int step, int node, double /*value*/) {
+    return walks[node] += draws[5999 - step * 4 - node];
+  };
+  const Dataset dataset = weekly(waves({pattern, walk}, 800));
+  TrainOptions options = all_kinds();
+  options.model.members = 1;
+  const std::string verdict = evaluate(train(dataset, options).model, dataset, {on()}).verdict();
+  EXPECT_FALSE(mentions(verdict, {"baseline wins"})) << verdict;
+}
+
+TEST_P(Blending, AStreamAndALaterTableGetTheSameAverages) {
+  const Folder folder;
+  for (const bool dated : {true, false}) {
+    const Dataset dataset = dated ? weekly(waves({pattern}, 200)) : waves({pattern}, 200);
+    TrainOptions options = all_kinds();
+    options.model.members = 1;
+    options.model.season = {7};
+    options.model.quantiles = {0.1, 0.9};
+    options.learning_rate = 1e-9;
+    save_model(train(dataset, options).model, folder / "model.h5");
+    const TrainedModel model = load_model(folder / "model.h5");
+    EXPECT_GT(shares_of(model).at("historical_average"), 0.6);
+    const Values expected = values_of(forecast(model, dataset, {3}, {on()}));
+
+    // Its times start anew, which without dates must not move the pattern.
+    Forecaster stream(model, {on().devices, Precision::fp32});
+    const Values all = values_of(dataset);
+    for (std::int64_t step = 3; step < 200; ++step) {
+      stream.push(dataset.cadence.advance(0, dated ? step : step - 3),
+                  Values(all.begin() + step * 4, all.begin() + step * 4 + 4));
+      if (stream.ready()) std::ignore = stream.forecast();
+    }
+    const Values found = stream.forecast().values;
+    ASSERT_EQ(found.size(), expected.size());
+    for (std::size_t i = 0; i < found.size(); i += dated ? 1 : 3)
+      EXPECT_NEAR(found[i], expected[i], 1e-4) << dated;
+  }
+}
+
+TEST_P(Blending, AnAverageFollowsANewLevel) {
+  TrainOptions options = all_kinds();
+  options.learning_rate = 1e-9;
+  const TrainedModel model = train(weekly(waves({pattern}, 200)), options).model;
+  const Edit raised = [&](int step, int node, double value) {
+    return pattern(step, node, value) + (step >= 196 ? 200 : 0);
+  };
+  for (const double value : values_of(forecast(model, weekly(waves({raised}, 200)), {3}, {on()})))
+    EXPECT_GT(value, 190);
 }
 
 TEST_P(Blending, ItTrainsAlikeOnAnyGrid) {

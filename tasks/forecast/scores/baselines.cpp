@@ -14,6 +14,19 @@ void add_misses(Errors& errors, double forecast, std::int64_t times = 1) {
   errors.squared += static_cast<double>(times) * forecast * forecast;
 }
 
+Seasons seasons_of(const SeriesReader& reader, std::size_t sequence, std::int64_t training_steps,
+                   std::int64_t period) {
+  const Cadence& cadence = reader.dataset().cadence;
+  const Sequence& own = reader.dataset().sequences[sequence];
+  const std::vector<int>& given = reader.options().season;
+  return {cadence,
+          own.start,
+          own.steps(),
+          Seasons::length(cadence, given),
+          period > 0 ? period : Seasons::period(cadence, training_steps, given),
+          own.start};
+}
+
 }  // namespace
 
 /// One cell's mean in each slot of the training part.
@@ -121,7 +134,7 @@ double Baselines::at_rest(const SeriesReader& reader, const JudgedColumn& column
 }
 
 Baselines::Baselines(const SeriesReader& reader, std::size_t sequence, Part part,
-                     std::vector<double> levels, std::vector<double> resting)
+                     std::vector<double> levels, std::vector<double> resting, std::int64_t period)
     : reader_(reader),
       levels_(std::move(levels)),
       resting_(std::move(resting)),
@@ -130,8 +143,7 @@ Baselines::Baselines(const SeriesReader& reader, std::size_t sequence, Part part
       steps_{origins_.begin, std::min(origins_.end - 1 + size_.horizon,
                                       reader.dataset().sequences[sequence].steps())},
       training_steps_(steps_in(reader.dataset(), sequence, Part::train).size()),
-      seasons_(reader.dataset().cadence, reader.dataset().sequences[sequence], training_steps_,
-               reader.options().season) {
+      seasons_(seasons_of(reader, sequence, training_steps_, period)) {
   if (reader.options().idle != 0.0) return;
   slot_steps_.resize(seasons_.period());
   for (std::int64_t step = 0; step < training_steps_; ++step) ++slot_steps_[seasons_.slot_of(step)];
@@ -272,6 +284,13 @@ void Baselines::add_rest(const JudgedColumn& column, ScoreSums& sums) const {
     if (step >= first) add_run({first, std::min(step + 1, origins_.end)});
     first = std::max(first, step + size_.window + 1);
   }
+}
+
+std::vector<double> Baselines::averages(const JudgedColumn& column) const {
+  const Averages averages(*this, column);
+  std::vector<double> all(seasons_.period());
+  for (std::int64_t slot = 0; slot < std::ssize(all); ++slot) all[slot] = averages(slot);
+  return all;
 }
 
 ScoreSums Baselines::score(const JudgedColumn& column) const {

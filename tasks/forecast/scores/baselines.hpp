@@ -20,13 +20,16 @@ class Baselines {
   [[nodiscard]] static double at_rest(const SeriesReader& reader, const JudgedColumn& column,
                                       std::int64_t origin);
 
+  /// A `period` takes the place of that of the historical averages.
   Baselines(const SeriesReader& reader, std::size_t sequence, Part part, std::vector<double> levels,
-            std::vector<double> resting);
+            std::vector<double> resting, std::int64_t period = 0);
 
   /// The steps that are forecast.
   [[nodiscard]] Range steps() const { return steps_; }
   /// An output is a step of the horizon. Any thread may call it.
   [[nodiscard]] ScoreSums score(const JudgedColumn& column) const;
+  /// The historical average in each slot.
+  [[nodiscard]] std::vector<double> averages(const JudgedColumn& column) const;
 
  private:
   class Averages;

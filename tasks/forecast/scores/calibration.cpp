@@ -5,6 +5,8 @@
 
 #include <halograph/graph/host_threads.hpp>
 
+#include "forecast/scores/seasons.hpp"
+
 namespace halograph {
 namespace {
 
@@ -31,9 +33,18 @@ double root_of(const std::array<double, rungs>& excess) {
 
 }  // namespace
 
+kernels::Quantiles quantiles_at(const std::vector<double>& levels) {
+  return {std::ssize(levels), std::ranges::lower_bound(levels, median) - levels.begin(),
+          levels.end() - std::ranges::upper_bound(levels, median)};
+}
+
 Calibration::Calibration(const Channels& channels, std::vector<double> levels, Cadence cadence,
                          std::int64_t from)
-    : channels_(channels), levels_(std::move(levels)), cadence_(std::move(cadence)), from_(from) {}
+    : channels_(channels),
+      levels_(std::move(levels)),
+      quantiles_(quantiles_at(levels_)),
+      cadence_(std::move(cadence)),
+      from_(from) {}
 
 std::int64_t Calibration::memory(const Channels& channels) {
   return (most_tallies(channels) + 1) * channels.horizon;
@@ -46,13 +57,7 @@ std::int64_t Calibration::bytes_a_node(const Channels& channels) {
 std::int64_t Calibration::width() const { return channels_.targets * 2 * rungs; }
 
 bool Calibration::checks(std::int64_t time) const {
-  if (time < from_) return false;
-  constexpr double mean_month = 30.436875 * microseconds_a_day;
-  const auto since = static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(from_);
-  const std::uint64_t units = cadence_.spacing == Spacing::fixed
-                                  ? since
-                                  : std::llround(static_cast<double>(since) / mean_month);
-  return units / cadence_.step % channels_.horizon == 0;
+  return time >= from_ && steps_between(cadence_, from_, time) % channels_.horizon == 0;
 }
 
 double Calibration::share_beyond(int side) const {
@@ -60,15 +65,9 @@ double Calibration::share_beyond(int side) const {
   return share < median ? share : 0;
 }
 
-/// The median, or else the forecast, which as a mean may lie outside the innermost quantiles.
 double Calibration::centre(const double* output, const Extent& bounds) const {
-  double value = output[0];
-  for (std::size_t k = 0; k < levels_.size(); ++k) {
-    const double quantile = output[(k + 1) * channels_.outputs()];
-    if (levels_[k] <= median) value = std::max(value, quantile);
-    if (levels_[k] >= median) value = std::min(value, quantile);
-  }
-  return std::clamp(value, bounds.low, bounds.high);
+  const auto at = [&](std::int64_t block) { return output[block * channels_.outputs()]; };
+  return quantiles_.centre(at, bounds.low, bounds.high);
 }
 
 void Calibration::tally(const LocalSeries& series, std::int64_t row, std::int64_t origin,
@@ -103,8 +102,11 @@ std::vector<float> Calibration::tally_all(const LocalSeries& series, std::int64_
                                           const std::vector<double>& predicted) const {
   const std::int64_t each = (1 + std::ssize(levels_)) * channels_.outputs();
   std::vector<float> tallies(series.nodes() * width());
-  for (std::int64_t row = 0; row < series.nodes(); ++row)
-    tally(series, row, origin, &predicted[row * each], &tallies[row * width()]);
+  const auto tally_rows = [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t row = first; row < last; ++row)
+      tally(series, row, origin, &predicted[row * each], &tallies[row * width()]);
+  };
+  for_each_range(series.nodes(), rungs * std::ssize(predicted), tally_rows);
   return tallies;
 }
 
@@ -149,12 +151,9 @@ void Calibration::apply(const std::vector<float>& factors, const LocalSeries& se
     const double middle =
         centre(predicted + i, series.bounds(origin - 1, row * channels_.features + target));
     const float* own = &factors[(row * channels_.targets + target) * 2];
-    for (std::size_t k = 0; k < levels_.size(); ++k) {
+    for (std::int64_t k = 0; k < quantiles_.count; ++k) {
       double& quantile = predicted[(k + 1) * channels_.outputs() + i];
-      if (levels_[k] < median && quantile < middle)
-        quantile = middle + own[0] * (quantile - middle);
-      if (levels_[k] > median && quantile > middle)
-        quantile = middle + own[1] * (quantile - middle);
+      quantile = quantiles_.stretched(k, quantile, middle, own);
     }
   }
 }

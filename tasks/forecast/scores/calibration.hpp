@@ -8,6 +8,8 @@
 
 namespace halograph {
 
+[[nodiscard]] kernels::Quantiles quantiles_at(const std::vector<double>& levels);
+
 /// Keeps each node's intervals calibrated on how its latest forecasts turned out.
 ///
 /// One forecast in each horizon is *checked*, once all of its readings have come. Its *tally* says,
@@ -33,11 +35,8 @@ class Calibration {
   [[nodiscard]] bool checks(std::int64_t time) const;
   /// The values in one node's tally.
   [[nodiscard]] std::int64_t width() const;
-  /// Of one row of `series`. `predicted` is `[1 + quantiles, horizon, targets]` in the data's
-  /// units, as the model gave it.
-  void tally(const LocalSeries& series, std::int64_t row, std::int64_t origin,
-             const double* predicted, float* out) const;
-  /// Of all of its rows.
+  /// Of all rows of `series`. A row of `predicted` is `[1 + quantiles, horizon, targets]` in the
+  /// data's units, as the model gave it.
   [[nodiscard]] std::vector<float> tally_all(const LocalSeries& series, std::int64_t origin,
                                              const std::vector<double>& predicted) const;
   /// Takes the `[nodes, width]` tallies of the next forecast that is checked.
@@ -53,6 +52,8 @@ class Calibration {
   void read(const Hdf5File& file, std::int64_t nodes);
 
  private:
+  void tally(const LocalSeries& series, std::int64_t row, std::int64_t origin,
+             const double* predicted, float* out) const;
   /// What the quantiles of one output are stretched from.
   [[nodiscard]] double centre(const double* output, const Extent& bounds) const;
   /// The share of the readings that should lie beyond a side, or 0 if that has no quantile.
@@ -61,6 +62,7 @@ class Calibration {
 
   Channels channels_;
   std::vector<double> levels_;
+  kernels::Quantiles quantiles_;
   Cadence cadence_;
   std::int64_t from_;
   std::deque<std::vector<float>> tallies_;

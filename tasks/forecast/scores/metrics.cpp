@@ -18,23 +18,25 @@ std::optional<double> mean(double sum, std::int64_t count) {
 }
 
 /// `errors` is as in `TargetScore`.
-std::string compare(const std::vector<Errors>& errors, const std::vector<Baseline>& baselines) {
-  const std::optional<double> own = errors[0].mae();
+std::string compare(const std::vector<Errors>& errors, const Evaluation& evaluation) {
+  const std::vector<Baseline>& baselines = evaluation.baselines;
+  const auto measure = std::mem_fn(evaluation.of_means ? &Errors::rmse : &Errors::mae);
+  const char* name = evaluation.of_means ? "RMSE" : "MAE";
+  const std::optional<double> own = measure(errors[0]);
   if (!own || baselines.empty()) return "No target was observed, so there is nothing to compare.";
-  const auto best = std::min_element(errors.begin() + 1, errors.end(),
-                                     [](auto& a, auto& b) { return a.mae() < b.mae(); });
-  const double error = best->mae().value_or(0);
+  const auto best = std::ranges::min_element(errors.begin() + 1, errors.end(), {}, measure);
+  const double error = measure(*best).value_or(0);
   const std::string label = baselines[best - errors.begin() - 1].label();
   // A lead of under 1% is within what another seed changes.
   if (std::abs(*own - error) <= 0.01 * error) {
-    return fmt::format("The model ties with the {} baseline: its MAE is {}, against {}.", label,
-                       format_figure(own), format_figure(error));
+    return fmt::format("The model ties with the {} baseline: its {} is {}, against {}.", label,
+                       name, format_figure(own), format_figure(error));
   }
   if (*own < error) {
-    return fmt::format("The model beats every baseline: its MAE is {}, against {} for the {}.",
+    return fmt::format("The model beats every baseline: its {} is {}, against {} for the {}.", name,
                        format_figure(own), format_figure(error), label);
   }
-  return fmt::format("The {} baseline wins: its MAE is {}, against {} for the model.", label,
+  return fmt::format("The {} baseline wins: its {} is {}, against {} for the model.", label, name,
                      format_figure(error), format_figure(own));
 }
 
@@ -75,10 +77,7 @@ std::string Baseline::label() const {
 }
 
 void QuantileScore::add(double prediction, double target) {
-  ++count;
-  if (target <= prediction) ++below;
-  if (target == prediction) ++level_with;
-  pinball += ((target <= prediction ? 1 : 0) - level) * (prediction - target);
+  kernels::add_quantile_error(*this, prediction, target);
 }
 
 void QuantileScore::merge(const QuantileScore& other) {
@@ -116,10 +115,10 @@ std::string Evaluation::scope() const {
 std::string Evaluation::verdict() const {
   std::vector<Errors> overall = {model.overall()};
   for (const Baseline& rule : baselines) overall.push_back(rule.scores.overall());
-  if (by_target.empty()) return compare(overall, baselines);
+  if (by_target.empty()) return compare(overall, *this);
   std::string text;
   for (const auto& [name, errors] : by_target)
-    text += fmt::format("{}{}: {}", text.empty() ? "" : "\n", name, compare(errors, baselines));
+    text += fmt::format("{}{}: {}", text.empty() ? "" : "\n", name, compare(errors, *this));
   return text;
 }
 

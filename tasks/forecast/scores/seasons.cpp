@@ -1,8 +1,20 @@
 #include "forecast/scores/seasons.hpp"
 
+#include <cmath>
+
 #include <halograph/models/seasons.hpp>
 
 namespace halograph {
+
+std::int64_t steps_between(const Cadence& cadence, std::int64_t from, std::int64_t to) {
+  if (to < from) return -steps_between(cadence, to, from);
+  constexpr double mean_month = 30.436875 * microseconds_a_day;
+  const auto since = static_cast<std::uint64_t>(to) - static_cast<std::uint64_t>(from);
+  const std::uint64_t units = cadence.spacing == Spacing::fixed
+                                  ? since
+                                  : std::llround(static_cast<double>(since) / mean_month);
+  return static_cast<std::int64_t>(units / cadence.step);
+}
 
 std::int64_t Seasons::length(const Cadence& cadence, const std::vector<int>& given) {
   if (!given.empty()) return given[0];
@@ -10,21 +22,30 @@ std::int64_t Seasons::length(const Cadence& cadence, const std::vector<int>& giv
   return seasons.empty() ? 0 : seasons[0];
 }
 
-Seasons::Seasons(const Cadence& cadence, const Sequence& sequence, std::int64_t training_steps,
-                 const std::vector<int>& given)
-    : season_(length(cadence, given)),
-      period_(season_ > 0 && season_ <= training_steps ? season_ : 1),
-      shifts_(sequence.steps()) {
-  if (given.size() > 1 && training_steps >= 3 * std::int64_t{given[1]}) period_ = given[1];
-  if (cadence.spacing != Spacing::fixed) return;
+std::int64_t Seasons::period(const Cadence& cadence, std::int64_t training_steps,
+                             const std::vector<int>& given) {
+  const std::int64_t season = length(cadence, given);
+  std::int64_t period = season > 0 && season <= training_steps ? season : 1;
+  if (given.size() > 1 && training_steps >= 3 * std::int64_t{given[1]}) period = given[1];
   // Given three weeks, weekdays are kept apart.
-  if (period_ * cadence.step == microseconds_a_day && training_steps >= 21 * period_) period_ *= 7;
-  const auto offset = [&](std::int64_t step) {
-    const std::int64_t time = cadence.advance(sequence.start, step);
-    return cadence.on_the_wall(time) - time;
-  };
-  for (std::int64_t step = 0; !cadence.zone.empty() && step < sequence.steps(); ++step)
-    shifts_[step] = static_cast<std::int32_t>((offset(step) - offset(0)) / cadence.step);
+  const bool a_day =
+      cadence.spacing == Spacing::fixed && period * cadence.step == microseconds_a_day;
+  return a_day && training_steps >= 21 * period ? 7 * period : period;
+}
+
+Seasons::Seasons(const Cadence& cadence, std::int64_t start, std::int64_t steps,
+                 std::int64_t season, std::int64_t period, std::int64_t first_slot)
+    : season_(season),
+      period_(period),
+      before_(steps_between(cadence, first_slot, start)),
+      shifts_(steps) {
+  if (cadence.spacing != Spacing::fixed || cadence.zone.empty()) return;
+  const auto offset = [&](std::int64_t time) { return cadence.on_the_wall(time) - time; };
+  const std::int64_t first = offset(first_slot);
+  for (std::int64_t step = 0; step < steps; ++step) {
+    shifts_[step] =
+        static_cast<std::int32_t>((offset(cadence.advance(start, step)) - first) / cadence.step);
+  }
 }
 
 }  // namespace halograph

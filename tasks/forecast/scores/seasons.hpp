@@ -4,6 +4,10 @@
 
 namespace halograph {
 
+/// The whole steps from one time to another, which is negative if that is earlier.
+[[nodiscard]] std::int64_t steps_between(const Cadence& cadence, std::int64_t from,
+                                         std::int64_t to);
+
 /// The repeats of the calendar along one sequence.
 ///
 /// Unless seasons are `given`, one is a day for steps within a day, a week for daily steps, and a
@@ -14,15 +18,18 @@ class Seasons {
   [[nodiscard]] static std::int64_t length(const Cadence& cadence,
                                            const std::vector<int>& given = {});
 
-  /// Its first `training_steps` are in the training part.
-  Seasons(const Cadence& cadence, const Sequence& sequence, std::int64_t training_steps,
-          const std::vector<int>& given);
+  /// The steps after which the historical averages repeat, for that many in the training part.
+  [[nodiscard]] static std::int64_t period(const Cadence& cadence, std::int64_t training_steps,
+                                           const std::vector<int>& given);
 
-  /// The steps after which the historical averages repeat.
+  /// Along `steps` steps from the time `start`. A period begins at the time `first_slot`.
+  Seasons(const Cadence& cadence, std::int64_t start, std::int64_t steps, std::int64_t season,
+          std::int64_t period, std::int64_t first_slot);
+
   [[nodiscard]] std::int64_t period() const { return period_; }
   /// A step's place in that period.
   [[nodiscard]] std::int64_t slot_of(std::int64_t step) const {
-    return (step + shifts_[step] + period_) % period_;
+    return ((before_ + step + shifts_[step]) % period_ + period_) % period_;
   }
   /// The latest step before `origin` at the same point of the season as `step`, or else the one
   /// just before `origin`.
@@ -37,6 +44,7 @@ class Seasons {
  private:
   std::int64_t season_;
   std::int64_t period_;
+  std::int64_t before_;               ///< The steps from `first_slot` to the start.
   std::vector<std::int32_t> shifts_;  ///< The whole steps by which the clocks have gone forward.
 };
 

@@ -1,21 +1,11 @@
 #pragma once
 
-#include <cmath>
-
+#include <halograph/kernels/forecast_kernels.hpp>
 #include <halograph/tasks/forecast/metrics.hpp>
 
 namespace halograph {
 
-/// `Errors::add`, for loops over many forecasts.
-inline void add_error(Errors& errors, double prediction, double target) {
-  const double error = std::abs(prediction - target);
-  ++errors.count;
-  errors.absolute += error;
-  errors.squared += error * error;
-  if (target == 0) return;
-  ++errors.nonzero;
-  errors.relative += error / std::abs(target);
-}
+using kernels::add_error;
 
 /// The errors of some forecasts, each of `outputs` values.
 struct ScoreSums {

@@ -9,6 +9,9 @@ namespace halograph {
 
 namespace {
 
+static_assert(static_cast<int>(Belief::believed) == kernels::Mark::believed &&
+              static_cast<int>(Belief::doubted) == kernels::Mark::doubted);
+
 bool needs_change(const kernels::CellScale& scale) { return scale.gain > 0 && !scale.own; }
 
 }  // namespace
@@ -40,8 +43,9 @@ LocalSeries::Doubted LocalSeries::take(std::vector<T>& values, Range rows, std::
       if (doubts && (belief == Belief::doubted || step == first_step_))
         doubted[{cell, step}] = track.peak;
       values[at] = static_cast<T>(track.last);
-      marks_[at] = static_cast<std::uint8_t>(belief) | (doubts ? in_doubt : 0) |
-                   (track.floored ? floored : 0) | (track.range.high > track.ceiling ? 0 : capped);
+      marks_[at] = static_cast<std::uint8_t>(belief) | (doubts ? Mark::in_doubt : 0) |
+                   (track.floored ? Mark::floored : 0) |
+                   (track.range.high > track.ceiling ? 0 : Mark::capped);
       if (needs_changes_ && needs_change(scales()[cell])) changes_[at] = track.recent_change();
       if (++feature == count) feature = 0;
     }
@@ -89,7 +93,7 @@ void LocalSeries::keep_last(std::int64_t count) {
     const auto [cell, step] = old->first;
     const auto next = std::next(old);
     const bool replaced = next != doubted_.end() && next->first <= std::pair(cell, first);
-    if (step < first && (replaced || (marks_[index(first, cell)] & in_doubt) == 0))
+    if (step < first && (replaced || (marks_[index(first, cell)] & Mark::in_doubt) == 0))
       doubted_.erase(old);
     old = next;
   }
@@ -133,10 +137,13 @@ bool LocalSeries::has_target(std::int64_t step) const {
 }
 
 Extent LocalSeries::bounds(std::int64_t step, std::int64_t cell) const {
-  if (bounds_) return *bounds_;
-  const std::uint8_t mark = marks_[index(step, cell)];
-  return {(mark & floored) != 0 && signed_[cell % features()] == 0 ? 0 : -HUGE_VAL,
-          (mark & capped) != 0 ? track(cell).ceiling : HUGE_VAL};
+  const kernels::CellBounds found = bounds(cell).after(marks_[index(step, cell)]);
+  return {found.low, found.high};
+}
+
+kernels::CellBounds LocalSeries::bounds(std::int64_t cell) const {
+  if (bounds_) return {bounds_->low, bounds_->high, true};
+  return {signed_[cell % features()] == 0 ? 0 : -HUGE_VAL, track(cell).ceiling};
 }
 
 std::vector<std::uint8_t> LocalSeries::signed_features() const {

@@ -6,6 +6,7 @@
 
 #include <halograph/core/op.hpp>
 #include <halograph/datasets/calendar.hpp>
+#include <halograph/kernels/forecast_kernels.hpp>
 #include <halograph/models/channels.hpp>
 
 #include "forecast/series/attributes.hpp"
@@ -18,6 +19,8 @@ namespace halograph {
 /// feature`.
 class LocalSeries {
  public:
+  using Doubted = std::map<std::pair<std::int64_t, std::int64_t>, double>;  ///< By cell and step.
+
   /// `start` is the time of the sequence's step 0, and `cells` are as they were before
   /// `first_step`.
   LocalSeries(Channels channels, Cadence cadence, std::int64_t start, Cells cells,
@@ -50,7 +53,7 @@ class LocalSeries {
 
   /// Nothing past the end has a reading.
   [[nodiscard]] Belief belief(std::int64_t step, std::int64_t cell) const {
-    return step < steps_ ? static_cast<Belief>(marks_[index(step, cell)] & belief_bits)
+    return step < steps_ ? static_cast<Belief>(marks_[index(step, cell)] & Mark::belief_bits)
                          : Belief::missing;
   }
   /// Whether the step has a reading to score.
@@ -61,17 +64,21 @@ class LocalSeries {
   /// The last such reading at or before `step`, or NaN.
   [[nodiscard]] double latest(std::int64_t step, std::int64_t cell) const {
     const std::int64_t at = index(step, cell);
-    if ((marks_[at] & in_doubt) != 0) return std::prev(doubted_.upper_bound({cell, step}))->second;
+    if ((marks_[at] & Mark::in_doubt) != 0)
+      return std::prev(doubted_.upper_bound({cell, step}))->second;
     const auto* floats = std::get_if<std::vector<float>>(&values_);
     return floats != nullptr ? (*floats)[at] : std::get<std::vector<double>>(values_)[at];
   }
 
   /// What a forecast that follows `step` must lie within.
   [[nodiscard]] Extent bounds(std::int64_t step, std::int64_t cell) const;
+  /// What those are found from.
+  [[nodiscard]] kernels::CellBounds bounds(std::int64_t cell) const;
   /// For each feature, 1 if any of its cells may be below 0.
   [[nodiscard]] std::vector<std::uint8_t> signed_features() const;
   /// Lets all cells of the features that have a 1 be below 0.
   void allow_signs(std::vector<std::uint8_t> features) { signed_ = std::move(features); }
+  [[nodiscard]] const std::vector<std::uint8_t>& signs() const { return signed_; }
   /// Replaces the bounds that the readings suggest.
   void set_bounds(const std::optional<Extent>& bounds) { bounds_ = bounds; }
 
@@ -100,15 +107,18 @@ class LocalSeries {
   [[nodiscard]] std::span<const float> statics() const {
     return cells_.statics ? *cells_.statics : std::span<const float>();
   }
+  [[nodiscard]] const Doubted& doubted() const { return doubted_; }
+  /// Null if there are none.
+  [[nodiscard]] const Rules* rules() const { return cells_.rules.get(); }
+  /// The historical average of a row's target in a slot, or NaN for a node that is new.
+  [[nodiscard]] double average(std::int64_t row, std::int64_t target, std::int64_t slot) const {
+    const std::int64_t place = (*cells_.places)[row];
+    if (place < 0) return NAN;
+    return rules()->averages[(place * channels_.targets + target) * rules()->period + slot];
+  }
 
  private:
-  using Doubted = std::map<std::pair<std::int64_t, std::int64_t>, double>;  ///< By cell and step.
-
-  // A mark is a Belief, and these flags.
-  static constexpr std::uint8_t belief_bits = 3;
-  static constexpr std::uint8_t in_doubt = 4;
-  static constexpr std::uint8_t floored = 8;
-  static constexpr std::uint8_t capped = 16;
+  using Mark = kernels::Mark;
 
   [[nodiscard]] std::int64_t index(std::int64_t step, std::int64_t cell) const {
     return (step - first_step_) * cells() + cell;

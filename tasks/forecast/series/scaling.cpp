@@ -139,6 +139,10 @@ Cells Cells::of_rows(std::span<const NodeId> rows) const {
   Cells some{std::make_shared<const std::vector<kernels::CellScale>>(
                  pick_rows(*scales, nodes, features, rows)),
              pick_rows(tracks, nodes, features, rows), plausible};
+  some.rules = rules;
+  if (places)
+    some.places =
+        std::make_shared<const std::vector<std::int32_t>>(pick_rows(*places, nodes, 1, rows));
   if (statics && nodes > 0) {
     some.statics = std::make_shared<const std::vector<float>>(
         pick_rows(*statics, nodes, std::ssize(*statics) / nodes, rows));
@@ -174,6 +178,11 @@ Cells cells_of(const Scaler& scaler, std::span<const std::int32_t> places,
     }
   }
   cells.scales = std::make_shared<const std::vector<kernels::CellScale>>(std::move(scales));
+  cells.rules = scaler.rules;
+  if (!cells.rules) return cells;
+  cells.places = std::make_shared<const std::vector<std::int32_t>>(
+      places.empty() ? std::vector<std::int32_t>(nodes.size())
+                     : pick_rows(places, std::ssize(places), 1, nodes));
   return cells;
 }
 

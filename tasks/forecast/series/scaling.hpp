@@ -4,6 +4,7 @@
 #include <halograph/datasets/split.hpp>
 #include <halograph/kernels/window_ops.hpp>
 
+#include "forecast/scores/rules.hpp"
 #include "forecast/series/track.hpp"
 
 /// Fitting a scaler, and applying it to some nodes.
@@ -24,6 +25,9 @@ struct Cells {
   std::vector<Extent> plausible;  ///< For each feature.
   /// `[nodes, Channels::statics]`, or null if there are none.
   std::shared_ptr<const std::vector<float>> statics{};
+  std::shared_ptr<const Rules> rules{};
+  /// With rules: each node's row of their averages, or -1.
+  std::shared_ptr<const std::vector<std::int32_t>> places{};
 
   /// Lets the tracks take `[steps, nodes, features]`.
   void take(const Reals& readings, const Channels& channels);

@@ -58,6 +58,8 @@ SeriesReader::SeriesReader(Context& ctx, const Dataset& dataset, const std::vect
   for (std::size_t i = 0; i < active_.size(); ++i)
     active_[i].find_waypoints(fresh(i, all_nodes(dataset_.sequences[i].nodes())), channels());
   if (scaler_.fixed()) signs_ = find_signs();
+  if (options.rules && !scaler)
+    scaler_.rules = std::make_shared<const Rules>(Rules::fit(*this, places_));
 }
 
 /// Nodes that come and go get no profiles of their own, since most are new when they are forecast.
@@ -99,6 +101,10 @@ Scaler SeriesReader::release_scaler(std::span<const NodeId> nodes) {
     places[number(nodes[row])] = row;
     own.node_ids.push_back(dataset_.sequences[0].node_ids[number(nodes[row])]);
     for (std::int64_t k = 0; k < features; ++k) own.nodes.push_back(profiles.at(row, k));
+  }
+  if (scaler_.rules) {
+    own.rules = std::make_shared<const Rules>(
+        scaler_.rules->of_places(pick_rows(places_, std::ssize(places_), 1, nodes)));
   }
   places_ = std::move(places);
   return std::exchange(scaler_, std::move(own));

@@ -25,6 +25,7 @@ class SeriesReader {
     std::vector<int> season{};
     ExtraInputs extra{};
     bool profiles_on_main_rank = false;
+    bool rules = false;
   };
 
   /// Of one series, `nodes` are this shard's, or null if it has no lasting ones. Without a scaler
@@ -32,6 +33,7 @@ class SeriesReader {
   SeriesReader(Context& ctx, const Dataset& dataset, const std::vector<NodeId>* nodes,
                const std::optional<Scaler>& scaler, const Options& options);
 
+  [[nodiscard]] Context& context() const { return ctx_; }
   [[nodiscard]] const Dataset& dataset() const { return dataset_; }
   [[nodiscard]] const Scaler& scaler() const { return scaler_; }
   /// Of one series. It keeps the profiles of those nodes alone.

@@ -5,14 +5,27 @@ namespace halograph {
 void Slicer::keep(std::size_t sequence, std::span<const NodeId> nodes, Residence residence) {
   const Sequence& own = reader_.dataset().sequences[sequence];
   if (residence != Residence::file) {
-    held_[sequence] = slice(sequence, nodes, {first_step_, own.steps()}).series;
+    held_.try_emplace(sequence);
   } else if (!is_short(own, reader_.options().size)) {
     waypoints_.try_emplace(sequence, reader_, sequence, nodes);
   }
 }
 
 Slice Slicer::slice(std::size_t sequence, std::span<const NodeId> nodes, Range steps) const {
-  if (const auto held = held_.find(sequence); held != held_.end()) return {held->second, steps};
+  const auto found = held_.find(sequence);
+  if (found == held_.end()) return {read(sequence, nodes, steps), steps};
+  auto& [mutex, series] = found->second;
+  const std::lock_guard lock(mutex);
+  if (!series || steps.begin < series->first_step()) {
+    // A second request for earlier steps is unlikely to be the last.
+    const std::int64_t first = series ? 0 : steps.begin;
+    series = read(sequence, nodes, {first, reader_.dataset().sequences[sequence].steps()});
+  }
+  return {series, steps};
+}
+
+std::shared_ptr<const LocalSeries> Slicer::read(std::size_t sequence, std::span<const NodeId> nodes,
+                                                Range steps) const {
   Range read{steps.begin, std::min(steps.end, reader_.dataset().sequences[sequence].steps())};
   Cells cells;
   if (const auto found = waypoints_.find(sequence); found != waypoints_.end()) {
@@ -25,9 +38,8 @@ Slice Slicer::slice(std::size_t sequence, std::span<const NodeId> nodes, Range s
     if (steps.begin <= steps.size()) read.begin = 0;
     cells = reader_.cells_at(sequence, nodes, read.begin);
   }
-  return {std::make_shared<const LocalSeries>(reader_.series(sequence, std::move(cells), read,
-                                                             reader_.read(sequence, nodes, read))),
-          steps};
+  return std::make_shared<const LocalSeries>(
+      reader_.series(sequence, std::move(cells), read, reader_.read(sequence, nodes, read)));
 }
 
 }  // namespace halograph

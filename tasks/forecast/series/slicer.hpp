@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <unordered_map>
 
 #include <halograph/train/job.hpp>
@@ -12,19 +13,15 @@ namespace halograph {
 /// reside.
 class Slicer {
  public:
-  /// No slice will begin before `first_step`.
-  Slicer(const SeriesReader& reader, std::int64_t first_step)
-      : reader_(reader), first_step_(first_step) {}
-
-  [[nodiscard]] std::int64_t first_step() const { return first_step_; }
+  explicit Slicer(const SeriesReader& reader) : reader_(reader) {}
 
   /// Whether a sequence is so short that a slice costs about as much as all of it.
   [[nodiscard]] static bool is_short(const Sequence& sequence, WindowSize size) {
     return sequence.steps() <= 2 * (std::int64_t{size.window} + size.horizon);
   }
 
-  /// Makes slices of these nodes cheap: it holds their whole series, or for `Residence::file` their
-  /// waypoints, unless the sequence is short.
+  /// Makes slices of these nodes cheap: it holds their series from the earliest step that is asked
+  /// for, or for `Residence::file` their waypoints, unless the sequence is short.
   void keep(std::size_t sequence, std::span<const NodeId> nodes, Residence residence);
   /// Whether a slice of this sequence is only a view.
   [[nodiscard]] bool holds(std::size_t sequence) const { return held_.contains(sequence); }
@@ -32,9 +29,17 @@ class Slicer {
   [[nodiscard]] Slice slice(std::size_t sequence, std::span<const NodeId> nodes, Range steps) const;
 
  private:
+  struct Held {
+    std::mutex mutex;
+    std::shared_ptr<const LocalSeries> series;
+  };
+
+  [[nodiscard]] std::shared_ptr<const LocalSeries> read(std::size_t sequence,
+                                                        std::span<const NodeId> nodes,
+                                                        Range steps) const;
+
   const SeriesReader& reader_;
-  std::int64_t first_step_;
-  std::unordered_map<std::size_t, std::shared_ptr<const LocalSeries>> held_;
+  mutable std::unordered_map<std::size_t, Held> held_;
   std::unordered_map<std::size_t, Waypoints> waypoints_;
 };
 

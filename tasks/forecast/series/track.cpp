@@ -50,7 +50,7 @@ void Track::believe(double value) {
   doubts = 0;
 }
 
-Belief Track::take(double value, const Extent& plausible, bool known) {
+Belief Track::take_any(double value, const Extent& plausible, bool known) {
   const Belief belief = std::isnan(value) ? Belief::missing : judge(value, plausible, known);
   if (belief == Belief::missing || belief == Belief::absurd) {
     silence += silence < std::numeric_limits<std::int32_t>::max() ? 1 : 0;

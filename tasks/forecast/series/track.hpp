@@ -42,7 +42,14 @@ struct Track {
 
   /// `value` is NaN for a step without a reading. `plausible` is the range of all nodes. Of a
   /// feature that is `known` in advance, only absurd values are left out.
-  Belief take(double value, const Extent& plausible, bool known);
+  Belief take(double value, const Extent& plausible, bool known) {
+    // Most readings follow one like them, and change nothing else.
+    const bool usual = profiled && value >= range.low && value <= range.high && silence == 0 &&
+                       doubts == 0 && (value >= 0 || !floored);
+    if (!usual) return take_any(value, plausible, known);
+    last = value;
+    return Belief::believed;
+  }
   /// The same for `count` steps in a row with one value, 0 or NaN, at the cost of a few.
   void take_idle(double value, std::int64_t count, const Extent& plausible, bool known);
   /// Takes a reading without judging it.
@@ -55,6 +62,7 @@ struct Track {
   [[nodiscard]] bool judges_like(const Track& other) const;
 
  private:
+  Belief take_any(double value, const Extent& plausible, bool known);
   [[nodiscard]] Belief judge(double value, const Extent& plausible, bool known) const;
 };
 

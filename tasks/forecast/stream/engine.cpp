@@ -14,6 +14,9 @@
 namespace halograph {
 namespace {
 
+/// How many steps may be added to that many, before the oldest are dropped all at once.
+std::int64_t room_for(std::int64_t kept) { return std::max<std::int64_t>(kept / 4, 32); }
+
 /// Those that are active in any of the kept steps.
 std::vector<NodeId> active_nodes(const Recent& recent, double idle) {
   const std::int64_t features = recent.channels.features;
@@ -34,6 +37,7 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
                            const Snapshot& graph, const std::vector<std::string>& ids)
     : settings_(trained.settings),
       channels_(settings_.channels(std::ssize(trained.data.features))),
+      reach_(look_back(channels_, trained.scaler.rules.get())),
       looks_ahead_(traits_of(settings_).looks_ahead),
       shares_signs_(trained.scaler.fixed()),
       timetable_(trained.timetable),
@@ -49,10 +53,12 @@ StreamEngine::StreamEngine(const TrainedModel& trained, const ForecasterOptions&
   if (settings_.idle) return;
   std::ranges::copy(placement_.nodes(), nodes_.begin());
   for (std::int32_t row = 0; row < graph.nodes(); ++row) rows_[number(nodes_[row])] = NodeId{row};
+  device_nodes_ = ctx_->upload(nodes_);
 }
 
 void StreamEngine::forget() {
   series_.reset();
+  resident_.reset();
   built_.clear();
 }
 
@@ -65,6 +71,7 @@ void StreamEngine::catch_up(const Recent& recent, std::int64_t ahead) {
   const std::int64_t oldest = recent.pushed - recent.kept();
   // Steps of a batch have 32 bits.
   if (!series_ || base_ + series_->steps() < oldest || series_->steps() > INT32_MAX / 2) {
+    resident_.reset();
     base_ = oldest - 1;
     series_ = std::make_shared<LocalSeries>(
         channels_, cadence_, cadence_.advance(recent.start, base_), recent.before.of_rows(nodes_));
@@ -76,8 +83,12 @@ void StreamEngine::catch_up(const Recent& recent, std::int64_t ahead) {
     const std::vector<double>& step = recent.readings[base_ + series_->steps() - oldest];
     series_->append(pick_rows(step, std::ssize(nodes_), channels_.features, nodes_), 1);
   }
-  series_->keep_last(recent.kept() + 1);
-  if (shares_signs_) series_->allow_signs(series_->signed_features());
+  if (series_->steps() - series_->first_step() > recent.kept() + room_for(recent.kept()))
+    series_->keep_last(recent.kept() + 1);
+  if (shares_signs_ && series_->signs() != series_->signed_features()) {
+    series_->allow_signs(series_->signed_features());
+    resident_.reset();
+  }
   if (settings_.extra.covariates.empty()) return;
   const std::int64_t first = series_->steps() - near_steps(recent);
   const std::vector<double> missing(covariates_.size(), NAN);
@@ -124,8 +135,22 @@ std::vector<DeviceGraph> StreamEngine::on_device(const Recent& recent,
   return graphs;
 }
 
-HostPrediction StreamEngine::run(std::shared_ptr<const LocalSeries> series, Range steps,
-                                 const std::vector<DeviceGraph>& graphs, State& state) const {
+std::shared_ptr<const DeviceSeries> StreamEngine::upload_new_steps() {
+  const std::int64_t end = series_->steps();
+  const std::int64_t near = settings_.size.window + channels_.horizon;
+  // Covariates may have been given since, also for earlier steps.
+  if (resident_ && resident_->extend(settings_.extra.covariates.empty() ? INT64_MAX : end - near))
+    return resident_;
+  resident_.reset();
+  const Range steps{std::max(series_->first_step(), end - near - reach_ - 1),
+                    end + channels_.horizon};
+  return resident_ = std::make_shared<DeviceSeries>(
+             *ctx_, PackedSlices({{series_, steps}}, true, room_for(steps.size())),
+             device_options());
+}
+
+StreamEngine::Run StreamEngine::run(std::shared_ptr<const LocalSeries> series, Range steps,
+                                    const std::vector<DeviceGraph>& graphs, State& state) {
   std::vector<DeviceGraph> each;
   each.reserve(steps.size());
   for (std::int64_t step = steps.begin; step < steps.end; ++step)
@@ -137,14 +162,31 @@ HostPrediction StreamEngine::run(std::shared_ptr<const LocalSeries> series, Rang
                        count,
                        settings_.carry_state,
                        offset};
-  const Range read{series->first_step(), steps.end + channels_.horizon};
-  const DeviceSeries stored(*ctx_, PackedSlices({{std::move(series), read}}),
-                            {channels_, settings_.size.window, looks_ahead_});
+  const Range read{std::max(series->first_step(), steps.begin - settings_.size.window - reach_),
+                   steps.end + channels_.horizon};
+  std::shared_ptr<const DeviceSeries> stored =
+      series == series_
+          ? upload_new_steps()
+          : std::make_shared<DeviceSeries>(*ctx_, PackedSlices({{std::move(series), read}}, true),
+                                           device_options());
   // On one graph, layers take all steps' inputs at once.
-  const Batch batch = std::ranges::count(each, each[0]) == count
-                          ? stored.gather(each[0], plan, {{}})
-                          : stored.gather(std::move(each), plan, {{}});
-  return {batch, std::ssize(batch.targets) - 1, model_->predict(batch, state).back(), channels_};
+  Batch batch = std::ranges::count(each, each[0]) == count
+                    ? stored->gather(each[0], plan, {{}})
+                    : stored->gather(std::move(each), plan, {{}});
+  stored->add_rules(batch);
+  Tensor prediction = model_->predict(batch, state).back();
+  return {std::move(stored), std::move(batch), std::move(prediction)};
+}
+
+std::vector<double> StreamEngine::values_of(const Run& ran, const Rollout& rollout,
+                                            Calibration::Factors factors,
+                                            const Rollout::Lacks& lacks) const {
+  DeviceSeries::Finish finish{.nodes = &device_nodes_};
+  if (factors) finish = {{true}, {std::move(factors)}, &device_nodes_};
+  const Buffer finished = ran.series->finished(ran.batch, ran.index(), ran.prediction, finish);
+  std::vector<double> values = download<double>(*ctx_, finished, ran.prediction.size());
+  rollout.blank(values, nodes_, lacks);
+  return values;
 }
 
 State StreamEngine::advance(const Recent& recent, State state) {
@@ -164,10 +206,9 @@ std::vector<float> StreamEngine::check(const Recent& recent) {
   // So that a long gap costs no runs of the model.
   if (!any) return std::vector<float>(nodes * calibration.width());
   State state;
-  const HostPrediction values = run(series_, {origin - settings_.size.window, origin},
-                                    on_device(recent, near_steps(recent)), state);
-  std::vector<double> predicted(nodes * values.width());
-  for (std::int64_t row = 0; row < nodes; ++row) values.read(row, &predicted[row * values.width()]);
+  const std::vector<double> predicted = run(series_, {origin - settings_.size.window, origin},
+                                            on_device(recent, near_steps(recent)), state)
+                                            .plain();
   return pick_rows(calibration.tally_all(*series_, origin, predicted), nodes, calibration.width(),
                    rows_);
 }
@@ -204,28 +245,36 @@ Forecast StreamEngine::forecast(const Recent& recent, State state, int steps,
   }
   Rollout rollout(series_, pick_rows(known, nodes, channels_.known, nodes_),
                   {steps, static_cast<int>(std::min(window, recent.pushed)),
-                   carries ? INT32_MAX : window + channels_.lag_reach(),
-                   std::ssize(settings_.quantiles), closed, calibration, factors});
-  for (std::int64_t unread = series_->steps() - 1; !rollout.done();) {
+                   carries ? INT32_MAX : window + reach_, std::ssize(settings_.quantiles), closed,
+                   calibration, factors});
+  std::int64_t unread = series_->steps() - 1;
+  const auto run_next = [&] {
     const Range inputs{carries ? unread : std::max<std::int64_t>(rollout.end() - window, 1),
                        rollout.end()};
     unread = inputs.end;
+    std::shared_ptr<const LocalSeries> series = rollout.inputs();
+    if (idle) series = std::make_shared<LocalSeries>(series->of_rows(read));
+    return run(std::move(series), inputs, graphs, state);
+  };
+  const std::optional<Run> only =
+      rollout.takes_one_run() && !idle ? std::optional(run_next()) : std::nullopt;
+  const Rollout::Lacks lacks = rollout.lacks();
+  const std::int64_t columns = (1 + std::ssize(settings_.quantiles)) * channels_.targets;
+  const std::int64_t width = columns * channels_.horizon;
+  while (!only && !rollout.done()) {
     std::vector<double> predicted = rollout.at_rest(idle.value_or(0));
-    if (!read.empty()) {
-      std::shared_ptr<const LocalSeries> series = rollout.inputs();
-      if (idle) series = std::make_shared<LocalSeries>(series->of_rows(read));
-      const HostPrediction values = run(std::move(series), inputs, graphs, state);
-      for (std::int64_t row = 0; row < std::ssize(read); ++row)
-        values.read(row, &predicted[number(read[row]) * values.width()]);
-    }
+    const std::vector<double> values = read.empty() ? std::vector<double>() : run_next().plain();
+    for (std::int64_t row = 0; row < std::ssize(read); ++row)
+      std::copy_n(&values[row * width], width, &predicted[number(read[row]) * width]);
     rollout.add(std::move(predicted));
   }
 
-  const std::int64_t columns = (1 + std::ssize(settings_.quantiles)) * channels_.targets;
-  Forecast forecast{.nodes = nodes, .values = pick_rows(rollout.values(), nodes, columns, rows_)};
+  Forecast forecast{.nodes = nodes,
+                    .values = only ? values_of(*only, rollout, factors, lacks)
+                                   : pick_rows(rollout.values(), nodes, columns, rows_)};
   for (std::int64_t step = 0; step < rollout.steps(); ++step)
     forecast.times.push_back(series_->time_of(series_->steps() + step));
-  for (const auto& [row, lack] : rollout.lacks()) forecast.remarks.add(nodes_[row], lack);
+  for (const auto& [row, target, lack] : lacks) forecast.remarks.add(nodes_[row], lack);
   forecast.remarks.sort();
   return forecast;
 }

@@ -43,13 +43,35 @@ class StreamEngine {
   /// The same, cut down to some nodes.
   [[nodiscard]] std::vector<DeviceGraph> on_device(const Recent& recent,
                                                    std::span<const NodeId> nodes) const;
+  /// Brings `resident_` up to the last step of `series_`.
+  [[nodiscard]] std::shared_ptr<const DeviceSeries> upload_new_steps();
+
+  /// A prediction that the device may still be at work on.
+  struct Run {
+    std::shared_ptr<const DeviceSeries> series;
+    Batch batch;
+    Tensor prediction;
+
+    [[nodiscard]] std::int64_t index() const { return std::ssize(batch.targets) - 1; }
+    [[nodiscard]] std::vector<double> plain() const {
+      return series->plain(batch, index(), prediction);
+    }
+  };
   /// Runs over some steps of `series`, and gives the prediction after them. The last step that was
   /// pushed is on the last of `graphs`, as are any later ones.
-  [[nodiscard]] HostPrediction run(std::shared_ptr<const LocalSeries> series, Range steps,
-                                   const std::vector<DeviceGraph>& graphs, State& state) const;
+  [[nodiscard]] Run run(std::shared_ptr<const LocalSeries> series, Range steps,
+                        const std::vector<DeviceGraph>& graphs, State& state);
+  /// The values of a forecast that takes only that run. They are finished on the device.
+  [[nodiscard]] std::vector<double> values_of(const Run& ran, const Rollout& rollout,
+                                              Calibration::Factors factors,
+                                              const Rollout::Lacks& lacks) const;
+  [[nodiscard]] DeviceSeries::Options device_options() const {
+    return {channels_, settings_.size.window, looks_ahead_, quantiles_at(settings_.quantiles)};
+  }
 
   ModelSettings settings_;
   Channels channels_;
+  std::int64_t reach_;  ///< The steps before a window that a forecast may read.
   bool looks_ahead_;
   bool shares_signs_;
   Timetable timetable_;
@@ -60,9 +82,11 @@ class StreamEngine {
   std::unique_ptr<Model> model_;
   std::vector<NodeId> nodes_;  ///< The node in each row of `series_`,
   std::vector<NodeId> rows_;   ///< and the row of each node.
-  /// The last steps as the model reads them, and one before them. Its step 0 is push `base_`.
+  Buffer device_nodes_;
+  /// The last steps as the model reads them, and some before them. Its step 0 is push `base_`.
   std::shared_ptr<LocalSeries> series_;
   std::int64_t base_ = 0;
+  std::shared_ptr<DeviceSeries> resident_;  ///< The same on the device, with room for more steps.
   std::map<std::int64_t, DeviceGraph> built_;  ///< By push: those that may be needed again.
 };
 

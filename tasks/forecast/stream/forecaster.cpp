@@ -102,7 +102,7 @@ struct Forecaster::Data {
   [[nodiscard]] Snapshot any_graph() const { return first_graph.value_or(Snapshot(nodes(), {})); }
   /// The steps that a forecast or a check reads.
   [[nodiscard]] std::int64_t most_kept() const {
-    return settings.size.window + fresh.channels.lag_reach() +
+    return settings.size.window + look_back(fresh.channels, fresh.before.rules.get()) +
            (fresh.calibration ? settings.size.horizon : 0);
   }
 

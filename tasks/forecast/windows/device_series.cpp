@@ -4,20 +4,29 @@
 
 namespace halograph {
 
-DeviceSeries::DeviceSeries(Context& ctx, const PackedSlices& slices, const Options& options)
+DeviceSeries::DeviceSeries(Context& ctx, PackedSlices slices, const Options& options)
     : ctx_(ctx),
       channels_(options.channels),
       window_(options.window),
       ahead_(options.ahead),
-      places_(slices.places()),
-      bytes_(slices.upload(ctx)),
-      stored_(slices.arrays_in(bytes_)) {}
+      quantiles_(options.quantiles),
+      slices_(std::move(slices)),
+      bytes_(slices_.upload(ctx)) {}
+
+kernels::WindowBatch DeviceSeries::windows_of(const Batch& batch, const Buffer& places) const {
+  return {.series = slices_.arrays_in(bytes_),
+          .places = places.as<kernels::WindowPlace>(),
+          .count = static_cast<std::int32_t>(batch.samples.size()),
+          .side_by_side = batch.row_stride > 1,
+          .window = window_,
+          .channels = channels_};
+}
 
 Buffer DeviceSeries::upload_places(const Batch& batch) const {
   std::vector<kernels::WindowPlace> places;
   places.reserve(batch.samples.size());
   for (const Batch::Sample& sample : batch.samples) {
-    const kernels::WindowPlace& slice = places_[places_.size() == 1 ? 0 : places.size()];
+    const kernels::WindowPlace& slice = slices_.places()[slices().size() == 1 ? 0 : places.size()];
     kernels::WindowPlace& place = places.emplace_back(slice);
     place.first_step += batch.plan.first_step_of(batch.plan.windows[sample.position]);
     place.first_row = sample.first_row;
@@ -47,15 +56,10 @@ void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
       ahead_ ? added(batch.ahead, channels_.ahead()) : nullptr});
 }
 
-void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs, bool side_by_side) const {
+void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs) const {
   const BatchPlan& plan = batch.plan;
   const Buffer places = upload_places(batch);
-  kernels::WindowBatch windows{.series = stored_,
-                               .places = places.as<kernels::WindowPlace>(),
-                               .count = static_cast<std::int32_t>(batch.samples.size()),
-                               .side_by_side = side_by_side,
-                               .window = window_,
-                               .channels = channels_};
+  const kernels::WindowBatch windows = windows_of(batch, places);
   for (std::int64_t step = plan.every_step ? 0 : plan.steps - 1; step < plan.steps; ++step)
     add_target(batch, windows, step);
 
@@ -78,7 +82,7 @@ Batch DeviceSeries::gather(const DeviceGraph& graph, const BatchPlan& plan,
   const Tensor x =
       Tensor::empty(ctx_, {plan.steps, graph.placement().rows(), count, channels_.inputs()});
   Batch batch{{graph, x}, {}, plan, std::move(samples), count};
-  fill(batch, {x}, true);
+  fill(batch, {x});
   return batch;
 }
 
@@ -99,32 +103,75 @@ Batch DeviceSeries::gather(std::vector<DeviceGraph> graphs, const BatchPlan& pla
     for (std::int64_t step = 0; step < steps; ++step) x.push_back(select(runs.back(), step));
   }
   Batch batch{{std::move(graphs), std::move(x)}, {}, plan, std::move(samples)};
-  fill(batch, runs, false);
+  fill(batch, runs);
   return batch;
 }
 
-HostPrediction::HostPrediction(const Batch& batch, std::int64_t index, const Tensor& prediction,
-                               const Channels& channels)
-    : channels_(channels),
-      width_(prediction.dim(2)),
-      values_(prediction.context().element_bytes() == sizeof(float)
-                  ? Reals(prediction.rows_to_vector<float>())
-                  : Reals(prediction.rows_to_vector<double>())),
-      frames_(prediction.dim(0) * prediction.dim(1) * channels.features) {
-  if (frames_.empty()) return;
-  prediction.context().download(std::as_writable_bytes(std::span(frames_)),
-                                batch.frames.at(index).data());
+void DeviceSeries::add_rules(Batch& batch) const {
+  const Rules* rules = slices_.rules();
+  if (rules == nullptr) return;
+  const Tensor& like = batch.target().values;
+  const Shape shape = {like.dim(0), like.dim(1), kernels::RuleForecasts::rules * like.dim(2)};
+  batch.rules = {Tensor::empty(ctx_, shape, like.sharding()),
+                 Tensor::empty(ctx_, shape, like.sharding())};
+  const Buffer places = upload_places(batch);
+  run_forecast_op(
+      ctx_, kernels::RuleForecasts{windows_of(batch, places), slices_.notes_in(bytes_),
+                                   like.dim(0) * like.dim(1), batch.plan.steps - 1,
+                                   batch.frames.back().as<kernels::CellFrame>(), rules->season > 0,
+                                   rules->repeats, rules->period, batch.rules.values.view().data,
+                                   batch.rules.mask.view().data});
 }
 
-void HostPrediction::read(std::int64_t row, double* out) const {
-  const auto convert = [&](const auto& values) {
-    for (std::int64_t target = 0; target < channels_.targets; ++target) {
-      const kernels::CellFrame& frame = frames_[row * channels_.features + target];
-      for (std::int64_t i = target; i < width_; i += channels_.targets)
-        out[i] = frame.anchor + frame.unit * values[row * width_ + i];
-    }
-  };
-  std::visit(convert, values_);
+Buffer DeviceSeries::convert(const Batch& batch, std::int64_t index, const Tensor& prediction,
+                             kernels::InDataUnits op) const {
+  const Tensor reals = prediction.detach().to(Dtype::real).contiguous();
+  const Buffer places = upload_places(batch);
+  Buffer values(ctx_, op.rows * prediction.dim(2) * sizeof(double));
+  op.batch = windows_of(batch, places);
+  op.notes = slices_.notes_in(bytes_);
+  op.step = batch.step_of_target(index);
+  op.frames = batch.frames.at(index).as<kernels::CellFrame>();
+  op.prediction = reals.view().data;
+  op.quantiles = quantiles_;
+  op.values = values.as<double>();
+  run_forecast_op(ctx_, op);
+  return values;
+}
+
+Buffer DeviceSeries::finished(const Batch& batch, std::int64_t index, const Tensor& prediction,
+                              const Finish& finish) const {
+  std::vector<kernels::SampleUse> uses(finish.scored.size());
+  std::vector<float> factors;
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    uses[i].scored = finish.scored[i];
+    const Calibration::Factors& own = finish.factors[i];
+    if (!own) continue;
+    if (i == 0 || own != finish.factors[i - 1])
+      factors.insert(factors.end(), own->begin(), own->end());
+    uses[i].factors = std::ssize(factors) - std::ssize(*own);
+  }
+  const Buffer uses_there = ctx_.upload(uses);
+  const Buffer factors_there = ctx_.upload(factors);
+  return convert(batch, index, prediction,
+                 {.rows = prediction.dim(0) * prediction.dim(1),
+                  .bounded = true,
+                  .uses = uses_there.as<kernels::SampleUse>(),
+                  .factors = factors_there.as<float>(),
+                  .nodes = finish.nodes != nullptr ? finish.nodes->as<std::int32_t>() : nullptr,
+                  .truth = finish.truth != nullptr ? finish.truth->as<double>() : nullptr});
+}
+
+std::vector<double> DeviceSeries::plain(const Batch& batch, std::int64_t index,
+                                        const Tensor& prediction,
+                                        std::optional<std::size_t> sample) const {
+  kernels::InDataUnits op{.rows = prediction.dim(0) * prediction.dim(1)};
+  if (sample) {
+    op.rows = slices()[slices().size() == 1 ? 0 : *sample].series->nodes();
+    op.first_row = batch.samples[*sample].first_row;
+    op.row_stride = batch.row_stride;
+  }
+  return download<double>(ctx_, convert(batch, index, prediction, op), op.rows * prediction.dim(2));
 }
 
 }  // namespace halograph

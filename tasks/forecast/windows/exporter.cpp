@@ -52,17 +52,15 @@ void Windows::Exporter::add(const Predicted& predicted) {
   const std::int64_t width = data_.predicted() + channels.outputs();
   std::vector<std::array<std::int32_t, 3>> places;
   std::vector<double> rows;
+  const std::vector<double> values = predicted.values();
+  const std::vector<double> truth = predicted.truth();
   for (const Predicted::Sample& sample : predicted.samples) {
     rows.resize(rows.size() + sample.nodes.size() * width);
     for (std::int64_t node = 0; node < std::ssize(sample.nodes); ++node) {
-      double* row = &rows[places.size() * width];
-      predicted.read(sample, node, row);
-      for (std::int64_t i = 0; i < channels.outputs(); ++i) {
-        const std::int64_t step = sample.origin + i / channels.targets;
-        const std::int64_t cell = node * channels.features + i % channels.targets;
-        row[data_.predicted() + i] =
-            sample.series->observed(step, cell) ? sample.series->latest(step, cell) : NAN;
-      }
+      const std::int64_t row = predicted.row_of(sample, node);
+      double* next = std::copy_n(&values[row * data_.predicted()], data_.predicted(),
+                                 &rows[places.size() * width]);
+      std::copy_n(&truth[row * channels.outputs()], channels.outputs(), next);
       places.push_back(
           {sample.sequence, static_cast<std::int32_t>(sample.origin), number(sample.nodes[node])});
     }

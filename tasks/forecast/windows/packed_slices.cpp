@@ -24,6 +24,17 @@ void add_time(std::vector<float>& times, const std::array<float, Channels::calen
 
 std::size_t aligned(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
 
+/// `values` start at element `first` of the array at `offset`.
+void put_at(const auto& put, std::size_t offset, std::int64_t first, const auto& values) {
+  if (!values.empty()) put(offset + first * sizeof(values[0]), std::as_bytes(std::span(values)));
+}
+
+auto into(Context& ctx, const Buffer& block) {
+  return [&ctx, &block](std::size_t offset, std::span<const std::byte> piece) {
+    ctx.upload(block.data() + offset, piece);
+  };
+}
+
 }  // namespace
 
 std::shared_ptr<Bytes> SpareBlocks::take(std::size_t bytes) {
@@ -43,7 +54,8 @@ std::shared_ptr<Bytes> SpareBlocks::take(std::size_t bytes) {
           }};
 }
 
-PackedSlices::PackedSlices(std::vector<Slice> slices) : slices_(std::move(slices)) {
+PackedSlices::PackedSlices(std::vector<Slice> slices, bool noted, std::int64_t room)
+    : slices_(std::move(slices)), noted_(noted), room_(room) {
   std::int64_t values = 0;
   std::int64_t cells = 0;
   std::int64_t times = 0;
@@ -58,9 +70,9 @@ PackedSlices::PackedSlices(std::vector<Slice> slices) : slices_(std::move(slices
                        .cells = series->cells(),
                        .steps = std::min(steps.end, series->steps()) - steps.begin,
                        .first_step = -steps.begin});
-    values += places_.back().steps * series->cells();
+    values += (places_.back().steps + room) * series->cells();
     cells += shares_scales ? 0 : series->cells();
-    times += steps.size();
+    times += steps.size() + room;
     changes = changes || !series->changes().empty();
     doubles_ = doubles_ || std::holds_alternative<std::vector<double>>(series->values());
   }
@@ -70,45 +82,138 @@ PackedSlices::PackedSlices(std::vector<Slice> slices) : slices_(std::move(slices
   statics_ = scales_ + aligned(cells * sizeof(kernels::CellScale));
   const Channels channels = slices_.empty() ? Channels() : slices_[0].series->channels();
   times_ = statics_ + aligned(cells / channels.features * channels.statics * sizeof(float));
-  size_ = times_ + times * (time_channels + channels.covariates) * sizeof(float);
+  size_ = times_ + aligned(times * (time_channels + channels.covariates) * sizeof(float));
+  if (noted) lay_out_notes(cells, times);
 }
 
-template <class Put>
-void PackedSlices::write(const Put& put) const {
-  const auto put_at = [&]<class T>(std::size_t offset, std::int64_t first, std::span<T> values) {
-    if (!values.empty()) put(offset + first * sizeof(T), std::as_bytes(values));
-  };
-  std::vector<float> times;
-  std::int64_t next_cell = 0;
+void PackedSlices::lay_out_notes(std::int64_t cells, std::int64_t times) {
+  std::int64_t averages = 0;
   for (std::size_t i = 0; i < slices_.size(); ++i) {
-    const LocalSeries& series = *slices_[i].series;
-    const Range steps = slices_[i].steps;
+    const auto& [series, steps] = slices_[i];
     const kernels::WindowPlace& place = places_[i];
-    const auto part = [&](const auto& all) {
-      return std::span(all).subspan((steps.begin - series.first_step()) * place.cells,
-                                    place.steps * place.cells);
-    };
-    const auto put_values = [&]<class T>(const std::vector<T>& all) {
-      const std::span<const T> own = part(all);
-      if (!doubles_ || std::is_same_v<T, double>) return put_at(0, place.first_value, own);
-      const std::vector<double> wider(own.begin(), own.end());
-      put_at(0, place.first_value, std::span(wider));
-    };
-    std::visit(put_values, series.values());
-    put_at(marks_, place.first_value, part(series.marks()));
-    if (!series.changes().empty()) put_at(changes_, place.first_value, part(series.changes()));
-    if (place.first_cell == next_cell) {
-      put_at(scales_, place.first_cell, std::span(series.scales()));
-      put_at(statics_, place.first_cell / series.features() * series.channels().statics,
-             series.statics());
-      next_cell += place.cells;
+    for (const auto& [where, value] : series->doubted()) {
+      const std::int64_t step = where.second - steps.begin;
+      if (step >= 0 && step < place.steps)
+        doubted_readings_.push_back({place.first_value + step * place.cells + where.first, value});
     }
-    for (std::int64_t step = steps.begin; step < steps.end; ++step) {
-      add_time(times, series.calendar(step));
-      series.append_covariates(step, times);
+    if (rules() == nullptr || rules()->repeats > 0) continue;
+    const bool by_slot = rules()->period <= steps.size() + room_;
+    if (by_slot && i > 0 && averages_of_.back().by_slot && slices_[i - 1].series == series) {
+      averages_of_.push_back(averages_of_.back());
+      continue;
     }
+    averages_of_.push_back({averages, by_slot});
+    averages += (by_slot ? rules()->period : steps.size() + room_) * series->nodes() *
+                series->channels().targets;
   }
-  put_at(times_, 0, std::span(times));
+  std::ranges::sort(doubted_readings_, {}, &kernels::DoubtedReading::index);
+  bounds_ = size_;
+  size_ = doubted_ = bounds_ + aligned(cells * sizeof(kernels::CellBounds));
+  size_ = rule_steps_ = doubted_ + std::span(doubted_readings_).size_bytes();
+  if (rules() == nullptr) return;
+  averages_ = rule_steps_ + times * sizeof(kernels::RuleStep);
+  resting_ = averages_ + averages * sizeof(double);
+  size_ = resting_ + std::span(rules()->resting).size_bytes();
+}
+
+void PackedSlices::write_steps(const Put& put, std::size_t slice, std::int64_t first) const {
+  const auto& [series, steps] = slices_[slice];
+  const kernels::WindowPlace& place = places_[slice];
+  const std::int64_t at = place.first_value + (first - steps.begin) * place.cells;
+  const auto part = [&, from = first - series->first_step(),
+                     count = steps.begin + place.steps - first](const auto& all) {
+    return std::span(all).subspan(from * place.cells, count * place.cells);
+  };
+  const auto put_values = [&]<class T>(const std::vector<T>& all) {
+    const std::span<const T> own = part(all);
+    if (!doubles_ || std::is_same_v<T, double>) return put_at(put, 0, at, own);
+    put_at(put, 0, at, std::vector<double>(own.begin(), own.end()));
+  };
+  std::visit(put_values, series->values());
+  put_at(put, marks_, at, part(series->marks()));
+  if (!series->changes().empty()) put_at(put, changes_, at, part(series->changes()));
+}
+
+void PackedSlices::write_times(const Put& put, std::size_t slice, std::int64_t first) const {
+  const auto& [series, steps] = slices_[slice];
+  const std::int64_t width = time_channels + series->channels().covariates;
+  std::vector<float> times;
+  times.reserve((steps.end - first) * width);
+  for (std::int64_t step = first; step < steps.end; ++step) {
+    add_time(times, series->calendar(step));
+    series->append_covariates(step, times);
+  }
+  put_at(put, times_, (places_[slice].first_time + first - steps.begin) * width, times);
+  if (rules() != nullptr) write_rule_steps(put, slice, first);
+}
+
+void PackedSlices::write_rule_steps(const Put& put, std::size_t slice, std::int64_t first) const {
+  const auto& [series, steps] = slices_[slice];
+  const std::int64_t from = std::max(first - rules()->reach(), steps.begin);
+  const Seasons seasons =
+      rules()->along(series->cadence(), series->time_of(from), steps.end - from);
+  std::vector<kernels::RuleStep> found;
+  found.reserve(steps.end - first);
+  for (std::int64_t step = first - from; step < steps.end - from; ++step) {
+    found.push_back({.season = step - seasons.a_season_before(step, step)});
+    if (averages_of_.empty()) continue;
+    const auto [start, by_slot] = averages_of_[slice];
+    const std::int64_t row = by_slot ? seasons.slot_of(step) : from + step - steps.begin;
+    found.back().averages = start + row * series->nodes() * series->channels().targets;
+    if (!by_slot) write_averages(put, slice, row, seasons.slot_of(step));
+  }
+  put_at(put, rule_steps_, places_[slice].first_time + first - steps.begin, found);
+}
+
+void PackedSlices::write_averages(const Put& put, std::size_t slice, std::int64_t row,
+                                  std::int64_t slot) const {
+  const LocalSeries& series = *slices_[slice].series;
+  const std::int64_t targets = series.channels().targets;
+  std::vector<double> values(series.nodes() * targets);
+  for (std::int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = series.average(i / targets, i % targets, slot);
+  put_at(put, averages_, averages_of_[slice].first + row * std::ssize(values), values);
+}
+
+void PackedSlices::write_cells(const Put& put, std::size_t slice) const {
+  const LocalSeries& series = *slices_[slice].series;
+  const std::int64_t first = places_[slice].first_cell;
+  put_at(put, scales_, first, series.scales());
+  put_at(put, statics_, first / series.features() * series.channels().statics, series.statics());
+  if (!noted_) return;
+  std::vector<kernels::CellBounds> bounds(series.cells());
+  for (std::int64_t cell = 0; cell < series.cells(); ++cell) bounds[cell] = series.bounds(cell);
+  put_at(put, bounds_, first, bounds);
+}
+
+void PackedSlices::write(const Put& put) const {
+  for (std::size_t i = 0; i < slices_.size(); ++i) {
+    write_steps(put, i, slices_[i].steps.begin);
+    write_times(put, i, slices_[i].steps.begin);
+    if (i == 0 || places_[i].first_cell != places_[i - 1].first_cell || places_[i - 1].cells == 0)
+      write_cells(put, i);
+    if (averages_of_.empty() || !averages_of_[i].by_slot ||
+        (i > 0 && averages_of_[i - 1].by_slot && slices_[i - 1].series == slices_[i].series))
+      continue;
+    for (std::int64_t slot = 0; slot < rules()->period; ++slot) write_averages(put, i, slot, slot);
+  }
+  put_at(put, doubted_, 0, doubted_readings_);
+  if (rules() != nullptr) put_at(put, resting_, 0, rules()->resting);
+}
+
+bool PackedSlices::extend(Context& ctx, const Buffer& block, std::int64_t times_from) {
+  auto& [series, steps] = slices_.at(0);
+  const std::int64_t had = steps.begin + places_[0].steps;
+  const std::int64_t more = series->steps() - had;
+  if (more > room_ || had < series->first_step()) return false;
+  const Put put = into(ctx, block);
+  times_from = std::clamp(times_from, steps.begin, steps.end);
+  room_ -= more;
+  places_[0].steps += more;
+  steps.end += more;
+  write_steps(put, 0, had);
+  write_times(put, 0, times_from);
+  return true;
 }
 
 void PackedSlices::stage(SpareBlocks& spare) {
@@ -120,9 +225,7 @@ void PackedSlices::stage(SpareBlocks& spare) {
 
 Buffer PackedSlices::upload(Context& ctx) const {
   Buffer block(ctx, size_);
-  const auto put = [&](std::size_t offset, std::span<const std::byte> piece) {
-    ctx.upload(block.data() + offset, piece);
-  };
+  const Put put = into(ctx, block);
   if (!staged_) {
     write(put);
     return block;
@@ -143,6 +246,17 @@ kernels::StoredSeries PackedSlices::arrays_in(const Buffer& block) const {
           reinterpret_cast<const kernels::CellScale*>(first + scales_),
           reinterpret_cast<const float*>(first + times_),
           reinterpret_cast<const float*>(first + statics_)};
+}
+
+kernels::SeriesNotes PackedSlices::notes_in(const Buffer& block) const {
+  if (!noted_) return {};
+  const std::byte* first = block.data();
+  return {reinterpret_cast<const kernels::CellBounds*>(first + bounds_),
+          reinterpret_cast<const kernels::DoubtedReading*>(first + doubted_),
+          std::ssize(doubted_readings_),
+          reinterpret_cast<const kernels::RuleStep*>(first + rule_steps_),
+          reinterpret_cast<const double*>(first + averages_),
+          reinterpret_cast<const double*>(first + resting_)};
 }
 
 }  // namespace halograph

@@ -19,24 +19,10 @@ class Checker {
 
   [[nodiscard]] const Calibration& calibration() const { return calibration_; }
 
-  /// Tallies the batch's forecasts from these origins, whichever replica made them. Collective.
-  void check(const std::vector<std::int64_t>& origins, const Predicted& predicted,
-             std::int64_t width) {
-    if (origins.empty()) return;
+  /// Shares the tallies of a batch's forecasts from the origins in `own` with the other replicas.
+  /// Collective.
+  void check(const std::vector<std::int64_t>& own, const std::vector<float>& tallies) {
     const std::int64_t each = nodes_ * calibration_.width();
-    std::vector<std::int64_t> own;
-    std::vector<float> tallies;
-    std::vector<double> values(width);
-    for (const Predicted::Sample& sample : predicted.samples) {
-      if (!std::ranges::binary_search(origins, sample.origin)) continue;
-      tallies.resize(tallies.size() + each);
-      for (std::int64_t row = 0; row < nodes_; ++row) {
-        predicted.read_plain(sample, row, values.data());
-        calibration_.tally(*sample.series, row, sample.origin, values.data(),
-                           &tallies[own.size() * each + row * calibration_.width()]);
-      }
-      own.push_back(sample.origin);
-    }
     const auto all_origins = ctx_.all_gather(own);
     const auto all_tallies = ctx_.all_gather(tallies);
     for (int rank = ctx_.shard(); rank < ctx_.grid().ranks(); rank += ctx_.grid().shards) {
@@ -74,29 +60,39 @@ std::vector<Predicted::Sample> Predicted::samples_of(const Batch& batch,
     const Window& window = batch.plan.windows[batch.samples[i].position];
     const std::int64_t step = batch.plan.step_of(window, batch.step_of_target(index));
     if (step < 0 || staged.layout.nodes[i]->empty()) continue;
-    found.push_back({window.sequence, step + 1, staged.slices.slices()[i].series.get(),
-                     *staged.layout.nodes[i], batch.samples[i].first_row});
+    found.push_back(
+        {i, window.sequence, step + 1, *staged.layout.nodes[i], batch.samples[i].first_row});
   }
   return found;
 }
 
-Predicted::Predicted(const Batch& batch, std::int64_t index, const Tensor& prediction,
-                     std::vector<Sample> wanted, const Calibration* calibration)
-    : samples(std::move(wanted)), row_stride_(batch.row_stride), calibration_(calibration) {
-  if (!samples.empty()) values_.emplace(batch, index, prediction, samples[0].series->channels());
+Predicted::Predicted(const DeviceSeries& series, const Batch& batch, std::int64_t index,
+                     const Tensor& prediction, std::vector<Sample> wanted)
+    : samples(std::move(wanted)),
+      ctx_(prediction.context()),
+      rows_(samples.empty() ? 0 : prediction.dim(0) * prediction.dim(1)),
+      row_stride_(batch.row_stride),
+      width_(prediction.dim(2)),
+      outputs_(batch.targets[index].values.dim(2)),
+      truth_(ctx_, rows_ * outputs_ * sizeof(double)) {
+  if (samples.empty()) return;
+  DeviceSeries::Finish finish{.scored = std::vector<bool>(batch.samples.size()),
+                              .factors = std::vector<Calibration::Factors>(batch.samples.size()),
+                              .truth = &truth_};
+  for (const Sample& sample : samples) {
+    finish.scored[sample.index] = true;
+    finish.factors[sample.index] = sample.factors;
+  }
+  values_ = series.finished(batch, index, prediction, finish);
 }
 
-void Predicted::read(const Sample& sample, std::int64_t node, double* out) const {
-  read_plain(sample, node, out);
-  if (sample.factors)
-    calibration_->apply(*sample.factors, *sample.series, node, sample.origin, out);
-  const Channels& channels = sample.series->channels();
-  for (std::int64_t target = 0; target < channels.targets; ++target) {
-    const Extent bounds =
-        sample.series->bounds(sample.origin - 1, node * channels.features + target);
-    for (std::int64_t i = target; i < values_.value().width(); i += channels.targets)
-      out[i] = std::clamp(out[i], bounds.low, bounds.high);
-  }
+void Predicted::sum_errors(kernels::SumErrors op) const {
+  op.values = values_.as<double>();
+  op.truth = truth_.as<double>();
+  op.rows = rows_;
+  op.outputs = outputs_;
+  op.levels = width_ / outputs_ - 1;
+  run_forecast_op(ctx_, op);
 }
 
 void Windows::predict(Part part, std::vector<Window> windows, const Predictor& model,
@@ -112,36 +108,47 @@ void Windows::predict(Part part, std::vector<Window> windows, const Predictor& m
     checker.emplace(data.ctx, std::move(*rule), std::ssize(*data.graphs.rows_of(0)),
                     data.options.horizon);
   }
-  // A batch is visited while the device works on the next.
   std::shared_ptr<const StagedWindows> staged;
-  std::shared_ptr<const StagedWindows> staged_before;
-  std::vector<Predicted> waiting;
-  for (const Batch& batch : batches(windows, [&](auto next) { staged = std::move(next); })) {
+  std::shared_ptr<const DeviceSeries> series;
+  const auto checked = [&](std::int64_t origin) {
+    return checker->calibration().checks(data.time_of(0, origin));
+  };
+  // With calibration a batch has one target.
+  const auto check = [&](const Batch& batch, const Tensor& prediction,
+                         const std::vector<Predicted::Sample>& samples) {
+    if (std::ranges::none_of(batch.plan.windows, checked, &Window::origin)) return;
+    std::vector<std::int64_t> own;
+    std::vector<float> tallies;
+    for (const Predicted::Sample& sample : samples) {
+      if (!checked(sample.origin)) continue;
+      const std::vector<float> more = checker->calibration().tally_all(
+          *staged->slices.slices()[sample.index].series, sample.origin,
+          series->plain(batch, 0, prediction, sample.index));
+      tallies.insert(tallies.end(), more.begin(), more.end());
+      own.push_back(sample.origin);
+    }
+    checker->check(own, tallies);
+  };
+  const auto keep = [&](auto next, auto on_device) {
+    staged = std::move(next);
+    series = std::move(on_device);
+  };
+  for (const Batch& batch : batches(windows, false, keep)) {
     const Predictions predictions = model(batch);
     require_fit(predictions, batch, data.predicted());
-    std::ranges::for_each(std::exchange(waiting, {}), visit);
-    staged_before = staged;
     for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
       std::vector<Predicted::Sample> samples = Predicted::samples_of(batch, *staged, i);
-      if (!checker) std::erase_if(samples, early);
-      Predicted predicted(batch, i, predictions[i], std::move(samples),
-                          checker ? &checker->calibration() : nullptr);
+      if (checker) check(batch, predictions[i], samples);
+      std::erase_if(samples, early);
       if (checker) {
-        std::vector<std::int64_t> checked;
-        for (const Window& window : batch.plan.windows) {
-          if (checker->calibration().checks(data.time_of(0, window.origin())))
-            checked.push_back(window.origin());
-        }
-        checker->check(checked, predicted, data.predicted());
-        std::erase_if(predicted.samples, early);
-        std::ranges::sort(predicted.samples, {}, &Predicted::Sample::origin);
-        for (Predicted::Sample& sample : predicted.samples)
+        std::ranges::sort(samples, {}, &Predicted::Sample::origin);
+        for (Predicted::Sample& sample : samples)
           sample.factors = checker->factors_at(sample.origin);
       }
-      waiting.push_back(std::move(predicted));
+      visit({*series, batch, i, predictions[i], std::move(samples)});
     }
+    series.reset();
   }
-  std::ranges::for_each(waiting, visit);
 }
 
 std::vector<double> Windows::in_data_units(const Batch& batch, const Tensor& prediction,
@@ -150,14 +157,10 @@ std::vector<double> Windows::in_data_units(const Batch& batch, const Tensor& pre
     throw Error(fmt::format("in_data_units: the batch has no target {} from Windows", index));
   require_fit(prediction, batch.targets[index], data_->predicted());
   data_->prepare_slices();
-  const StagedWindows staged = data_->stage(batch.plan);
-  const Predicted predicted(batch, index, prediction, Predicted::samples_of(batch, staged, index));
-  std::vector<double> values(prediction.size());
-  for (const Predicted::Sample& sample : predicted.samples) {
-    for (std::int64_t node = 0; node < std::ssize(sample.nodes); ++node)
-      predicted.read(sample, node, &values[predicted.row_of(sample, node) * data_->predicted()]);
-  }
-  return values;
+  const DeviceSeries series(data_->ctx, data_->stage(batch.plan, false).slices,
+                            data_->device_options());
+  return download<double>(data_->ctx, series.finished(batch, index, prediction, {}),
+                          prediction.size());
 }
 
 }  // namespace halograph

@@ -4,14 +4,15 @@
 
 namespace halograph {
 
-/// This rank's part of a prediction for one of a batch's targets, with the series that it is of.
+/// This rank's part of a prediction for one of a batch's targets, beside the readings. It is in the
+/// data's units, with its intervals calibrated, and within the bounds.
 class Predicted {
  public:
   /// One window's forecasts from one origin.
   struct Sample {
+    std::size_t index = 0;  ///< Among the batch's samples.
     std::int32_t sequence = 0;
     std::int64_t origin = 0;
-    const LocalSeries* series = nullptr;
     std::span<const NodeId> nodes;
     std::int64_t first_row = 0;
     Calibration::Factors factors{};
@@ -22,26 +23,35 @@ class Predicted {
                                                       const StagedWindows& staged,
                                                       std::int64_t index);
 
-  /// `calibration` applies the samples' factors, if they have any.
-  Predicted(const Batch& batch, std::int64_t index, const Tensor& prediction,
-            std::vector<Sample> wanted, const Calibration* calibration = nullptr);
+  /// Only the `wanted` samples are scored.
+  Predicted(const DeviceSeries& series, const Batch& batch, std::int64_t index,
+            const Tensor& prediction, std::vector<Sample> wanted);
 
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] std::int64_t row_of(const Sample& sample, std::int64_t node) const {
     return sample.first_row + node * row_stride_;
   }
-  /// Writes one node's row in the data's units, as the model gave it.
-  void read_plain(const Sample& sample, std::int64_t node, double* out) const {
-    values_.value().read(row_of(sample, node), out);
+  /// Runs `op`, of which only the groups and the sums need be set.
+  void sum_errors(kernels::SumErrors op) const;
+  /// `[rows, 1 + quantiles, outputs]`, from the device.
+  [[nodiscard]] std::vector<double> values() const {
+    return download<double>(ctx_, values_, rows_ * width_);
   }
-  /// The same with its intervals calibrated, and within the bounds.
-  void read(const Sample& sample, std::int64_t node, double* out) const;
+  /// `[rows, outputs]`, with NaN where nothing is scored.
+  [[nodiscard]] std::vector<double> truth() const {
+    return download<double>(ctx_, truth_, rows_ * outputs_);
+  }
 
   std::vector<Sample> samples;
 
  private:
-  std::optional<HostPrediction> values_;  ///< Fetched only if there is a sample.
+  Context& ctx_;
+  std::int64_t rows_;  ///< 0 if there is no sample.
   std::int64_t row_stride_;
-  const Calibration* calibration_;
+  std::int64_t width_;
+  std::int64_t outputs_;
+  Buffer truth_;
+  Buffer values_;
 };
 
 }  // namespace halograph

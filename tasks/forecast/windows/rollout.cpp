@@ -6,6 +6,13 @@
 #include <cmath>
 
 namespace halograph {
+namespace {
+
+void require_finite(double value) {
+  if (!std::isfinite(value)) throw Error("the model's forecast is not a finite number");
+}
+
+}  // namespace
 
 Rollout::Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> known,
                  const Options& options)
@@ -14,14 +21,13 @@ Rollout::Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> kn
       blocks_(1 + options.quantiles),
       calibration_(options.calibration),
       factors_(options.factors),
-      series_(std::move(past)),
+      read_(options.read),
+      past_(std::move(past)),
+      series_(past_),
       known_(std::move(known)),
       origin_(series_->steps()),
       end_(origin_),
-      steps_(options.steps < 0 ? channels_.horizon : options.steps),
-      ended_(series_->nodes() * channels_.targets),
-      doubt_(series_->nodes() * blocks_ * channels_.targets),
-      first_doubt_(doubt_.size()) {
+      steps_(options.steps < 0 ? channels_.horizon : options.steps) {
   const auto closed = [&](std::int64_t ahead) {
     return options.closed(series_->time_of(origin_ + ahead));
   };
@@ -32,37 +38,65 @@ Rollout::Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> kn
   if (wait >= steps_ && wait < longest_wait) steps_ += wait;
   for (std::int64_t ahead = 0; ahead < whole_horizons(steps_, channels_); ++ahead)
     closed_.push_back(closed(ahead));
-  values_.resize(closed_.size() * doubt_.size(), NAN);
   if (const Covariates* covariates = series_->covariates()) {
     covariates->require(
         {origin_ - options.read, origin_}, {origin_, origin_ + std::ssize(closed_)},
         [&](std::int64_t step) { return series_->cadence().format(series_->time_of(step)); });
   }
-  find_lacks(options.read);
   skip_closed();
+  if (!takes_one_run()) make_room();
 }
 
-void Rollout::find_lacks(std::int64_t read) {
+void Rollout::make_room() {
+  doubt_.resize(series_->nodes() * blocks_ * channels_.targets);
+  first_doubt_.resize(doubt_.size());
+  values_.resize(closed_.size() * doubt_.size(), NAN);
+}
+
+Rollout::Lacks Rollout::lacks() const {
+  Lacks found;
   const std::int64_t nodes = series_->nodes();
   for (std::int64_t node = 0; node < nodes; ++node) {
-    const auto note = [&](Lack lack) { lacks_.emplace_back(node, lack); };
     for (std::int64_t target = 0; target < channels_.targets; ++target) {
-      const Track& track = series_->track(node * channels_.features + target);
+      const auto note = [&](Lack lack) { found.push_back({node, target, lack}); };
+      const Track& track = past_->track(node * channels_.features + target);
       if (track.doubts > 0) note(Lack::wild);
-      const kernels::CellScale& scale = series_->scales()[node * channels_.features + target];
+      const kernels::CellScale& scale = past_->scales()[node * channels_.features + target];
       if (channels_.own_units && scale.gain == 0 && track.range.width() > 0) note(Lack::flat);
-      if (track.silence < read) continue;
-      ended_[node * channels_.targets + target] = track.silence > track.longest_gap;
-      note(track.silence > track.longest_gap ? Lack::ended : Lack::silent);
+      if (track.silence >= read_) note(ended(node, target) ? Lack::ended : Lack::silent);
     }
     for (std::int64_t step = 0; channels_.known > 0 && step < std::ssize(closed_); ++step) {
       const auto given =
           std::span(known_).subspan((step * nodes + node) * channels_.known, channels_.known);
       if (!closed_[step] &&
           std::ranges::any_of(given, [](double value) { return std::isnan(value); }))
-        note(Lack::known);
+        found.push_back({node, 0, Lack::known});
     }
   }
+  return found;
+}
+
+void Rollout::blank(std::vector<double>& values, std::span<const NodeId> nodes,
+                    const Lacks& lacks) const {
+  const std::int64_t columns = blocks_ * channels_.targets;
+  const std::int64_t each_step = std::ssize(nodes) * columns;
+  values.resize(steps_ * each_step);
+  const auto fill = [&](double value) {
+    for (std::int64_t step = 0; step < steps_; ++step) {
+      if (closed_[step]) std::fill_n(&values[step * each_step], each_step, value);
+      for (const auto& [row, target, lack] : lacks) {
+        for (std::int64_t i = target; lack == Lack::ended && i < columns; i += channels_.targets)
+          values[step * each_step + number(nodes[row]) * columns + i] = value;
+      }
+    }
+  };
+  fill(0);
+  double zero = 0;
+  const double* all = values.data();
+#pragma omp simd simdlen(8) reduction(+ : zero)
+  for (std::int64_t i = 0; i < steps_ * each_step; ++i) zero += 0 * all[i];
+  require_finite(zero);
+  fill(NAN);
 }
 
 std::vector<double> Rollout::known_readings() const {
@@ -102,7 +136,7 @@ void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const d
   const auto at = [&](std::int64_t block, std::int64_t ahead) {
     const double value = predicted[(node * blocks_ + block) * channels_.outputs() +
                                    ahead * channels_.targets + target];
-    if (!std::isfinite(value)) throw Error("the model's forecast is not a finite number");
+    require_finite(value);
     return value;
   };
   bool bounded = false;
@@ -135,14 +169,17 @@ void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const d
 }
 
 void Rollout::add(std::vector<double> predicted) {
+  make_room();
   for (std::int64_t node = 0; factors_ && node < series_->nodes(); ++node) {
     calibration_->apply(*factors_, *series_, node, end_,
                         &predicted[node * blocks_ * channels_.outputs()]);
   }
   const bool last = end_ + channels_.horizon >= origin_ + steps_;
   std::vector<double> readings = last ? std::vector<double>() : known_readings();
-  for (std::int64_t i = 0; i < std::ssize(ended_); ++i) {
-    if (!ended_[i]) add_cell(i / channels_.targets, i % channels_.targets, predicted, readings);
+  for (std::int64_t node = 0; node < series_->nodes(); ++node) {
+    for (std::int64_t target = 0; target < channels_.targets; ++target) {
+      if (!ended(node, target)) add_cell(node, target, predicted, readings);
+    }
   }
   feed(std::move(readings));
   skip_closed();

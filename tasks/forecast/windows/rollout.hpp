@@ -25,6 +25,13 @@ class Rollout {
     Calibration::Factors factors{};
   };
 
+  struct Lacking {
+    std::int64_t row;
+    std::int64_t target;
+    Lack lack;
+  };
+  using Lacks = std::vector<Lacking>;
+
   /// `past` ends where the forecast starts. `known` is `[whole horizons, nodes, known features]`.
   Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> known,
           const Options& options);
@@ -41,20 +48,32 @@ class Rollout {
   /// units.
   void add(std::vector<double> predicted);
 
+  /// Whether a single prediction gives all of the steps, so that nothing is fed back.
+  [[nodiscard]] bool takes_one_run() const {
+    return end_ == origin_ && steps_ <= channels_.horizon && !done();
+  }
+  /// In place of `add`, for such a one that is already calibrated, bounded and laid out as
+  /// `values()`, but by `nodes` in place of rows. `lacks` are from `lacks()`.
+  void blank(std::vector<double>& values, std::span<const NodeId> nodes, const Lacks& lacks) const;
+
   [[nodiscard]] std::int64_t origin() const { return origin_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
   /// How many of them are at times that never have readings.
   [[nodiscard]] std::int64_t closed_steps() const;
   /// `[steps, nodes, 1 + quantiles, targets]`. NaN where a forecast would mean nothing.
   [[nodiscard]] std::span<const double> values() const;
-  /// By row.
-  [[nodiscard]] const std::vector<std::pair<std::int64_t, Lack>>& lacks() const { return lacks_; }
+  [[nodiscard]] Lacks lacks() const;
   /// The rows whose forecasts would differ if their past held other readings than their tracks
   /// show: those that met a bound, or that were fed back and not believed.
   [[nodiscard]] const std::vector<std::int64_t>& sensitive() const { return sensitive_; }
 
  private:
-  void find_lacks(std::int64_t read);
+  [[nodiscard]] bool ended(std::int64_t node, std::int64_t target) const {
+    const Track& track = past_->track(node * channels_.features + target);
+    return track.silence >= read_ && track.silence > track.longest_gap;
+  }
+  /// Makes the arrays that `add` fills.
+  void make_room();
   /// The next horizon's `[steps, nodes, features]`, with what is known in advance alone.
   [[nodiscard]] std::vector<double> known_readings() const;
   void add_cell(std::int64_t node, std::int64_t target, std::span<const double> predicted,
@@ -69,6 +88,8 @@ class Rollout {
   std::int64_t blocks_;
   const Calibration* calibration_;
   Calibration::Factors factors_;
+  std::int64_t read_;
+  std::shared_ptr<const LocalSeries> past_;
   std::shared_ptr<const LocalSeries> series_;
   std::shared_ptr<LocalSeries> own_;  ///< The same, once it is a copy that takes the forecasts.
   std::vector<double> known_;
@@ -76,13 +97,11 @@ class Rollout {
   std::int64_t end_;
   std::int64_t steps_;
   std::vector<bool> closed_;  ///< For each step of whole horizons.
-  std::vector<bool> ended_;   ///< `[nodes, targets]`
   // Each `[nodes, blocks, targets]`: a quantile's gap at the last step that was fed back, and at
   // the end of the first horizon.
   std::vector<double> doubt_;
   std::vector<double> first_doubt_;
   std::vector<double> values_;
-  std::vector<std::pair<std::int64_t, Lack>> lacks_;
   std::vector<std::int64_t> sensitive_;
 };
 

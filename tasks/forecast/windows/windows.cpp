@@ -47,7 +47,8 @@ SeriesReader::Options reader_options(const Dataset& dataset, const Windows::Opti
           options.buffer_bytes,
           options.season,
           options.extra,
-          options.profiles_on_main_rank};
+          options.profiles_on_main_rank,
+          options.rules};
 }
 
 /// With state carried: each sequence from its start to the part's last origin.
@@ -176,10 +177,10 @@ std::vector<Window> Windows::Data::windows(Part part) const {
   return all;
 }
 
-Range Windows::Data::steps_read(const BatchPlan& plan, const Window& window) const {
+Range Windows::Data::steps_read(const BatchPlan& plan, const Window& window, bool training) const {
   const std::int64_t first = std::min(plan.first_step_of(window), window.origin());
   // With a target at every step, each step's units are measured over the window that ends there.
-  const std::int64_t before = (plan.every_step ? options.window : 0) + channels().lag_reach();
+  const std::int64_t before = (plan.every_step ? options.window : 0) + reach(training);
   return {std::max<std::int64_t>(first - before, 0),
           std::min<std::int64_t>(first + plan.steps, window.origin()) + options.horizon};
 }
@@ -200,24 +201,24 @@ std::vector<Window> Windows::Data::checked_before(const Calibration& rule,
   return found;
 }
 
-void Windows::Data::prepare_slices(std::int64_t first_step) {
+void Windows::Data::prepare_slices() {
   if (slicer) return;
   graphs.keep_snapshots();
-  Slicer made(reader, first_step);
+  Slicer made(reader);
   for (std::size_t i = 0; !options.idle && i < dataset.sequences.size(); ++i) {
     if (const NodeList rows = graphs.rows_of(i)) made.keep(i, *rows, options.residence);
   }
   slicer.emplace(std::move(made));
 }
 
-std::int64_t Windows::Data::first_step_read(Part part) const {
-  const Range origins = origins_in(dataset, 0, part, size());
-  const bool one_is_held =
-      dataset.sequences.size() == 1 && options.residence != Residence::file && !options.idle;
-  if (!one_is_held || options.carry_state || origins.size() == 0) return 0;
-  const std::int64_t checked = options.calibrate_from ? Calibration::memory(channels()) : 0;
-  return std::max<std::int64_t>(origins.begin - checked - options.window - channels().lag_reach(),
-                                0);
+std::shared_ptr<const DeviceSeries> Windows::Data::resident_from(std::int64_t first_step) {
+  if (options.residence != Residence::device || !graphs.side_by_side()) return nullptr;
+  if (resident && resident->slices()[0].steps.begin <= first_step) return resident;
+  resident.reset();
+  const Range steps{first_step, dataset.sequences[0].steps() + options.horizon};
+  return resident = std::make_shared<const DeviceSeries>(
+             ctx, PackedSlices({slicer->slice(0, *graphs.rows_of(0), steps)}, true),
+             device_options());
 }
 
 WindowGraphs::Layout Windows::Data::lay_out(const BatchPlan& plan) const {
@@ -228,7 +229,7 @@ WindowGraphs::Layout Windows::Data::lay_out(const BatchPlan& plan) const {
   });
 }
 
-StagedWindows Windows::Data::stage(const BatchPlan& plan) const {
+StagedWindows Windows::Data::stage(const BatchPlan& plan, bool training) const {
   WindowGraphs::Layout layout = lay_out(plan);
   std::vector<Slice> slices(layout.samples.size());
   std::int64_t work = 0;
@@ -238,38 +239,44 @@ StagedWindows Windows::Data::stage(const BatchPlan& plan) const {
   }
   for_each_task(std::ssize(slices), work, [&](std::int64_t i) {
     const Window& window = plan.windows[layout.samples[i].position];
-    slices[i] = slicer->slice(window.sequence, *layout.nodes[i], steps_read(plan, window));
+    slices[i] =
+        slicer->slice(window.sequence, *layout.nodes[i], steps_read(plan, window, training));
   });
-  return {std::move(layout), PackedSlices(std::move(slices))};
+  return {std::move(layout), PackedSlices(std::move(slices), !training)};
 }
 
-Batches Windows::batches(const std::vector<Window>& windows, const OnBatch& on_batch) const {
+Batches Windows::batches(const std::vector<Window>& windows, bool training,
+                         const OnBatch& on_batch) const {
   data_->prepare_slices();
-  if (!data_->resident && data_->options.residence == Residence::device &&
-      data_->graphs.side_by_side()) {
-    const Range all{data_->slicer->first_step(),
-                    data_->dataset.sequences[0].steps() + data_->options.horizon};
-    const PackedSlices whole({data_->slicer->slice(0, *data_->graphs.rows_of(0), all)});
-    data_->resident.emplace(data_->ctx, whole, data_->device_options());
-  }
-  const auto stage = [data = data_, on_batch](const BatchPlan& plan) -> Batches::Finish {
-    const auto staged = std::make_shared<StagedWindows>(data->stage(plan));
-    if (!data->resident) staged->slices.stage(*data->spare);
-    return [data, on_batch, staged] {
-      if (on_batch) on_batch(staged);
+  std::vector<BatchPlan> plans = data_->plan(windows);
+  // Any but training windows are in time order.
+  const std::int64_t first_step =
+      training || plans.empty() ? 0 : data_->steps_read(plans[0], windows[0]).begin;
+  const std::shared_ptr<const DeviceSeries> resident = data_->resident_from(first_step);
+  // So that it is read here, by all of the rank's threads.
+  if (!data_->dataset.independent && data_->slicer->holds(0))
+    std::ignore = data_->slicer->slice(0, *data_->graphs.rows_of(0), {first_step, first_step});
+  const auto stage = [data = data_, resident, training,
+                      on_batch](const BatchPlan& plan) -> Batches::Finish {
+    const auto staged = std::make_shared<StagedWindows>(data->stage(plan, training));
+    if (!resident) staged->slices.stage(*data->spare);
+    return [data, resident, training, on_batch, staged] {
+      const std::shared_ptr<const DeviceSeries> series =
+          resident
+              ? resident
+              : std::make_shared<DeviceSeries>(data->ctx, staged->slices, data->device_options());
+      if (on_batch) on_batch(staged, series);
       const WindowGraphs::Layout& layout = staged->layout;
-      const auto gather = [&](const DeviceSeries& series) {
-        return layout.side_by_side
-                   ? series.gather(layout.parts[0]->graph(0), layout.plan, layout.samples)
-                   : series.gather(data->graphs.join(layout), layout.plan, layout.samples);
-      };
-      if (data->resident) return gather(*data->resident);
-      return gather({data->ctx, staged->slices, data->device_options()});
+      Batch batch = layout.side_by_side
+                        ? series->gather(layout.parts[0]->graph(0), layout.plan, layout.samples)
+                        : series->gather(data->graphs.join(layout), layout.plan, layout.samples);
+      if (!training) series->add_rules(batch);
+      return batch;
     };
   };
   // A CPU rank's threads wait for each other, so one more beside them would hold up all. They make
   // the batch together instead.
-  return {data_->plan(windows), stage, !data_->resident && data_->ctx.device().is_gpu()};
+  return {std::move(plans), stage, !resident && data_->ctx.device().is_gpu()};
 }
 
 std::vector<NodeId> Windows::nodes_in(const Batch& batch, std::size_t sample) const {
@@ -286,7 +293,7 @@ std::vector<Window> Windows::Data::training_windows() const {
 Batches Windows::train(std::int64_t epoch) const {
   std::vector<Window> windows = data_->training_windows();
   if (!data_->in_lanes()) shuffle_windows(windows, data_->ctx.seed(), epoch);
-  return batches(windows);
+  return batches(windows, true);
 }
 
 std::int64_t Windows::training_batches() const {
@@ -300,6 +307,6 @@ std::int64_t Windows::origins(Part part) const {
   return count;
 }
 
-Batches Windows::in_order(Part part) const { return batches(data_->windows(part)); }
+Batches Windows::in_order(Part part) const { return batches(data_->windows(part), false); }
 
 }  // namespace halograph

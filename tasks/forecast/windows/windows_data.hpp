@@ -25,8 +25,9 @@ struct Windows::Data {
   Options options;
   WindowGraphs graphs;
   SeriesReader reader;
-  std::optional<Slicer> slicer{};          ///< From the first batch on.
-  std::optional<DeviceSeries> resident{};  ///< The whole series, if it stays on the device.
+  std::optional<Slicer> slicer{};  ///< From the first batch on.
+  /// If the series stays on the device: all from the earliest step that has been read.
+  std::shared_ptr<const DeviceSeries> resident{};
   std::shared_ptr<SpareBlocks> spare = std::make_shared<SpareBlocks>();
 
   [[nodiscard]] const Channels& channels() const { return reader.channels(); }
@@ -36,7 +37,11 @@ struct Windows::Data {
     return channels().outputs() * (1 + std::ssize(options.quantiles));
   }
   [[nodiscard]] DeviceSeries::Options device_options() const {
-    return {channels(), options.window, options.ahead};
+    return {channels(), options.window, options.ahead, quantiles_at(options.quantiles)};
+  }
+  /// The steps before a window that a forecast may read. Training goes without the rules.
+  [[nodiscard]] std::int64_t reach(bool training = false) const {
+    return look_back(channels(), training ? nullptr : reader.scaler().rules.get());
   }
 
   [[nodiscard]] std::int64_t time_of(std::size_t sequence, std::int64_t step) const {
@@ -57,14 +62,15 @@ struct Windows::Data {
   [[nodiscard]] std::vector<BatchPlan> plan(const std::vector<Window>& windows) const;
 
   /// The steps that a batch reads of one of its windows.
-  [[nodiscard]] Range steps_read(const BatchPlan& plan, const Window& window) const;
-  /// The earliest that must be held for the forecasts of a part.
-  [[nodiscard]] std::int64_t first_step_read(Part part) const;
-  /// Goes once through the series, and keeps them from that step on. Later calls do nothing.
-  void prepare_slices(std::int64_t first_step = 0);
+  [[nodiscard]] Range steps_read(const BatchPlan& plan, const Window& window,
+                                 bool training = false) const;
+  /// Makes the slicer. Later calls do nothing.
+  void prepare_slices();
   /// After that, any thread may call these two.
   [[nodiscard]] WindowGraphs::Layout lay_out(const BatchPlan& plan) const;
-  [[nodiscard]] StagedWindows stage(const BatchPlan& plan) const;
+  [[nodiscard]] StagedWindows stage(const BatchPlan& plan, bool training) const;
+  /// Null unless the series stays on the device. It then has all steps from that one on.
+  [[nodiscard]] std::shared_ptr<const DeviceSeries> resident_from(std::int64_t first_step);
 
   /// Calls `add` with what `Baselines` finds for each target of this rank's share of the nodes, in
   /// their order.

@@ -135,8 +135,8 @@ class Windows::Forecasting {
     // With state carried, a batch that starts before this much ends before the origin.
     const std::int64_t carried = options_.carry_state ? options_.window + options_.horizon : 0;
     const bool checks = calibration_ && !data_.checked_before(*calibration_, own.steps()).empty();
-    const std::int64_t needed = options_.window + carried + channels.lag_reach() +
-                                (checks ? Calibration::memory(channels) : 0);
+    const std::int64_t needed =
+        options_.window + carried + data_.reach() + (checks ? Calibration::memory(channels) : 0);
     std::int64_t count =
         needed + margin + (channels.known > 0 ? whole_horizons(steps, channels) : 0);
     for (;; count *= 2) {
@@ -196,7 +196,7 @@ class Windows::Forecasting {
       const Rollout::Options options{
           .steps = steps_.empty() ? -1 : steps_[first_ + rollouts_.size()],
           .read = static_cast<int>(window_before(ending.origin).size()),
-          .kept = options_.carry_state ? INT32_MAX : options_.window + data_.channels().lag_reach(),
+          .kept = options_.carry_state ? INT32_MAX : options_.window + data_.reach(),
           .quantiles = std::ssize(options_.quantiles),
           .closed = [this](std::int64_t time) { return closed(time); },
           .calibration = calibration_ ? &*calibration_ : nullptr,
@@ -246,12 +246,12 @@ class Windows::Forecasting {
     for (const BatchPlan& plan : data_.plan(windows)) {
       const WindowGraphs::Layout layout =
           options_.idle ? data_.graphs.lay_out(plan, active) : data_.graphs.lay_out(plan);
-      const Batch batch =
-          DeviceSeries(ctx_, PackedSlices(slices_of(layout, inputs)), data_.device_options())
-              .gather(data_.graphs.join(layout), plan, layout.samples);
+      const DeviceSeries series(ctx_, {slices_of(layout, inputs), true}, data_.device_options());
+      Batch batch = series.gather(data_.graphs.join(layout), plan, layout.samples);
+      series.add_rules(batch);
       const Predictions predictions = model_(batch);
       require_fit(predictions, batch, data_.predicted());
-      share_predictions(batch, layout, predictions, predicted);
+      share_predictions(series, batch, layout, predictions, predicted);
     }
   }
 
@@ -275,23 +275,24 @@ class Windows::Forecasting {
   }
 
   /// Writes the predictions of the windows that end in the batch, whichever rank made them.
-  void share_predictions(const Batch& batch, const WindowGraphs::Layout& layout,
-                         const Predictions& predictions,
+  void share_predictions(const DeviceSeries& series, const Batch& batch,
+                         const WindowGraphs::Layout& layout, const Predictions& predictions,
                          std::vector<std::vector<double>>& predicted) const {
     const std::int64_t width = data_.predicted();
     std::vector<std::array<std::int64_t, 2>> places;
     std::vector<double> mine;
     for (std::int64_t i = 0; i < std::ssize(predictions); ++i) {
-      std::optional<HostPrediction> values;
+      std::vector<double> values;
       for (std::size_t k = 0; k < batch.samples.size(); ++k) {
         const Window& window = batch.plan.windows[batch.samples[k].position];
         if (batch.plan.step_of(window, batch.step_of_target(i)) + 1 != window.origin()) continue;
-        if (!values) values.emplace(batch, i, predictions[i], data_.channels());
+        if (values.empty()) values = series.plain(batch, i, predictions[i]);
         const std::int64_t own = window.sequence - first_;
         const std::vector<NodeId>& nodes = *layout.nodes[k];
         mine.resize(mine.size() + nodes.size() * width);
         for (std::int64_t row = 0; row < std::ssize(nodes); ++row) {
-          values->read(batch.samples[k].first_row + row, &mine[places.size() * width]);
+          std::copy_n(&values[(batch.samples[k].first_row + row) * width], width,
+                      &mine[places.size() * width]);
           places.push_back({own, endings_[own].by_shard ? row : number(nodes[row])});
         }
       }
@@ -339,7 +340,7 @@ class Windows::Forecasting {
     std::vector<Entry> mine;
     for (std::int32_t i = 0; i < std::ssize(rollouts_); ++i) {
       if (!speaks_for(endings_[i])) continue;
-      for (const auto& [row, lack] : rollouts_[i].lacks())
+      for (const auto& [row, target, lack] : rollouts_[i].lacks())
         mine.push_back({i, number(endings_[i].tail.nodes()[row]), static_cast<std::int32_t>(lack)});
     }
     for (const auto& theirs : ctx_.all_gather(mine)) {

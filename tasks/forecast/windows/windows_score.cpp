@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <future>
 #include <utility>
 
@@ -11,33 +12,50 @@
 namespace halograph {
 namespace {
 
-/// Adds one node's forecasts from one origin, and adds each target's part to `own`, if that is
-/// given.
-void score_node(const Predicted::Sample& sample, std::int64_t node, const double* predicted,
-                ScoreSums& sums, NodeTally::Sums* own) {
-  const LocalSeries& series = *sample.series;
-  const Channels channels = series.channels();
-  const std::int64_t outputs = channels.outputs();
-  const std::int64_t levels = std::ssize(sums.quantiles);
-  for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
-    for (std::int64_t target = 0; target < channels.targets; ++target) {
-      const std::int64_t cell = node * channels.features + target;
-      if (!series.observed(sample.origin + ahead, cell)) continue;
-      const double truth = series.latest(sample.origin + ahead, cell);
-      const std::int64_t i = channels.output(ahead, target);
-      Errors& errors = sums.of(ScoreSums::model, i);
-      add_error(errors, predicted[i], truth);
-      for (std::int64_t k = 0; k < levels; ++k)
-        sums.quantiles[k].add(predicted[(k + 1) * outputs + i], truth);
-      const bool covered =
-          levels > 1 && truth >= predicted[outputs + i] && truth <= predicted[levels * outputs + i];
-      errors.covered += covered ? 1 : 0;
-      if (own == nullptr) continue;
-      own[target].error += std::abs(predicted[i] - truth);
-      own[target].covered += covered ? 1 : 0;
-    }
+/// The sums of a model's errors, which stay on the device until all batches are done.
+class DeviceSums {
+ public:
+  /// Batches have about that many `rows`.
+  DeviceSums(Context& ctx, std::int64_t rows, const ScoreSums& like)
+      : ctx_(ctx),
+        groups_(std::clamp<std::int64_t>(rows / rows_a_group, 1, most_groups)),
+        outputs_(like.outputs),
+        errors_(ctx.upload(std::vector<kernels::ErrorSums>(groups_ * outputs_))) {
+    std::vector<kernels::QuantileSums> empty(groups_ * outputs_ * like.quantiles.size());
+    for (std::size_t i = 0; i < empty.size(); ++i)
+      empty[i].level = like.quantiles[i % like.quantiles.size()].level;
+    quantiles_ = ctx.upload(empty);
   }
-}
+
+  void add(const Predicted& predicted) const {
+    predicted.sum_errors({.groups = groups_,
+                          .columns = outputs_,
+                          .accumulate = true,
+                          .errors = errors_.as<kernels::ErrorSums>(),
+                          .quantiles = quantiles_.as<kernels::QuantileSums>()});
+  }
+
+  void add_to(ScoreSums& sums) const {
+    const std::int64_t levels = std::ssize(sums.quantiles);
+    const auto errors = download<kernels::ErrorSums>(ctx_, errors_, groups_ * outputs_);
+    const auto quantiles =
+        download<kernels::QuantileSums>(ctx_, quantiles_, groups_ * outputs_ * levels);
+    for (std::int64_t i = 0; i < std::ssize(errors); ++i)
+      sums.of(ScoreSums::model, i % outputs_).merge(std::bit_cast<Errors>(errors[i]));
+    for (std::int64_t i = 0; i < std::ssize(quantiles); ++i)
+      sums.quantiles[i % levels].merge(std::bit_cast<QuantileScore>(quantiles[i]));
+  }
+
+ private:
+  static constexpr std::int64_t rows_a_group = 32;
+  static constexpr std::int64_t most_groups = 4096;
+
+  Context& ctx_;
+  std::int64_t groups_;
+  std::int64_t outputs_;
+  Buffer errors_;
+  Buffer quantiles_;
+};
 
 /// Replaces this rank's sums with all ranks'.
 template <class Sums>
@@ -69,7 +87,7 @@ void Windows::Data::score_rules(Part part, const AddCell& add) const {
 }
 
 /// Scores one part. The model's errors come from its batches, and all others from a pass over the
-/// columns. Both add up pieces of a fixed size in order, so the threads do not matter.
+/// columns. Both add up in a fixed order, so the threads do not matter.
 class Windows::Scorer {
  public:
   Scorer(const Windows& windows, Part part, const Predictor& model, Detail detail,
@@ -82,13 +100,6 @@ class Windows::Scorer {
         sums_(data_.channels().outputs(), data_.options.quantiles),
         restless_(data_.channels().targets) {
     if (detail == Detail::by_node) tally_.emplace(data_.dataset, part, data_.channels().targets);
-    windows.data_->prepare_slices(data_.first_step_read(part));
-  }
-  /// Steps that were kept for this part alone would not serve another.
-  ~Scorer() {
-    if (!data_.slicer || data_.slicer->first_step() == 0) return;
-    windows_.data_->resident.reset();
-    windows_.data_->slicer.reset();
   }
 
   std::vector<QuantileScore> quantiles() {
@@ -138,44 +149,32 @@ class Windows::Scorer {
 
   void add_model() {
     Exporter exporter(data_, part_, take_);
+    std::optional<DeviceSums> sums;
     windows_.predict(part_, data_.windows(part_), model_, [&](const Predicted& predicted) {
-      add_prediction(predicted);
       if (take_) exporter.add(predicted);
+      if (predicted.samples.empty()) return;
+      if (!sums) sums.emplace(data_.ctx, predicted.rows(), sums_);
+      sums->add(predicted);
+      if (tally_) add_by_node(predicted, *tally_);
     });
+    if (sums) sums->add_to(sums_);
     if (take_) exporter.finish();
   }
 
-  void add_prediction(const Predicted& predicted) {
-    const std::vector<Predicted::Sample>& samples = predicted.samples;
-    constexpr std::int64_t piece = 512;
+  void add_by_node(const Predicted& predicted, NodeTally& tally) const {
     const std::int64_t targets = data_.channels().targets;
-    std::vector<std::int64_t> starts = {0};
-    starts.reserve(samples.size() + 1);
-    for (const Predicted::Sample& sample : samples)
-      starts.push_back(starts.back() + std::ssize(sample.nodes));
-    const std::int64_t rows = starts.back();
-    std::vector parts((rows + piece - 1) / piece,
-                      ScoreSums(sums_.outputs, data_.options.quantiles));
-    std::vector<NodeTally::Sums> errors(tally_ ? rows * targets : 0);
-    for_each_task(std::ssize(parts), rows * data_.predicted(), [&](std::int64_t i) {
-      std::vector<double> values(data_.predicted());
-      ScoreSums sums = parts[i];
-      std::int64_t at = std::ranges::upper_bound(starts, i * piece) - starts.begin() - 1;
-      for (std::int64_t row = i * piece; row < std::min((i + 1) * piece, rows); ++row) {
-        if (row == starts[at + 1]) ++at;
-        predicted.read(samples[at], row - starts[at], values.data());
-        score_node(samples[at], row - starts[at], values.data(), sums,
-                   tally_ ? &errors[row * targets] : nullptr);
-      }
-      parts[i] = std::move(sums);
-    });
-    for (const ScoreSums& part : parts) sums_.merge(part);
-    if (!tally_) return;
-    auto error = errors.begin();
-    for (const Predicted::Sample& sample : samples) {
-      for (const NodeId node : sample.nodes) {
-        for (std::int64_t k = 0; k < targets; ++k)
-          tally_->of(sample.sequence, node, k).merge(*error++);
+    const std::int64_t count = predicted.rows() * targets;
+    const Buffer sums(data_.ctx, count * sizeof(kernels::ErrorSums));
+    predicted.sum_errors(
+        {.groups = predicted.rows(), .columns = targets, .errors = sums.as<kernels::ErrorSums>()});
+    const auto errors = download<kernels::ErrorSums>(data_.ctx, sums, count);
+    for (const Predicted::Sample& sample : predicted.samples) {
+      for (std::int64_t node = 0; node < std::ssize(sample.nodes); ++node) {
+        for (std::int64_t k = 0; k < targets; ++k) {
+          const kernels::ErrorSums& own = errors[predicted.row_of(sample, node) * targets + k];
+          tally.of(sample.sequence, sample.nodes[node], k)
+              .merge({.error = own.absolute, .covered = own.covered});
+        }
       }
     }
   }
@@ -294,17 +293,18 @@ class Windows::Scorer {
     });
     const std::int64_t last = data_.options.horizon - 1;
     std::vector<Point> mine;
-    std::vector<double> values(data_.predicted());
     const std::int64_t outputs = data_.channels().outputs();
     const std::int64_t levels = std::ssize(data_.options.quantiles);
     windows_.predict(part_, windows, model_, [&](const Predicted& predicted) {
+      const std::vector<double> all = predicted.values();
       for (std::size_t i = 0; i < traces.size(); ++i) {
         const auto [trace, target] = traces[i];
         for (const Predicted::Sample& sample : predicted.samples) {
           if (sample.sequence != trace->of.sequence) continue;
           const auto node = std::ranges::find(sample.nodes, NodeId{trace->of.node});
           if (node == sample.nodes.end()) continue;
-          predicted.read(sample, node - sample.nodes.begin(), values.data());
+          const double* values =
+              &all[predicted.row_of(sample, node - sample.nodes.begin()) * data_.predicted()];
           const double* far = &values[data_.channels().output(last, target)];
           mine.push_back({i, sample.origin, values[target], *far, far[levels > 0 ? outputs : 0],
                           far[levels * outputs]});

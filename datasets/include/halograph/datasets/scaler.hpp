@@ -11,6 +11,7 @@
 namespace HALOGRAPH_PUBLIC halograph {
 
 struct Dataset;
+struct Rules;
 struct StoredProfiles;
 
 /// Count, mean and spread of one feature's observed readings. Parts of the data add up.
@@ -39,6 +40,8 @@ struct Scaler {
   std::vector<Profile> nodes{};  ///< `[node_ids, features]`
   /// For the library's own use: set instead of those two, while the profiles stay in a file.
   std::shared_ptr<const StoredProfiles> stored{};
+  /// What the baselines have learned of the training part, for a model that blends them in.
+  std::shared_ptr<const Rules> rules{};
 
   /// A fixed one. A constant feature gets a scale of 1.
   [[nodiscard]] static Scaler from(const std::vector<Moments>& moments);

@@ -10,8 +10,9 @@
 
 namespace halograph {
 
-/// A weighted mean of some networks' forecasts and of some simple rules'. The `shares` are never
-/// negative and add up to 1. They start equal for the networks, and at 0 for the rules.
+/// A weighted mean of some networks' forecasts and of some simple rules'. Each target has its own
+/// `shares`, which are never negative and add up to 1. They start equal for the networks, and at 0
+/// for the rules.
 class Blend : public Module {
  public:
   /// For a batch with one target: each network's forecast and then its quantiles.
@@ -32,19 +33,27 @@ class Blend : public Module {
            const Networks& networks) const;
 
  private:
-  /// In the order of `names`. `mean` is the networks', and stands in where a rule has no forecast.
-  [[nodiscard]] std::vector<Tensor> rules(const Batch& batch, const Tensor& mean) const;
-  [[nodiscard]] Tensor mean_forecast(const std::vector<Tensor>& networks) const;
-  /// The weighted sums of products of how far each candidate lies from the blend, and last of the
-  /// blend's error. They are of this rank's part of the batch.
-  [[nodiscard]] Tensor products(const Batch& batch, const std::vector<Tensor>& networks) const;
+  /// Each is `[nodes, batch, outputs]`, in the order of `names`.
+  struct Candidates {
+    std::vector<Tensor> forecasts;
+    Tensor mean;  ///< The networks'. It stands in where a rule has no forecast.
+  };
+  /// What a pass over the validation part finds for one target.
+  struct Sums;
+
+  [[nodiscard]] Candidates candidates(const Batch& batch,
+                                      const std::vector<Tensor>& networks) const;
+  /// `[nodes, batch, steps, targets, parts]`
+  [[nodiscard]] Tensor by_target(const std::vector<Tensor>& parts) const;
+  /// `[targets, numbers]`: the `Sums` of this rank's part of the batch.
+  [[nodiscard]] Tensor measure(const Batch& batch, const std::vector<Tensor>& networks) const;
 
   Channels channels_;
   std::int64_t window_;
   std::int64_t members_;
-  bool by_median_;
-  std::vector<double> start_;
-  Tensor shares_;
+  LossKind loss_;
+  std::int64_t count_;  ///< Of the candidates.
+  Tensor shares_;       ///< `[targets, candidates]`
 };
 
 }  // namespace halograph

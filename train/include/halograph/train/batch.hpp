@@ -53,6 +53,9 @@ struct Batch {
   std::vector<Buffer> frames{};  ///< For each target: the units that `Windows` undoes.
   /// In the targets' shapes: the reading that a value of 0 stands for, in the same units.
   std::vector<Tensor> anchors{};
+  /// Where the scaler has rules, but not in training: each baseline's forecast of the last target,
+  /// one after another along the channels. The mask is 0 where one has none.
+  Target rules{};
 
   /// The last step's.
   [[nodiscard]] const Target& target() const { return targets.back(); }

@@ -136,12 +136,13 @@ struct Evaluation {
   /// Nodes that first moved after the training part, whose last reading stands in for the model.
   std::int64_t unlearned = 0;
   std::vector<Fold> folds{};  ///< Of a backtest.
+  bool of_means = false;      ///< Whether the model forecasts means, which are judged by the RMSE.
 
   /// The share of the targets from the lowest quantile to the highest, if there are two.
   [[nodiscard]] std::optional<double> coverage() const;
   /// A sentence on which targets were scored.
   [[nodiscard]] std::string scope() const;
-  /// A sentence that compares the model's MAE with the best baseline's, or one for each target.
+  /// A sentence that compares the model's error with the best baseline's, or one for each target.
   [[nodiscard]] std::string verdict() const;
   /// Throws if there is none of that name.
   [[nodiscard]] const Scores& baseline(const std::string& name) const;

@@ -14,6 +14,7 @@
 
 namespace HALOGRAPH_PUBLIC halograph {
 
+class DeviceSeries;
 class Predicted;
 struct StagedWindows;
 
@@ -58,6 +59,7 @@ class Windows {
     /// Gives only the main rank all profiles of the scaler that it fits. The others start as after
     /// `release_scaler`.
     bool profiles_on_main_rank = false;
+    bool rules = false;  ///< Whether the scaler that it fits has `Scaler::rules`.
   };
 
   Windows(Context& ctx, const Dataset& dataset, const Options& options);
@@ -137,8 +139,9 @@ class Windows {
   class Exporter;
   class Forecasting;
   /// Is given what each batch is made from, just before the batch.
-  using OnBatch = std::function<void(std::shared_ptr<const StagedWindows>)>;
-  [[nodiscard]] Batches batches(const std::vector<Window>& windows,
+  using OnBatch = std::function<void(std::shared_ptr<const StagedWindows>,
+                                     std::shared_ptr<const DeviceSeries>)>;
+  [[nodiscard]] Batches batches(const std::vector<Window>& windows, bool training,
                                 const OnBatch& on_batch = {}) const;
   /// Runs the model over windows in time order, and visits its forecasts from the part's origins.
   void predict(Part part, std::vector<Window> windows, const Predictor& model,
