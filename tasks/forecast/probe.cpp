@@ -9,7 +9,7 @@
 namespace halograph {
 
 Probe::Counts Probe::run(const Snapshot& snapshot, std::int64_t windows, int shards) const {
-  const auto backend = std::make_shared<CountingBackend>(rank.backend);
+  const auto backend = std::make_shared<CountingBackend>(rank.backend, nodes);
   Traffic traffic;
   const auto ctx = make_lone_rank(
       backend,
@@ -19,20 +19,20 @@ Probe::Counts Probe::run(const Snapshot& snapshot, std::int64_t windows, int sha
   const Placement placement(*ctx,
                             Partition::quick({rank.one_ordered_graph ? snapshot : other}, shards));
   const DeviceGraph graph(placement, snapshot);
-  const std::int64_t nodes = placement.rows();
+  const std::int64_t rows = placement.rows();
   const std::unique_ptr<Model> model = make_model(placement, settings, features);
   const Channels channels = settings.channels(features);
   const std::int64_t steps = settings.size.window;
   const bool looks_ahead = traits_of(settings).looks_ahead;
-  Batch batch{{graph, Tensor::zeros(*ctx, {steps, nodes, windows, channels.inputs()})}};
+  Batch batch{{graph, Tensor::zeros(*ctx, {steps, rows, windows, channels.inputs()})}};
   for (std::int64_t i = 0; i < (settings.carry_state ? steps : 1); ++i) {
-    const Shape shape = {nodes, windows, channels.outputs()};
-    if (looks_ahead) batch.ahead.push_back(Tensor::zeros(*ctx, {nodes, windows, channels.ahead()}));
+    const Shape shape = {rows, windows, channels.outputs()};
+    if (looks_ahead) batch.ahead.push_back(Tensor::zeros(*ctx, {rows, windows, channels.ahead()}));
     batch.targets.push_back({Tensor::zeros(*ctx, shape), Tensor::zeros(*ctx, shape)});
     batch.weights.push_back(Tensor::zeros(*ctx, shape));
     batch.sizes.push_back(Tensor::zeros(*ctx, shape));
     batch.anchors.push_back(Tensor::zeros(*ctx, shape));
-    batch.frames.emplace_back(*ctx, nodes * windows * features * sizeof(kernels::CellFrame));
+    batch.frames.emplace_back(*ctx, rows * windows * features * sizeof(kernels::CellFrame));
   }
   const std::int64_t ops_before = backend->ops();
   State state;

@@ -29,6 +29,8 @@ struct Probe {
   std::int64_t features = 0;
   bool training = false;
   Rank rank;
+  /// Of the real graph, since a small one takes other kernels.
+  std::int64_t nodes = INT64_MAX;
 
   /// On the first of that many shards.
   [[nodiscard]] Counts run(const Snapshot& snapshot, std::int64_t windows, int shards = 1) const;
