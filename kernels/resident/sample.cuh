@@ -76,8 +76,12 @@ class ResidentSample {
     __syncwarp();
     Barrier& barrier = complete(turn_ % 2);
     if (lane() == 0) barrier.arrive_expecting(arriving_);
-    if (lane() < launch_.blocks && lane() != block_)
-      barrier.copy_to_peer(lane(), own, tile_bytes(Chunk));
+      // It must stay a loop. Outside a cluster such a copy is illegal even if its predicate is
+      // false.
+#pragma unroll 1
+    for (int peer = 0; peer < launch_.blocks - 1; ++peer) {
+      if (lane() == 0) barrier.copy_to_peer(peer + (peer >= block_), own, tile_bytes(Chunk));
+    }
     __syncwarp();
   }
 

@@ -79,7 +79,8 @@ MemoryModel::MemoryModel(const Dataset& dataset, const ModelSettings& settings, 
     for (std::int32_t i = 0; i < edges; ++i)
       links[i] = {NodeId{i % nodes}, NodeId{(i + i / nodes) % nodes}};
     const EdgeFeatures zeros{edge_channels, std::vector<float>(edges * edge_channels)};
-    return Probe{settings, features, training, rank, widest}.run({nodes, links, zeros}, windows);
+    return Probe{settings, features, training, rank, unions_ ? INT64_MAX : widest}.run(
+        {nodes, links, zeros}, windows);
   };
   // Enough for the rows, and not the weights' gradients, to decide when the peak is.
   constexpr std::int32_t few = 32;

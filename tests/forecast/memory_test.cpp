@@ -25,13 +25,16 @@ TEST_P(Memory, TheEstimateCoversThePeakClosely) {
 }
 
 TEST_P(Memory, TheEstimateCoversFusedCells) {
-  const Training training =
-      train(simulate_traffic({.side = GetParam() == "cpu" ? 6 : 100, .days = 1}),
-            {.model = {.hidden = 32, .size = {6, 2}},
-             .epochs = 1,
-             .job = {.launch = fused_on(), .batch_size = 16}});
-  EXPECT_LE(training.ranks[0].peak_bytes, training.estimated_bytes);
-  EXPECT_GE(training.ranks[0].peak_bytes, training.estimated_bytes * 2 / 3);
+  // On a GPU the smaller graph is resident.
+  for (const int side : GetParam() == "cpu" ? std::vector{6} : std::vector{14, 100}) {
+    const Training training =
+        train(simulate_traffic({.side = side, .days = 1}),
+              {.model = {.hidden = 32, .size = {6, 2}},
+               .epochs = 1,
+               .job = {.launch = fused_on(), .batch_size = side == 14 ? 128 : 16}});
+    EXPECT_LE(training.ranks[0].peak_bytes, training.estimated_bytes) << side;
+    EXPECT_GE(training.ranks[0].peak_bytes, training.estimated_bytes * 2 / 3) << side;
+  }
 }
 
 TEST_P(Memory, AJobTooLargeForOneRankRunsOnMoreShardsOrStopsBeforeTraining) {

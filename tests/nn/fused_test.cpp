@@ -323,14 +323,13 @@ TEST_P(Fused, CellsMatchPlainOnesWhenBlocksTakeManyTasks) {
 }
 
 TEST_P(Fused, WideCellsMatchPlainOnesWhenBlocksTakeManyTasks) {
-  const auto lstm = [](const Placement& nodes, std::int64_t inputs, std::int64_t width) {
-    return std::make_shared<GConvLstm>(nodes.context(), GConvLstm::Options{inputs, width});
+  const auto layers = [](std::int64_t hidden) {
+    return Layers{.graphs = std::vector(2, random_graph(37, 60, 1)),
+                  .batch = GetParam() == "cpu" ? 1 : 401,
+                  .hidden = hidden};
   };
-  const Layers layers{.graphs = std::vector(2, random_graph(37, 60, 1)),
-                      .batch = GetParam() == "cpu" ? 1 : 401,
-                      .hidden = 136};
-  for (const Scenario& scenario :
-       {through_one_cell(layers, {Basis::diffusion}), through_cell(lstm, layers)}) {
+  for (const Scenario& scenario : {through_one_cell(layers(136), {Basis::diffusion}),
+                                   through_cell(every_cell().at("gconv-lstm"), layers(120))}) {
     const Outcome plain = run(on(), scenario);
     EXPECT_TRUE(agree(run(fused_on(), scenario), plain, fused_tolerance()));
     EXPECT_TRUE(agree(run(in_bf16({2, 1}), scenario), plain, bf16_tolerance));

@@ -4,7 +4,7 @@ namespace halograph::test {
 namespace {
 
 class Passes : public OnDevices {};
-HALOGRAPH_TEST_ON(Passes, "cpu", "gpu");
+HALOGRAPH_TEST_ON(Passes, "cpu", "gpu", "gpu_in_stages");
 
 TEST_P(Passes, WaitSideBySideAndKeepTheirOwnDropout) {
   launch(on({2, 2}), [](Context& ctx) {

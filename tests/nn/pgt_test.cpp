@@ -2,6 +2,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include <halograph/graph/filter_tiles.hpp>
+
 #include "support/cells.hpp"
 #include "support/files.hpp"
 
@@ -90,7 +92,7 @@ std::map<std::string, Shape> shapes_of(const std::vector<Weight>& weights) {
 }
 
 class Pgt : public OnDevices {};
-HALOGRAPH_TEST_ON(Pgt, "cpu", "gpu");
+HALOGRAPH_TEST_ON(Pgt, "cpu", "gpu", "gpu_in_stages");
 
 TEST_P(Pgt, ItsSoundLayersGiveTheSameOutputsAndGradients) {
   for (const std::string& kind : kinds) {
@@ -159,11 +161,14 @@ TEST_P(Pgt, WeightsThatWouldMeanSomethingElseAreRefused) {
 }
 
 TEST_P(Pgt, ALaplacianWithLargeEntriesStaysRight) {
-  const Snapshot cycle = graph_of(3, {{0, 1, 1}, {1, 2, 0.01}, {2, 0, 1}});
-  const Scenario scenario =
-      through_one_cell({.graphs = {cycle}, .hidden = 32}, {Basis::pgt_chebyshev});
-  // Its entries of 10 would overflow in a tile, so a fused cell takes sparse products for it.
-  EXPECT_TRUE(agree(run(fused_on(), scenario), run_alone(scenario), fused_tolerance()));
+  // An entry of 10 would overflow in a tile, and so would one of 4.5 in the matrix of two hops.
+  for (const auto& [weight, hops] : {std::pair(0.01, 1), {0.05, 2}}) {
+    const Snapshot cycle = graph_of(3, {{0, 1, 1}, {1, 2, weight}, {2, 0, 1}});
+    const Filter filter{Basis::pgt_chebyshev, hops};
+    EXPECT_FALSE(fits_tiles(cycle, filter));
+    const Scenario scenario = through_one_cell({.graphs = {cycle}, .hidden = 32}, filter);
+    EXPECT_TRUE(agree(run(fused_on(), scenario), run_alone(scenario), fused_tolerance()));
+  }
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Case {
   double inputs = 1;  ///< Their size, as are the next two.
   double start = 0;
   double loss = 1;
-  double wild = 0;  ///< If set, the first reading of each step.
+  double wild = 0;  ///< If set, the first reading.
 };
 
 class Resident : public OnDevices {

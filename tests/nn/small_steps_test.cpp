@@ -1,7 +1,7 @@
 #include "support/scenarios.hpp"
 
 // Training steps that are small enough for compute-sanitizer's racecheck. Between them they launch
-// every kernel that uses shared memory.
+// every kernel of the cells that uses shared memory.
 namespace halograph::test {
 namespace {
 

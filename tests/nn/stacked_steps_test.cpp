@@ -40,7 +40,7 @@ class StackedSteps : public OnDevices {
     };
   }
 };
-HALOGRAPH_TEST_ON(StackedSteps, "cpu", "gpu");
+HALOGRAPH_TEST_ON(StackedSteps, "cpu", "gpu", "gpu_in_stages");
 
 TEST_P(StackedSteps, GiveWhatAListOfStepsDoes) {
   for (const std::string kind : {"agcrn", "dygrencoder", "evolvegcn-h", "evolvegcn-o", "lrgcn"}) {

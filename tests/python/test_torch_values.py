@@ -117,17 +117,22 @@ def test_a_ragged_batch(kind: Any, lengths: tuple[int, ...], changing: bool, dev
     assert_same_function(got, list(expected), inputs)
 
 
+def assert_was_fused(x: torch.Tensor, hops: str) -> None:
+    fused = "fused and resident" if x.is_cuda and x.shape[-2] <= 128 else "fused"
+    assert _engines.engine_for(x.device, x.dtype, "tf32").counts()["path"] == f"{fused}, on {hops}"
+
+
 @LAYERS
-@pytest.mark.parametrize(("hidden", "x_is_trained"), [(32, False), (20, True), (72, False)])
+@pytest.mark.parametrize(("nodes", "hidden", "x_is_trained"), [(70, 32, False), (520, 20, True), (70, 72, False)])
 @pytest.mark.parametrize("device", FUSING, indirect=True)
-def test_fused_cells_on_tiles(kind: Any, hidden: int, x_is_trained: bool, device: str) -> None:
+def test_fused_cells_on_tiles(kind: Any, nodes: int, hidden: int, x_is_trained: bool, device: str) -> None:
     tolerance = 1e-5 if device == "cpu" else 5e-3
-    layer, graph = make(kind, 2, hidden, 3, precision="tf32").to(device), ring(70, device)
-    x = torch.randn(2, 3, 70, 2, device=device, requires_grad=x_is_trained)
-    state = random_state(kind, 2, 70, hidden, device=device)
+    layer, graph = make(kind, 2, hidden, 3, precision="tf32").to(device), ring(nodes, device)
+    x = torch.randn(2, 3, nodes, 2, device=device, requires_grad=x_is_trained)
+    state = random_state(kind, 2, nodes, hidden, device=device)
     inputs = [*state, *layer.parameters(), *([x] if x_is_trained else [])]
     assert_same_function(layer.sequence(x, *graph, *state), dense_sequence(layer, x, [graph], state), inputs, tolerance)
-    assert _engines.engine_for(x.device, x.dtype, "tf32").counts()["path"] == "fused, on tiles of the graph"
+    assert_was_fused(x, "tiles of the graph")
 
     xs, graphs = [x[0, :2, :11], x[1]], [ring(11, device), graph]
     expected = zip(*(dense_sequence(layer, x, [graph]) for x, graph in zip(xs, graphs)))
@@ -140,7 +145,7 @@ def test_a_laplacian_too_large_for_tiles(device: str) -> None:
     # Each hop's entries fit, but those of two hops do not.
     graph = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([1, 0.2, 0.04])
     assert_near(layer.sequence(x, *graph), dense_sequence(layer, x, [graph]), 1e-2)
-    assert _engines.engine_for(x.device, x.dtype, "tf32").counts()["path"] == "fused, on sparse products"
+    assert_was_fused(x, "sparse products")
 
 
 def test_a_large_graph_keeps_the_users_order_of_nodes(device: str) -> None:

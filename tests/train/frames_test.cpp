@@ -82,7 +82,7 @@ class Churn : public OnDevices {
     };
   }
 };
-HALOGRAPH_TEST_ON(Churn, "cpu", "gpu");
+HALOGRAPH_TEST_ON(Churn, "cpu", "gpu", "gpu_in_stages");
 
 TEST_P(Churn, ReusedRowsChangeNoResult) {
   for (const auto& [name, make] : every_cell()) {
