@@ -6,6 +6,7 @@
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/outputs.hpp>
+#include <halograph/datasets/single_values.hpp>
 #include <halograph/tasks/forecast/open_model.hpp>
 #include <halograph/tasks/forecast/report.hpp>
 #include <halograph/train/model_file.hpp>
@@ -130,7 +131,8 @@ Dataset load_with_split(const Arguments& arguments) {
   if (arguments.split.empty()) return dataset;
   if (arguments.split.size() != 2)
     throw Error("--split takes two shares or two times, such as 0.6,0.2 or 2024-03-01,2024-04-01");
-  dataset.split = read_split(dataset.cadence, arguments.split[0], arguments.split[1]);
+  dataset.split = read_split(dataset.cadence, on_the_clock_of(dataset, arguments.split[0]),
+                             on_the_clock_of(dataset, arguments.split[1]));
   return dataset;
 }
 
@@ -207,7 +209,7 @@ std::variant<Scored, std::vector<GapScores>> do_evaluate(const Arguments& argume
   TrainedModel model = open_model(arguments.model);
   Dataset dataset = load_data(model, arguments);
   Evaluation evaluation = evaluate(model, dataset, arguments.job, detail_for(arguments),
-                                   {arguments.predictions, arguments.take});
+                                   {arguments.predictions, arguments.take, arguments.stop});
   return with_any_report({std::move(model), std::move(dataset), std::move(evaluation)}, arguments);
 }
 
@@ -217,7 +219,7 @@ Scored do_backtest(const Arguments& arguments) {
   const BacktestOptions options{training_options(arguments),
                                 arguments.folds,
                                 detail_for(arguments),
-                                {arguments.predictions, arguments.take}};
+                                {arguments.predictions, arguments.take, arguments.stop}};
   Backtest result = within_memory([&] { return backtest(dataset, options); });
   return with_any_report({std::move(result.last), dataset, std::move(result.evaluation)},
                          arguments);
@@ -227,7 +229,8 @@ Dataset do_forecast(const Arguments& arguments) {
   const OutputClaim claim = claim_result(arguments.output, OutputKind::table, arguments);
   const TrainedModel model = open_model(arguments.model);
   std::optional<std::int64_t> origin;
-  if (!arguments.origin.empty()) origin = read_time(model.data.cadence, arguments.origin);
+  if (!arguments.origin.empty())
+    origin = read_time(model.data.cadence, on_the_clock_of(model.data, arguments.origin));
   Dataset future =
       forecast(model, load_data(model, arguments), arguments.steps, arguments.job, origin);
   if (is_main_process() && !arguments.output.empty()) write_long_table(future, arguments.output);

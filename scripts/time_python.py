@@ -1,9 +1,9 @@
 """Times the Python package beside the command: `prepare` on frames and on their CSV files, and `train`.
 
-Usage: python scripts/time_python.py metr-la.csv adj_mx.npy [ROUNDS [FLAG=VALUE...]], with the package importable.
-The flags are train's. The rounds are interleaved, and each figure is a median. Both sides write their file.
+It needs the package. The rounds are interleaved, and each figure is a median. Both sides write their file.
 """
 
+import argparse
 import statistics
 import sys
 import tempfile
@@ -27,13 +27,18 @@ open({!r}, "w").write("%f %f %f %f" % (time.perf_counter() - wall, time.process_
 
 
 def main() -> None:
-    table, matrix = sys.argv[1:3]
-    rounds = int(sys.argv[3]) if len(sys.argv) > 3 else 5
-    flags = [word.split("=") for word in sys.argv[4:]]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", help="metr-la.csv")
+    parser.add_argument("matrix", help="adj_mx.npy")
+    parser.add_argument("rounds", type=int, nargs="?", default=5)
+    parser.add_argument("flags", nargs="*", help="for train, such as epochs=2")
+    parser.add_argument("--train-only", action="store_true")
+    arguments = parser.parse_args()
+    table, matrix = arguments.table, arguments.matrix
+    flags = [word.split("=") for word in arguments.flags]
     options = "".join(f", {name}={value if value.isdigit() else repr(value)}" for name, value in flags)
     with tempfile.TemporaryDirectory() as name:
         long, edges, data, out, times = (f"{name}/{file}" for file in ("long.csv", "e.csv", "d.h5", "out.h5", "times"))
-        write_long(Path(long), Path(edges))
         wide = ["prepare", "--signals", table, "--adjacency", matrix, "--missing-value", "0"]
         measure([HALOGRAPH, *wide, "-o", data])
         work = {
@@ -53,17 +58,23 @@ def main() -> None:
                 f"train({data!r}, output={out!r}{options})",
             ),
         }
+        if arguments.train_only:
+            work = {"train, METR-LA": work["train, METR-LA"]}
+        else:
+            write_long(Path(long), Path(edges))
         print("| Work | Command: wall, s | CPU, s | Python's call: wall, s | CPU, s | Its imports: wall, s | CPU, s |")
         print("|---" * 7 + "|")
         for label, (words, before, call) in work.items():
             runs = []
-            for _ in range(rounds):
+            for _ in range(arguments.rounds):
                 own = measure([HALOGRAPH, *words, "-o", out])[:2]
                 Path(out).unlink()
                 measure([sys.executable, "-c", PROGRAM.format(before, call, times)])
                 Path(out).unlink()
                 runs.append([*own, *map(float, Path(times).read_text().split())])
-            print(f"| {label} | " + " | ".join(f"{statistics.median(own):.2f}" for own in zip(*runs)) + " |")
+            print(
+                f"| {label} | " + " | ".join(f"{statistics.median(own):.2f}" for own in zip(*runs)) + " |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -18,8 +18,11 @@ EdgeList with_nodes(EdgeList matrix, Draft& draft) {
   if (matrix.labelled) {
     const std::size_t unknown =
         std::ranges::count(match_names(matrix.ids, AllNodes(draft.dataset).ids, draft.wide()), -1);
+    // A frame that was given no labels has the numbers from 0.
+    const bool counted = MemoryFile::find(matrix.path) != nullptr &&
+                         matrix.ids == numbered_ids(sequences[0].nodes());
     const bool placeholders =
-        !draft.named || (are_numbered(matrix.ids) && unknown == matrix.ids.size());
+        !draft.named || counted || (are_numbered(matrix.ids) && unknown == matrix.ids.size());
     if (unknown == 0 || !placeholders) return matrix;
     draft.note("The matrix's ids are not the signals', so its nodes were matched by position.");
   }

@@ -119,6 +119,18 @@ void find_ids(Schema& schema) {
   const Columns given = schema.find(dataset.layout.node_column, false);
   Interner ids;
   for (const std::string& id : AllNodes(dataset).ids) ids.intern(lower_case(id));
+  const bool counted = std::ranges::all_of(ids.texts(), [&](const std::string& id) {
+    return whole_number(id).value_or(INT64_MAX) <= std::ssize(ids.texts());
+  });
+  // A frame's first column is no more likely to hold ids than any other. So numbers are ids only if
+  // they are the nodes', which small ones may partly be by chance.
+  const auto are_values = [&](const std::set<std::string>& cells, std::size_t matches) {
+    const std::size_t most = std::min(cells.size(), ids.texts().size());
+    return schema.table.input.memory != nullptr && schema.has_header &&
+           std::ranges::all_of(cells,
+                               [](auto& cell) { return cell.empty() || looks_numeric(cell); }) &&
+           (counted ? matches < most : 2 * matches < most);
+  };
   Columns best;
   std::pair<std::int64_t, int> most{-1, 0};
   for (const std::size_t column : schema.open()) {
@@ -127,6 +139,7 @@ void find_ids(Schema& schema) {
     const int rank = given == Columns{column} ? 5 : id_rank(schema.header[column]);
     const std::pair score(
         std::ranges::count_if(cells, [&](auto& cell) { return ids.find(cell) >= 0; }), rank);
+    if (rank == 0 && !dataset.sequences.empty() && are_values(cells, score.first)) continue;
     if ((rank > 0 || 2 * cells.size() > schema.table.preview.size()) && score > most)
       std::tie(best, most) = std::pair(Columns{column}, score);
   }
@@ -136,6 +149,12 @@ void find_ids(Schema& schema) {
 Codes match_rows(const Records& table, const Texts& known, Draft& draft) {
   const TextColumn& ids = table[Role::node];
   const std::size_t count = ids ? ids.lines.size() : table.count;
+  // A frame without a column of ids still has labels: the numbers from 0.
+  if (const auto* frame = std::get_if<MemoryTable>(MemoryFile::find(table.path));
+      frame != nullptr && !ids && count == known.size()) {
+    Codes labelled = match_names(numbered_ids(table.count), known, false);
+    if (std::ranges::count(labelled, -1) == 0) return labelled;
+  }
   Codes nodes = match_names(ids.texts(), known, draft.wide());
   if (!ids || (!draft.named && std::ranges::count(nodes, -1) > 0 && count == known.size())) {
     if (count != known.size() || (!draft.listed.empty() && !are_numbered(known)))

@@ -96,8 +96,11 @@ void date_steps(Times& times, TimeHints& hints) {
   if (static_cast<double>(last - first) * static_cast<double>(step.step) >
       (step.spacing == Spacing::fixed ? 1e18 : 1e5))
     throw Error("the rows would span too many years: give a shorter --step");
-  const Times start = read_times("--start", {hints.layout.start}, hints);
+  Times start = read_times("--start", {hints.layout.start}, hints);
+  // The rows are evenly spaced, whatever the clocks do meanwhile.
+  apply_zone(start, hints, {});
   times.clock = start.clock;
+  times.zone = start.zone;
   if (const cctz::civil_day day = day_of(start.values[0]);
       step.spacing == Spacing::months && day.day() > 28) {
     if ((day + 1).day() != 1)
@@ -208,7 +211,7 @@ void read_signal_file(Draft& draft) {
   Times times = rows.times ? std::move(*rows.times) : count_rows(rows);
   if (!given.start.empty()) date_steps(times, hints);
   const std::size_t given_times = times.values.size();
-  apply_zone(times, hints, [&] { return series_of(rows); });
+  if (given.start.empty()) apply_zone(times, hints, [&] { return series_of(rows); });
   if (times.order != DateOrder::automatic) dataset.layout.date_order = times.order;
   dataset.layout.start.clear();
   // Rows that were given their times are not floored.

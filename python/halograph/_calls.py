@@ -1,6 +1,7 @@
 """Runs a command on a thread of its own, while the caller shows progress and hears Ctrl-C."""
 
 import contextlib
+import datetime
 import os
 import re
 import sys
@@ -27,11 +28,13 @@ _ROUTINE = re.compile(
 )
 
 _workers: set[threading.Thread] = set()
+_forked = False
 _forked_at_work = False
 
 
 def _note_fork() -> None:
-    global _forked_at_work
+    global _forked, _forked_at_work
+    _forked = True
     _forked_at_work |= bool(_workers)
 
 
@@ -79,6 +82,17 @@ def on_own_thread(
     return outcome["result"]
 
 
+def on_this_thread(work: Callable[[], Result]) -> Result:
+    """For work that is too brief to start a thread for, except where a fork makes that necessary."""
+    if _forked:
+        return on_own_thread(work)
+    _workers.add(threading.current_thread())
+    try:
+        return work()
+    finally:
+        _workers.discard(threading.current_thread())
+
+
 class _Display:
     """Lines on standard error, of which a bar is the last. A log gets no bars."""
 
@@ -111,9 +125,13 @@ class Command:
         self.keeps_predictions = False
         self._display = _Display(require_bool("progress", progress))
         self._warnings: list[str] = []
+        #: The time zone of the data that a model was trained on.
+        self._known_zone = ""
 
     def add_signals(self, name: str, value: Any, like: _core.Dataset | None = None) -> str:
         """Returns the name of its file. `like` is the data that a model was trained on."""
+        self._known_zone = like.time_zone if like else ""
+        self._take_zone(getattr(self.options.get("start"), "tzinfo", None))
         if is_path(value):
             return path_of(name, value)
         if _pgt.is_signal(value):
@@ -128,8 +146,10 @@ class Command:
             self.options = {**table.implied, **self.options}
             if "node_column" in table.implied:
                 self.options["node_column"] = table.implied["node_column"]
+            table.mend_ids(self.options.get("node_column"), self.options.get("sequence_column"))
         else:
             table = signals_of(frame, like.time_column or None, like.node_column or None)
+            table.mend_ids(like.node_column, like.sequence_column)
         return self._add_file(name, table)
 
     def _add_file(self, name: str, content: Table | Pieces) -> str:
@@ -137,9 +157,13 @@ class Command:
         if isinstance(content, Table) and name in ("signals", "data", "events", "trips"):
             for option in {"skip_lines", "header"} & set(self.options):
                 raise TypeError(f"{option} is for a file, but {name} is a frame")
-            if zone := zone_name(getattr(time_type(content, self.options.get("time_column")), "tz", None)):
-                self.options.setdefault("time_zone", zone)
+            self._take_zone(getattr(time_type(content, self.options.get("time_column")), "tz", None))
         return file_name(name, content)
+
+    def _take_zone(self, zone: datetime.tzinfo | None) -> None:
+        """A model's days stay those of its own zone."""
+        if (name := zone_name(zone)) and not self._known_zone:
+            self.options.setdefault("time_zone", name)
 
     def labels(self, read: _core.Dataset) -> Labels:
         labels = Labels()
@@ -148,6 +172,8 @@ class Command:
                 labels = Labels.of(table, read, signals=name in ("signals", "data"))
         if isinstance(ids := self.files.get("node_ids"), Table):
             labels = Labels(Labels.of(Table(list(ids.values[-1]), []), read).nodes, labels.sequences, labels.time)
+        if getattr(start := self.options.get("start"), "tzinfo", None):
+            labels = labels.filled_from(Labels(time=pd.DatetimeIndex([start]).dtype))
         return labels
 
     def _node_order(self, count: int) -> pd.Index:

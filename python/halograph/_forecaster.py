@@ -2,17 +2,17 @@
 
 import operator
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from . import _core
-from ._calls import on_own_thread
+from ._calls import Result, on_own_thread, on_this_thread
 from ._flags import flag_for, path_of
-from ._frames import as_pandas, text_of
-from ._labels import Labels, filled_steps, rows_of
+from ._frames import as_pandas
+from ._labels import Labels, filled_steps, id_text, rows_of
 from ._model import FilePath, Model, _as_file, as_model
 from ._sources import Source, as_array, as_numbers
 
@@ -26,11 +26,18 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
 
 
 def _places(name: str, labels: Any, known: list[str]) -> np.ndarray:
-    texts = [text_of(label) for label in labels]
+    texts = [id_text(label) for label in labels]
     places = pd.Index(known).get_indexer(texts)
     if (places < 0).any():
         raise ValueError(f"{name} has '{texts[places.argmin()]}', which is none of {', '.join(known[:20])}")
     return places.astype(np.int32)
+
+
+def _distinct_places(name: str, labels: pd.Index, known: list[str]) -> np.ndarray:
+    places = _places(name, labels, known)
+    if (again := pd.Index(places).duplicated()).any():
+        raise ValueError(f"{name} has '{known[places[again][0]]}' twice")
+    return places
 
 
 class Forecaster:
@@ -61,13 +68,13 @@ class Forecaster:
             raise ValueError(f"precision must be one of {', '.join(_core.precisions)}, not {precision!r}")
         if node_ids is not None and (as_array("node_ids", node_ids).ndim != 1 or len(node_ids) == 0):
             raise ValueError("node_ids must be a list of one id or more")
-        given = {} if node_ids is None else {text_of(node): node for node in node_ids}
-        ids = [] if node_ids is None else [text_of(node) for node in node_ids]
+        given = {} if node_ids is None else {id_text(node): node for node in node_ids}
+        ids = [] if node_ids is None else [id_text(node) for node in node_ids]
         self._labels = Labels(given).filled_from(self._model._labels)
         self._ids = ids or self._data.node_ids(0)
-        settings = (device, _core.precisions[precision], _whole("threads", threads, 1, 1024), ids, self._graph(edges))
+        settings = (device, _core.precisions[precision], _whole("threads", threads, 1, 1024), ids)
         with _as_file(self._model._content) as path:
-            self._own = on_own_thread(lambda: _core.Forecaster(path, *settings))
+            self._own = on_own_thread(lambda: _core.Forecaster(path, *settings, self._graph(edges)))
         self._ids = self._own.node_ids
         self._lock = threading.Lock()
 
@@ -84,26 +91,27 @@ class Forecaster:
     @property
     def ready(self) -> bool:
         """Whether it has had the steps that a forecast reads."""
-        with self._lock:
-            return self._own.ready
+        return self._in_turn(lambda: self._own.ready)
 
     @property
     def next_time(self) -> Any:
-        """The time of the step after the last one pushed. None before the first."""
-        with self._lock:
-            time = self._own.next_time
-        return None if time is None else self._labels.times(np.array([time]), self._data)[0]
+        """The time to give `push` for the step after the last one. None before the first."""
+        time = self._in_turn(lambda: self._own.next_time)
+        if time is None:
+            return None
+        return self._labels.times(np.array([time + self._data.label_lag(False)]), self._data)[0]
 
     def push(self, time: Any, readings: Any, edges: Source = None) -> None:
         """Adds the step at `time`. The steps since the last one have no readings, as have nodes that are left out.
 
-        `readings` is a Series or a dict by node, a frame with a row for each node in its index and a column for each
-        feature, or an array `[nodes]` or `[nodes, features]`. `edges` has the columns `source`, `target` and
-        optionally `weight` and `type`. Without it, the graph stays. A push that is refused changes nothing.
+        `readings` is a Series or a dict by node, an array `[nodes]` or `[nodes, features]`, or one step's rows of a
+        frame like the training one. A frame may also have the nodes in its index and a column for each feature.
+        `missing_value` and `hour_ending` apply as they did to the training data. `edges` has the columns `source`,
+        `target` and optionally `weight` and `type`. Without it, the graph stays. A refused push changes nothing.
         """
-        step = self._time(time), self._readings(readings).reshape(-1), self._graph(edges)
-        with self._lock:
-            self._own.push(*step)
+        values = self._readings(readings).reshape(-1)
+        self._data.blank_codes(values)
+        self._in_turn(lambda: self._own.push(self._step(time), values, self._graph(edges)))
 
     def set_covariates(self, time: Any, values: "Mapping[str, Any] | pd.Series") -> None:
         """Gives the covariates at `time` by name, before that step is pushed or forecast."""
@@ -115,10 +123,9 @@ class Forecaster:
             name, categories = columns[place]
             if not categories:
                 numbers[place] = float(as_numbers(name, [value]).item())
-            elif text_of(value) in categories:
-                numbers[place] = categories.index(text_of(value))
-        with self._lock:
-            self._own.set_covariates(self._time(time), numbers)
+            elif id_text(value) in categories:
+                numbers[place] = categories.index(id_text(value))
+        self._in_turn(lambda: self._own.set_covariates(self._step(time, of_covariates=True), numbers))
 
     def forecast(self, steps: int | None = None, known: Any = None) -> pd.DataFrame:
         """The next `steps`, by default the model's horizon, as `Model.forecast` gives them.
@@ -127,9 +134,9 @@ class Forecaster:
         steps rounded up to whole horizons.
         """
         count = 0 if steps is None else _whole("steps", steps, 1, 10**9)
-        ahead = np.ascontiguousarray(as_numbers("known", [] if known is None else known), np.float64)
-        with self._lock:
-            times, names, values = self._own.forecast(count, ahead.reshape(-1))
+        ahead = np.array(as_numbers("known", [] if known is None else known), np.float64).reshape(-1)
+        self._data.blank_codes(ahead)
+        times, names, values = self._in_turn(lambda: self._own.forecast(count, ahead))
         times, values = filled_steps(times, values)
         rows = rows_of(0, times, len(self._ids), names, values)
         return self._labels.long_frame(self._data, [rows], [self._ids]).drop(columns="sequence", errors="ignore")
@@ -137,37 +144,59 @@ class Forecaster:
     def save(self, path: FilePath) -> None:
         """Saves all that it remembers of the pushes. A failure leaves an existing file as it was."""
         name = path_of("path", path)
-        with self._lock:
-            on_own_thread(lambda: self._own.save(name))
+        self._in_turn(lambda: self._own.save(name), on_own_thread)
 
     def load(self, path: FilePath) -> None:
         """Takes that over, on any device. It must come from the same model and nodes."""
         name = path_of("path", path)
-        with self._lock:
-            on_own_thread(lambda: self._own.load(name))
+        self._in_turn(lambda: self._own.load(name), on_own_thread)
 
-    def _time(self, time: Any) -> int:
+    def _in_turn(self, work: Callable[[], Result], where: Callable[..., Result] = on_this_thread) -> Result:
+        def locked() -> Result:
+            with self._lock:
+                return work()
+
+        return where(locked)
+
+    def _step(self, time: Any, of_covariates: bool = False) -> int:
         words = flag_for("forecast", "origin")._replace(name="--time").words(time)
-        return self._data.read_time(words[0].removeprefix("--time=") if words else "")
+        text = words[0].removeprefix("--time=") if words else ""
+        return self._data.step_labelled(text, of_covariates, self._own.next_time)
 
     def _readings(self, readings: Any) -> np.ndarray:
         values = np.full((len(self._ids), len(self.features)), np.nan)
-        readings = pd.Series(readings) if isinstance(readings, Mapping) else readings
-        if not isinstance(readings, pd.Series | pd.DataFrame):
+        frame = self._by_node(readings)
+        if frame is None:
             given = as_numbers("readings", readings)
             if values.shape not in (given.shape, (*given.shape, 1)):
                 raise ValueError(f"readings has the shape {given.shape}, but (nodes, features) is {values.shape}")
             values[:] = given.reshape(values.shape)
-            return values
-        if readings.index.has_duplicates:
-            raise ValueError(f"readings has node '{readings.index[readings.index.duplicated()][0]}' twice")
-        if isinstance(readings, pd.Series):
+        else:
+            nodes = _distinct_places("readings", frame.index, self._ids)
+            values[np.ix_(nodes, _distinct_places("readings", frame.columns, self.features))] = as_numbers(
+                "readings", frame
+            )
+        return values
+
+    def _by_node(self, readings: Any) -> pd.DataFrame | None:
+        """With the nodes in the index and the features as columns. None for what has no labels."""
+        if isinstance(readings, Mapping | pd.Series):
             if len(self.features) > 1:
                 raise ValueError(f"readings must be a frame with the columns {', '.join(self.features)}")
-            readings = readings.to_frame(self.features[0])
-        places = _places("readings", readings.index, self._ids), _places("readings", readings.columns, self.features)
-        values[np.ix_(*places)] = as_numbers("readings", readings)
-        return values
+            return pd.Series(readings).drop(self._data.time_column, errors="ignore").to_frame(self.features[0])
+        named = hasattr(type(readings), "columns") or getattr(getattr(readings, "dtype", None), "names", None)
+        if not named or (frame := as_pandas(readings)) is None:
+            return None
+        frame = frame.drop(columns=self._data.time_column, errors="ignore")
+        if (node := self._data.node_column or "node") in frame.columns:
+            return frame.set_index(node)
+        if len(frame) == 1 and len(self.features) == 1 and list(frame.columns) != self.features:
+            return frame.T.set_axis(self.features, axis=1)
+        if isinstance(readings, pd.DataFrame):
+            return frame
+        if len(frame) != len(self._ids):
+            raise ValueError(f"readings needs a column '{node}', or a row for each of the {len(self._ids)} nodes")
+        return frame.set_axis(self._ids)
 
     def _graph(self, edges: Source) -> _core.Graph | None:
         if edges is None:

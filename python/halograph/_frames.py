@@ -24,6 +24,14 @@ class Table:
     #: Options that the frame's structure settles.
     implied: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    def mend_ids(self, *names: object) -> None:
+        """In the columns that those options name."""
+        parts = (own if isinstance(own, list | tuple) else name_text(own).split(",") for own in names if own)
+        wanted = {name_text(part).lower() for own in parts for part in own}
+        for place, name in enumerate(self.names if wanted else []):
+            if name_text(name).strip().lower() in wanted:
+                self.values[place] = as_ids(self.values[place])
+
     def find(self, name: str) -> Any:
         """The column that the library knows by that name, or None."""
         texts = [name_text(own).strip().lower() for own in self.names]
@@ -36,7 +44,24 @@ def text_of(value: object) -> str:
 
 
 def name_text(name: object) -> str:
+    """Of a column's name or an id. As in Python, 101.0 is 101."""
+    if isinstance(name, float | np.floating) and name.is_integer():
+        return str(int(name))
     return "" if name is None else text_of(name.start_time if isinstance(name, pd.Period) else name)
+
+
+def as_ids(values: Any) -> Any:
+    """Integers in place of floats that are all whole, as a gap or a column of weights beside them makes of ids."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        coded = pd.Categorical(values)
+        return coded.rename_categories(as_ids(coded.categories)) if coded.categories.dtype.kind == "f" else values
+    if values.dtype.kind != "f":
+        return values
+    numbers = _numbers(values, np.float64, np.nan)
+    missing = np.isnan(numbers)
+    numbers = np.where(missing, 0, numbers)
+    whole = ((np.abs(numbers) <= 2**53) & (numbers == np.floor(numbers))).all()
+    return pd.Index(pd.arrays.IntegerArray(numbers.astype(np.int64), missing)) if whole else values
 
 
 def as_pandas(value: Any) -> pd.DataFrame | None:
@@ -52,8 +77,13 @@ def as_pandas(value: Any) -> pd.DataFrame | None:
     if isinstance(value, dict) or (isinstance(value, np.ndarray) and value.dtype.names):
         return pd.DataFrame(value)
     if type(value).__module__.startswith("pyarrow") and hasattr(value, "to_pandas"):
-        return as_pandas(value.to_pandas())
+        return as_pandas(value.to_pandas(types_mapper=_nullable_integer))
     return None
+
+
+def _nullable_integer(kind: Any) -> Any:
+    """Arrow would make floats of integers with nulls, and so round long ids."""
+    return pd.ArrowDtype(kind) if re.fullmatch(r"u?int\d+", str(kind)) else None
 
 
 def _from_polars(column: Any) -> Any:
@@ -101,6 +131,10 @@ def zone_name(zone: datetime.tzinfo | None) -> str | None:
 def column_of(values: Any) -> Column:
     """Numbers and times are not copied if they have the library's types."""
     dtype = values.dtype
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "iu":
+        # pandas fills and compares Arrow's integers in their own type, which may be too narrow.
+        numbers = values.fillna(0).to_numpy(dtype.numpy_dtype)
+        values = pd.Series(pd.arrays.IntegerArray(numbers, np.asarray(values.isna())))
     if (times := as_times(values)) is not None:
         times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
         if (zone := zone_name(times.tz)) is not None:
@@ -147,7 +181,7 @@ def table_of(frame: pd.DataFrame, with_index: bool = True) -> Table:
 def _level(index: pd.Index, level: int) -> Any:
     if isinstance(index, pd.MultiIndex) and index.levels[level].dtype.kind == "O":
         return pd.Categorical.from_codes(index.codes[level], index.levels[level])
-    return index.get_level_values(level)
+    return as_ids(index.get_level_values(level))
 
 
 def signals_of(frame: pd.DataFrame, time_column: object, node_column: object) -> Table:
@@ -209,7 +243,7 @@ def _stacked(frame: pd.DataFrame, node_column: object) -> tuple[pd.DataFrame, st
     def joined(levels: list[int]) -> pd.Index:
         if len(levels) == 1:
             return columns.get_level_values(levels[0])
-        return pd.Index(["/".join(text_of(name[level]) for level in levels) or "value" for name in columns])
+        return pd.Index(["/".join(name_text(name[level]) for level in levels) or "value" for name in columns])
 
     node_codes, ids = pd.factorize(joined(nodes), use_na_sentinel=False)
     feature_codes, feature_names = pd.factorize(joined(features), use_na_sentinel=False)

@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 
 from . import _core
-from ._frames import Table, as_times, name_text, text_of
+from ._frames import Table, as_times, name_text
 
 
-def _key(value: object) -> str:
-    return unicodedata.normalize("NFC", text_of(value)).strip()
+def id_text(value: object) -> str:
+    """As the library reads it from a table."""
+    return unicodedata.normalize("NFC", name_text(value)).strip(" \t\u00a0")
 
 
 def _by_text(values: Any) -> dict[str, Any] | None:
     if values is None:
         return None
     try:
-        return {_key(value): value for value in pd.Series(values).dropna().unique().tolist()}
+        return {id_text(value): value for value in pd.Series(values).dropna().unique().tolist()}
     except TypeError:
         return None
 
@@ -48,7 +49,7 @@ class Labels:
         if signals and read.node_column:
             nodes = _by_text(table.find(read.node_column))
         elif signals:
-            nodes = {_key(name_text(name)): name for name in table.names}
+            nodes = {id_text(name): name for name in table.names}
         return Labels(nodes, _by_text(table.find(read.sequence_column)), time_type(table, read.time_column))
 
     def filled_from(self, other: "Labels") -> "Labels":

@@ -46,7 +46,8 @@ def respelt(sentence: str, of_frame: bool = False) -> str:
     # Only a text file has remarks, skipped lines, or a first row that is in doubt.
     of_frame = of_frame and not re.match("Left out the remark|Skipped|Took the numbers", sentence)
     if of_frame or re.search(r"<\w+>", sentence):
-        sentence = re.sub(r" \(in the signals or the only table, with --skip-lines -?\d+\)", "", sentence)
+        sentence = re.sub(r"leave the line out with --skip-lines -?\d+", "remove the row", sentence)
+        sentence = re.sub(r"\. For this file alone, write --read-as [\w-]+ '--skip-lines \.\.\.'", "", sentence)
         sentence = re.sub(r"(<\w+>), line 1:", r"\1:", sentence).replace("remove the line", "remove the row")
         sentence = re.sub(r"\b(on )?line (\d+)", lambda m: f"{'in ' if m[1] else ''}row {int(m[2]) - 2}", sentence)
     sentence = re.sub(r"<(\w+)( file)?>", lambda m: _input_name(m[1]) or m[0], sentence)

@@ -16,6 +16,7 @@ from ._dataset import Dataset, prepare
 from ._evaluation import Evaluation
 from ._flags import path_of, with_options
 from ._labels import Labels, readings_frame
+from ._messages import DataWarning
 from ._options import BacktestOptions, EvaluateOptions, ForecastOptions, ImputeOptions, TrainOptions
 from ._sources import Source, is_path
 
@@ -181,14 +182,17 @@ def train(dataset: Dataset | FilePath, *, progress: bool = True, **options: "Unp
             raise ValueError("resume needs the output of the run to go on from")
         path = command.options["output"] = Path(tempfile.mkdtemp(prefix="halograph-"), "model.h5")
         try:
-            return Model(path, labels, json.loads(command.run()["json"]))
+            model = Model(path, labels, json.loads(command.run()["json"]))
+            path.unlink()
+            return model
+        except DataWarning as warning:
+            raise DataWarning(f"{warning} The trained model is kept: load_model('{path}')") from None
         except KeyboardInterrupt as stop:
             if not any(path.parent.glob("*.checkpoint")):
                 raise
             raise KeyboardInterrupt(f"{stop}: call train again with output='{path}', resume=True") from None
         finally:
-            path.unlink(missing_ok=True)
-            # It stays if it holds a checkpoint.
+            # It stays if it holds a checkpoint, or a model that could not be returned.
             with contextlib.suppress(OSError):
                 path.parent.rmdir()
 

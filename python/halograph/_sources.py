@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import _core
-from ._frames import Table, as_pandas, column_of, counts_from_zero, name_text, table_of
+from ._frames import Table, as_ids, as_pandas, column_of, counts_from_zero, name_text, table_of
 
 #: A path, an open file, a frame of pandas, Polars or Arrow, a dict of columns, an array or a list of rows.
 Source: TypeAlias = Any
@@ -91,23 +91,35 @@ def content_of(name: str, value: Any) -> Table | Pieces:
         return [_bytes(text.getvalue())]
     if name == "node_ids" and getattr(value, "ndim", 1) == 1 and not isinstance(value, dict):
         ids = value if isinstance(value, list | tuple) else as_array(name, value).reshape(-1)
-        return Table(["id"], [pd.Series(list(ids), dtype=object)])
+        column = pd.Series(list(ids), dtype=object)
+        return Table(["id"], [as_ids(column.astype(float)) if column.infer_objects().dtype.kind == "f" else column])
     frame = as_pandas(value)
+    labelled = frame is not None
     if frame is None and (name in ("signals", "data", "truth", "adjacency") or _is_square(name, value)):
         return _npy(as_numbers(name, value))
     frame = _rows(name, value) if frame is None else frame
     require_rows(name, frame)
     numbered = counts_from_zero(frame.columns)
-    if name in _MATRICES and numbered and counts_from_zero(frame.index) and len(frame) == frame.shape[1]:
-        return _npy(as_numbers(name, frame))
-    if name == "adjacency" or (name == "distances" and set(frame.index) == set(frame.columns)):
-        return table_of(frame.rename_axis(index=[None] * frame.index.nlevels))
+    if name == "coordinates" and not labelled:
+        # As a file, since the rows of a table in memory have labels.
+        frame = frame.apply(lambda column: pd.Series(as_ids(column)))
+        return [_bytes(frame.to_csv(header=not numbered, index=False))]
+    if name == "adjacency" or (name == "distances" and labelled and set(frame.index) == set(frame.columns)):
+        table = table_of(frame.rename_axis(index=[None] * frame.index.nlevels))
+        if counts_from_zero(frame.index) and set(frame.index) == set(frame.columns):
+            table.names.insert(0, None)
+            table.values.insert(0, frame.index)
+        return table
     if numbered and name in ("node_features", "covariates"):
         table = table_of(frame.add_prefix("column"))
-        table.by_position = counts_from_zero(frame.index)
+        table.by_position = not labelled
         return table
     table = table_of(frame, with_index=name not in (*_LISTS, *_MATRICES))
     table.header = not numbered
+    if name != "covariates":
+        # Without names, only their points tell weights from ids and times.
+        count = len(table.values) if table.header else 1 + (name in (*_LISTS, "distances"))
+        table.values[:count] = map(as_ids, table.values[:count])
     return table
 
 

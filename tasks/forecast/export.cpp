@@ -69,4 +69,12 @@ TakePrediction Exporting::taker(const TrainedModel& model, const Dataset& datase
   };
 }
 
+Predictor Exporting::stoppable(Predictor predictor) const {
+  if (!to_.stop) return predictor;
+  return [this, predictor = std::move(predictor)](const Batch& batch) {
+    if (to_.stop()) throw Error("the scoring was stopped");
+    return predictor(batch);
+  };
+}
+
 }  // namespace halograph

@@ -2,6 +2,7 @@
 
 #include <halograph/datasets/csv_writer.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
+#include <halograph/train/batch.hpp>
 
 namespace halograph {
 
@@ -14,6 +15,8 @@ class Exporting {
   /// For the predictions of that model on that data, which must outlive it. Empty if none is
   /// wanted.
   [[nodiscard]] TakePrediction taker(const TrainedModel& model, const Dataset& dataset);
+  /// The same, but it throws once it is to stop.
+  [[nodiscard]] Predictor stoppable(Predictor predictor) const;
 
  private:
   Exporting(const Export& to, WriteRow write) : to_(to), write_(std::move(write)) {}

@@ -140,7 +140,8 @@ Evaluation evaluate(const TrainedModel& model, const Dataset& dataset, const Job
   return run_trained(model, data, Purpose::evaluation, options,
                      [&](const Windows& windows, const Predictor& predictor) {
                        require_unseen_readings(model, data, windows);
-                       Evaluation found = windows.evaluate(Part::test, predictor, detail, take);
+                       Evaluation found = windows.evaluate(
+                           Part::test, exporting.stoppable(predictor), detail, take);
                        found.of_means = model.settings.loss != LossKind::mae;
                        return found;
                      });

@@ -1,5 +1,7 @@
 """Small seeded data, and the command line to compare with."""
 
+import functools
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +10,6 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
-import pytest
 
 IDS = [11, 7, 30, 4]
 SMALL: dict[str, Any] = dict(
@@ -62,4 +63,15 @@ def contents(path: Path) -> dict[str, Any]:
     return {name: value for name, value in found.items() if "schema/lines" not in name and "notes" not in name}
 
 
-needs_gpu = pytest.mark.skipif(not any(Path("/dev").glob("nvidia[0-9]*")), reason="there is no GPU")
+def assert_equal_frames(found: pd.DataFrame, expected: pd.DataFrame, **options: Any) -> None:
+    """pandas alone takes NaN for equal to NaN."""
+    assert len(found) > 0 and found.notna().all(axis=None)
+    pd.testing.assert_frame_equal(found, expected, **options)
+
+
+@functools.cache
+def has_gpu() -> bool:
+    """Whether this build of halograph can use one."""
+    said = subprocess.run([sys.executable, "-m", "halograph", "doctor"], capture_output=True, text=True).stdout
+    (count,) = re.findall(r"^GPUs +(\d+)$", said, re.MULTILINE)
+    return int(count) > 0

@@ -9,23 +9,21 @@ import halograph
 import numpy as np
 import pandas as pd
 import pytest
-from samples import CPU, IDS, SMALL, SMALL_FLAGS, command, long, needs_gpu, speeds, streets
+from samples import CPU, IDS, SMALL, SMALL_FLAGS, assert_equal_frames, command, long, speeds, streets
 
 pytestmark = pytest.mark.filterwarnings("ignore::halograph.DataWarning")
 
 
 def assert_like_csv(frame: pd.DataFrame, path: Path) -> None:
     written = pd.read_csv(path, parse_dates=[name for name in ("origin", "time") if name in frame])
-    assert len(frame) > 0
-    pd.testing.assert_frame_equal(frame, written, check_dtype=False, rtol=1e-6)
+    assert_equal_frames(*(own.fillna({"value_true": -1}) for own in (frame, written)), check_dtype=False, rtol=1e-6)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])
 @pytest.mark.parametrize("options", [{}, {"model": "default", "members": 1, "quantiles": [0.1, 0.9]}, {"shards": 2}])
 def test_train_gives_the_commands_file(
-    options: dict[str, Any], device: str, dataset: halograph.Dataset, tmp_path: Path
+    options: dict[str, Any], on: str, dataset: halograph.Dataset, tmp_path: Path
 ) -> None:
-    options = {**SMALL, **options, "devices": [device] * options.get("shards", 1)}
+    options = {**SMALL, **options, "devices": [on] * options.get("shards", 1)}
     if options["model"] == "default":
         del options["model"]
     flags = [
@@ -39,7 +37,7 @@ def test_train_gives_the_commands_file(
     assert model.training is not None and model.training["validation_mae"] == printed["validation_mae"]
     assert [rank["device"] for rank in model.training["ranks"]] == options["devices"]
     assert model.history.validation.min() == pytest.approx(printed["validation_mae"], rel=1e-4)
-    assert np.isfinite(model.forecast(speeds(), devices=device).value).all()
+    assert np.isfinite(model.forecast(speeds(), devices=on).value).all()
 
 
 def test_evaluate_and_forecast_give_the_commands_results(dataset: halograph.Dataset, tmp_path: Path) -> None:
@@ -128,7 +126,7 @@ def test_objects_pickle_and_describe_themselves(model: halograph.Model, dataset:
     copies = pickle.loads(pickle.dumps((model, dataset, scores)))
     assert [repr(own) for own in copies] == [repr(model), repr(dataset), repr(scores)]
     assert "gconv-gru" in repr(model) and "120 of 1h" in repr(dataset)
-    pd.testing.assert_frame_equal(copies[0].forecast(copies[1], **CPU), model.forecast(dataset, **CPU))
+    assert_equal_frames(copies[0].forecast(copies[1], **CPU), model.forecast(dataset, **CPU))
 
 
 def test_a_model_does_not_replace_a_dataset(model: halograph.Model, dataset: halograph.Dataset, tmp_path: Path) -> None:
@@ -138,29 +136,16 @@ def test_a_model_does_not_replace_a_dataset(model: halograph.Model, dataset: hal
     assert halograph.load_dataset(tmp_path / "data.h5").info == dataset.info
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])
-def test_a_forecaster_gives_the_models_forecast(device: str, model: halograph.Model) -> None:
-    frame = speeds()
-    forecaster = halograph.Forecaster(model, device=device, precision="fp32")
-    assert not forecaster.ready and forecaster.next_time is None
-    for step, (time, row) in enumerate(frame.iterrows()):
-        forecaster.push(time, [row, row[::-1].to_dict(), row.to_numpy()][step % 3])
-        if step == 117:
-            forecaster = pickle.loads(pickle.dumps(forecaster))
-    with pytest.raises(ValueError, match="'99'"):
-        forecaster.push(forecaster.next_time, {99: 1.0})
-    assert forecaster.ready and forecaster.next_time == frame.index[-1] + pd.Timedelta("1h")
-    expected = model.forecast(frame, steps=4, **CPU)
-    pd.testing.assert_frame_equal(forecaster.forecast(4), expected, check_dtype=False, rtol=1e-4)
-
-
-def test_a_forecaster_takes_covariates() -> None:
-    weather = pd.DataFrame({"rain": np.arange(123) % 5, "sky": ["dull", "clear", "dull"] * 41}, speeds(123).index)
-    model = halograph.train(halograph.prepare(speeds(), edges=streets(), covariates=weather), **SMALL, known="rain")
-    forecaster = halograph.Forecaster(model, device="cpu")
-    for time, row in weather.iterrows():
-        forecaster.set_covariates(time, row)
-    for time, row in speeds().iterrows():
-        forecaster.push(time, row, streets())
-    expected = model.forecast(speeds(), covariates=weather, **CPU)
-    pd.testing.assert_frame_equal(forecaster.forecast(), expected, check_dtype=False, rtol=1e-4)
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_days_in_a_zone_take_their_own_times(zone: str) -> None:
+    frame = speeds(freq="D", zone=zone)
+    days = frame.index
+    dataset = halograph.prepare(frame, edges=streets())
+    model = halograph.train(dataset, **SMALL, split=[days[80], days[100].tz_convert("UTC")])
+    assert model.evaluate(dataset, predictions=True, **CPU).predictions.origin.min() == days[100]
+    expected = model.forecast(frame[:110], **CPU)
+    for origin in (days[110], days[110].tz_convert("UTC")):
+        assert_equal_frames(model.forecast(frame, origin=origin, **CPU), expected)
+    assert_equal_frames(
+        model.forecast(frame[:110].tz_convert("UTC"), **CPU).drop(columns="time"), expected.drop(columns="time")
+    )

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from samples import IDS, command, contents, long, speeds, streets
+from samples import IDS, assert_equal_frames, command, contents, long, speeds, streets
 
 pytestmark = pytest.mark.filterwarnings("ignore::halograph.DataWarning")
 BERLIN = "Europe/Berlin"
@@ -59,7 +59,7 @@ CASES: dict[str, dict[str, Any]] = {
         "step": "1h",
     },
     "very wide": {
-        "signals": pd.concat([speeds(5).add_prefix(f"{k}/") for k in range(260)], axis=1),
+        "signals": pd.concat([speeds(10).add_prefix(f"{k}/") for k in range(260)], axis=1),
         "edges": pd.DataFrame({"source": ["0/11"], "target": ["9/7"]}),
     },
     "floats": {"signals": speeds().astype("float32"), "edges": streets()},
@@ -133,7 +133,7 @@ def test_the_readings_and_edges_come_back(dataset: halograph.Dataset) -> None:
     wide = dataset.to_frame().pivot(index="time", columns="node", values="value")[IDS]
     np.testing.assert_array_equal(wide.to_numpy(), speeds().to_numpy(np.float32))
     assert wide.index.equals(speeds().index)
-    pd.testing.assert_frame_equal(dataset.edges(), streets())
+    assert_equal_frames(dataset.edges(), streets())
 
 
 @pytest.mark.parametrize("zone", [None, BERLIN])
@@ -184,8 +184,81 @@ def test_arrays_beside_the_signals_go_by_position() -> None:
         covariates=np.arange(120.0),
     )
     named = halograph.prepare(speeds(), coordinates=PLACES)
-    pd.testing.assert_frame_equal(made.edges(), named.edges())
+    assert_equal_frames(made.edges(), named.edges())
     assert (len(made.info["node_features"]), len(made.info["covariates"])) == (2, 1)
+
+
+@pytest.mark.parametrize("ids", [[2, 0, 3, 1], [0, 1, 2, 3], [1, 2, 3, 4], IDS])
+def test_the_labels_from_zero_are_ids_if_the_nodes_have_them(ids: list[int], tmp_path: Path) -> None:
+    frame = speeds().set_axis(ids, axis=1)
+    frame.to_csv(tmp_path / "speeds.csv")
+    labels = sorted(ids) if max(ids) == 3 else ids
+    texts = [str(label) for label in labels]
+    gaps = np.abs(np.subtract.outer(*[np.array([0.0, 1, 3, 9])] * 2))
+    places = PLACES[["lat", "lon"]].assign(height=[31.5, 12, 8, 40])
+    for option, table in (("adjacency", np.diag([1, 0.5, 2], k=1)), ("distances", gaps), ("coordinates", places)):
+        plain = pd.DataFrame(table)
+        named = plain.assign(id=labels) if option == "coordinates" else pd.DataFrame(table, texts, texts)
+        more: dict[str, Any] = {"neighbours": 1} if option == "coordinates" else {}
+        expected = halograph.prepare(frame, **{option: named}, **more).edges()
+        for signals in (frame, tmp_path / "speeds.csv"):
+            assert_equal_frames(halograph.prepare(signals, **{option: plain}, **more).edges(), expected)
+
+
+def test_arrays_have_no_labels() -> None:
+    frame = speeds().set_axis([2, 0, 3, 1], axis=1)
+    assert list(halograph.prepare(frame, adjacency=np.eye(4, k=1)).edges().sort_values("source").target) == [3, 0, 1]
+    points = PLACES[["lat", "lon"]]
+    placed = halograph.prepare(frame, coordinates=points.to_numpy(), axes="lat-lon", neighbours=1)
+    named = halograph.prepare(frame, coordinates=points.assign(id=frame.columns), neighbours=1)
+    assert_equal_frames(placed.edges(), named.edges())
+
+
+@pytest.mark.parametrize("first", [[0.5, 7.25, 3, 2], [1, 2, 4, 3], [250, 80, 95, 600]])
+def test_node_features_without_ids_keep_every_column(first: list[float], tmp_path: Path) -> None:
+    features = pd.DataFrame({"size": first, "slope": [0.1, 0.2, 0.3, 0.4]})
+    for signals, ids in ((speeds().to_numpy(), range(4)), (speeds(), IDS)):
+        tables = features, features.assign(id=ids)[::-1], features.assign(detector=ids)[::-1].reset_index(drop=True)
+        plain, *named = (halograph.prepare(signals, correlation=1, node_features=table) for table in tables)
+        assert len(plain.info["node_features"]) == 2
+        for other in named:
+            assert_same(plain, other, tmp_path)
+
+
+@pytest.mark.parametrize(("step", "start"), [("1h", "2024-03-28"), ("1h", "2024-10-25"), ("1D", "2024-03-28")])
+def test_a_start_keeps_its_zone(step: str, start: str) -> None:
+    frame = speeds(freq=step, zone=BERLIN, start=start).fillna(50)
+    expected = halograph.prepare(frame, edges=streets()).to_frame()
+    options: dict[str, Any] = {"step": step, "node_ids": IDS, "edges": streets()}
+    made = halograph.prepare(frame.to_numpy(), start=frame.index[0], **options)
+    assert_equal_frames(made.to_frame(), expected)
+    made = halograph.prepare(frame.to_numpy(), start=start, time_zone=BERLIN, **options)
+    assert list(made.to_frame().time.dt.tz_localize(None)) == list(expected.time.dt.tz_localize(None))
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int32", "int64", "uint64"])
+def test_arrows_integers_with_nulls(kind: str, tmp_path: Path) -> None:
+    counts = speeds().round().reset_index().rename(columns=str)
+    expected = halograph.prepare(counts, edges=streets())
+    frame = counts.astype({str(node): f"{kind}[pyarrow]" for node in IDS})
+    for form in (frame, pa.table(frame).replace_schema_metadata()):
+        assert_same(halograph.prepare(form, edges=streets()), expected, tmp_path)
+
+
+def test_whole_floats_are_the_same_ids(dataset: halograph.Dataset, tmp_path: Path) -> None:
+    floats = [float(node) for node in IDS]
+    for signals, options in (
+        (speeds().set_axis(floats, axis=1), {"edges": streets()}),
+        (speeds(), {"edges": streets().astype(float)}),
+        (speeds(), {"edges": streets().to_numpy()}),
+        (speeds(), {"adjacency": pd.DataFrame(np.diag([1, 0.5, 2], k=1), floats, floats)}),
+    ):
+        assert_same(halograph.prepare(signals, **options), dataset, tmp_path)
+    assert list(halograph.prepare(np.eye(4), node_ids=np.array(floats), edges=streets()).nodes) == IDS
+    expected = halograph.prepare(long(speeds()), **LONG)
+    frame = long(speeds()).astype({"station": float})
+    for form in (frame, frame.astype({"station": "category"}), frame.set_index(["when", "station"])):
+        assert_same(halograph.prepare(form, **LONG), expected, tmp_path)
 
 
 def test_a_row_without_readings_is_a_step() -> None:

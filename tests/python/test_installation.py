@@ -6,9 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import halograph
+import pytest
 
 PACKAGE = Path(halograph.__file__).parent
 needs_wheel = pytest.mark.skipif(not (PACKAGE / "halograph-data").is_dir(), reason="needs the wheel")

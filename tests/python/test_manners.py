@@ -3,9 +3,11 @@
 import concurrent.futures
 import inspect
 import pickle
+import re
 import signal
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +18,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import write_options
-from samples import CPU, SMALL, long, program, speeds, streets
+from samples import CPU, SMALL, assert_equal_frames, long, program, speeds, streets
 
 
 def test_the_options_types_follow_the_flags() -> None:
@@ -63,6 +65,25 @@ def test_errors_name_a_frames_row() -> None:
         halograph.prepare(speeds(), edges=[(11, 7), (7, 5)])
     with pytest.raises(FileNotFoundError, match="no-such.csv"):
         halograph.prepare("no-such.csv", correlation=1)
+
+
+def test_errors_about_frames_advise_no_options_for_files() -> None:
+    times = speeds().reset_index().astype({"when": str})
+    times.loc[40, "when"] = "noon"
+    for signals, options in ((times, {}), (speeds(), {"covariates": times})):
+        with pytest.raises(ValueError, match="row 40.*remove the row") as raised:
+            halograph.prepare(signals, edges=streets(), **options)
+        assert "skip" not in str(raised.value)
+
+
+def test_a_warning_that_is_an_error_loses_no_model(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    dataset = halograph.prepare(speeds(), edges=streets())
+    with warnings.catch_warnings(), pytest.raises(halograph.DataWarning) as raised:
+        warnings.simplefilter("error")
+        halograph.train(dataset, **SMALL, split=[0.9, 0.1])
+    (path,) = re.findall(r"load_model\('(.*)'\)", str(raised.value))
+    assert len(halograph.load_model(path).history) == 2
 
 
 def test_warnings_point_at_the_caller(capfd: pytest.CaptureFixture[str]) -> None:
@@ -146,7 +167,7 @@ def test_threads_share_objects(model: halograph.Model, dataset: halograph.Datase
 
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         for future in pool.map(work, range(8)):
-            pd.testing.assert_frame_equal(future, model.forecast(dataset, **CPU))
+            assert_equal_frames(future, model.forecast(dataset, **CPU))
 
 
 def test_a_forked_process_works() -> None:
@@ -167,6 +188,40 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     )
     errors = run.communicate(timeout=120)[1]
     assert run.returncode == 0, errors
+
+
+def test_a_forked_process_goes_on_with_a_forecaster() -> None:
+    run = program(
+        """
+import multiprocessing
+frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 1000))).add_prefix("n")
+dataset = halograph.prepare(frame, edges=list(zip(frame.columns, frame.columns[1:])))
+model = halograph.train(dataset, **{**SMALL, "epochs": 1, "hidden": 32})
+live = halograph.Forecaster(model, device="cpu", threads=2)
+for time, row in frame[:-1].iterrows():
+    live.push(time, row)
+live.forecast()
+def work(_):
+    live.push(29, frame.iloc[29])
+    return live.forecast().value.tolist()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.map_async(work, [0]).get(60) == [work(0)]
+"""
+    )
+    errors = run.communicate(timeout=120)[1]
+    assert run.returncode == 0, errors
+
+
+def test_scoring_stops_when_asked(
+    model: halograph.Model, dataset: halograph.Dataset, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def stopped_at_once(work: Callable[[], Any], meanwhile: object, stop: Callable[[], None]) -> Any:
+        stop()
+        return work()
+
+    monkeypatch.setattr("halograph._calls.on_own_thread", stopped_at_once)
+    with pytest.raises(ValueError, match="the scoring was stopped"):
+        model.evaluate(dataset, **CPU)
 
 
 @pytest.mark.parametrize("named", [True, False])

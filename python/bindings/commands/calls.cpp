@@ -54,7 +54,7 @@ class Call {
     // Reading has no `stop` of its own.
     if (reads_) {
       arguments_.display.status = [this](std::string_view text) {
-        if (!text.empty()) end_if_stopped();
+        if (!text.empty() && stopped_) throw Error("it was stopped");
         send("status", text);
       };
     }
@@ -88,10 +88,7 @@ class Call {
   }
 
   void keep_predictions() {
-    arguments_.take = [this](const Prediction& prediction) {
-      end_if_stopped();
-      predictions_.push_back(prediction);
-    };
+    arguments_.take = [this](const Prediction& prediction) { predictions_.push_back(prediction); };
   }
 
   void stop() { stopped_ = true; }
@@ -133,9 +130,6 @@ class Call {
       if (command_ == "train" || command_ == "backtest")
         send("note", "No GPU (" + gpus.why_none + "): using the CPU.");
     }
-    // Scoring has no `stop` of its own. A GPU is soon done, and would be slowed by this.
-    if (!arguments_.take && devices.starts_with("cpu"))
-      arguments_.take = [this](const Prediction& /*prediction*/) { end_if_stopped(); };
   }
 
   static MemoryColumn column_of(const Array& array, nb::handle more) {
@@ -174,10 +168,6 @@ class Call {
   void send(const char* kind, std::string_view text) {
     const std::lock_guard lock(mutex_);
     messages_.emplace_back(kind, text);
-  }
-
-  void end_if_stopped() const {
-    if (stopped_) throw Error("it was stopped");
   }
 
   std::string command_;

@@ -3,6 +3,7 @@
 #include <halograph/datasets/atomic_file.hpp>
 #include <halograph/datasets/dataset_file.hpp>
 #include <halograph/datasets/outputs.hpp>
+#include <halograph/datasets/single_values.hpp>
 #include <halograph/tasks/forecast/open_model.hpp>
 #include <halograph/train/model_file.hpp>
 
@@ -108,6 +109,7 @@ void bind_data(nb::module_& module) {
       .def_prop_ro("sequences", [](const Dataset& self) { return self.sequences.size(); })
       .def_prop_ro("clock", clock_of)
       .def_prop_ro("zone", [](const Dataset& self) { return self.cadence.zone; })
+      .def_prop_ro("time_zone", [](const Dataset& self) { return self.layout.time_zone; })
       .def_prop_ro("time_column", [](const Dataset& self) { return self.layout.time_column; })
       .def_prop_ro("node_column", [](const Dataset& self) { return self.layout.node_column; })
       .def_prop_ro("sequence_column",
@@ -119,8 +121,14 @@ void bind_data(nb::module_& module) {
       .def("times", times_of)
       .def("readings", readings_of)
       .def("edges", edges_of)
-      .def("read_time", [](const Dataset& self,
-                           const std::string& text) { return read_time(self.cadence, text); })
+      .def("label_lag", label_lag)
+      .def("step_labelled", step_labelled, nb::arg(), nb::arg(), nb::arg().none())
+      .def(
+          "blank_codes",
+          [](const Dataset& self, const nb::ndarray<double, nb::c_contig, nb::device::cpu>& all) {
+            blank_codes(self, {all.data(), all.size()});
+          },
+          nb::arg().noconvert())
       .def("describe", printed<Dataset>)
       .def("save", save_dataset, released);
   module.def("load_dataset", load_dataset, released);

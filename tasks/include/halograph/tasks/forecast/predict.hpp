@@ -19,6 +19,8 @@ struct Export {
   /// A CSV table of `origin,time,node,step`, each target and `<target>_true`, and the quantiles.
   std::filesystem::path table{};
   TakePrediction take{};
+  /// Every rank asks it before each batch. If it says yes, the scoring ends with an error.
+  std::function<bool()> stop{};
 };
 
 /// Scores the test part, by the model's split. Throws if the dates or the readings show that the
