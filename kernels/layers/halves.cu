@@ -47,8 +47,8 @@ __global__ void to_halves_kernel(const __grid_constant__ ToHalves op, const floa
   for (int i = 0; i < each; ++i) {
     if (4 * (first + i * block_threads) >= op.to.size()) continue;
     op.to.row<uint2>(0)[first + i * block_threads] = {
-        round_to_halves(factor * runs[i][0], factor * runs[i][1]),
-        round_to_halves(factor * runs[i][2], factor * runs[i][3])};
+        Half::pair(factor * runs[i][0], factor * runs[i][1]),
+        Half::pair(factor * runs[i][2], factor * runs[i][3])};
   }
   if (blockIdx.x > 0 || threadIdx.x > 2) return;
   const float* partner = threadIdx.x == 0 ? nullptr : op.partners[threadIdx.x - 1];
@@ -69,7 +69,6 @@ void convert(const ToHalves& op, Queue queue) {
 }
 
 }  // namespace
-
 }  // namespace cuda
 
 void ToHalves::launch(const KernelCall& call) {

@@ -2,6 +2,7 @@
 
 #include "layers/fragments.cuh"
 #include "layers/shares.cuh"
+#include "resident/halves.cuh"
 
 /// Products of scaled halves, in which each warp has 16 rows and takes them 16 columns at a time:
 /// a *chunk*.
@@ -36,22 +37,14 @@ __device__ __forceinline__ void write_run(float* to, const float (&run)[4], int 
   if (count > 0) __stwb(reinterpret_cast<float4*>(to), float4{run[0], run[1], run[2], run[3]});
 }
 
-__device__ __forceinline__ float power_of_two(int exponent) {
-  return __int_as_float((exponent + 127) << 23);
-}
 /// Of the power of two that, taken out, leaves `largest` between 2^14 and 2^15.
 __device__ __forceinline__ int exponent_for(float largest) {
   return max(__float_as_int(largest) >> 23, 47) - 141;
 }
-__device__ __forceinline__ std::uint32_t round_to_halves(float low, float high) {
-  const __half2 pair = __floats2half2_rn(low, high);
-  return reinterpret_cast<const std::uint32_t&>(pair);
-}
 
-/// The largest of a block's values, for all of its threads. `room` has a float for each warp.
+/// The largest of a block's magnitudes, for all of its threads. `room` has a float for each warp.
 __device__ __forceinline__ float block_maximum(float value, float* room) {
-  for (int apart = 1; apart < 32; apart *= 2)
-    value = fmaxf(value, __shfl_xor_sync(~0U, value, apart));
+  value = __int_as_float(warp_maximum(__float_as_int(value)));
   if (lane() == 0) room[threadIdx.x / 32] = value;
   __syncthreads();
   for (int i = 0; i < block_warps; ++i) value = fmaxf(value, room[i]);
@@ -99,11 +92,9 @@ struct Piece {
 
  private:
   __device__ __forceinline__ void multiply(int i, uint4 a, std::uint32_t b0, std::uint32_t b1) {
-    HALOGRAPH_FROM_AMPERE(
-        asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(at[0][i]), "+f"(at[0][i + 1]), "+f"(at[1][i]), "+f"(at[1][i + 1])
-            : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));)
+    Fragment sum = {at[0][i], at[0][i + 1], at[1][i], at[1][i + 1]};
+    Half::multiply(sum, {a.x, a.y}, {a.z, a.w}, {b0, b1});
+    at[0][i] = sum[0], at[0][i + 1] = sum[1], at[1][i] = sum[2], at[1][i + 1] = sum[3];
   }
 };
 
@@ -135,7 +126,7 @@ struct RowScales {
   [[nodiscard]] __device__ __forceinline__ uint4 halves(const Piece& piece) const {
     const auto pair = [&](int half, int i) {
       const float factor = power_of_two(-exponents[half]);
-      return round_to_halves(piece.at[half][i] * factor, piece.at[half][i + 1] * factor);
+      return Half::pair(piece.at[half][i] * factor, piece.at[half][i + 1] * factor);
     };
     return {pair(0, 0), pair(1, 0), pair(0, 2), pair(1, 2)};
   }
@@ -211,8 +202,8 @@ struct HalfWeight {
 #pragma unroll
     for (int i = 0; i < Ins * Outs / 4; ++i) {
       std::uint32_t* to = &tile.words[in(i)*chunk + place_of(row)][out(i) * chunk / 2 + lane_t()];
-      to[0] = round_to_halves(factor * runs[i][0], factor * runs[i][1]);
-      to[4] = round_to_halves(factor * runs[i][2], factor * runs[i][3]);
+      to[0] = Half::pair(factor * runs[i][0], factor * runs[i][1]);
+      to[4] = Half::pair(factor * runs[i][2], factor * runs[i][3]);
     }
     return power_of_two(exponent);
   }
@@ -288,13 +279,9 @@ class WeightGradient {
     for (int k = 0; k < count; ++k) {
       const auto factors = [&](int row) {
         const int2 own = reinterpret_cast<const int2&>(terms.exponents[row + 2 * lane_t()]);
-        return __floats2half2_rn(ratio(own.x, exponent_), ratio(own.y, exponent_));
+        return Half::pair(power_of_two(own.x - exponent_), power_of_two(own.y - exponent_));
       };
-      const __half2 both[] = {factors(k * chunk), factors(k * chunk + 8)};
-      const auto scaled = [&](const std::uint32_t& pair, int half) {
-        const __half2 product = __hmul2(reinterpret_cast<const __half2&>(pair), both[half]);
-        return reinterpret_cast<const std::uint32_t&>(product);
-      };
+      const std::uint32_t low = factors(k * chunk), high = factors(k * chunk + 8);
       uint4 right[cols];
 #pragma unroll
       for (int j = 0; j < cols; ++j)
@@ -302,7 +289,8 @@ class WeightGradient {
 #pragma unroll
       for (int i = 0; i < rows; ++i) {
         const uint4 x = inputs.template left<true>(k, in(i));
-        const uint4 left = {scaled(x.x, 0), scaled(x.y, 0), scaled(x.z, 1), scaled(x.w, 1)};
+        const uint4 left = {Half::times(x.x, low), Half::times(x.y, low), Half::times(x.z, high),
+                            Half::times(x.w, high)};
 #pragma unroll
         for (int j = 0; j < cols; ++j) sums_[i][j].add_product(left, right[j]);
       }
@@ -333,17 +321,14 @@ class WeightGradient {
 
   [[nodiscard]] __device__ static int in(int i) { return warp() / across * rows + i; }
   [[nodiscard]] __device__ static int out(int j) { return warp() % across * cols + j; }
-  [[nodiscard]] __device__ static float ratio(int lower, int higher) {
-    return power_of_two(max(lower - higher, -127));
-  }
 
   __device__ __forceinline__ void rescale(const TermScales& terms, int count) {
     const int4 own = reinterpret_cast<const int4*>(terms.exponents)[lane()];
     int highest = exponent_;
     if (lane_g() < count) highest = max(max(max(own.x, own.y), max(own.z, own.w)), highest);
-    HALOGRAPH_FROM_AMPERE(highest = __reduce_max_sync(~0U, highest);)
+    highest = warp_maximum(highest);
     if (highest == exponent_) return;
-    const float factor = ratio(exponent_, highest);
+    const float factor = power_of_two(exponent_ - highest);
     exponent_ = highest;
 #pragma unroll
     for (int i = 0; i < rows * cols; ++i)

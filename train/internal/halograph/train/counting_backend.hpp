@@ -10,7 +10,7 @@ namespace halograph {
 
 /// Stands in for a back end, to learn what a step would need. It makes the same choices of path,
 /// but hands out addresses with no memory behind them, and computes nothing.
-class CountingBackend final : public kernels::Backend {
+class CountingBackend : public kernels::Backend {
  public:
   /// Whatever graph it is given stands for one of that many `nodes`.
   explicit CountingBackend(const kernels::BackendOptions& options, std::int64_t nodes = INT64_MAX)

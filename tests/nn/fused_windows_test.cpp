@@ -1,0 +1,225 @@
+#include <fmt/format.h>
+
+#include <halograph/kernels/layer_ops.hpp>
+#include <halograph/parallel/lone_rank.hpp>
+#include <halograph/train/counting_backend.hpp>
+
+#include "nn/window_scenarios.hpp"
+
+namespace halograph::test::windows {
+namespace {
+
+using kernels::AddAndNorm;
+using kernels::HalfProduct;
+using kernels::NarrowProduct;
+using kernels::ResidualBlock;
+
+/// Counts the calls of one of the ops in kernels/layer_ops.hpp.
+class KernelCounter final : public CountingBackend {
+ public:
+  explicit KernelCounter(std::string_view name)
+      : CountingBackend({.device = {0}, .precision = Precision::tf32}), name_(name) {}
+
+  void run(const kernels::Op& op) override {
+    const auto* own = std::get_if<kernels::UserKernel>(&op);
+    calls += own != nullptr && own->kernel.name == name_ ? 1 : 0;
+  }
+
+  int calls = 0;
+
+ private:
+  std::string_view name_;
+};
+
+class FusedWindows : public OnDevices {
+ protected:
+  /// Whatever kernels TF32 allows give float64's results, the same bits twice, and so on 2 x 2.
+  static void expect_exact(const Scenario& scenario, double tolerance = fused_tolerance()) {
+    const Outcome exact = run_alone(scenario, Precision::fp64);
+    const Outcome fast = run(fused_on(), scenario);
+    EXPECT_TRUE(agree(fast, exact, tolerance));
+    EXPECT_TRUE(agree(run(fused_on(), scenario), fast, 0));
+    EXPECT_TRUE(agree(run(fused_on({2, 2}), scenario), exact, tolerance));
+  }
+
+  /// And a GPU runs the op so often. One with less shared memory than Hopper need not.
+  template <class Op>
+  static void expect_fused(int calls, const Scenario& scenario,
+                           double tolerance = fused_tolerance()) {
+    expect_exact(scenario, tolerance);
+    if (GetParam() == "cpu" || !ResidualBlock{.channels = 128, .hidden = 128}.fits(0)) return;
+    const auto counter = std::make_shared<KernelCounter>(Op::name);
+    scenario(*make_lone_rank(counter, {}));
+    EXPECT_EQ(counter->calls, calls) << Op::name;
+  }
+};
+HALOGRAPH_TEST_ON(FusedWindows, "cpu", "gpu");
+
+/// A layer with random parameters, its biases among them.
+template <class Layer, class Apply>
+Subject randomised(const Layer& layer, const Apply& apply) {
+  for (const Parameter& own : layer.parameters()) {
+    if (own.value.ndim() == 1) own.value.assign(start_of(own.name, own.value.size()));
+  }
+  return subject(layer, apply);
+}
+
+TEST_P(FusedWindows, TemporalConvolutionsInOneKernel) {
+  struct Case {
+    Inputs inputs;
+    int outputs, kernel, dilation;
+    std::optional<TemporalGate> gate{};
+  };
+  using enum TemporalGate;
+  for (const Case& one : {Case{{12, 9, 3, 7}, 32, 12, 1},
+                          {{5, 1, 1, 20}, 12, 2, 3},
+                          {{13, 23, 3, 32}, 32, 2, 2, tanh},
+                          {{3, 11, 2, 32}, 20, 2, 2, tanh},
+                          {{22, 7, 5, 7}, 64, 3, 1, linear},
+                          {{8, 7, 5, 64}, 64, 3, 1, linear},
+                          {{4, 19, 2, 64}, 44, 4, 1, linear}}) {
+    SCOPED_TRACE(fmt::format("{} to {} channels", one.inputs.channels, one.outputs));
+    const TemporalConv::Options options{one.inputs.channels, one.outputs, one.kernel,
+                                        one.dilation,        false,       "layer"};
+    expect_fused<NarrowProduct>(
+        2, through(one.inputs, [&](const Placement& rows) {
+          return one.gate
+                     ? randomised(GatedTemporalConv(rows.context(), options, *one.gate), on_all)
+                     : randomised(TemporalConv(rows.context(), options), on_all);
+        }));
+  }
+}
+
+TEST_P(FusedWindows, GatesTakeANormAndEachOthersLayout) {
+  for (const int hidden : {64, 24}) {
+    expect_fused<NarrowProduct>(
+        4, through({7, 10, 3, 16}, [&](const Placement& rows) {
+          Context& ctx = rows.context();
+          const GatedTemporalConv first(ctx, {16, 16, 2, 2, true, "first"});
+          const GatedTemporalConv second(ctx, {16, hidden, 3, 1, false, "second"},
+                                         TemporalGate::linear);
+          const LayerNorm norm(ctx, hidden, "norm");
+          const LayerNorm between(ctx, 16, "between");
+          return randomised(
+              Modules{first, second, norm, between}, [=](const Modules&, const Steps& steps) {
+                const Tensor h = first(steps.all());
+                const Tensor mixed = add_and_norm(between, steps.graph(0), steps.all(), h, 0.25);
+                return second(h, norm) + sum(select(h, -1) * select(mixed, 3), -1, true);
+              });
+        }));
+  }
+}
+
+TEST_P(FusedWindows, EachRowKeepsItsDigitsWhateverItsSize) {
+  for (const double size : {1e-12, 1e12}) {
+    // Rows that share a tile differ by up to twelve powers of ten.
+    const Make make = [&](const Placement& rows) {
+      return subject(TemporalConv(rows.context(), {8, 8, 1, 1, false, "layer"}),
+                     [=](const TemporalConv& layer, const Steps& steps) {
+                       const Tensor sizes =
+                           size * exp(14 * sin(9 * slice_channels(steps.all(), 0, 1).detach()));
+                       return layer(steps.all() * sizes) / sizes;
+                     });
+    };
+    Outcome fast = run(fused_on(), through({2, 40, 2, 8}, make));
+    Outcome exact = run_alone(through({2, 40, 2, 8}, make), Precision::fp64);
+    EXPECT_TRUE(agree(fast, exact, fused_tolerance())) << size;
+  }
+}
+
+TEST_P(FusedWindows, FiltersWithAnAddend) {
+  for (const auto& [basis, inputs, outputs] : {std::tuple(Basis::chebyshev, 64, 16),
+                                               {Basis::diffusion, 32, 32},
+                                               {Basis::diffusion, 26, 4}}) {
+    const Make make = [&, basis = basis, inputs = inputs,
+                       outputs = outputs](const Placement& rows) {
+      return randomised(FilterConv(rows.context(), basis, {inputs, outputs, 2, "layer"}),
+                        [=](const FilterConv& layer, const Steps& steps) {
+                          return on_each_graph(
+                              steps, steps.all(), [&](const DeviceGraph& graph, const Tensor& x) {
+                                return layer(graph, x, sin(slice_channels(x, 0, outputs)));
+                              });
+                        });
+    };
+    for (const bool changing : {false, true})
+      expect_fused<NarrowProduct>(
+          changing ? (inputs > outputs ? 4 : 0) : (inputs > outputs ? 2 : 1),
+          through({2, 37, 3, inputs, changing}, make));
+  }
+}
+
+TEST_P(FusedWindows, ProductsOfManyRows) {
+  expect_fused<NarrowProduct>(2, through({1, 261, 100, 32}, [](const Placement& rows) {
+                                return randomised(Linear(rows.context(), 96, 12, "layer"),
+                                                  [](const Linear& layer, const Steps& steps) {
+                                                    const Tensor x = steps.x(0);
+                                                    return concat_matmul(
+                                                        {x, sin(x), x}, layer.parameters()[0].value,
+                                                        layer.parameters()[1].value);
+                                                  });
+                              }));
+}
+
+TEST_P(FusedWindows, ALargeDenseGraph) {
+  for (const int nodes : {1001, 4104}) {
+    if (nodes > 1001 && GetParam() == "cpu") continue;
+    expect_fused<HalfProduct>(
+        6, through({1, nodes, 2, nodes > 1001 ? 64 : 128}, [](const Placement& rows) {
+          const NodeEmbedding ends(rows, 4, "ends", 2);
+          return subject(ends, [=](const NodeEmbedding& own, const Steps& steps) {
+            const DenseGraph links(rows, own.weight(), own.weight(),
+                                   [](const Tensor& scores) { return softmax(scores); });
+            return links.propagate(links.propagate(1e6 * steps.x(0))) / 1e6;
+          });
+        }));
+  }
+}
+
+TEST_P(FusedWindows, AttentionOnTensorCores) {
+  for (const int depth : {6, 38, 64, 7}) {
+    SCOPED_TRACE(fmt::format("{} channels a head", depth));
+    const int channels = 2 * depth;
+    expect_exact(through({12, 3, 3, channels}, attention(2, channels, Among::steps)));
+    expect_exact(through({70, 2, 1, channels}, attention(2, channels, Among::earlier_steps)));
+    expect_exact(through({3, 141, 1, channels, true, true}, attention(2, channels, Among::nodes)));
+  }
+}
+
+TEST_P(FusedWindows, ResidualMlp) {
+  expect_fused<ResidualBlock>(2, through({2, 19, 3, 128}, mlp({128, 128, 0.25, "layer"})));
+  expect_fused<ResidualBlock>(2, through({1, 1, 1, 8}, mlp({8, 100, 0, "layer"})));
+  // A block takes several tiles.
+  expect_fused<ResidualBlock>(2, through({3, 50, 30, 20}, mlp({20, 12, 0.5, "layer"})));
+}
+
+template <class Norm>
+Make add_and(int channels, double rate) {
+  return [=](const Placement& rows) {
+    const Norm norm(rows.context(), channels, "layer");
+    for (const Parameter& own : norm.parameters()) own.value.assign(start_of(own.name, channels));
+    return subject(norm, [=](const Norm& own, const Steps& steps) {
+      const Tensor x = steps.all();
+      const Tensor y =
+          add_and_norm(own, steps.graph(0), 2 + x,
+                       sin(3 * last_steps(x, std::min<std::int64_t>(x.dim(0), 2))), rate);
+      // A batch norm's running moments show in the result too.
+      return own.parameters().size() == 2
+                 ? y
+                 : y + own.parameter("layer.mean") + own.parameter("layer.variance");
+    });
+  };
+}
+
+TEST_P(FusedWindows, AddAndNormIsItsThreeOps) {
+  for (const Inputs& inputs :
+       {Inputs{2, 9, 3, 32}, {1, 5, 1, 12}, {3, 7, 2, 152}, {2, 3, 2, 256}, {3, 40, 300, 4}}) {
+    SCOPED_TRACE(fmt::format("{} channels", inputs.channels));
+    const double rate = inputs.channels == 12 ? 0 : 0.3;
+    // They have no product, so TF32 rounds nothing.
+    expect_fused<AddAndNorm>(2, through(inputs, add_and<LayerNorm>(inputs.channels, rate)), 2e-5);
+    expect_fused<AddAndNorm>(4, through(inputs, add_and<BatchNorm>(inputs.channels, rate)), 2e-5);
+  }
+}
+
+}  // namespace
+}  // namespace halograph::test::windows
