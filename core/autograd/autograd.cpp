@@ -64,7 +64,10 @@ void Gradient::add(const Tensor& values) const {
 
 void Gradient::give(const Tensor& values) const {
   if (!wanted()) return;
-  if (slot_->values.defined() && slot_->pass == slot_->ctx->tape().pass) return add(values);
+  // Kernels read a gradient in runs of 16 bytes.
+  if ((slot_->values.defined() && slot_->pass == slot_->ctx->tape().pass) ||
+      reinterpret_cast<std::uintptr_t>(values.view().data) % 16 != 0)
+    return add(values);
   for (const auto& watch : slot_->watches) watch->reached = true;
   bind(local(values).detach().reshape({layout_.size()}));
 }

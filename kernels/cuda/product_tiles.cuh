@@ -71,14 +71,8 @@ struct alignas(16) Panel {
                                            const KOf& k_of) const {
     const int lane = threadIdx.x % 32;
     if constexpr (DepthIsLast) {
-      uint4 words = {};
-      [[maybe_unused]] const unsigned row =
-          shared_address(&values[index + index_of(lane / 8) + lane % 8][k + k_of(lane / 8)]);
-      HALOGRAPH_FROM_AMPERE(
-          asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                       : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                       : "r"(row));)
-      return words;
+      return load_matrices(
+          shared_address(&values[index + index_of(lane / 8) + lane % 8][k + k_of(lane / 8)]));
     } else {
       const auto word = [&](int i) {
         return __float_as_uint(at(index + index_of(i) + lane / 4, k + k_of(i) + lane % 4));

@@ -3,8 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include <halograph/kernels/random.hpp>
-
+#include "draws.hpp"
 #include "elements/access.hpp"
 
 /// Losses, random draws and updates.
@@ -59,16 +58,6 @@ HALOGRAPH_ANYWHERE void compute_element(const MaskedLossGradient& op, std::int64
   put(op.out, 0, i, observed<T>(r, i) ? *op.upstream.row<T>(0) * penalty<T>(r, i).slope : T(0));
 }
 
-/// For draw `index` of the `count` that each row takes.
-HALOGRAPH_ANYWHERE std::uint64_t random_bits(const RandomKeys& keys, std::int64_t row,
-                                             std::int64_t index, std::int64_t count) {
-  const auto [block, sample] = split(row, keys.batch);
-  const auto [outer, node] = split(block, keys.nodes);
-  const std::uint64_t bits =
-      mix(mix(keys.seed, *keys.step), keys.node_keys != nullptr ? keys.node_keys[node] : node);
-  return mix(mix(bits, keys.first_sample + sample * keys.sample_stride), outer * count + index);
-}
-
 HALOGRAPH_ANYWHERE std::int64_t element_count(const Random& op) { return op.out.size(); }
 
 /// A normal number comes from Box and Muller's transform.
@@ -76,7 +65,7 @@ template <class T>
 HALOGRAPH_ANYWHERE void compute_element(const Random& op, std::int64_t i) {
   constexpr T turn = 6.283185307179586;
   const auto [row, col] = split(i, op.out.cols);
-  const std::uint64_t bits = random_bits(op.keys, row, col, op.out.cols);
+  const std::uint64_t bits = RowDraws::of(op.keys, row).bits(col, op.out.cols);
   const T first = uniform(bits);
   op.out.row<T>(0)[i] =
       op.normal ? std::sqrt(-2 * std::log(1 - first)) * std::cos(turn * uniform(bits << 24U))
@@ -85,24 +74,23 @@ HALOGRAPH_ANYWHERE void compute_element(const Random& op, std::int64_t i) {
 
 /// An element is three columns of a row, which share one draw.
 HALOGRAPH_ANYWHERE std::int64_t element_count(const Dropout& op) {
-  return op.in.rows * ((op.in.cols + 2) / 3);
+  return op.in.rows * DropoutMask::runs_for(op.in.cols);
 }
 
 template <class T>
 HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
-  constexpr unsigned bits_each = 21;
-  const std::int64_t runs = (op.in.cols + 2) / 3;
-  const auto [row, run] = split(i, runs);
-  std::uint64_t bits = random_bits(op.keys, row, run, runs);
-  const auto least = static_cast<unsigned>(static_cast<float>(op.rate) * (1U << bits_each));
+  const DropoutMask mask(static_cast<float>(op.rate), op.keys);
+  const std::int64_t runs = DropoutMask::runs_for(op.in.cols);
+  const Split at = split(i, runs);
   const T scale = 1 / static_cast<T>(1 - op.rate);
-  for (std::int64_t col = run; col < op.in.cols; col += runs, bits >>= bits_each) {
-    // A mask, since no branch could be predicted.
+  mask.draw_run(mask.row(at.quotient), runs, at.remainder, [&](int k, bool keeps) {
+    const std::int64_t col = at.remainder + k * runs;
+    if (col >= op.in.cols) return;
+    // A mask of bits, since no branch could be predicted.
     using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-    const Word mask = -static_cast<Word>(bits % (1U << bits_each) >= least);
-    put(op.out, row, col,
-        std::bit_cast<T>(std::bit_cast<Word>(scale * op.in.row<T>(row)[col]) & mask));
-  }
+    const auto bits = std::bit_cast<Word>(scale * op.in.row<T>(at.quotient)[col]);
+    put(op.out, at.quotient, col, std::bit_cast<T>(bits & -static_cast<Word>(keeps)));
+  });
 }
 
 HALOGRAPH_ANYWHERE std::int64_t element_count(const SamplingDraw&) { return 1; }

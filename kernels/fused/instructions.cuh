@@ -55,14 +55,28 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+/// Four matrices of 8 x 8 halves, or of 8 x 4 words. Each lane gives the shared address of one row,
+/// and gets word `lane % 4` of row `lane / 4` of each matrix, or with `Turned` of its transpose.
+template <bool Turned = false>
+__device__ __forceinline__ uint4 load_matrices([[maybe_unused]] unsigned row) {
+  uint4 words = {};
+#define HALOGRAPH_MATRICES(turn)                                                                  \
+  HALOGRAPH_FROM_AMPERE(asm volatile("ldmatrix.sync.aligned.m8n8.x4" turn                         \
+                                     ".shared.b16 {%0, %1, %2, %3}, [%4];"                        \
+                                     : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w) \
+                                     : "r"(row));)
+  if constexpr (Turned) {
+    HALOGRAPH_MATRICES(".trans")
+  } else {
+    HALOGRAPH_MATRICES("")
+  }
+#undef HALOGRAPH_MATRICES
+  return words;
+}
+
 /// Word `lane` of each of four consecutive runs of 32 words in shared memory.
 __device__ __forceinline__ uint4 load_four_runs(const void* first) {
-  uint4 words = {};
-  HALOGRAPH_FROM_AMPERE(
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                   : "r"(shared_address(first) + 16 * (threadIdx.x % 32)));)
-  return words;
+  return load_matrices(shared_address(first) + 16 * (threadIdx.x % 32));
 }
 
 __device__ __forceinline__ void begin_copy_to_shared(uint4* to, const uint4* from) {

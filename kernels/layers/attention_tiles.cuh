@@ -83,6 +83,11 @@ class AttentionBlock {
     return (which == 0 ? op_.queries : op_.upstream) + op_.query_at(lane_, row) * op_.depth;
   }
 
+  /// An absent key is read as zeros, since a weight of 0 would not stop a NaN in it.
+  [[nodiscard]] __device__ bool has_row(bool keyed, int row) const {
+    return keyed ? op_.takes_part(lane_, row) : row < op_.length;
+  }
+
   /// Calls `work(row, column)` for this thread's pairs of a tile. Four threads share a row.
   template <class Work>
   __device__ __forceinline__ static void each_pair(const Work& work) {
@@ -98,7 +103,7 @@ class AttentionBlock {
 #pragma unroll
     for (int which = 0; which < 2; ++which) {
       each_pair([&](int row, int col) {
-        const bool real = first + row < count && col < op_.depth;
+        const bool real = has_row(!for_keys, first + row) && col < op_.depth;
         const float* from = row_of(!for_keys, which, first + row) + col;
         begin_copy_of_pair(&tile.rows[which][row * stride + col], real ? from : op_.out, real);
       });
@@ -132,7 +137,7 @@ class AttentionBlock {
       const int group = i / 2;
       const int half = i % 2;
       const int row = own_row(group, half);
-      const bool inside = row < op_.own(Pass);
+      const bool inside = has_row(for_keys, row);
       const std::int64_t at = op_.query_at(lane_, row);
       float shift = 0;
 #pragma unroll
@@ -153,7 +158,7 @@ class AttentionBlock {
       if constexpr (forward) {
         offsets_[group][half] = -HUGE_VALF;
       } else if constexpr (for_keys) {
-        offsets_[group][half] = op_.takes_part(lane_, row) ? 0 : -HUGE_VALF;
+        offsets_[group][half] = inside ? 0 : -HUGE_VALF;
       } else {
         offsets_[group][half] = inside ? -log2_of_e * op_.log_sums[at] : 0;
         totals_[group][half] = quad_sum(shift);

@@ -13,9 +13,8 @@ template <class T>
 struct CalendarLookup {
   static constexpr int weekdays = 7;
 
-  CalendarLookup(const KernelCall& call, bool backward)
-      : gradient(backward),
-        rows(std::ssize(call.inputs[0].as<T>()) / (gradient ? 2 * call.inputs[1].shape[1] : 4)),
+  explicit CalendarLookup(const KernelCall& call)
+      : rows(std::ssize(call.inputs[0].as<T>()) / 4),
         slots(static_cast<int>(call.inputs[1].shape[0])),
         channels(call.inputs[1].shape[1]),
         count(std::ssize(call.output.as<T>())),
@@ -23,17 +22,6 @@ struct CalendarLookup {
            call.inputs[2].as<T>().data()},
         out(call.output.as<T>().data()) {}
 
-  HALOGRAPH_ANYWHERE void compute(std::int64_t i) const { out[i] = gradient ? sum(i) : value(i); }
-
-  bool gradient;
-  std::int64_t rows;
-  int slots;
-  std::int64_t channels;
-  std::int64_t count;
-  const T* in[3];
-  T* out;
-
- private:
   /// `pair` counts the angles, of which each row has two. A time on the boundary of two slots
   /// belongs to the later, however its sine was rounded.
   [[nodiscard]] HALOGRAPH_ANYWHERE int slot_of(std::int64_t pair) const {
@@ -49,17 +37,35 @@ struct CalendarLookup {
     return (pair % 2 == 0 ? in[1] : in[2])[slot_of(pair) * channels + channel];
   }
 
-  [[nodiscard]] HALOGRAPH_ANYWHERE T sum(std::int64_t i) const {
-    const auto [row, channel] = split(i, channels);
-    const auto slot = static_cast<T>(row < slots ? row : row - slots);
-    const T* chosen = in[2] + 2 * rows * channels;
-    T total = 0;
-    for (std::int64_t pair = row < slots ? 0 : 1; pair < 2 * rows; pair += 2) {
-      const T term = in[0][pair * channels + channel];
-      total += chosen[pair] == slot ? term : 0;
-    }
-    return total;
+  std::int64_t rows;
+  int slots;
+  std::int64_t channels;
+  std::int64_t count;
+  const T* in[3];
+  T* out;
+};
+
+/// A call for its gradient, in which the weekdays' table follows the other.
+template <class T>
+struct CalendarGradient {
+  explicit CalendarGradient(const KernelCall& call)
+      : slots(static_cast<int>(call.inputs[1].shape[0])),
+        channels(call.inputs[1].shape[1]),
+        pairs(std::ssize(call.inputs[0].as<T>()) / channels),
+        upstream(call.inputs[0].as<T>().data()),
+        chosen(call.inputs[2].as<T>().data() + pairs * channels),
+        tables(call.output.as<T>().data()) {}
+
+  [[nodiscard]] HALOGRAPH_ANYWHERE int row_of(std::int64_t pair) const {
+    return static_cast<int>(chosen[pair]) + (pair % 2 == 0 ? 0 : slots);
   }
+
+  int slots;
+  std::int64_t channels;
+  std::int64_t pairs;
+  const T* upstream;
+  const T* chosen;
+  T* tables;
 };
 
 }  // namespace halograph::kernels

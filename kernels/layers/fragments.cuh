@@ -17,25 +17,6 @@ __device__ __forceinline__ std::uint32_t rounded(float value) {
   return __float_as_uint(Tf32::regain * value);
 }
 
-/// Four matrices of 8 x 8 halves, or of 8 x 4 words. Each lane gives the shared address of one row,
-/// and gets word `lane % 4` of row `lane / 4` of each matrix, or with `Turned` of its transpose.
-template <bool Turned = false>
-__device__ __forceinline__ uint4 load_matrices([[maybe_unused]] unsigned row) {
-  uint4 words = {};
-#define HALOGRAPH_MATRICES(turn)                                                                  \
-  HALOGRAPH_FROM_AMPERE(asm volatile("ldmatrix.sync.aligned.m8n8.x4" turn                         \
-                                     ".shared.b16 {%0, %1, %2, %3}, [%4];"                        \
-                                     : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w) \
-                                     : "r"(row));)
-  if constexpr (Turned) {
-    HALOGRAPH_MATRICES(".trans")
-  } else {
-    HALOGRAPH_MATRICES("")
-  }
-#undef HALOGRAPH_MATRICES
-  return words;
-}
-
 /// Twice 8 rows as right operands, summed along 8 of their columns.
 template <int Stride>
 __device__ __forceinline__ uint4 right_along(const std::uint32_t* corner) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cpu/arithmetic.hpp"
 #include "layers/attention.hpp"
 #include "layers/calendar.hpp"
@@ -6,11 +8,13 @@
 namespace halograph::kernels {
 namespace {
 
-/// Calls `work` with a number of the type that the call's reals have.
+/// Calls `work` with a number of the type that the call's reals have. An empty output has no
+/// such type, and needs no work.
 template <class Work>
 void with_reals(const KernelCall& call, const Work& work) {
   std::size_t count = 1;
   for (const std::int64_t extent : call.output.shape) count *= extent;
+  if (count == 0) return;
   call.output.bytes == count * sizeof(float) ? work(0.0F) : work(0.0);
 }
 
@@ -28,11 +32,21 @@ void attend(const KernelCall& call) {
   });
 }
 
-template <bool Gradient>
 void look_up(const KernelCall& call) {
   with_reals(call, [&]<class T>(T) {
-    const CalendarLookup<T> op(call, Gradient);
-    for (std::int64_t i = 0; i < op.count; ++i) op.compute(i);
+    const CalendarLookup<T> op(call);
+    for (std::int64_t i = 0; i < op.count; ++i) op.out[i] = op.value(i);
+  });
+}
+
+void add_to_tables(const KernelCall& call) {
+  with_reals(call, [&]<class T>(T) {
+    const CalendarGradient<T> op(call);
+    std::ranges::fill(call.output.as<T>(), 0);
+    for (std::int64_t pair = 0; pair < op.pairs; ++pair) {
+      add_multiple<T>(op.tables + op.row_of(pair) * op.channels, 1,
+                      op.upstream + pair * op.channels, op.channels);
+    }
   });
 }
 
@@ -46,8 +60,8 @@ Kernel attention_kernel(bool gradient) {
 }
 
 Kernel calendar_kernel(bool gradient) {
-  if (!gradient) return {"calendar", look_up<false>, cuda::launch_calendar};
-  return {"calendar gradient", look_up<true>, cuda::launch_calendar_gradient};
+  if (!gradient) return {"calendar", look_up, cuda::launch_calendar};
+  return {"calendar gradient", add_to_tables, cuda::launch_calendar_gradient};
 }
 
 }  // namespace halograph::kernels

@@ -1,5 +1,5 @@
 #include "cuda/queued_call.hpp"
-#include "layers/dropout_mask.cuh"
+#include "draws.hpp"
 #include "layers/halves.cuh"
 
 // A residual block of two linear layers, as one kernel each way. Both weights stay in shared
@@ -56,7 +56,7 @@ class MlpBlock {
       const OwnRows rows = rows_from(first);
       Row x;
       read(x, op_.x, rows);
-      const DropoutMask::Row keys = mask.row(first + lane() % 16);
+      const RowDraws keys = mask.row(first + lane() % 16);
       const RowScales of_x = shared_.x.store(x);
       std::uint32_t active[2];
       draw(mask, keys, active);
@@ -140,7 +140,7 @@ class MlpBlock {
   }
 
   /// Which of the thread's columns the dropout keeps. Two lanes share a row's draws.
-  __device__ __forceinline__ void draw(const DropoutMask& mask, const DropoutMask::Row& row,
+  __device__ __forceinline__ void draw(const DropoutMask& mask, const RowDraws& row,
                                        std::uint32_t (&kept)[2]) const {
     kept[0] = kept[1] = ~0U;
     if (!mask.drops()) return;

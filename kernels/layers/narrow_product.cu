@@ -327,8 +327,9 @@ class NarrowBlock {
         return factors[m].at[half][i] * factors[results + m].at[half][i];
       };
       const float mean = moments.mean[half] = row_mean(z);
-      moments.shrink[half] = rsqrtf(
-          row_mean([&](int m, int i) { return (z(m, i) - mean) * (z(m, i) - mean); }) + 1e-5F);
+      moments.shrink[half] =
+          rsqrtf(row_mean([&](int m, int i) { return (z(m, i) - mean) * (z(m, i) - mean); }) +
+                 float{norm_epsilon});
     }
     return moments;
   }

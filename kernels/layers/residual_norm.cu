@@ -1,18 +1,19 @@
 #include "cuda/queued_call.hpp"
-#include "layers/dropout_mask.cuh"
+#include "draws.hpp"
 #include "layers/fragments.cuh"
 #include "layers/shares.cuh"
 
 // The norm of z = residual + dropout(x). A block walks over tiles of 32 rows. Eight threads share a
 // row, and each has up to `Runs` runs of 4 columns, 32 columns apart. A layer norm is one kernel
-// each way. A batch norm is two, between which its sums over the rows are completed.
+// each way. A batch norm is three forward and two backward, between which its sums over the rows
+// are completed.
 namespace halograph::kernels {
 namespace cuda {
 namespace {
 
 constexpr int lanes = AddAndNorm::words_a_row;
 constexpr int layer_tile_rows = block_threads / lanes;
-constexpr float epsilon = 1e-5F;
+constexpr float epsilon = norm_epsilon;
 
 struct Norm : AddAndNorm {
   DropoutMask mask;
@@ -122,8 +123,7 @@ struct Share {
   }
 };
 
-/// Finds z, and then a layer norm's result, or a batch norm's sums. Those are measured from the
-/// running mean, so that the variance keeps its digits.
+/// Finds z, and then a layer norm's result, or a batch norm's sums.
 template <int Runs, bool OfRows>
 __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constant__ Norm op) {
   using Own = Row<Runs>;
@@ -131,10 +131,8 @@ __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constan
   std::uint8_t* mask = masks[threadIdx.x / lanes];
   Share<Runs> share;
   await_previous_kernel();
-  const Own origin(op.running[0], 0, OfRows ? 0 : 1, op.cols);
-  if (!OfRows && blockIdx.x == 0 && threadIdx.x < lanes) origin.write(op.moments, 2, 3, op.cols);
   each_row(op, [&](std::int64_t row) {
-    const DropoutMask::Row keys = op.mask.row(row);
+    const RowDraws keys = op.mask.row(row);
     const Own residual(op.in[0], row, op.rows, op.cols);
     const Own x(op.in[1], op.row_of_x(row), op.rows, op.cols);
     __syncwarp();
@@ -159,11 +157,29 @@ __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constan
         return z.at[i] * scale.at[i] + shift.at[i];
       }).write(op.out[0], row, op.rows, op.cols);
     } else if (row < op.rows) {
-      z = Own::of([&](int i) { return z.at[i] - origin.at[i]; });
       share.add(z, z);
     }
   });
   if constexpr (!OfRows) share.write(op);
+}
+
+/// The sums again, now measured from the mean that the first ones give. Otherwise a mean far from 0
+/// would leave the variance no digits.
+template <int Runs>
+__global__ void __launch_bounds__(block_threads) spread_kernel(const __grid_constant__ Norm op) {
+  using Own = Row<Runs>;
+  await_previous_kernel();
+  const Own sums(op.sums, 0, 1, op.cols);
+  const Own origin = Own::of([&](int i) { return sums.at[i] / fmaxf(op.sums[2 * op.cols], 1); });
+  if (blockIdx.x == 0 && threadIdx.x < lanes) origin.write(op.moments, 2, 3, op.cols);
+  Share<Runs> share;
+  each_row(op, [&](std::int64_t row) {
+    if (row >= op.rows) return;
+    const Own z(op.z, row, op.rows, op.cols);
+    const Own centred = Own::of([&](int i) { return z.at[i] - origin.at[i]; });
+    share.add(centred, centred);
+  });
+  share.write(op);
 }
 
 /// A batch norm's result and moments, from the totals. The first block moves the running ones.
@@ -182,15 +198,15 @@ __global__ void __launch_bounds__(block_threads) normalise_kernel(const __grid_c
       Own::of([&](int i) { return fmaxf(squares.at[i] * each - away.at[i] * away.at[i], 0); });
   if (blockIdx.x == 0 && threadIdx.x < lanes) {
     const float pace = count > 0 ? 0.1F : 0;
-    const Own before = row_of(op.running[1]);
-    mean.write(op.moments, 0, 2, op.cols);
-    variance.write(op.moments, 1, 2, op.cols);
-    Own::of([&](int i) {
-      return origin.at[i] + pace * away.at[i];
-    }).write(op.running[0], 0, 1, op.cols);
-    Own::of([&](int i) {
-      return before.at[i] + pace * (variance.at[i] - before.at[i]);
-    }).write(op.running[1], 0, 1, op.cols);
+    const auto record = [&](int which, const Own& moment) {
+      const Own before = row_of(op.running[which]);
+      moment.write(op.moments, which, 2, op.cols);
+      Own::of([&](int i) {
+        return before.at[i] + pace * (moment.at[i] - before.at[i]);
+      }).write(op.running[which], 0, 1, op.cols);
+    };
+    record(0, mean);
+    record(1, variance);
   }
   const Own scale = row_of(op.scale), shift = row_of(op.shift);
   const Own factor = Own::of([&](int i) { return scale.at[i] / sqrtf(variance.at[i] + epsilon); });
@@ -253,6 +269,7 @@ template <int Runs>
 void launch_stage(const AddAndNorm& op, Queue queue) {
   constexpr std::array kernels = {add_kernel<Runs, true>,
                                   add_kernel<Runs, false>,
+                                  spread_kernel<Runs>,
                                   normalise_kernel<Runs>,
                                   gradient_kernel<Runs, true, true>,
                                   gradient_kernel<Runs, true, false>,

@@ -153,12 +153,7 @@ class ResidentSample {
   __device__ static void add_sources(Rows& sum, Half::Quad low, Half::Quad high, unsigned source) {
     uint4 right[Rows::slabs] = {};
 #pragma unroll
-    for (int i = 0; i < Rows::slabs; ++i) {
-      HALOGRAPH_FROM_AMPERE(
-          asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                       : "=r"(right[i].x), "=r"(right[i].y), "=r"(right[i].z), "=r"(right[i].w)
-                       : "r"(source + 32 * i));)
-    }
+    for (int i = 0; i < Rows::slabs; ++i) right[i] = load_matrices<true>(source + 32 * i);
 #pragma unroll
     for (int i = 0; i < Rows::slabs; ++i) {
       Half::multiply(sum.at[2 * i], low, high, {right[i].x, right[i].y});

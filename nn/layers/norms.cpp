@@ -1,12 +1,8 @@
 #include <halograph/core/op.hpp>
+#include <halograph/kernels/layer_ops.hpp>
 #include <halograph/nn/norms.hpp>
 
 namespace halograph {
-namespace {
-
-constexpr double epsilon = 1e-5;
-
-}  // namespace
 
 LayerNorm::LayerNorm(Context& ctx, std::int64_t channels, const std::string& name) {
   const std::string own = name_or(ctx, name, "layer_norm");
@@ -16,7 +12,7 @@ LayerNorm::LayerNorm(Context& ctx, std::int64_t channels, const std::string& nam
 }
 
 Tensor LayerNorm::operator()(const Tensor& x) const {
-  return layer_norm(x, scale_, shift_, epsilon);
+  return layer_norm(x, scale_, shift_, kernels::norm_epsilon);
 }
 
 BatchNorm::BatchNorm(Context& ctx, std::int64_t channels, const std::string& name) {
@@ -32,7 +28,8 @@ Tensor BatchNorm::operator()(const DeviceGraph& graph, const Tensor& x) const {
   graph.placement().require_features("BatchNorm", x);
   Context& ctx = graph.context();
   const auto finish = [&](const Tensor& mean, const Tensor& variance) {
-    const Tensor factor = fuse(ctx, [&] { return scale_ * rsqrt(variance, epsilon); });
+    const Tensor factor =
+        fuse(ctx, [&] { return scale_ * rsqrt(variance, kernels::norm_epsilon); });
     return fuse(ctx, [&] { return (x - mean) * factor + shift_; });
   };
   if (!is_training(ctx)) return finish(mean_, variance_);

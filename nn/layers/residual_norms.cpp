@@ -48,6 +48,8 @@ class FusedNorm {
     if (moments_.defined()) {
       const Tensor sums = sum_over_parts(totals_of(NormStage::batch_sums, op), z_.sharding());
       op.sums = floats_of(sums);
+      const Tensor spread = sum_over_parts(totals_of(NormStage::batch_spread, op), z_.sharding());
+      op.sums = floats_of(spread);
       run(NormStage::batch_values, op);
     } else {
       run(NormStage::layer_values, op);

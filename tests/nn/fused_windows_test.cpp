@@ -185,6 +185,46 @@ TEST_P(FusedWindows, AttentionOnTensorCores) {
   }
 }
 
+TEST_P(FusedWindows, AttentionGivesItsKeysAnAlignedGradient) {
+  // It follows that of the queries, whose size is no multiple of 4, and goes to a narrow product.
+  expect_exact(through({3, 41, GetParam() == "cpu" ? 1 : 951, 6}, attention(1, 6, Among::steps)));
+}
+
+TEST_P(FusedWindows, AttentionIgnoresWhatAnAbsentNodeHolds) {
+  const auto heard = [](double filler) -> Scenario {
+    return [=](Context& ctx) {
+      std::vector<std::uint8_t> present(40, 1);
+      Values x = random_values(std::int64_t{40} * 8, 1);
+      present.back() = 0;
+      std::fill(x.end() - 8, x.end(), filler);
+      const Snapshot graph = random_graph(40, 40, 1).with_present(present);
+      const Placement rows(ctx, {graph});
+      const SelfAttention layer(ctx, {8, 2});
+      Values y = rows.gather<double>(
+          layer.over_nodes(DeviceGraph(rows, graph), rows.scatter(x, {40, 1, 8})));
+      y.resize(y.size() - 8);
+      return Outcome{{"y", y}};
+    };
+  };
+  EXPECT_TRUE(agree(run(fused_on(), heard(NAN)), run(fused_on(), heard(0)), 0));
+}
+
+TEST_P(FusedWindows, CalendarOfManySamples) {
+  const Make make = [](const Placement& rows) {
+    return subject(CalendarEmbedding(rows.context(), {40, day_slots}),
+                   [=](const CalendarEmbedding& layer, const Steps& steps) {
+                     return layer(rows, slice_channels(steps.all(), 1, 4)) +
+                            slice_channels(steps.all(), 0, 1);
+                   });
+  };
+  expect_exact(through({.steps = 9, .batch = 33, .channels = 5, .dated = true}, make), 2e-5);
+  // Some ranks have no node, or no sample.
+  const Scenario few = through({.nodes = 1, .batch = 1, .channels = 5, .dated = true}, make);
+  EXPECT_TRUE(
+      agree(run({.devices = "cpu,cpu,cpu,cpu", .shards = 2, .precision = Precision::fp64}, few),
+            run_alone(few, Precision::fp64), 1e-12));
+}
+
 TEST_P(FusedWindows, ResidualMlp) {
   expect_fused<ResidualBlock>(2, through({2, 19, 3, 128}, mlp({128, 128, 0.25, "layer"})));
   expect_fused<ResidualBlock>(2, through({1, 1, 1, 8}, mlp({8, 100, 0, "layer"})));
@@ -193,14 +233,14 @@ TEST_P(FusedWindows, ResidualMlp) {
 }
 
 template <class Norm>
-Make add_and(int channels, double rate) {
+Make add_and(int channels, double rate, double offset = 2) {
   return [=](const Placement& rows) {
     const Norm norm(rows.context(), channels, "layer");
     for (const Parameter& own : norm.parameters()) own.value.assign(start_of(own.name, channels));
     return subject(norm, [=](const Norm& own, const Steps& steps) {
       const Tensor x = steps.all();
       const Tensor y =
-          add_and_norm(own, steps.graph(0), 2 + x,
+          add_and_norm(own, steps.graph(0), offset + x,
                        sin(3 * last_steps(x, std::min<std::int64_t>(x.dim(0), 2))), rate);
       // A batch norm's running moments show in the result too.
       return own.parameters().size() == 2
@@ -217,8 +257,13 @@ TEST_P(FusedWindows, AddAndNormIsItsThreeOps) {
     const double rate = inputs.channels == 12 ? 0 : 0.3;
     // They have no product, so TF32 rounds nothing.
     expect_fused<AddAndNorm>(2, through(inputs, add_and<LayerNorm>(inputs.channels, rate)), 2e-5);
-    expect_fused<AddAndNorm>(4, through(inputs, add_and<BatchNorm>(inputs.channels, rate)), 2e-5);
+    expect_fused<AddAndNorm>(5, through(inputs, add_and<BatchNorm>(inputs.channels, rate)), 2e-5);
   }
+}
+
+TEST_P(FusedWindows, BatchNormKeepsTheVarianceOfValuesFarFromZero) {
+  // Floats near 2,000 are 1e-4 apart, and their squares 0.25.
+  expect_fused<AddAndNorm>(5, through({2, 9, 3, 32}, add_and<BatchNorm>(32, 0, 2000)), 1e-3);
 }
 
 }  // namespace

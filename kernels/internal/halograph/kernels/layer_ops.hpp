@@ -15,6 +15,9 @@
 /// 11 bits. Sums are in fp32.
 namespace halograph::kernels {
 
+/// What the norm layers add to a variance.
+constexpr double norm_epsilon = 1e-5;
+
 /// Where the sum of all blocks' shares of a gradient goes. Without data it is dropped.
 struct Total {
   Total() = default;
@@ -103,7 +106,8 @@ struct ResidualBlock {
 /// What each stage of `AddAndNorm` reads and writes.
 enum class NormStage : std::int32_t {
   layer_values,         ///< From the residual and x: z and y.
-  batch_sums,           ///< From the residual and x: z, and the totals of z and its square.
+  batch_sums,           ///< From the residual and x: z, and its totals.
+  batch_spread,         ///< From z and those `sums`: the totals of z less its mean, and the square.
   batch_values,         ///< From z and those `sums`: y and the moments. The running ones move.
   layer_gradients,      ///< From z and y's gradient: those of the residual and x, and totals.
   batch_gradient_sums,  ///< From z and y's gradient: totals.
@@ -129,7 +133,7 @@ struct AddAndNorm {
   float* z = nullptr;
   std::uint32_t* kept = nullptr;    ///< A bit for each element.
   std::array<float*, 2> running{};  ///< A batch norm's mean and variance.
-  float* moments = nullptr;  ///< The batch's mean and variance, and the running mean before it.
+  float* moments = nullptr;  ///< The batch's mean and variance, and the mean by the first sums.
 
   std::array<const float*, 2> in{};
   std::array<float*, 2> out{};
