@@ -122,15 +122,18 @@ void find_ids(Schema& schema) {
   const bool counted = std::ranges::all_of(ids.texts(), [&](const std::string& id) {
     return whole_number(id).value_or(INT64_MAX) <= std::ssize(ids.texts());
   });
-  // A frame's first column is no more likely to hold ids than any other. So numbers are ids only if
-  // they are the nodes', which small ones may partly be by chance.
+  // A frame has its ids in its index, which has no name here, unless a column shows to hold them.
+  // Small numbers may partly be the nodes' by chance.
   const auto are_values = [&](const std::set<std::string>& cells, std::size_t matches) {
+    if (cells.size() < schema.table.preview.size())
+      return counted ? matches < ids.texts().size() : matches == 0;
     const std::size_t most = std::min(cells.size(), ids.texts().size());
-    return schema.table.input.memory != nullptr && schema.has_header &&
-           std::ranges::all_of(cells,
+    return std::ranges::all_of(cells,
                                [](auto& cell) { return cell.empty() || looks_numeric(cell); }) &&
            (counted ? matches < most : 2 * matches < most);
   };
+  const bool frame =
+      schema.table.input.memory != nullptr && schema.has_header && !dataset.sequences.empty();
   Columns best;
   std::pair<std::int64_t, int> most{-1, 0};
   for (const std::size_t column : schema.open()) {
@@ -139,7 +142,9 @@ void find_ids(Schema& schema) {
     const int rank = given == Columns{column} ? 5 : id_rank(schema.header[column]);
     const std::pair score(
         std::ranges::count_if(cells, [&](auto& cell) { return ids.find(cell) >= 0; }), rank);
-    if (rank == 0 && !dataset.sequences.empty() && are_values(cells, score.first)) continue;
+    if (frame && rank == 0 && !is_row_number(schema.header[column]) &&
+        are_values(cells, score.first))
+      continue;
     if ((rank > 0 || 2 * cells.size() > schema.table.preview.size()) && score > most)
       std::tie(best, most) = std::pair(Columns{column}, score);
   }

@@ -13,7 +13,7 @@ import pandas as pd
 
 from . import _core, _pgt
 from ._flags import OUTPUTS, flag_for, path_of, require_bool
-from ._frames import Table, as_pandas, signals_of, zone_name
+from ._frames import Table, as_pandas, signals_of, without_index_name, zone_name
 from ._labels import Labels, time_type
 from ._messages import respelt, warn
 from ._sources import Pieces, add_file, content_of, file_name, is_path, require_rows
@@ -194,6 +194,8 @@ class Command:
     def _words(self) -> list[bytes]:
         for option, value in list(self.options.items()):
             if flag_for(self.name, option).type == "FILE" and option not in OUTPUTS and not is_path(value):
+                if option in ("node_features", "coordinates") and not {"place_columns", "read_as"} & set(self.options):
+                    value = without_index_name(value)
                 self.options[option] = self._add_file(option, content_of(option, value))
         if isinstance(features := self.files.get("node_features"), Table) and features.by_position:
             features.names.insert(0, "id")

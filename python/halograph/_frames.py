@@ -163,6 +163,12 @@ def counts_from_zero(index: pd.Index) -> bool:
     return index.name is None and index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(index)))
 
 
+def without_index_name(value: Any) -> Any:
+    """Under a name of its own, the library could take an index of numbers for a column of values."""
+    numbers = isinstance(value, pd.DataFrame | pd.Series) and value.index.dtype.kind in "iuf"
+    return value.rename_axis(None) if numbers and not value.index.equals(pd.RangeIndex(len(value))) else value
+
+
 def table_of(frame: pd.DataFrame, with_index: bool = True) -> Table:
     """As `to_csv` writes it, but without an index that only counts the rows."""
     index = frame.index

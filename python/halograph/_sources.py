@@ -105,6 +105,7 @@ def content_of(name: str, value: Any) -> Table | Pieces:
         frame = frame.apply(lambda column: pd.Series(as_ids(column)))
         return [_bytes(frame.to_csv(header=not numbered, index=False))]
     if name == "adjacency" or (name == "distances" and labelled and set(frame.index) == set(frame.columns)):
+        frame = frame.astype(np.int64) if set(frame.dtypes) == {np.dtype(bool)} else frame
         table = table_of(frame.rename_axis(index=[None] * frame.index.nlevels))
         if counts_from_zero(frame.index) and set(frame.index) == set(frame.columns):
             table.names.insert(0, None)

@@ -71,6 +71,7 @@ def test_times_that_end_their_hours(step: str) -> None:
 @pytest.mark.parametrize("start", ["2024-03-28", "2024-10-25"])
 def test_wall_times_through_a_change_of_the_clocks(start: str, hour_ending: bool) -> None:
     frame = speeds(zone="Europe/Berlin", start=start).tz_localize(None)
+    frame.index += pd.Timedelta(hours=int(hour_ending))
     assert_streams(trained(frame, time_zone="Europe/Berlin", hour_ending=hour_ending), frame)
 
 

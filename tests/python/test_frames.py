@@ -205,6 +205,18 @@ def test_the_labels_from_zero_are_ids_if_the_nodes_have_them(ids: list[int], tmp
             assert_equal_frames(halograph.prepare(signals, **{option: plain}, **more).edges(), expected)
 
 
+def test_an_index_is_never_a_feature() -> None:
+    features = pd.DataFrame({"slope": [0.1, 0.2, 0.3, 0.4]}, pd.Index([900, 901, 902, 903], name="detector"))
+    assert len(halograph.prepare(np.eye(4), correlation=1, node_features=features).info["node_features"]) == 1
+    with pytest.raises(ValueError, match="no row is for one of the nodes"):
+        halograph.prepare(speeds(), correlation=1, node_features=features)
+
+
+def test_a_matrix_of_booleans() -> None:
+    edges = halograph.prepare(speeds(), adjacency=pd.DataFrame(np.eye(4, k=1) > 0)).edges()
+    assert_equal_frames(edges, streets().assign(weight=1.0))
+
+
 def test_arrays_have_no_labels() -> None:
     frame = speeds().set_axis([2, 0, 3, 1], axis=1)
     assert list(halograph.prepare(frame, adjacency=np.eye(4, k=1)).edges().sort_values("source").target) == [3, 0, 1]
@@ -214,8 +226,8 @@ def test_arrays_have_no_labels() -> None:
     assert_equal_frames(placed.edges(), named.edges())
 
 
-@pytest.mark.parametrize("first", [[0.5, 7.25, 3, 2], [1, 2, 4, 3], [250, 80, 95, 600]])
-def test_node_features_without_ids_keep_every_column(first: list[float], tmp_path: Path) -> None:
+@pytest.mark.parametrize("first", [[0.5, 7.25, 3, 2], [1, 2, 4, 3], [1, 2, 3, 2], [250, 80, 95, 600], list("abca")])
+def test_node_features_without_ids_keep_every_column(first: list[Any], tmp_path: Path) -> None:
     features = pd.DataFrame({"size": first, "slope": [0.1, 0.2, 0.3, 0.4]})
     for signals, ids in ((speeds().to_numpy(), range(4)), (speeds(), IDS)):
         tables = features, features.assign(id=ids)[::-1], features.assign(detector=ids)[::-1].reset_index(drop=True)

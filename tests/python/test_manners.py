@@ -81,7 +81,7 @@ def test_a_warning_that_is_an_error_loses_no_model(monkeypatch: pytest.MonkeyPat
     dataset = halograph.prepare(speeds(), edges=streets())
     with warnings.catch_warnings(), pytest.raises(halograph.DataWarning) as raised:
         warnings.simplefilter("error")
-        halograph.train(dataset, **SMALL, split=[0.9, 0.1])
+        halograph.train(dataset, **SMALL, split=["2024-03-31", "2025-01-01"])
     (path,) = re.findall(r"load_model\('(.*)'\)", str(raised.value))
     assert len(halograph.load_model(path).history) == 2
 
