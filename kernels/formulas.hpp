@@ -52,8 +52,7 @@ struct Formulas {
   struct Softplus {
     static constexpr int operands = 1;
     HALOGRAPH_ANYWHERE static V value(const V* x, S, S) {
-      const V above = Math::if_positive(x[0], x[0]);
-      return above + Math::log1p(Math::exp(x[0] - S(2) * above));
+      return Math::if_positive(x[0], x[0]) + Math::log1p(Math::exp(-Math::abs(x[0])));
     }
     HALOGRAPH_ANYWHERE static void gradient(const V* x, const V& g, S, S, V* d) {
       d[0] = g * logistic(x[0]);

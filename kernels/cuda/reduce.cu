@@ -11,6 +11,8 @@ namespace halograph::kernels::cuda {
 namespace {
 
 constexpr std::int64_t most_parts = 1024;
+/// Over all columns. Working memory is never freed, and so many columns fill a GPU by themselves.
+constexpr std::int64_t most_partial_sums = 1 << 20;
 
 /// Sums over `threadIdx.y`, a power of two. The threads with y = 0 get the result.
 __device__ double sum_over_y(double value) {
@@ -119,11 +121,13 @@ dim3 block_for(std::int64_t cols) {
   return {width, block_threads / width};
 }
 
-unsigned parts_for(std::int64_t items, std::int64_t threads) {
-  return std::clamp<std::int64_t>(items / (4 * threads), 1, most_parts);
+unsigned parts_for(std::int64_t items, std::int64_t threads, std::int64_t cols) {
+  return std::clamp<std::int64_t>(std::min(items / (4 * threads), most_partial_sums / cols), 1,
+                                  most_parts);
 }
 
 double* room_for_parts(unsigned count, std::int64_t cols, Queue queue) {
+  if (count == 1) return nullptr;
   return reinterpret_cast<double*>(queue.scratch.at_least(count * cols * sizeof(double)));
 }
 
@@ -150,14 +154,15 @@ void launch(const Reduce& op, Queue queue) {
 void launch(const ColumnSum& op, Queue queue) {
   if (op.in.cols == 0) return;
   const dim3 block = block_for(op.in.cols);
-  const dim3 grid((op.in.cols + block.x - 1) / block.x, parts_for(op.in.rows, 2 * block.y));
+  const dim3 grid((op.in.cols + block.x - 1) / block.x,
+                  parts_for(op.in.rows, 2 * block.y, op.in.cols));
   double* parts = room_for_parts(grid.y, op.in.cols, queue);
   launch_early(column_parts_kernel, grid, block, 0, queue, op.in, parts, op.out.flat());
   add_parts(parts, grid.y, op.out.flat(), queue);
 }
 
 void launch(const MaskedLoss& op, Queue queue) {
-  const unsigned count = parts_for(op.residuals.prediction.size(), block_threads);
+  const unsigned count = parts_for(op.residuals.prediction.size(), block_threads, 2);
   double* parts = room_for_parts(count, 2, queue);
   launch_early(loss_parts_kernel, count, block_for(1), 0, queue, op.residuals, parts,
                op.totals.row<float>(0));

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <bit>
 #include <limits>
 #include <map>
 
@@ -78,10 +79,12 @@ class Pooling {
   /// `[rows, 1, 1]`: above 0, and higher for a node that comes earlier in its graph's own order.
   [[nodiscard]] const Tensor& precedence(const Placement& placement) {
     if (precedence_.defined()) return precedence_;
-    std::vector<double> values;
+    // Floats are ordered as their bits are, so this tells 2^30 nodes apart, and not only 2^24.
+    constexpr auto least = std::bit_cast<std::int32_t>(0x1p-63F);
+    std::vector<float> values;
     for (const Placement& part : placement.parts()) {
       for (const NodeId node : part.nodes())
-        values.push_back(part.partition().nodes() - number(node));
+        values.push_back(std::bit_cast<float>(least + part.partition().nodes() - number(node)));
     }
     return precedence_ = Tensor::from(ctx_, {placement.rows(), 1, 1}, values);
   }

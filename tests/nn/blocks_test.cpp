@@ -36,6 +36,10 @@ TEST_P(Blocks, LossesHaveTheirValues) {
 TEST_P(Blocks, TailsKeepTheirValues) {
   EXPECT_TRUE(agree(found([](Context& ctx) { return softplus(Tensor::full(ctx, {1}, -20)); }),
                     {std::exp(-20)}));
+  const auto ends = [](Context& ctx) {
+    return clamp(softplus(Tensor::from<float>(ctx, {2}, {-INFINITY, INFINITY})), -1, 1);
+  };
+  EXPECT_TRUE(agree(found(ends), {0, 1}));
   const Values loss = found([](Context& ctx) {
     return masked_cross_entropy(Tensor::from<float>(ctx, {1, 3}, {1, 2, -INFINITY}),
                                 Tensor::from<float>(ctx, {1, 3}, {1, 0, 0}));
