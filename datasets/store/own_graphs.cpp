@@ -185,19 +185,32 @@ class ChangingSplit final : public Snapshots::Source, public ShardGraphs {
   [[nodiscard]] Snapshot read(std::size_t index) const override { return whole().read(index); }
 };
 
-/// Where most edges cross, the rims' degrees outweigh them, and a rank would read no less.
-bool parts_are_small(const std::vector<Snapshot>& sample, const Partition& partition) {
+Snapshot without_types(const Snapshot& graph) {
+  if (graph.types() == 1) return graph;
+  std::vector<Edge> edges(graph.edges().begin(), graph.edges().end());
+  for (Edge& edge : edges) edge.type = 0;
+  return {graph.nodes(), edges};
+}
+
+/// Where most edges cross, or there are many types of them, the rims' degrees outweigh the edges,
+/// and a rank would read no less. A fixed graph is stored only once, so it is allowed more.
+bool parts_are_small(const std::vector<Snapshot>& sample, const Partition& partition, bool fixed) {
   constexpr std::size_t edge_bytes = 20;
   constexpr std::size_t most_times_the_whole = 4;
+  constexpr std::size_t allowed_if_fixed = std::size_t{16} << 20U;
   const Snapshot graph =
       std::ranges::max(sample, {}, [](const Snapshot& one) { return one.edges().size(); });
-  const GraphSplitter splitter(graph, partition);
+  if (fixed && graph.types() == 1) return true;
+  // The types' degrees are counted, not made: they might not fit in memory.
+  const GraphSplitter splitter(without_types(graph), partition);
+  const std::size_t rim_bytes = (std::size_t{1} + graph.types()) * sizeof(Degrees);
   std::size_t bytes = 0;
   for (int shard = 0; shard < partition.shards(); ++shard) {
     const OwnGraph own = splitter.own_graph(shard);
-    bytes += own.positions.size() * edge_bytes + own.rim_degrees.size() * sizeof(Degrees);
+    bytes += own.positions.size() * edge_bytes + own.rim.size() * rim_bytes;
   }
-  return bytes <= most_times_the_whole * graph.edges().size() * edge_bytes;
+  return bytes <= std::max(most_times_the_whole * graph.edges().size() * edge_bytes,
+                           fixed ? allowed_if_fixed : 0);
 }
 
 void write_cuts(Hdf5File& file, const Snapshots& whole, const Partition& partition) {
@@ -247,7 +260,7 @@ void write_own_graphs(Hdf5File& file, const Dataset& dataset) {
   const Partition partition = fixed && given.made_for(sample[0])
                                   ? given
                                   : Partition(sample, given.shards(), given.owners(), given.by());
-  if (!fixed && !parts_are_small(sample, partition)) return;
+  if (!parts_are_small(sample, partition, fixed)) return;
 
   ArrayWriter<std::int32_t> order(file, in_group("order"));
   for (std::int32_t row = 0; row < partition.nodes(); ++row)
@@ -289,9 +302,13 @@ const SplitFacts* stored_split(const Sequence& sequence) {
   return same ? &split->first_facts() : nullptr;
 }
 
-std::shared_ptr<const OwnGraph> read_own_graph(const Sequence& sequence, int shard,
-                                               std::size_t snapshot) {
-  return ShardGraphs::of(sequence.graphs)->own_graph(snapshot, shard);
+OwnGraphReader own_graph_reader(const Sequence& sequence, int shard) {
+  if (stored_split(sequence) == nullptr) return {};
+  // A copy stays in the file, whatever becomes of the original.
+  const auto graphs = std::make_shared<const Snapshots>(sequence.graphs);
+  const ShardGraphs* split = ShardGraphs::of(*graphs);
+  if (split == nullptr) return {};
+  return [graphs, split, shard](std::size_t snapshot) { return split->own_graph(snapshot, shard); };
 }
 
 Checksum checksum_of_graphs(const Dataset& dataset) {

@@ -96,7 +96,7 @@ TEST_P(OwnGraphs, ServeEveryNormalisationAndLayersOnEdges) {
     EXPECT_FALSE(stored_split(series)->deep_halos);
     launch(on({shards, 1}), [&](Context& ctx) {
       const Placement placement(ctx, series.partition.value());
-      const std::shared_ptr<const OwnGraph> part = read_own_graph(series, ctx.shard());
+      const std::shared_ptr<const OwnGraph> part = own_graph_reader(series, ctx.shard())(0);
       EXPECT_LT(part->edges.edges().size(), edges.size() * 3 / 4);
       const DeviceGraph own(placement, part, nullptr);
       const DeviceGraph whole(placement, graph);
@@ -143,7 +143,7 @@ TEST_P(OwnGraphs, OfAChangingGraphGiveTheBitsThatTheWholeOnesDo) {
   for (const PartitionBy by : {PartitionBy::nodes, PartitionBy::edges}) {
     const Dataset dataset = stored_run(changing_ring(), by);
     ASSERT_NE(stored_split(dataset.sequences[0]), nullptr);
-    EXPECT_LT(read_own_graph(dataset.sequences[0], 1, 4)->edges.edges().size(), 180 / 2);
+    EXPECT_LT(own_graph_reader(dataset.sequences[0], 1)(4)->edges.edges().size(), 180 / 2);
     for (const char* name : {"dcrnn", "lrgcn"}) {
       const TrainOptions options = training(name, 4);
       EXPECT_TRUE(train(dataset, options).model.weights ==
@@ -188,6 +188,35 @@ TEST_P(OwnGraphs, AJobSaysWhetherItUsesThem) {
   EXPECT_EQ(told(dataset, {on()}), "");
 }
 
+TEST_P(OwnGraphs, AreStillReadOnceTheWholeOnesAreInMemory) {
+  const Dataset dataset = stored_run(changing_ring(), PartitionBy::nodes);
+  launch(on({shards, 1}), [&](Context& ctx) {
+    const Windows windows(ctx, dataset, {.window = 3, .horizon = 1, .residence = Residence::file});
+    const GConvGru cell(ctx, {.inputs = windows.inputs(), .hidden = 2});
+    const auto total = [&] {
+      double found = 0;
+      for (const Batch& batch : windows.in_order(Part::train))
+        found += sum(cell.unroll(batch.inputs).back()).item();
+      return found;
+    };
+    const double before = total();
+    EXPECT_EQ(dataset.sequences[0].graphs[0].nodes(), 60);
+    EXPECT_EQ(total(), before);
+  });
+}
+
+TEST_P(OwnGraphs, AreLeftOutWhereTheDegreesOfManyTypesWouldOutweighTheGraph) {
+  const Snapshot plain = random_graph(600, 3000, 2);
+  for (const int types : {2, 1000}) {
+    std::vector<Edge> edges(plain.edges().begin(), plain.edges().end());
+    for (int i = 0; i < std::ssize(edges); ++i) edges[i].type = i % types;
+    const Sequence series = stored({plain.nodes(), edges}).sequences[0];
+    EXPECT_TRUE(series.partition.has_value());
+    EXPECT_EQ(stored_split(series) != nullptr, types == 2);
+    EXPECT_LT(std::filesystem::file_size(file), 2'000'000);
+  }
+}
+
 TEST_P(OwnGraphs, AModelFileGetsTheWholeGraph) {
   const Snapshot graph = random_graph(60, 130, 2);
   TrainOptions options = training("dcrnn", 2);
@@ -203,7 +232,7 @@ TEST_P(OwnGraphs, AreNotUsedOnceTheGraphOrThePartitionIsAnother) {
   EXPECT_EQ(stored_split(changed.sequences[0]), nullptr);
   save_dataset(changed, folder / "changed.h5");
   const Sequence again = load_dataset(folder / "changed.h5").sequences[0];
-  EXPECT_EQ(read_own_graph(again, 0)->whole(), changed.sequences[0].graphs[0]);
+  EXPECT_EQ(own_graph_reader(again, 0)(0)->whole(), changed.sequences[0].graphs[0]);
   EXPECT_TRUE(stored_split(again)->tiles);
 
   changed = dataset;

@@ -20,11 +20,11 @@ std::int64_t index_of(const Snapshots& graphs, std::int64_t step) {
 
 using OwnGraphs = std::vector<std::shared_ptr<const OwnGraph>>;
 
-OwnGraphs own_graphs(const Sequence& series, int shard, Range steps) {
+OwnGraphs own_graphs(const Sequence& series, const OwnGraphReader& read, Range steps) {
   OwnGraphs own;
   const Snapshots& all = series.graphs;
   for (std::int64_t i = index_of(all, steps.begin); i <= index_of(all, steps.end - 1); ++i)
-    own.push_back(read_own_graph(series, shard, i));
+    own.push_back(read(i));
   return own;
 }
 
@@ -71,10 +71,12 @@ WindowGraphs::WindowGraphs(Context& ctx, const Dataset& dataset, const Windows::
       edge_channels_(edge_channels_of(dataset)),
       store_(std::make_shared<DeviceStore>(ctx)) {
   for (std::size_t i = 0; !cut_ && i < dataset.sequences.size(); ++i) {
-    if (!lasts(dataset, dataset.sequences[i], {options.window, options.horizon})) continue;
-    const Placement placement = place(dataset.sequences[i], true);
+    const Sequence& sequence = dataset.sequences[i];
+    if (!lasts(dataset, sequence, {options.window, options.horizon})) continue;
+    const Placement placement = place(sequence, true);
+    const bool stored = stored_partition(sequence, ctx.grid().shards, by_) != nullptr;
     lasting_.emplace(i, Lasting{placement, listed(placement.nodes()),
-                                reads_own_graphs(dataset.sequences[i], ctx.grid().shards, by_)});
+                                stored ? own_graph_reader(sequence, ctx.shard()) : nullptr});
   }
   if (side_by_side_) keep_snapshots();
 }
@@ -126,10 +128,10 @@ void WindowGraphs::keep_snapshots() {
     if (lasting.kept) continue;
     const Sequence& series = dataset_.sequences[sequence];
     PlacedGraphs::Options options{on_device ? store_ : nullptr};
-    if (lasting.reads_own_graphs)
-      options.own = own_graphs(series, ctx_.shard(), {0, std::ssize(series.graphs)});
+    if (lasting.read_own)
+      options.own = own_graphs(series, lasting.read_own, {0, std::ssize(series.graphs)});
     lasting.kept = std::make_shared<PlacedGraphs>(
-        lasting.placement, lasting.reads_own_graphs ? std::vector<Snapshot>() : series.graphs.all(),
+        lasting.placement, lasting.read_own ? std::vector<Snapshot>() : series.graphs.all(),
         options);
   }
 }
@@ -189,8 +191,8 @@ WindowGraphs::Layout WindowGraphs::lay_out(const BatchPlan& plan, const Chooser&
     const std::int32_t first =
         std::clamp(plan.first_step_of(window), window.first, window.origin() - 1);
     const Range steps{first, std::min(first + plan.steps, window.origin())};
-    if (lasting != lasting_.end() && lasting->second.reads_own_graphs) {
-      own[i] = own_graphs(dataset_.sequences[window.sequence], ctx_.shard(), steps);
+    if (lasting != lasting_.end() && lasting->second.read_own) {
+      own[i] = own_graphs(dataset_.sequences[window.sequence], lasting->second.read_own, steps);
       continue;
     }
     graphs[i] = snapshots(window.sequence, steps, read);

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include <halograph/datasets/own_graphs.hpp>
 #include <halograph/tasks/forecast/windows.hpp>
 #include <halograph/train/unions.hpp>
 
@@ -55,7 +56,7 @@ class WindowGraphs {
   struct Lasting {
     Placement placement;
     NodeList rows;
-    bool reads_own_graphs = false;
+    OwnGraphReader read_own{};  ///< Empty unless the file has this shard's own graphs.
     std::shared_ptr<const PlacedGraphs> kept{};
   };
   /// The snapshots that one batch has read, by sequence and step.

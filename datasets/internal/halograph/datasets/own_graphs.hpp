@@ -11,10 +11,12 @@ namespace halograph {
 /// Of the first snapshot. Null unless the sequence has such a file's graphs and partition, and
 /// those graphs are not in memory.
 [[nodiscard]] const SplitFacts* stored_split(const Sequence& sequence);
-/// Of a sequence that has a `stored_split`. While it is held, the same snapshot gives the same
-/// pointer, and so do the repeats that follow it.
-[[nodiscard]] std::shared_ptr<const OwnGraph> read_own_graph(const Sequence& sequence, int shard,
-                                                             std::size_t snapshot = 0);
+
+/// While a result is held, the same snapshot gives the same pointer, and so do the repeats that
+/// follow it.
+using OwnGraphReader = std::function<std::shared_ptr<const OwnGraph>(std::size_t snapshot)>;
+/// Empty without a `stored_split`. It goes on working if the whole graphs are later read in.
+[[nodiscard]] OwnGraphReader own_graph_reader(const Sequence& sequence, int shard);
 
 /// Whether it is one graph that is large or split, which is only read if all of it is needed.
 [[nodiscard]] bool stays_in_file(const Snapshots& graphs);
