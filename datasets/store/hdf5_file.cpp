@@ -180,6 +180,10 @@ void Hdf5File::require_replaceable(const fs::path& path, const FileFormat& forma
   std::string found;
   try {
     if (fs::is_regular_file(path)) found = format_of(path);
+  } catch (const FileUnavailable& cause) {
+    throw FileUnavailable(
+        fmt::format("{}. It may hold something else than a {}, so it is not replaced", cause.what(),
+                    format.name));
   } catch (const Error&) {
     // A damaged file holds nothing to lose.
     return;

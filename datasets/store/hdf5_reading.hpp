@@ -13,10 +13,4 @@ namespace halograph {
 /// Throws if another program has locked the file to write to it.
 void require_unlocked(const std::filesystem::path& path);
 
-/// For a file that another program wrote, and may be changing in place. Hold an `Hdf5Lock`.
-[[nodiscard]] inline H5::H5File open_unless_locked(const std::filesystem::path& path) {
-  require_unlocked(path);
-  return open_without_locking(path);
-}
-
 }  // namespace halograph

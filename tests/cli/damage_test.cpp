@@ -107,6 +107,9 @@ TEST_P(StoredFiles, OursOpenWhileAnotherProgramHoldsThem) {
   const std::string resume = train + "-o half.h5 --resume" + devices();
   EXPECT_TRUE(fails(resume, {"damaged", "Move it away"}));
   EXPECT_TRUE(fails("flock half.h5.checkpoint " + resume, {"holds its lock. Close it there\n"}));
+  const std::string replace = "halograph partition data.h5 --shards 1 -o half.h5.checkpoint";
+  EXPECT_TRUE(fails("flock half.h5.checkpoint " + replace, {"holds its lock", "not replaced"}));
+  succeed(replace);
 }
 
 TEST_P(StoredFiles, NothingIsReadFromAnotherFile) {
