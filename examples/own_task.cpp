@@ -69,8 +69,10 @@ class Rumours : public Task {
 };
 
 int main(int count, char** words) try {
+  // So small a model gains nothing from TF32, and in fp32 all grids agree closely.
   const LaunchOptions where{.devices = count > 1 ? words[1] : "auto",
-                            .shards = count > 2 ? std::stoi(words[2]) : 1};
+                            .shards = count > 2 ? std::stoi(words[2]) : 1,
+                            .precision = Precision::fp32};
   // With a file, a run that was killed goes on when it is started again.
   Trainer trainer({.output = count > 3 ? words[3] : "", .resume = count > 3});
   const TrainedWeights best =
