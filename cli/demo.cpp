@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <halograph/datasets/simulate.hpp>
+#include <halograph/parallel/agreement.hpp>
 
 #include "commands.hpp"
 #include "terminal.hpp"
@@ -9,6 +10,7 @@
 namespace halograph::cli {
 
 void run_demo(const Arguments& arguments) {
+  if (process_count() > 1) throw Error("demo starts its own ranks: run it without mpirun or srun");
   const std::filesystem::path folder =
       arguments.output.empty() ? "halograph-demo" : arguments.output;
   if (folder == "-") throw Error("demo writes several files, so its -o must name a folder");

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <halograph/parallel/agreement.hpp>
+#include <halograph/parallel/exit.hpp>
 
 #include "arguments.hpp"
 #include "signals.hpp"
@@ -239,10 +240,12 @@ void run(std::vector<std::string> words) {
     if (!app.got_subcommand(command.name)) continue;
     arguments.given = flags_given(*app.get_subcommand(command.name));
     // Only `train` has a checkpoint to keep. A signal ends the others at once.
-    if (command.run == run_train) arguments.stop = asked_to_stop;
+    StopRequest stop;
+    if (command.run == run_train) arguments.stop = [&stop] { return stop.came(); };
     // Counting the processes refuses srun's separate tasks, which would all write one output.
     if (command.run != run_inspect && command.run != run_doctor)
       std::ignore = process_count(arguments.job.launch.stall_deadline);
+    if (!command.on_every_process) wait_at_exit_without_deadline();
     if (command.on_every_process || is_main_process()) command.run(arguments);
   }
 }

@@ -2,8 +2,7 @@
 
 #include <atomic>
 #include <chrono>
-#include <csignal>
-#include <mutex>
+#include <utility>
 
 namespace halograph::cli {
 namespace {
@@ -24,11 +23,21 @@ void note_signal(int signal) {
 
 }  // namespace
 
-bool asked_to_stop() {
-  static std::once_flag listening;
-  std::call_once(listening, [] {
-    for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, note_signal);
-  });
+StopRequest::~StopRequest() {
+  for (std::size_t i = 0; listening_ && i < signals_.size(); ++i)
+    sigaction(signals_.at(i), &earlier_.at(i), nullptr);
+}
+
+bool StopRequest::came() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(listening_, true)) {
+    first_signal = Clock::time_point();
+    struct sigaction own {};
+    own.sa_handler = note_signal;
+    own.sa_flags = SA_RESTART;
+    for (std::size_t i = 0; i < signals_.size(); ++i)
+      sigaction(signals_.at(i), &own, &earlier_.at(i));
+  }
   return first_signal.load() != Clock::time_point();
 }
 

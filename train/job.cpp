@@ -47,17 +47,17 @@ class Planner {
 
   JobPlan plan() {
     const std::vector<JobPlan> fitting = first_that_fit();
-    if (!weighs_) return fitting[0];
-    JobPlan best = cheapest(fitting);
+    JobPlan best = weighs_ ? cheapest(fitting) : fitting[0];
     // A slower link only makes a single rank better, so that needs no check.
-    if (best.grid.ranks() > 1 && resources_.check_link) {
+    if (weighs_ && best.grid.ranks() > 1 && resources_.check_link) {
       speeds_.link = resources_.check_link();
       best = cheapest(fitting);
     }
-    if (best.grid.ranks() == resources_.ranks) return best;
+    if (resources_.optional.empty()) return best;
+    // By the time of the launch, `auto` might find other GPUs busy.
     for (int rank = 0; rank < best.grid.ranks(); ++rank)
       best.devices += (rank > 0 ? "," : "") + resources_.optional.at(rank).name();
-    best.why_idle = explain(best, fitting);
+    if (best.grid.ranks() < resources_.ranks) best.why_idle = explain(best, fitting);
     return best;
   }
 

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <limits>
+#include <mutex>
 #include <regex>
 #include <set>
 
 #include <halograph/core/host_memory.hpp>
 #include <halograph/kernels/error.hpp>
 #include <halograph/parallel/machine.hpp>
+#include <halograph/parallel/prepare_nccl.hpp>
 
 #include "transport/mpi_team.hpp"
+#include "transport/nccl.hpp"
 
 namespace halograph {
 namespace {
@@ -42,6 +45,51 @@ Device parse_device(const std::string& entry) {
   return device;
 }
 
+/// A job surveys the machine before it launches, and a program may run many jobs.
+void tell_once(const std::string& sentence) {
+  static std::mutex mutex;
+  static std::set<std::string> told;
+  const std::lock_guard lock(mutex);
+  if (told.insert(sentence).second) fmt::print(stderr, "{}\n", sentence);
+}
+
+std::size_t free_bytes_of(int gpu) {
+  try {
+    return inspect_gpu(gpu).free_bytes;
+  } catch (const Error&) {
+    // It is full, or another process has it in exclusive mode.
+    return 0;
+  }
+}
+
+std::vector<int> without_busy_ones(const std::vector<int>& gpus) {
+  if (gpus.size() < 2) return gpus;
+  std::vector<std::size_t> free(gpus.size());
+  std::ranges::transform(gpus, free.begin(), free_bytes_of);
+  std::vector<int> kept = least_busy(gpus, free);
+  for (const int gpu : gpus) {
+    if (std::ranges::count(kept, gpu) == 0)
+      tell_once(fmt::format("{} is left out, since other work holds much of its memory.",
+                            Device{gpu}.name()));
+  }
+  return kept;
+}
+
+/// Without NCCL, GPUs can work together only by writing to each other's memory.
+std::vector<int> without_unreachable_ones(std::vector<int> gpus) {
+  if (gpus.size() < 2 || (!direct_copies_are_off() && slowest_path(gpus) != kernels::Path::host))
+    return gpus;
+  std::string lack = "this build lacks it";
+  try {
+    if (!nccl_version().empty()) return gpus;
+  } catch (const Error& failure) {
+    lack = failure.what();
+  }
+  tell_once(fmt::format("Only {} is used, since these GPUs need NCCL to work together: {}.",
+                        Device{gpus[0]}.name(), lack));
+  return {gpus[0]};
+}
+
 DeviceChoice choose_automatically(const Processes* processes) {
   const VisibleGpus visible = visible_gpus();
   if (visible.count == 0) return {{Device{}}, visible.why_none};
@@ -49,8 +97,8 @@ DeviceChoice choose_automatically(const Processes* processes) {
   if (gpus.empty()) return {{Device{}}, fmt::format("each visible one is {}", too_old)};
   if (processes != nullptr) return {{Device{gpus[processes->local_rank % gpus.size()]}}};
   DeviceChoice choice;
-  choice.devices.reserve(gpus.size());
-  for (const int gpu : gpus) choice.devices.push_back({gpu});
+  for (const int gpu : without_unreachable_ones(without_busy_ones(gpus)))
+    choice.devices.push_back({gpu});
   return choice;
 }
 
@@ -68,6 +116,16 @@ std::vector<int> gpus_of(const std::vector<Device>& devices) {
     if (device.is_gpu()) gpus.insert(device.gpu);
   }
   return {gpus.begin(), gpus.end()};
+}
+
+kernels::Path slowest_path(const std::vector<int>& gpus) {
+  kernels::Path slowest = kernels::Path::nvlink;
+  for (const int from : gpus) {
+    for (const int to : gpus) {
+      if (from != to) slowest = std::max(slowest, kernels::path_between(from, to));
+    }
+  }
+  return slowest;
 }
 
 std::size_t host_memory_for_each(const std::vector<Device>& devices, const Processes* processes) {

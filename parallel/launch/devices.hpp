@@ -23,6 +23,8 @@ std::vector<kernels::GpuKind> visible_kinds();
 /// The distinct GPUs among the devices, ascending.
 std::vector<int> gpus_of(const std::vector<Device>& devices);
 
+kernels::Path slowest_path(const std::vector<int>& gpus);
+
 /// The free host memory that a rank has, when those on one machine share it equally.
 std::size_t host_memory_for_each(const std::vector<Device>& devices, const Processes* processes);
 

@@ -4,9 +4,11 @@
 #include <halograph/kernels/error.hpp>
 #include <halograph/kernels/gpu_kind.hpp>
 #include <halograph/parallel/doctor.hpp>
+#include <halograph/parallel/prepare_nccl.hpp>
 
 #include "transport/mpi.hpp"
 #include "transport/nccl.hpp"
+#include "transport/processes.hpp"
 
 namespace halograph {
 namespace {
@@ -52,6 +54,11 @@ std::string format_cuda_version(int version) {
 Diagnosis diagnose() {
   Diagnosis found{cuda_versions(), try_library(kernels::cublas_version), try_library(nccl_version),
                   try_library(mpi_version), visible_gpus()};
+  try {
+    Processes::find();
+  } catch (const Error& failure) {
+    found.unconnected = failure.what();
+  }
   found.gpus.resize(found.visible.count);
   const auto attempt = [&](const std::string& subject, const auto& check) {
     try {
@@ -86,9 +93,11 @@ std::vector<Advice> advise(const Diagnosis& diagnosis) {
          fmt::format("cuda:{} is older than compute capability 7.5, so it is not used.", gpu)});
   }
   bool staged = false;
+  bool damaged = false;
   for (const auto& [from, to, check] : diagnosis.copies) {
     staged = staged || !check.direct;
     if (check.intact) continue;
+    damaged = true;
     advice.push_back(
         {true,
          fmt::format("The copy from cuda:{} to cuda:{} arrived damaged. {}", from, to,
@@ -102,13 +111,20 @@ std::vector<Advice> advise(const Diagnosis& diagnosis) {
   }
   if (const auto& [version, lack] = diagnosis.nccl;
       diagnosis.visible.count > 1 && version.empty()) {
-    advice.push_back({true, lack.empty()
-                                ? "Several GPUs need NCCL. Install libnccl-dev and build again."
-                                : fmt::format("Several GPUs need NCCL: {}.", lack)});
+    const bool needed = staged || damaged || direct_copies_are_off();
+    advice.push_back(
+        {needed, fmt::format("{}: {}.",
+                             needed ? "These GPUs need NCCL to work together"
+                                    : "On these GPUs only mpirun and srun need NCCL",
+                             lack.empty() ? "install libnccl-dev and build again" : lack)});
   }
-  if (!diagnosis.mpi.lack.empty())
+  if (!diagnosis.unconnected.empty()) {
+    advice.push_back(
+        {true, fmt::format("These processes cannot work together: {}.", diagnosis.unconnected)});
+  } else if (!diagnosis.mpi.lack.empty()) {
     advice.push_back(
         {false, fmt::format("Only mpirun and srun need MPI: {}.", diagnosis.mpi.lack)});
+  }
   return advice;
 }
 

@@ -189,9 +189,8 @@ Resources survey(const LaunchOptions& options) {
 }
 
 bool is_main_process() {
-  // Each process then speaks for itself.
-  if (Processes::could_not_start()) return true;
-  const Processes* processes = Processes::find();
+  // Processes that cannot be connected each speak for themselves.
+  const Processes* processes = Processes::find_if_connected();
   return processes == nullptr || processes->rank == 0;
 }
 

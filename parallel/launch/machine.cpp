@@ -32,6 +32,16 @@ std::vector<int> best_gpus(const std::vector<kernels::GpuKind>& visible) {
   return gpus;
 }
 
+std::vector<int> least_busy(const std::vector<int>& gpus,
+                            const std::vector<std::size_t>& free_bytes) {
+  const std::size_t most = std::ranges::max(free_bytes);
+  std::vector<int> kept;
+  for (std::size_t i = 0; i < gpus.size(); ++i) {
+    if (free_bytes.at(i) >= most / 2) kept.push_back(gpus[i]);
+  }
+  return kept;
+}
+
 Link link_of(kernels::Path path) { return classes.at(static_cast<std::size_t>(path)); }
 
 Link link_of(kernels::Path path, double measured_bytes_a_second) {

@@ -14,18 +14,8 @@ namespace {
 constexpr Speeds cpu_speeds{
     .seconds_a_kernel = 1e-6, .bytes_a_second = 10e9, .link = {20e-6, 3e9}, .seconds_to_start = 0};
 
-kernels::Path slowest_path(const std::vector<int>& gpus) {
-  kernels::Path slowest = kernels::Path::nvlink;
-  for (const int from : gpus) {
-    for (const int to : gpus) {
-      if (from != to) slowest = std::max(slowest, kernels::path_between(from, to));
-    }
-  }
-  return slowest;
-}
-
 /// A process that cannot see its peers' GPUs reaches them through the host.
-kernels::Path slowest_path(const Processes& processes) {
+kernels::Path slowest_path_among(const Processes& processes) {
   std::vector<int> gpus = usable_gpus(visible_kinds());
   if (processes.local_count < processes.count || std::ssize(gpus) < processes.count)
     return kernels::Path::host;
@@ -60,12 +50,12 @@ Resources resources_of(const LaunchOptions& options, const std::vector<Device>& 
   oldest = least(oldest);
   found.alike = oldest == most(newest);
   const auto path = static_cast<kernels::Path>(most(static_cast<std::size_t>(
-      processes != nullptr ? slowest_path(*processes) : slowest_path(gpus))));
+      processes != nullptr ? slowest_path_among(*processes) : slowest_path(gpus))));
   // A GPU that shares the host's memory may give no figure.
   found.speeds = {.bytes_a_second = std::max(static_cast<double>(least(slowest)), 100e9),
                   .link = link_of(path)};
+  if (processes == nullptr && options.devices == "auto") found.optional = devices;
   if (processes != nullptr || gpus.size() == 1) return found;
-  if (options.devices == "auto") found.optional = devices;
   found.check_link = [gpus, path, deadline = options.stall_deadline] {
     const Links links = check_links(gpus, deadline);
     return link_of(links.direct ? path : kernels::Path::host, links.bytes_a_second);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <system_error>
 #include <thread>
 
 namespace halograph {
@@ -24,13 +25,32 @@ void abort_transport(const Rank& rank) {
   if (Transport* transport = rank.transport) transport->abort();
 }
 
+std::jthread start_thread(std::function<void()> work) {
+  try {
+    return std::jthread(std::move(work));
+  } catch (const std::system_error& failure) {
+    throw Error(
+        fmt::format("cannot start a thread for each rank: {}. List fewer devices, or raise the "
+                    "limits on memory and processes that ulimit shows",
+                    failure.what()));
+  }
+}
+
 }  // namespace
 
 void Supervisor::run(const std::function<void(Rank&)>& work) {
   {
     std::vector<std::jthread> threads;
     threads.reserve(ranks_.size());
-    for (Rank& rank : ranks_) threads.emplace_back([&] { run_rank(rank, work); });
+    try {
+      for (Rank& rank : ranks_) threads.push_back(start_thread([&] { run_rank(rank, work); }));
+    } catch (...) {
+      note_failure(*ranks_[threads.size()].team);
+      const std::lock_guard lock(mutex_);
+      working_ -= ranks_.size() - threads.size();
+      living_ -= ranks_.size() - threads.size();
+      changed_.notify_all();
+    }
     watch();
   }
   if (first_cause_) std::rethrow_exception(first_cause_);

@@ -30,6 +30,18 @@ const kernels::SharedLibrary& mpi_library() {
 
 bool mpi_is_loaded() { return kernels::SharedLibrary::is_loaded(HALOGRAPH_MPI_FILE); }
 
+bool mpi_has_ended() {
+  int ended = 0;
+  if (mpi_is_loaded()) check_mpi(MPI_Finalized(&ended), "telling its state");
+  return ended != 0;
+}
+
+void require_mpi_not_ended() {
+  if (mpi_has_ended())
+    throw Error(
+        "this program has called MPI_Finalize, so its processes cannot work together any more");
+}
+
 std::string mpi_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;

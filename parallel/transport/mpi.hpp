@@ -12,6 +12,10 @@ namespace halograph {
 
 const kernels::SharedLibrary& mpi_library();
 [[nodiscard]] bool mpi_is_loaded();
+/// Whether `MPI_Finalize` has been called, as the program around the library may do.
+[[nodiscard]] bool mpi_has_ended();
+/// Throws if so.
+void require_mpi_not_ended();
 /// Such as "Open MPI v4.1.4". Throws if it cannot be loaded.
 [[nodiscard]] std::string mpi_version();
 void check_mpi(int status, const char* doing);
@@ -25,6 +29,7 @@ HALOGRAPH_LOAD(mpi_library, MPI_Comm_size);
 HALOGRAPH_LOAD(mpi_library, MPI_Comm_split_type);
 HALOGRAPH_LOAD(mpi_library, MPI_Error_string);
 HALOGRAPH_LOAD(mpi_library, MPI_Finalize);
+HALOGRAPH_LOAD(mpi_library, MPI_Finalized);
 HALOGRAPH_LOAD(mpi_library, MPI_Get_count);
 HALOGRAPH_LOAD(mpi_library, MPI_Get_library_version);
 HALOGRAPH_LOAD(mpi_library, MPI_Get_processor_name);

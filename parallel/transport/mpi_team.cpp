@@ -10,6 +10,7 @@ namespace halograph {
 MpiTeam::MpiTeam(const Member& member, Processes& processes)
     : Team(member), processes_(processes), answers_(processes.count) {
   if (failed()) throw Error("an earlier launch failed, so these processes cannot launch again");
+  require_mpi_not_ended();
   processes.deadline = member.deadline;
 }
 

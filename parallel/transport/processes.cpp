@@ -9,6 +9,7 @@
 #include <optional>
 
 #include <halograph/kernels/deadline.hpp>
+#include <halograph/parallel/exit.hpp>
 
 #include "transport/mpi_team.hpp"
 
@@ -16,7 +17,7 @@ namespace halograph {
 namespace {
 
 bool mpi_is_running() {
-  if (!mpi_is_loaded()) return false;
+  if (!mpi_is_loaded() || mpi_has_ended()) return false;
   int running = 0;
   check_mpi(MPI_Initialized(&running), "starting");
   return running != 0;
@@ -35,25 +36,20 @@ long launched_count() {
 
 bool may_have_peers() {
   if (launched_count() > 0) return launched_count() > 1;
-  return std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
+  if (number_in("PMIX_RANK") > 0 || number_in("PMI_RANK") > 0) return true;
+  const bool launched = std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
+  return launched && number_in("SLURM_STEP_NUM_TASKS") != 1;
 }
 
 /// Blocks until every process has called it.
 Processes connect(bool starts_mpi) {
   const auto check = [](int status) { check_mpi(status, "starting"); };
+  require_mpi_not_ended();
   int threading = 0;
   check(starts_mpi ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading)
                    : MPI_Query_thread(&threading));
-  if (threading < MPI_THREAD_SERIALIZED) {
-    throw Error("halograph needs MPI started with MPI_THREAD_SERIALIZED or above");
-  }
   Processes found;
-  for (MPI_Comm* comm : {&found.work, &found.news}) {
-    check(MPI_Comm_dup(MPI_COMM_WORLD, comm));
-    check(MPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN));
-  }
-  check(MPI_Comm_rank(found.work, &found.rank));
-  check(MPI_Comm_size(found.work, &found.count));
+  check(MPI_Comm_size(MPI_COMM_WORLD, &found.count));
   // Under another MPI's launcher, each process takes itself for the only one.
   if (found.count == 1 && launched_count() > 1) {
     throw Error(fmt::format(
@@ -61,6 +57,17 @@ Processes connect(bool starts_mpi) {
         "whole job alone. Use that MPI's launcher, or build halograph with the launcher's MPI",
         launched_count(), mpi_version()));
   }
+  if (found.count == 1) return found;
+  if (threading < MPI_THREAD_SERIALIZED) {
+    throw Error(
+        "halograph needs MPI_THREAD_SERIALIZED or above: start MPI with MPI_Init_thread, or leave "
+        "that to halograph");
+  }
+  for (MPI_Comm* comm : {&found.work, &found.news}) {
+    check(MPI_Comm_dup(MPI_COMM_WORLD, comm));
+    check(MPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN));
+  }
+  check(MPI_Comm_rank(found.work, &found.rank));
   MPI_Comm machine = MPI_COMM_NULL;
   check(MPI_Comm_split_type(found.work, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
   check(MPI_Comm_rank(machine, &found.local_rank));
@@ -112,7 +119,7 @@ class Session {
   /// After a failure, leaving without MPI_Finalize makes the launcher end the other processes.
   static void finalize(int exit_status, void* session) {
     Session& own = *static_cast<Session*>(session);
-    if (exit_status != 0 || own.processes.failed) {
+    if (exit_status != 0 || own.processes.failed || mpi_has_ended()) {
       own.end_.set_value(false);
       return own.ended_.wait();
     }
@@ -128,9 +135,11 @@ class Session {
   /// MPI_Finalize waits for every peer, and cannot say which is late. So they meet before it.
   void end_together() {
     const std::chrono::milliseconds deadline = processes.deadline;
-    MPI_Request request = MPI_REQUEST_NULL;
-    check_mpi(MPI_Ibarrier(processes.news, &request), "ending");
-    MpiTeam({processes.rank, {processes.count, 1}, deadline}, processes).wait({&request, 1});
+    if (processes.count > 1) {
+      MPI_Request request = MPI_REQUEST_NULL;
+      check_mpi(MPI_Ibarrier(processes.news, &request), "ending");
+      MpiTeam({processes.rank, {processes.count, 1}, deadline}, processes).wait({&request, 1});
+    }
     end_.set_value(true);
     if (ends_within(ended_, deadline)) return;
     throw Overdue(fmt::format(
@@ -172,9 +181,17 @@ Processes* Processes::find(std::chrono::milliseconds deadline) {
   return session->processes.count > 1 ? &session->processes : nullptr;
 }
 
-bool Processes::could_not_start() {
-  const std::lock_guard lock(start().mutex);
-  return start().failure != nullptr;
+Processes* Processes::find_if_connected() {
+  try {
+    return find();
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+void wait_at_exit_without_deadline() {
+  if (Processes* processes = Processes::find_if_connected())
+    processes->deadline = std::chrono::milliseconds::max();
 }
 
 bool is_one_of_separate_tasks() {

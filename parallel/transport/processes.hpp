@@ -16,8 +16,8 @@ class Processes {
   /// have not at the `deadline`, or if MPI cannot connect those that a launcher started, it throws,
   /// and so does every later call.
   static Processes* find(std::chrono::milliseconds deadline = std::chrono::minutes(10));
-  /// Whether `find` has thrown.
-  [[nodiscard]] static bool could_not_start();
+  /// Null also where `find` throws.
+  static Processes* find_if_connected();
 
   int rank = 0;
   int count = 1;

@@ -38,10 +38,11 @@ TEST_P(Interruptions, AfterEachSignalAResumeGivesTheSameBits) {
   const std::string run = train + "--members 1 --batch-size 2 --epochs 16" + devices();
   const auto whole = json(run + " -o whole.h5");
   for (const std::string signal : {"INT", "TERM", "KILL"}) {
-    const Exit exit = signal_when(run + " -o model.h5 --checkpoint-every 0",
-                                  "test -e model.h5.checkpoint", signal, 0.1);
+    const Exit exit = signal_when("rm -f log; " + run + " -o model.h5 --checkpoint-every 0 2> log",
+                                  "grep -q 'epoch 1/' log", signal);
     EXPECT_EQ(exit.status, signal == "KILL" ? 137 : 1);
-    EXPECT_TRUE(signal == "KILL" || mentions(exit.err, {"--resume goes on"})) << exit.err;
+    const std::string log = read_file(folder / "log");
+    EXPECT_TRUE(signal == "KILL" || mentions(log, {"--resume goes on"})) << log;
     const auto rest = json(run + " -o model.h5 --resume");
     EXPECT_GT(rest["resumed_from_step"], 0);
     EXPECT_EQ(rest["steps"], whole["steps"]);

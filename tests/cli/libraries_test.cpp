@@ -38,6 +38,7 @@ TEST_P(Libraries, AProcessAloneNeedsNone) {
   prepare();
   succeed(without() + job);
   succeed(mpirun(1, false) + without() + job);
+  succeed("PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1 " + without() + job);
   EXPECT_TRUE(mentions(shell(folder, without() + "halograph doctor").out,
                        {"cuBLASLt      none", "MPI           none", "cannot load", "libmpi.so"}));
 }
@@ -48,6 +49,15 @@ TEST_P(Libraries, ProcessesThatCannotLoadMpiAreRefused) {
   EXPECT_EQ(exit.status, 1);
   EXPECT_TRUE(mentions(exit.err, {"cannot load", "libmpi.so"}));
   EXPECT_FALSE(std::filesystem::exists(folder / "model.h5"));
+}
+
+TEST_P(Libraries, ProcessesThatCannotLoadMpiStillTellWhatIsWrong) {
+  const std::string start = "PMI_RANK=0 PMI_SIZE=2 " + without();
+  EXPECT_TRUE(fails(start + "halograph train --epoks 3", {"no flag --epoks"}));
+  const Exit doctor = shell(folder, start + "halograph doctor");
+  EXPECT_EQ(doctor.status, 1);
+  EXPECT_TRUE(mentions(doctor.out, {"MPI           none"}));
+  EXPECT_TRUE(mentions(doctor.err, {"cannot work together", "libmpi.so"}));
 }
 
 TEST_P(Libraries, ProcessesOfAnotherMpisLauncherAreRefused) {

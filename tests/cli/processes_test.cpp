@@ -41,6 +41,12 @@ TEST_P(UnderMpirun, AFaultInEveryProcessIsToldOnce) {
   EXPECT_EQ(exit.err.find("gone.h5"), exit.err.rfind("gone.h5")) << exit.err;
 }
 
+TEST_P(UnderMpirun, TheDemoIsRefused) {
+  const Exit exit = shell(folder, "timeout 60 " + launcher(2) + "halograph demo");
+  EXPECT_EQ(exit.status, 1);
+  EXPECT_TRUE(mentions(exit.err, {"without mpirun"}));
+}
+
 TEST_P(UnderMpirun, ProcessesWithDifferentJobsAreRefusedAtTheStart) {
   prepare();
   succeed(

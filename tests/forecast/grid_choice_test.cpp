@@ -98,7 +98,7 @@ TEST(GridChoice, TakesShardsForACountryUnlessItsLinksAreTooSlow) {
   const ModelSettings model{.name = "gconv-gru", .hidden = 64};
   const JobPlan plan = plan_of(country, model);
   EXPECT_EQ(plan.grid.shards, 8);
-  EXPECT_EQ(plan.applied_to({}).devices, "auto");
+  EXPECT_EQ(plan.applied_to({}).devices, "cuda:0,cuda:1,cuda:2,cuda:3,cuda:4,cuda:5,cuda:6,cuda:7");
   EXPECT_EQ(plan.why_idle, "");
 
   Resources risers = eight_gpus();
@@ -184,6 +184,12 @@ TEST(Machine, AutoLeavesOutOldGpusAndThoseOfASlowerModel) {
   EXPECT_EQ(best_gpus({old, a100, h100}), std::vector{2});
   EXPECT_EQ(best_gpus({a100, h100, a100, old}), (std::vector{0, 2}));
   EXPECT_TRUE(best_gpus({old, old}).empty());
+}
+
+TEST(Machine, AutoLeavesOutBusyGpus) {
+  EXPECT_EQ(least_busy({0, 2, 3, 5}, {3, 79, 60, 0}), (std::vector{2, 3}));
+  EXPECT_EQ(least_busy({0, 1}, {4, 3}), (std::vector{0, 1}));
+  EXPECT_EQ(least_busy({0, 1}, {0, 0}), (std::vector{0, 1}));
 }
 
 TEST(Machine, MemoryIsKeptForNcclOnlyAmongSeveralGpus) {

@@ -147,7 +147,7 @@ TEST(StalledThreads, AreNamedAndNoOthers) {
       throw;
     }
   };
-  const LaunchOptions options{.devices = "cpu,cpu,cpu,cpu", .shards = 2, .stall_deadline = 500ms};
+  const LaunchOptions options{.devices = "cpu,cpu,cpu,cpu", .shards = 2, .stall_deadline = 2s};
   EXPECT_TRUE(refuses([&] { launch(options, body); }, {"stall deadline"}));
 }
 

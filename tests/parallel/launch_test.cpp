@@ -1,7 +1,13 @@
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
 #include <future>
 #include <thread>
 
 #include <halograph/parallel/doctor.hpp>
+#include <halograph/parallel/prepare_nccl.hpp>
 
 #include "support/scenarios.hpp"
 
@@ -33,10 +39,33 @@ TEST(Launch, NumbersTheGrid) {
   });
 }
 
+TEST(Launch, EndsItsThreadsIfAnotherCannotStart) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer needs more address space";
+#endif
+  constexpr std::size_t stack_bytes = std::size_t{1} << 30U;
+  pthread_attr_t usual;
+  pthread_attr_t large;
+  pthread_getattr_default_np(&usual);
+  pthread_attr_init(&large);
+  pthread_attr_setstacksize(&large, stack_bytes);
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit room_for_one{pages * getpagesize() + stack_bytes * 3 / 2, limit.rlim_max};
+
+  pthread_setattr_default_np(&large);
+  setrlimit(RLIMIT_AS, &room_for_one);
+  EXPECT_TRUE(cannot_launch({.devices = "cpu,cpu,cpu", .threads = 1}, {"cannot start a thread"}));
+  setrlimit(RLIMIT_AS, &limit);
+  pthread_setattr_default_np(&usual);
+}
+
 /// processes_test.cpp runs these under mpirun too, one in each job.
 class Failure : public OnDevices {
  protected:
-  /// Every rank would train for ever, but rank 1 calls `trouble` before update `when`.
+  /// Every rank would train for ever, but rank 1 calls `trouble` before each update from `when` on.
   static void train_until(int when, const std::function<void()>& trouble,
                           std::chrono::milliseconds deadline = 10min) {
     LaunchOptions options = on(launchable({{2, 2}, {2, 1}})[0]);
@@ -48,7 +77,7 @@ class Failure : public OnDevices {
       Adam adam({cell});
       for (int update = 1;;) {
         for (const Batch& batch : windows.train()) {
-          if (when == update++ && ctx.rank() == 1) trouble();
+          if (update++ >= when && ctx.rank() == 1) trouble();
           adam.step([&] { return masked_mae(cell.unroll(batch.inputs).back(), batch.target()); });
         }
       }
@@ -76,12 +105,13 @@ TEST(Launch, TellsTheCauseWhileARankIsStuck) {
   std::promise<std::string> told;
   const std::shared_future<std::string> cause = told.get_future();
   const LaunchOptions options{.devices = "cpu,cpu",
-                              .stall_deadline = 100ms,
+                              .stall_deadline = 2s,
                               .on_stuck = [&](const std::string& text) { told.set_value(text); }};
   const auto body = [&](Context& ctx) {
     if (ctx.rank() == 1) cause.wait();
   };
   EXPECT_TRUE(refuses([&] { launch(options, body); }, {"stall deadline"}));
+  ASSERT_EQ(cause.wait_for(0s), std::future_status::ready);
   EXPECT_TRUE(mentions(cause.get(), {"rank 1", "stall deadline"}));
 }
 
@@ -102,14 +132,24 @@ TEST(Doctor, NamesADriverThatIsOlderThanTheRuntime) {
 
 TEST(Doctor, NamesTheLibraryThatKeepsGpusFromUse) {
   const CudaVersions cuda{.driver = 13'000, .runtime = 13'000};
-  for (const Diagnosis& found :
-       {Diagnosis{.cuda = cuda, .cublas = {.lack = "no such file"}},
-        {.cuda = cuda, .nccl = {.lack = "no such file"}, .visible = {2}}}) {
+  for (const Diagnosis& found : {Diagnosis{.cuda = cuda, .cublas = {.lack = "no such file"}},
+                                 {.cuda = cuda,
+                                 .nccl = {.lack = "no such file"},
+                                 .visible = {2},
+                                 .copies = {{0, 1, {{true, false}}}}}}) {
     const std::vector<Advice> advice = advise(found);
-    ASSERT_EQ(advice.size(), 1);
-    EXPECT_TRUE(advice[0].fault);
-    EXPECT_TRUE(mentions(advice[0].text, {"no such file"}));
+    ASSERT_FALSE(advice.empty());
+    EXPECT_TRUE(advice.back().fault);
+    EXPECT_TRUE(mentions(advice.back().text, {"no such file"}));
   }
+}
+
+TEST(Doctor, FindsNoFaultWhereGpusWithDirectPathsLackNccl) {
+  const std::vector<Advice> advice = advise(
+      {.nccl = {.lack = "no such file"}, .visible = {2}, .copies = {{0, 1, {{true, true}}}}});
+  ASSERT_EQ(advice.size(), 1);
+  EXPECT_EQ(advice[0].fault, direct_copies_are_off());
+  EXPECT_TRUE(mentions(advice[0].text, {"NCCL", "no such file"}));
 }
 
 TEST(Doctor, NamesAPathThatCorrupts) {

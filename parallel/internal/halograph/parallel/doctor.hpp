@@ -28,6 +28,7 @@ struct Diagnosis {
   std::vector<GpuFacts> gpus;
   std::vector<Copy> copies;  ///< Within each GPU, and between each pair both ways.
   std::vector<std::string> failures;
+  std::string unconnected;  ///< Why the processes that a launcher started cannot work together.
 };
 
 /// Looks at this machine, and tries a checked copy on every path between its GPUs.

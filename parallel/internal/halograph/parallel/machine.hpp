@@ -12,6 +12,10 @@ namespace halograph {
 [[nodiscard]] std::vector<int> usable_gpus(const std::vector<kernels::GpuKind>& visible);
 /// The usable ones of the model that is fastest together. A rank on any other would hold them up.
 [[nodiscard]] std::vector<int> best_gpus(const std::vector<kernels::GpuKind>& visible);
+/// Those with at least half as much free memory as the freest. All ranks go by the one with the
+/// least, and would wait for a GPU that has other work.
+[[nodiscard]] std::vector<int> least_busy(const std::vector<int>& gpus,
+                                          const std::vector<std::size_t>& free_bytes);
 
 /// A cautious figure for such a path. A path between machines counts as one through the host.
 [[nodiscard]] Link link_of(kernels::Path path);

@@ -35,7 +35,7 @@ struct JobPlan {
   /// The host memory for a pass over the data. `host_bytes` counts the least that would do.
   std::size_t buffer_bytes = std::size_t{1} << 30U;
 
-  /// If the grid leaves some GPUs idle: the ones that it uses, and a sentence that says why.
+  /// Under `auto`: the GPUs that it uses, and if it leaves some idle, a sentence that says why.
   std::string devices{};
   std::string why_idle{};
 
