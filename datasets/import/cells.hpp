@@ -15,14 +15,10 @@ namespace halograph {
 using RowList = std::vector<std::uint32_t>;
 using Rows = std::span<std::uint32_t>;
 
-/// All threads map its pages.
 template <class T>
 std::vector<T> large_vector(std::int64_t count) {
   std::vector<T> values;
-  values.reserve(count);
-  for_each_range(count, count, [&](std::int64_t first, std::int64_t last) {
-    map_pages(values.data() + first, (last - first) * sizeof(T));
-  });
+  reserve_large(values, count);
   values.resize(count);
   return values;
 }
@@ -77,14 +73,14 @@ class Cells {
         offsets_(steps + 1) {
     for_each_task(steps, work_, [&](std::int64_t step) {
       const Rows own = by_step[step];
-      std::vector<std::uint8_t> seen(is_crowded(own) ? nodes : 0);
-      if (seen.empty()) std::ranges::stable_sort(own, {}, node_of);
-      std::int64_t count = 0;
-      for (std::int32_t before = -1; const std::uint32_t row : own) {
-        const std::int32_t node = node_of(row);
-        count += seen.empty() ? std::exchange(before, node) != node : !std::exchange(seen[node], 1);
+      if (is_crowded(own)) {
+        std::vector<std::int16_t> seen(nodes);
+        for (const std::uint32_t row : own) seen[node_of(row)] = 1;
+        offsets_[step + 1] = std::accumulate(seen.begin(), seen.end(), 0);
+      } else {
+        std::ranges::stable_sort(own, {}, node_of);
+        each(step, [&](std::int32_t /*node*/, Rows /*rows*/) { ++offsets_[step + 1]; });
       }
-      offsets_[step + 1] = count;
     });
     std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
     if (sparse()) sort_by_node();

@@ -3,6 +3,22 @@
 namespace halograph {
 namespace {
 
+/// What stands for no node at this end. Beside signals, their ids tell. Else a word such as `NULL`
+/// does in trips, or where all other ids have digits: among words, `NA` may be Namibia.
+Texts blank_ends(const TextColumn& ends, const EdgeListOptions& options, const Sources& sources) {
+  if (options.is_node) return {""};
+  Texts blanks = sources.layout.missing_words;
+  for (const double code : sources.layout.missing_values) blanks.push_back(fmt::to_string(code));
+  const auto is_word = [](const std::string& id) { return !has_digit(id) && !means_missing(id); };
+  const bool numbered =
+      std::ranges::any_of(ends.texts(), has_digit) && std::ranges::none_of(ends.texts(), is_word);
+  std::ranges::copy_if(ends.texts(), std::back_inserter(blanks), [&](const std::string& id) {
+    return id.empty() ||
+           (means_missing(id) && (numbered || (!sources.trips.empty() && id != "NA")));
+  });
+  return blanks;
+}
+
 /// Leaves out the rows that are no edges, and refuses those that are bad ones.
 void check_rows(const Schema& schema, const EdgeListOptions& options, EdgeList& list) {
   Draft& draft = schema.table.input.draft;
@@ -10,20 +26,16 @@ void check_rows(const Schema& schema, const EdgeListOptions& options, EdgeList& 
   const bool distances = !sources.distances.empty();
   const bool valued = distances || !sources.unweighted;
   if (valued) list.require_numbers(distances ? "Correct it" : "Correct it, give --unweighted");
-  Texts blanks = options.is_node ? Texts() : sources.layout.missing_words;
-  blanks.emplace_back();
-  if (!sources.trips.empty()) blanks.insert(blanks.end(), {"NULL", "null", "\\N"});
-  for (const double code : sources.layout.missing_values) {
-    if (options.events) blanks.push_back(fmt::to_string(code));
-  }
   std::int64_t dropped = 0;
   for (const Role end : {Role::source, Role::target}) {
-    for (const std::string& blank : blanks) {
+    for (const std::string& blank : blank_ends(list[end], options, sources)) {
       const std::int32_t code = list[end].find(blank);
       if (code >= 0 && !sources.drop_blank_ends)
         schema.table.fail(
             list[end].lines[code],
-            "an edge needs a source and a target: give --drop-blank-ends to leave out such rows");
+            "an edge needs a source and a target, but has {}: give --drop-blank-ends to leave out "
+            "such rows",
+            blank.empty() ? "an empty cell" : shown(blank));
       if (code >= 0)
         dropped += list.keep_rows([&](std::int64_t row) { return list[end][row] != code; });
     }
@@ -43,8 +55,8 @@ void number_nodes(Draft& draft, const EdgeListOptions& options, EdgeList& list) 
   const auto first_target = static_cast<std::int32_t>(ids.size());
   std::ranges::copy(list[Role::target].texts(), std::back_inserter(ids));
   // NumPy and pandas write numbered nodes as 7.0 or 7.000e+00 once they share an array with
-  // weights, or their column has a blank.
-  const auto dotted = [](const std::string& id) { return id.find('.') != std::string::npos; };
+  // weights, or their column has a blank. R writes 100000 as 1e+05.
+  const auto dotted = [](const std::string& id) { return id.find_first_of(".+", 1) < id.size(); };
   const auto numbered = [&](const std::string& id) {
     return whole_number(id) && !(dotted(id) && options.is_node && options.is_node(id));
   };

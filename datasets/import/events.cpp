@@ -91,13 +91,16 @@ void read_events(Draft& draft) {
 
   // An edge lies in the step of its arrival, since its target is not known before.
   std::vector<Snapshot> graphs(steps);
+  HostArena arena;
   for_each_task(steps, list.count, [&](std::int64_t step) {
-    std::vector<Edge> edges;
-    edges.reserve(cells.by_step[step].size());
+    std::vector<Edge> edges(cells.by_step[step].size());
+    auto next = edges.begin();
     for (const std::uint32_t end : cells.by_step[step]) {
-      if (end % 2 == arrival) edges.push_back(list.edge(end / 2));
+      if (end % 2 == arrival) *next++ = list.edge(end / 2);
     }
-    graphs[step] = list.snapshot({.nodes = nodes, .keep_order = false}, std::move(edges));
+    edges.erase(next, edges.end());
+    graphs[step] =
+        list.snapshot({.nodes = nodes, .keep_order = false, .arena = &arena}, std::move(edges));
   });
   Dataset& dataset = draft.dataset;
   dataset.sequences.push_back(

@@ -241,10 +241,14 @@ std::size_t Input::append_to(std::string& buffer, std::size_t size) {
   if (file_bytes > 0) {
     const auto position = static_cast<double>(position_);
     check_expansion(path, position, static_cast<double>(unpacked_));
-    if (draft.sources.progress)
-      draft.sources.progress(path.filename(), position / static_cast<double>(file_bytes));
+    report(position / static_cast<double>(file_bytes));
   }
   return done;
+}
+
+void Input::report(double fraction) const {
+  if (draft.sources.progress && std::this_thread::get_id() == thread_)
+    draft.sources.progress(path.filename(), fraction);
 }
 
 std::string Input::read_rest() {

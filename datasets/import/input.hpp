@@ -1,5 +1,7 @@
 #pragma once
 
+#include <thread>
+
 #include <halograph/datasets/memory_file.hpp>
 
 #include "import/draft.hpp"
@@ -48,6 +50,8 @@ class Input {
   /// Appends `size` bytes, or fewer at the end, and returns how many.
   std::size_t append_to(std::string& buffer, std::size_t size);
   [[nodiscard]] std::string read_rest();
+  /// Tells the sources' `progress`, but only on the thread that opened the file.
+  void report(double fraction) const;
   /// These bytes cost no memory, so they do not count against the limit on expansion.
   void excuse(std::int64_t bytes) { unpacked_ -= bytes; }
 
@@ -58,6 +62,7 @@ class Input {
   void open(Stream stream);
   void refuse_other_formats(std::string_view name, bool json) const;
 
+  std::thread::id thread_ = std::this_thread::get_id();
   Stream stream_;
   std::string ahead_;
   std::int64_t position_ = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <halograph/datasets/memory_file.hpp>
+#include <unordered_map>
 
 #include "import/schema.hpp"
 
@@ -12,9 +12,54 @@ std::function<std::size_t(std::span<char>, std::int64_t&)> stream_of(const Memor
 
 /// The header and the first rows, as the text that a CSV file would have.
 std::deque<Row> preview_of(const Table& table, std::size_t most);
+constexpr std::int64_t line_in_frame(std::int64_t row) { return row + 2; }
 
-/// Adds all rows to `records`, whose keys are named. `take` gets the values a block at a time.
-void read_memory_table(const Schema& schema, Records& records,
-                       const std::function<void(std::span<double>)>& take);
+/// One column's cells as text.
+class FrameColumn {
+ public:
+  FrameColumn(const MemoryColumn& column, std::int64_t rows);
+
+  bool to_minutes = false;  ///< As in `Schema`.
+
+  /// It lasts until the next `forget`, which keeps the column's memory small.
+  std::string_view cell(std::int64_t row);
+  void forget();
+  [[nodiscard]] bool is_empty(std::int64_t row) const { return mark(row) == empty; }
+  [[nodiscard]] bool holds_numbers() const;
+  /// Sets every `stride`th value from those of some rows that are not empty.
+  void copy_numbers(Range rows, double* values, std::int64_t stride) const;
+
+ private:
+  static constexpr std::int64_t empty = WholeColumn::missing;
+
+  /// A number that is the same wherever the text is.
+  [[nodiscard]] std::int64_t mark(std::int64_t row) const;
+  [[nodiscard]] std::string text_of(std::int64_t mark) const;
+
+  const MemoryColumn& column_;
+  const Cadence* times_ = nullptr;  ///< Null unless it holds times.
+  bool dates_ = false;  ///< Whether all of them are midnights, which are written as dates.
+  /// Writing a text costs far more than finding it by its mark.
+  std::unordered_map<std::int64_t, std::string> texts_;
+};
+
+/// Cuts a table in memory into the cells that a schema needs. Numbers among its values are not
+/// written as text, but copied.
+class FrameCutter {
+ public:
+  explicit FrameCutter(const Schema& schema);
+
+  std::vector<std::string_view> cells;
+
+  /// Sets `cells` to the first few of these rows. It stops at a row of empty cells.
+  Range cut(Range wanted);
+  void copy_numbers(Range rows, std::span<double> values) const;
+
+ private:
+  const Schema& schema_;
+  std::vector<FrameColumn> columns_;
+  Columns as_text_;
+  bool keyed_ = false;
+};
 
 }  // namespace halograph

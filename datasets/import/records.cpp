@@ -1,6 +1,4 @@
 #include <condition_variable>
-#include <future>
-#include <thread>
 
 #include <halograph/graph/host_threads.hpp>
 
@@ -15,35 +13,6 @@ bool is_remark(std::string_view cell) {
   return !has_digit(cell.substr(0, 1)) && !looks_like_date(cell) && !looks_numeric(cell);
 }
 
-/// Threads that last for a whole file. One for each block would end before the system has moved it
-/// to an idle core.
-class Workers {
- public:
-  std::future<void> run(std::function<void()> job) {
-    const std::lock_guard lock(mutex_);
-    if (std::ssize(threads_) < std::min(host_threads(), 8))
-      threads_.emplace_back(std::bind_front(&Workers::work, this));
-    waiting_.notify_one();
-    return jobs_.emplace_back(std::move(job)).get_future();
-  }
-
- private:
-  void work(const std::stop_token& stop) {
-    for (std::unique_lock lock(mutex_); waiting_.wait(lock, stop, [&] { return !jobs_.empty(); });
-         lock.lock()) {
-      std::packaged_task<void()> job = std::move(jobs_.front());
-      jobs_.pop_front();
-      lock.unlock();
-      job();
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable_any waiting_;
-  std::deque<std::packaged_task<void()>> jobs_;
-  std::vector<std::jthread> threads_;  ///< Last, so that they end first.
-};
-
 /// Parses a block of text before it is known what those above it hold. So it has codes of its own,
 /// and counts lines from the block's start.
 struct Parser {
@@ -53,13 +22,15 @@ struct Parser {
   TextPlace start{};
   TextPlace stop{};
   bool last = false;
+  /// A table in memory has some of its rows in place of text.
+  std::optional<FrameCutter> frame{};
+  Range frame_rows{};
   Records own{.keys = std::vector<TextColumn>(schema.keys.size())};
   /// For each key, what its own codes are among those of all blocks.
   std::vector<Codes> shared{schema.keys.size()};
   Columns used_keys{};
   Row footer{};
   ToMinutes to_minutes{};
-  std::future<void> parsed{};
 
   void parse() {
     own = {.keys = std::move(own.keys), .values = std::move(own.values)};
@@ -70,7 +41,24 @@ struct Parser {
       if (!schema.keys[key].empty()) used_keys.push_back(key);
     }
     footer = {};
+    schema.table.input.memory != nullptr ? parse_frame() : parse_text();
+  }
 
+  void parse_frame() {
+    if (!frame) frame.emplace(schema);
+    for (Range rows{0, frame_rows.begin}; rows.end < frame_rows.end;) {
+      rows = frame->cut({rows.end, frame_rows.end});
+      if (rows.size() == 0) {
+        own.blanks.push_back(own.count);
+        ++rows.end;
+        continue;
+      }
+      add_rows(frame->cells, line_in_frame(rows.begin));
+      frame->copy_numbers(rows, std::span(own.values).last(rows.size() * schema.values.size()));
+    }
+  }
+
+  void parse_text() {
     Cutter cutter{schema.table, schema.table.separator, text, start};
     while (true) {
       std::span<const std::string_view> cells = cutter.next_plain(schema.width());
@@ -78,11 +66,7 @@ struct Parser {
       if (cells.empty() && !is_row(cutter)) continue;
       if (cells.empty()) cells = cutter.cells;
       if (footer.line > 0) refuse_width(footer.line, 1);
-      own.add_row(cutter.line);
-      own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;
-      add_values(cells, cutter.line);
-      for (const std::size_t key : used_keys)
-        add_key(cells, cutter.line, schema.keys[key], own.keys[key]);
+      add_rows(cells, cutter.line);
     }
     if (last) cutter.require_closed();
     stop = cutter.place;
@@ -112,6 +96,13 @@ struct Parser {
   }
 
   /// These take whole rows, each on the line after the last.
+  void add_rows(std::span<const std::string_view> cells, std::int64_t line) {
+    own.add_row(line);
+    own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;
+    add_values(cells, line);
+    for (const std::size_t key : used_keys) add_key(cells, line, schema.keys[key], own.keys[key]);
+  }
+
   void add_values(std::span<const std::string_view> cells, std::int64_t line) {
     const std::size_t known = own.values.size();
     own.values.resize(own.count * schema.values.size(), schema.blank);
@@ -154,7 +145,7 @@ struct Parser {
            ++at, ++line, cell += schema.width()) {
         const std::string_view minute = to_minutes(cells[cell]);
         key.codes[at] =
-            at > known && to_minutes.repeated ? key.codes[at - 1] : key.add(minute, line);
+            at > known && to_minutes.repeated ? key.codes[at - 1] : key.add_time(minute, line);
       }
       return;
     }
@@ -170,23 +161,13 @@ struct Parser {
     });
   }
 
-  /// Whether it parsed without an error.
-  bool wait() {
-    try {
-      parsed.get();
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
   void forget(std::size_t key) {
     own.keys[key] = {};
     shared[key].clear();
   }
 
   /// Appends all but the values, with their true lines and the codes of all blocks.
-  void share(Records& all, std::int64_t shift, std::string& latest) {
+  void share(Records& all, std::int64_t shift) {
     for (const auto& [row, line] : own.leaps) all.leaps.push_back({all.count + row, line + shift});
     for (const std::int64_t row : own.blanks) all.blanks.push_back(all.count + row);
     for (auto& [value, word] : own.words) word.line += shift;
@@ -194,29 +175,106 @@ struct Parser {
     all.count += own.count;
     for (const std::size_t key : used_keys) {
       TextColumn& column = own.keys[key];
+      const bool floored = schema.to_minutes && &column == &own[Role::time];
       const auto known = static_cast<std::int32_t>(shared[key].size());
       for (std::size_t i = known; i < column.lines.size(); ++i) {
         const std::int64_t line = column.lines[i] + shift;
         const std::string text = schema.table.text.composed(column.texts()[i], line);
-        // A log's latest time is new, and a search among all would miss the cache. If it comes
-        // again it gets a second code, which does a time no harm.
-        const bool is_new = schema.to_minutes && &column == &own[Role::time] && text > latest;
-        if (is_new) latest = text;
-        if (is_new) all.keys[key].lines.push_back(line);
-        shared[key].push_back(is_new ? all.keys[key].push_back(text)
-                                     : all.keys[key].add(text, line));
+        shared[key].push_back(floored ? all.keys[key].add_time(text, line)
+                                      : all.keys[key].add(text, line));
       }
-      const auto is_known = [known](std::int32_t code) { return code < known; };
-      const bool returns = known == 0 || std::ranges::any_of(column.codes, is_known);
       const std::int32_t* shared_code = shared[key].data();
       for (std::int32_t& code : column.codes) code = shared_code[code];
       append(all.keys[key].codes, column.codes);
-      // A sorted log never comes back to a time, and a small table of them stays in the cache.
-      if (!returns && schema.to_minutes) forget(key);
+      // A log in order of time never comes back to one.
+      if (floored && column.latest + 1 == std::ssize(column.lines)) forget(key);
     }
     if (footer.line > 0)
       schema.table.input.draft.note("Left out the remark {} below the table, on line {}.",
                                     shown(footer[0]), footer.line + shift);
+  }
+};
+
+/// Runs parsers on all threads. They take turns to add their block to the records and read the
+/// next.
+struct BlockReader {
+  const Schema& schema;
+  Records& records;
+  const std::function<void(std::span<double>)>& take;
+  Table& table = schema.table;
+  NumberReader numbers{table, schema.values};
+  /// Where the next block starts, after those that have been added.
+  TextPlace next = table.preview.empty() ? table.preview_end : table.preview[0].place;
+  std::string inside_quotes{};
+  const MemoryTable* frame = table.input.memory;
+  std::int64_t frame_block = 16 + (1 << 17) / schema.width();
+
+  std::mutex mutex{};
+  std::condition_variable added_one{};
+  std::int64_t started = 0;
+  std::int64_t added = 0;
+  bool failed = false;
+
+  void read() {
+    const bool small = frame != nullptr ? frame->rows <= frame_block : table.text.ended();
+    for_each_task(std::min(host_threads(), 8), small ? 0 : INT64_MAX, [&](auto) {
+      std::unique_lock lock(mutex);
+      try {
+        for (Parser parser{schema, numbers}; !failed && read_block(parser);) parse(parser, lock);
+      } catch (...) {
+        failed = true;
+        added_one.notify_all();
+        throw;
+      }
+    });
+  }
+
+  bool read_block(Parser& parser) {
+    if (frame != nullptr) {
+      const std::int64_t first = started * frame_block;
+      if (first >= frame->rows) return false;
+      parser.frame_rows = {first, std::min(first + frame_block, frame->rows)};
+      table.input.report(static_cast<double>(first) / static_cast<double>(frame->rows));
+      return true;
+    }
+    parser.text.clear();
+    parser.start = {started == 0 ? next.offset : 0, 0};
+    if (started == 0) parser.text = std::move(table.block);
+    const bool found = started == 0 || table.text.append_to(parser.text);
+    parser.last = table.text.ended();
+    return found;
+  }
+
+  void parse(Parser& parser, std::unique_lock<std::mutex>& lock) {
+    const std::int64_t turn = started++;
+    bool parsed = true;
+    lock.unlock();
+    try {
+      parser.parse();
+    } catch (...) {
+      parsed = false;
+    }
+    lock.lock();
+    added_one.wait(lock, [&] { return failed || added == turn; });
+    if (failed) return;
+    // The blocks above decide an error's line, the decimal mark and whether a quote is open.
+    if (!parsed || !inside_quotes.empty() || !numbers.agree(parser.numbers)) {
+      for (const std::size_t key : parser.used_keys) parser.forget(key);
+      parser.text.insert(0, inside_quotes);
+      parser.start.lines_before = next.lines_before;
+      parser.numbers = numbers;
+      parser.parse();
+      numbers.agree(parser.numbers);
+    }
+    inside_quotes = parser.text.substr(parser.stop.offset);
+    const std::int64_t shift = next.lines_before - parser.start.lines_before;
+    next.lines_before = parser.stop.lines_before + shift;
+    parser.share(records, shift);
+    if (std::max(next.lines_before, records.count) > most_rows)
+      table.fail(0, "the limit is 2 billion lines");
+    take ? take(parser.own.values) : append(records.values, parser.own.values);
+    ++added;
+    added_one.notify_all();
   }
 };
 
@@ -228,60 +286,23 @@ std::int32_t TextColumn::add_other(std::string_view text, std::int64_t line) {
   return last;
 }
 
+std::int32_t TextColumn::add_time(std::string_view text, std::int64_t line) {
+  if (latest >= 0 && text == texts()[latest]) return latest;
+  if (text <= (latest < 0 ? std::string_view() : texts()[latest])) return add(text, line);
+  lines.push_back(line);
+  return latest = push_back(text);
+}
+
 void Records::read(const Schema& schema, const std::function<void(std::span<double>)>& take) {
   Table& table = schema.table;
   path = table.input.path;
   keys.resize(schema.keys.size());
   for (std::size_t key = 0; key < keys.size(); ++key) {
     keys[key].names = schema.names(schema.keys[key]);
-    if (keys[key]) keys[key].codes.reserve(table.expected_rows());
+    if (keys[key]) reserve_large(keys[key].codes, table.expected_rows());
   }
-  if (!take) values.reserve(table.expected_rows() * schema.values.size());
-  if (table.input.memory != nullptr) return read_memory_table(schema, *this, take);
-
-  NumberReader numbers(table, schema.values);
-  const TextPlace first = table.preview.empty() ? table.preview_end : table.preview[0].place;
-  std::deque<Parser> parsers;
-  while (std::ssize(parsers) < std::min(host_threads() + 2, 10))
-    parsers.push_back({schema, numbers});
-  Workers workers;
-  const auto launch = [&](Parser& parser, std::size_t offset) {
-    parser.start = {offset, 0};
-    parser.last = table.text.ended();
-    const auto parse = [&parser] { parser.parse(); };
-    parser.parsed = parser.last ? std::async(std::launch::deferred, parse) : workers.run(parse);
-  };
-  const auto launch_next = [&](Parser& parser) {
-    parser.text.clear();
-    if (table.text.append_to(parser.text)) launch(parser, 0);
-  };
-  parsers[0].text = std::move(table.block);
-  launch(parsers[0], first.offset);
-  std::for_each(parsers.begin() + 1, parsers.end(), launch_next);
-
-  std::int64_t lines = first.lines_before;
-  std::string inside_quotes;
-  std::string latest_time;
-  for (std::size_t turn = 0; parsers[turn].parsed.valid(); turn = (turn + 1) % parsers.size()) {
-    Parser& parser = parsers[turn];
-    // The blocks above decide an error's line, the decimal mark and whether a quote is open.
-    if (!parser.wait() || !inside_quotes.empty() || !numbers.agree(parser.numbers)) {
-      for (const std::size_t key : parser.used_keys) parser.forget(key);
-      parser.text.insert(0, inside_quotes);
-      parser.start.lines_before = lines;
-      parser.numbers = numbers;
-      parser.parse();
-      numbers.agree(parser.numbers);
-    }
-    inside_quotes = parser.text.substr(parser.stop.offset);
-    const std::int64_t shift = lines - parser.start.lines_before;
-    lines = parser.stop.lines_before + shift;
-    if (lines > most_rows) table.fail(0, "the limit is 2 billion lines");
-    parser.share(*this, shift, latest_time);
-    if (take) take(parser.own.values);
-    if (!take) append(values, parser.own.values);
-    launch_next(parser);
-  }
+  if (!take) reserve_large(values, table.expected_rows() * schema.values.size());
+  BlockReader{schema, *this, take}.read();
 }
 
 std::int64_t Records::line(std::int64_t row) const {

@@ -73,6 +73,10 @@ struct TextColumn : Interner {
     return code >= 0 ? code : add_other(text, line);
   }
   std::int32_t add_other(std::string_view text, std::int64_t line);
+  /// A log's latest time is new, and a search among all would miss the cache. If it comes again it
+  /// gets a second code, which does a time no harm.
+  std::int32_t add_time(std::string_view text, std::int64_t line);
+  std::int32_t latest = -1;
 };
 
 /// The distinct times of a column.

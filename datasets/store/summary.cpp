@@ -28,8 +28,11 @@ DatasetSummary summarise(const Dataset& dataset) {
     summary.steps += sequence.steps();
     summary.changing_graph = summary.changing_graph || sequence.graphs.size() > 1;
     std::vector<bool> linked(sequence.nodes());
+    auto isolated = linked.begin();
     sequence.graphs.each([&](const Snapshot& graph) {
       if (graph.edges().size() > largest.edges().size()) largest = graph;
+      isolated = std::find(isolated, linked.end(), false);
+      if (isolated == linked.end()) return;
       for (const auto& [source, target, weight, type] : graph.edges()) {
         if (source != target) linked[number(source)] = linked[number(target)] = true;
       }

@@ -183,6 +183,15 @@ TEST_F(Schemas, ABlankEndDoesNotDoubleTheNodes) {
                           {.drop_blank_ends = true})),
             "2>1:1 1>2:1 ");
   EXPECT_EQ(with(&Sources::edges, "source,target\n1,1.0\n1.5,01\n").nodes(), 4);
+  EXPECT_EQ(edges_of(with(&Sources::edges, "source,target\n1e+05,100000\n")), "100000>100000:1 ");
+}
+
+TEST_F(Schemas, AWordForNothingIsNoNodeAmongNumbers) {
+  const std::string edges = "source,target\n1,2\n2,NA\n";
+  EXPECT_TRUE(
+      refuses([&] { with(&Sources::edges, edges); }, {"line 3", "'NA'", "--drop-blank-ends"}));
+  EXPECT_EQ(edges_of(with(&Sources::edges, edges, "", {.drop_blank_ends = true})), "1>2:1 ");
+  EXPECT_EQ(edges_of(with(&Sources::edges, "source,target\nZA,NA\nNA,ZA\n")), "ZA>NA:1 NA>ZA:1 ");
 }
 
 TEST_F(Schemas, ARangeOfTimesLeavesOutStrayEvents) {
