@@ -44,10 +44,10 @@ std::string way_to_skip(std::int64_t line) {
   return line > 0 ? fmt::format("leave the line out with --skip-lines {}", line) : "remove the row";
 }
 
-void ask_for_huge_pages(void* start, std::size_t bytes) {
-  constexpr std::size_t page = std::size_t{2} << 20U;
-  if (std::align(page, page, start, bytes) != nullptr)
-    madvise(start, bytes / page * page, MADV_HUGEPAGE);
+void map_pages(void* start, std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  if (std::align(page, 16 * page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_POPULATE_WRITE);
 }
 
 void check_expansion(const std::filesystem::path& path, double packed, double unpacked) {

@@ -71,15 +71,14 @@ inline constexpr std::size_t most_columns = 4'000'000;
 inline constexpr std::int64_t most_rows = 2'000'000'000;
 inline constexpr std::int64_t most_dense_nodes = 50'000;
 
-void ask_for_huge_pages(void* start, std::size_t bytes);
-/// A fault on each small page would cost more than filling it. Unused room costs no memory.
-template <class T>
-void reserve_large(std::vector<T>& values, std::size_t count) {
-  values.reserve(count);
-  ask_for_huge_pages(values.data(), count * sizeof(T));
-}
+/// Maps fresh pages in one call, since a fault on each costs more than filling it. Huge pages would
+/// cost more still in a virtual machine that hands its free memory back.
+void map_pages(void* start, std::size_t bytes);
+/// Within the room that was reserved, its pages are mapped at once.
 template <class T>
 void append(std::vector<T>& values, const auto& more) {
+  map_pages(values.data() + values.size(),
+            std::min(more.size(), values.capacity() - values.size()) * sizeof(T));
   values.insert(values.end(), more.begin(), more.end());
 }
 

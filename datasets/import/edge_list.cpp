@@ -67,8 +67,11 @@ void number_nodes(Draft& draft, const EdgeListOptions& options, EdgeList& list) 
                      "Took {} id(s) such as 7.0 for the node without the decimals.");
   }
   OrderedIds nodes(ids);
-  for (std::int32_t& code : list[Role::source].codes) code = nodes.positions[code];
-  for (std::int32_t& code : list[Role::target].codes) code = nodes.positions[first_target + code];
+  for_each_task(2, list.count, [&](std::int64_t end) {
+    const std::int32_t* places = nodes.positions.data() + end * first_target;
+    for (std::int32_t& code : list[end == 0 ? Role::source : Role::target].codes)
+      code = places[code];
+  });
   list.ids = std::move(nodes.ids);
   const OrderedIds types(list[Role::type].texts());
   for (std::int32_t& code : list[Role::type].codes) code = types.positions[code];

@@ -119,7 +119,7 @@ struct FrameReader {
     const auto cells = static_cast<double>(rows.count * rows.width);
     check_expansion(rows.path, static_cast<double>(file.getFileSize()), cells);
     check_memory(rows.path, cells, sizeof(double), "readings", "give fewer --value-columns");
-    reserve_large(rows.values, rows.count * rows.width);
+    rows.values.reserve(rows.count * rows.width);
     // A part at a time, since all of it as doubles would take twice the room of the readings.
     const std::int64_t most = (std::int64_t{1} << 20U) / std::ssize(names) + 1;
     for (std::int64_t first = 0; first < rows.count; first += most) {

@@ -1,3 +1,4 @@
+#include <bit>
 #include <condition_variable>
 
 #include <halograph/graph/host_threads.hpp>
@@ -12,6 +13,54 @@ namespace {
 bool is_remark(std::string_view cell) {
   return !has_digit(cell.substr(0, 1)) && !looks_like_date(cell) && !looks_numeric(cell);
 }
+
+/// Sensors often repeat their readings, and finding a cell's value again takes a third of the time
+/// of parsing it.
+class RecentNumbers {
+ public:
+  /// Before each block. If the last had many new cells, the next few are not looked up.
+  void start(std::string_view text) {
+    constexpr std::size_t slots = 8192;
+    rest_ = 5 * missed_ > asked_ ? 15 : std::max(rest_ - 1, 0);
+    missed_ = asked_ = 0;
+    text_ = rest_ > 0 || text.size() < block_bytes ? std::string_view() : text;
+    if (!text_.empty()) slots_.resize(slots);
+  }
+
+  /// As `numbers.parse_plain`, of a cell that is not empty.
+  bool parse(std::string_view cell, double& value, const NumberReader& numbers) {
+    // A whole key is loaded, so that much of the text must follow.
+    const std::size_t at =
+        std::bit_cast<std::uintptr_t>(cell.data()) - std::bit_cast<std::uintptr_t>(text_.data());
+    if (at >= text_.size() || text_.size() - at < sizeof(Key) || cell.size() >= sizeof(Key))
+      return numbers.parse_plain(cell, value);
+    static constexpr std::array<std::uint64_t, 6> ones{~0UL, ~0UL, ~0UL};
+    Key key;
+    Key mask;
+    std::memcpy(&key, cell.data(), sizeof key);
+    std::memcpy(&mask, reinterpret_cast<const char*>(&ones) + sizeof key - cell.size(), sizeof key);
+    key = {key[0] & mask[0], key[1] & mask[1], (key[2] & mask[2]) | cell.size() << 56U};
+    auto& [known, number] = slots_[(key[0] + 3 * key[1] + key[2]) * 0x9e3779b97f4a7c15 >> 51U];
+    ++asked_;
+    if (((known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2])) != 0) {
+      ++missed_;
+      if (!numbers.parse_plain(cell, value)) return false;
+      known = key;
+      number = value;
+    }
+    value = number;
+    return true;
+  }
+
+ private:
+  using Key = std::array<std::uint64_t, 3>;  ///< A cell's bytes, then zeros, then its size.
+
+  std::vector<std::pair<Key, double>> slots_;
+  std::string_view text_;
+  std::int64_t asked_ = 0;
+  std::int64_t missed_ = 0;
+  int rest_ = 0;
+};
 
 /// Parses a block of text before it is known what those above it hold. So it has codes of its own,
 /// and counts lines from the block's start.
@@ -31,6 +80,7 @@ struct Parser {
   Columns used_keys{};
   Row footer{};
   ToMinutes to_minutes{};
+  RecentNumbers recent{};
 
   void parse() {
     own = {.keys = std::move(own.keys), .values = std::move(own.values)};
@@ -59,6 +109,7 @@ struct Parser {
   }
 
   void parse_text() {
+    recent.start(text);
     Cutter cutter{schema.table, schema.table.separator, text, start};
     while (true) {
       std::span<const std::string_view> cells = cutter.next_plain(schema.width());
@@ -110,7 +161,7 @@ struct Parser {
     for (const std::size_t width = schema.width(); !cells.empty();
          cells = cells.subspan(width), ++line) {
       for (const std::size_t& column : schema.values) {
-        if (!cells[column].empty() && !numbers.parse_plain(cells[column], *value))
+        if (!cells[column].empty() && !recent.parse(cells[column], *value, numbers))
           *value = parse_other(cells[column], line, &column - schema.values.data());
         ++value;
       }
@@ -263,6 +314,7 @@ struct BlockReader {
       parser.text.insert(0, inside_quotes);
       parser.start.lines_before = next.lines_before;
       parser.numbers = numbers;
+      parser.recent = {};
       parser.parse();
       numbers.agree(parser.numbers);
     }
@@ -299,9 +351,9 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
   keys.resize(schema.keys.size());
   for (std::size_t key = 0; key < keys.size(); ++key) {
     keys[key].names = schema.names(schema.keys[key]);
-    if (keys[key]) reserve_large(keys[key].codes, table.expected_rows());
+    if (keys[key]) keys[key].codes.reserve(table.expected_rows());
   }
-  if (!take) reserve_large(values, table.expected_rows() * schema.values.size());
+  if (!take) values.reserve(table.expected_rows() * schema.values.size());
   BlockReader{schema, *this, take}.read();
 }
 

@@ -197,8 +197,8 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   draft.named = schema.has_header || rows.is_long;
   rows.columns = schema.names(schema.values);
   rows.width = std::ssize(rows.columns);
-  // Growing would copy them several times over.
-  reserve_large(rows.values, table.expected_rows() * rows.width);
+  // Growing would copy them several times over. Room that stays unused costs no memory.
+  rows.values.reserve(table.expected_rows() * rows.width);
   rows.read(with_groups(schema), [&](std::span<double> values) { rows.add(values, hints.layout); });
   if (rows.count == 0) schema.fail("there are no rows below the header");
   leave_out_group_totals(rows, draft);

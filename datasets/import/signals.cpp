@@ -29,7 +29,7 @@ void read_array(Input input, SignalRows& rows) {
   rows.node_ids = numbered_ids(shape[1]);
   rows.count = shape[0];
   rows.width = shape[1] * std::ssize(features);
-  reserve_large(rows.values, input.file_bytes / array.element_bytes);
+  rows.values.reserve(input.file_bytes / array.element_bytes);
   for (std::vector<double> block;
        !(block = array.by_columns ? array.read_rest() : array.next(width)).empty();) {
     const std::vector<double> given = array.by_columns ? block : std::vector<double>();
@@ -142,7 +142,7 @@ void SignalRows::add(std::span<double> more, const TableLayout& layout, bool as_
     return !tally->needs_doubles();
   };
   const auto convert = [](auto& from, auto& to) {
-    reserve_large(to, from.capacity());
+    to.reserve(from.capacity());
     to.assign(from.begin(), from.end());
     from = std::remove_reference_t<decltype(from)>();
   };

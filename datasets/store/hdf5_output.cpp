@@ -33,6 +33,7 @@ hid_t Hdf5Output::register_driver() {
     return reinterpret_cast<H5FD_t*>(new (std::nothrow) File{.output = output});
   };
   driver.close = [](H5FD_t* file) {
+    File::of(file).flush();
     delete reinterpret_cast<File*>(file);
     return 0;
   };
@@ -74,6 +75,7 @@ void Hdf5Output::serve(const H5::FileAccPropList& access) {
 }
 
 void Hdf5Output::read(haddr_t address, std::size_t size, char* bytes) {
+  flush();
   std::fill_n(bytes, size, 0);
   for (std::size_t done = 0; done < size;) {
     const ssize_t count = ::pread(descriptor_, bytes + done, size - done, address + done);
@@ -90,20 +92,40 @@ void Hdf5Output::read(haddr_t address, std::size_t size, char* bytes) {
 }
 
 void Hdf5Output::write(haddr_t address, std::size_t size, const char* bytes) {
-  // The disk takes each finished part while the next is made, so that little is left to flush.
-  constexpr haddr_t part = haddr_t{8} << 20U;
-  if ((address + size) / part > written_ / part)
-    ::sync_file_range(descriptor_, written_ / part * part, part, SYNC_FILE_RANGE_WRITE);
+  constexpr haddr_t gathered = haddr_t{1} << 20U;
+  const haddr_t start = written_ - tail_.size();
+  if (address >= start && address + size <= start + 2 * gathered) {
+    if (address > written_) tail_.resize(address - start);
+    tail_.replace(address - start, size, bytes, size);
+  } else {
+    if (address + size > start) flush();
+    put(address, {bytes, size});
+  }
   written_ = std::max<haddr_t>(written_, address + size);
+  if (tail_.size() >= gathered) flush();
+}
+
+void Hdf5Output::put(haddr_t address, std::string_view bytes) {
+  const std::size_t size = bytes.size();
   for (std::size_t done = 0; fault_ == 0 && done < size;) {
-    const ssize_t count = ::pwrite(descriptor_, bytes + done, size - done, address + done);
+    const ssize_t count = ::pwrite(descriptor_, &bytes[done], size - done, address + done);
     if (count >= 0) done += count;
     if (count < 0 && errno != EINTR) fault_ = errno;
   }
-  if (fault_ != 0) unwritten_.emplace_back(address, std::string(bytes, size));
+  if (fault_ != 0 && size > 0) unwritten_.emplace_back(address, bytes);
+  // The disk takes each finished part while the next is made, so that little is left to flush.
+  constexpr haddr_t part = haddr_t{4} << 20U;
+  if (const haddr_t parts = (address + size) / part - address / part; parts > 0)
+    ::sync_file_range(descriptor_, address / part * part, parts * part, SYNC_FILE_RANGE_WRITE);
+}
+
+void Hdf5Output::flush() {
+  put(written_ - tail_.size(), tail_);
+  tail_.clear();
 }
 
 void Hdf5Output::truncate() {
+  flush();
   if (fault_ == 0 && written_ != allocated_ && ::ftruncate(descriptor_, allocated_) < 0)
     fault_ = errno;
   written_ = allocated_;

@@ -30,12 +30,16 @@ class Hdf5Output {
   static hid_t register_driver();
   void read(haddr_t address, std::size_t size, char* bytes);
   void write(haddr_t address, std::size_t size, const char* bytes);
+  void put(haddr_t address, std::string_view bytes);
+  void flush();
   void truncate();
 
   int descriptor_;
   int fault_ = 0;
   haddr_t allocated_ = 0;
   haddr_t written_ = 0;
+  /// The bytes just before `written_`. The system takes twice as long over a chunk at a time.
+  std::string tail_;
   std::vector<std::pair<haddr_t, std::string>> unwritten_;
 };
 

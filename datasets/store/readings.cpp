@@ -26,10 +26,10 @@ void require_count(std::int64_t steps, std::int64_t nodes, std::int64_t features
 
 template <class T>
 void require_in_range(const std::vector<T>& values) {
-  const auto too_large = [](T value) {
-    return std::abs(value) > std::numeric_limits<float>::max();
-  };
-  if (std::any_of(values.begin(), values.end(), too_large))
+  int beyond = 0;
+  for (const T value : values)
+    beyond |= std::abs(value) > std::numeric_limits<float>::max() ? 1 : 0;
+  if (beyond != 0)
     throw Error("a reading is infinite or beyond 3.4e38: use NaN for one that is missing");
 }
 

@@ -35,6 +35,10 @@ bool RoundingTally::needs_doubles() const {
 }
 
 bool needs_doubles(std::span<const double> values, std::int64_t series) {
+  const auto is_float = [](double value) {
+    return !(std::abs(value - static_cast<float>(value)) > 0);
+  };
+  if (std::ranges::all_of(values, is_float)) return false;
   RoundingTally tally(series);
   for (std::int64_t first = 0; series > 0 && first + series <= std::ssize(values); first += series)
     tally.add(values.subspan(first, series));
