@@ -39,7 +39,8 @@ HALOGRAPH_ANYWHERE double rule_forecast(const RuleForecasts& op, const WindowCel
   if (rule == 2) {
     if (!op.seasonal) return NAN;
     while (step > last) step -= op.notes.steps[cell.time_row(step)].season;
-    return cell.value(step);
+    // What fills a gap may be older than the steps that a forecast is given.
+    return cell.observed(step) ? cell.value(step) : NAN;
   }
   if (op.repeats == 0) {
     const std::int64_t first = op.notes.steps[cell.time_row(step)].averages;

@@ -233,7 +233,12 @@ std::vector<float> mean_of_rows(const Weight& weight, const Likeness::value_type
 }  // namespace
 
 void tell_of_nodes(const TrainedModel& model, const Dataset& dataset, const JobOptions& options) {
-  if (!follows_nodes(model.data, traits_of(model.settings).knows_nodes, dataset)) return;
+  tell_of_nodes(model.data, dataset, options, traits_of(model.settings).knows_nodes);
+}
+
+void tell_of_nodes(const Dataset& trained, const Dataset& dataset, const JobOptions& options,
+                   bool knows_nodes) {
+  if (!follows_nodes(trained, knows_nodes, dataset)) return;
   const auto name = [&](const Sequence& some, const Sequence& others, std::string_view what) {
     if (some.node_ids == others.node_ids) return;
     const std::vector<std::int32_t> places = match_names(some.node_ids, others.node_ids, false);
@@ -241,9 +246,9 @@ void tell_of_nodes(const TrainedModel& model, const Dataset& dataset, const JobO
       tell(options,
            fmt::format("{} node(s) {}: {}.", count, what, unmatched(some.node_ids, places)));
   };
-  name(dataset.sequences[0], model.data.sequences[0],
+  name(dataset.sequences[0], trained.sequences[0],
        "are new to the model, which goes by their readings and any neighbours");
-  name(model.data.sequences[0], dataset.sequences[0], "of the model are not in the data");
+  name(trained.sequences[0], dataset.sequences[0], "of the model are not in the data");
 }
 
 std::vector<double> node_features_of(const Sequence& trained, const std::vector<std::string>& ids) {

@@ -18,6 +18,8 @@ namespace halograph {
 
 /// Names the nodes that are new to the model, and those that are gone.
 void tell_of_nodes(const TrainedModel& model, const Dataset& dataset, const JobOptions& options);
+void tell_of_nodes(const Dataset& trained, const Dataset& dataset, const JobOptions& options,
+                   bool knows_nodes = false);
 
 /// `[ids, node features]`: those that the nodes have in `trained`, and NaN for any other.
 [[nodiscard]] std::vector<double> node_features_of(const Sequence& trained,

@@ -55,7 +55,7 @@ std::vector<Range> all_steps(const Dataset& dataset) {
 std::vector<AllTracks> filled(const Imputer& model, const Dataset& dataset,
                               const std::vector<AllTracks>& versions,
                               const std::vector<Range>& steps, const JobOptions& job) {
-  tell_of_nodes({.data = model.data}, dataset, job);
+  tell_of_nodes(model.data, dataset, job);
   const std::vector<Weight> weights = weights_on(model, dataset);
   const JobPlan plan = plan_imputer(model, dataset, INT32_MAX, job);
   std::vector<AllTracks> results = versions;
