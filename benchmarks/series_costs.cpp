@@ -241,11 +241,15 @@ double forward_seconds(const Setup& setup, const TrainedModel& trained, const Da
 }
 
 void time_wide_series(const Setup& setup) {
-  const Dataset dataset =
-      wave_series(setup.count > 0 ? setup.count : 8760, setup.nodes > 0 ? setup.nodes : 8600, 1);
-  Costs costs = measure(setup, through_file(setup, dataset), setup.training(), false);
-  if (!setup.train_only)
-    costs.figures["forward_s"] = forward_seconds(setup, costs.model, dataset, false);
+  Dataset dataset = through_file(setup, wave_series(setup.count > 0 ? setup.count : 8760,
+                                                    setup.nodes > 0 ? setup.nodes : 8600, 1));
+  Costs costs = measure(setup, dataset, setup.training(), false);
+  if (setup.train_only) return print("wide", costs.figures);
+  Readings& readings = dataset.sequences[0].readings;
+  readings = {readings.steps(), readings.nodes(), 1, readings.read_all<float>()};
+  costs.figures["evaluate_loaded_s"] =
+      seconds_of([&] { std::ignore = evaluate(costs.model, dataset, setup.training().job); });
+  costs.figures["forward_s"] = forward_seconds(setup, costs.model, dataset, false);
   print("wide", costs.figures);
 }
 

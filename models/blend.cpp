@@ -26,7 +26,7 @@ constexpr auto printed_count = static_cast<std::int64_t>(printed.size());
 /// Equal shares for the first `members`.
 std::vector<double> networks_alone(std::int64_t members, std::int64_t count) {
   std::vector<double> shares(count);
-  std::fill_n(shares.begin(), members, 1 / static_cast<double>(members));
+  for (std::int64_t i = 0; i < members; ++i) shares[i] = 1 / static_cast<double>(members);
   return shares;
 }
 
@@ -92,6 +92,24 @@ struct Blend::Sums {
         losses(all.subspan(products.size(), printed_count + 2)),
         given(all.last(printed_count)) {}
 
+  [[nodiscard]] std::int64_t best_baseline() const {
+    std::int64_t best = 0;
+    for (std::int64_t i = 1; i < printed_count; ++i) {
+      if (given[i] > 0 && losses[i] < losses[best]) best = i;
+    }
+    return best;
+  }
+
+  /// The part of the blend's lead over that baseline that may be chance, up to 1. Shares that are
+  /// fitted to noise gain up to about the loss of four readings.
+  [[nodiscard]] double chance_in_lead(double horizon) const {
+    constexpr double most_by_chance = 0.05;
+    const double least = losses[best_baseline()];
+    const double chance = std::min(4 * horizon / given[0], most_by_chance) * least;
+    if (!(chance > 0)) return 0;
+    return chance / std::max(least - losses.back(), chance);
+  }
+
   [[nodiscard]] static std::int64_t size(std::int64_t count) {
     return (count + 1) * (count + 1) + 2 * printed_count + 2;
   }
@@ -133,13 +151,17 @@ Blend::Candidates Blend::candidates(const Batch& batch, const std::vector<Tensor
     mean = mean.defined() ? mean + all.back() : all.back();
   }
   mean = mean / static_cast<double>(members_);
+  const auto mixed = [&](const Tensor& rule, const Tensor& trust) {
+    return fuse(rule.context(), [&] { return trust * rule + (1 - trust) * found.mean; });
+  };
   for (std::int64_t i = 0; i < printed_count; ++i) {
     const auto own = [&](const Tensor& x) { return slice_channels(x, i * outputs, outputs); };
     const auto& [values, mask] = batch.rules;
-    all.push_back(values.defined() ? where(own(mask), own(values), mean) : mean);
+    all.push_back(values.defined() ? mixed(own(values), own(mask)) : mean);
   }
   const Tensor usual = squeeze(usual_values(whole_window(batch, window_), channels_), -2);
-  all.push_back(concat_channels(std::vector(channels_.horizon, usual)));
+  const Tensor level = concat_channels(std::vector(channels_.horizon, usual));
+  all.push_back(mixed(level, clamp(2 - abs(level) / longest_pull, 0, 1)));
   if (channels_.lags() == 0) return found;
   const Lags lags(batch.ahead.at(0), channels_);
   for (std::int64_t i = 1; i < 2 * channels_.season_count(); ++i) {
@@ -214,42 +236,50 @@ void Blend::fit(const std::function<Batches()>& validation, double horizons,
   const auto season = static_cast<double>(channels_.seasons[0]);
   const bool conclusive = season > 0 ? origins + horizon > season : origins > 1;
   const auto next_shares = [&](const Sums& sums, std::span<const double> present) {
-    std::vector<double> start = networks_alone(members_, count_);
-    std::vector<bool> usable(count_, true);
-    double least = sums.losses[printed_count];
-    for (std::int64_t i = 0; i < printed_count; ++i) {
-      usable[members_ + i] = sums.given[i] > 0;
-      if (!conclusive || !usable[members_ + i] || sums.losses[i] >= least) continue;
-      least = sums.losses[i];
-      std::ranges::fill(start, 0);
-      start[members_ + i] = 1;
-    }
+    const std::int64_t best = sums.best_baseline();
+    const bool to_baseline = conclusive && sums.losses[best] < sums.losses[printed_count];
+    std::vector<double> start = networks_alone(to_baseline ? 0 : members_, count_);
+    start[members_ + best] = to_baseline ? 1 : 0;
     // From far off, the rounds would take long to get there.
-    if (start[0] == 0 && sums.losses.back() > (1 + settled / 10) * least) return start;
+    if (to_baseline && sums.losses.back() > (1 + settled / 10) * sums.losses[best]) return start;
     if (!(sums.products.back() > 0)) return std::vector(present.begin(), present.end());
+    std::vector<bool> usable(count_, true);
+    for (std::int64_t i = 0; i < printed_count; ++i) usable[members_ + i] = sums.given[i] > 0;
     return best_shares(sums.products, start, usable, stiffness);
   };
   Context& ctx = shares_.context();
   const std::int64_t each = Sums::size(count_);
-  double moved = 1;
-  for (int round = 0; round < most_rounds && moved > settled; ++round) {
+  std::vector<double> shares = shares_.to_vector<double>();
+  std::vector<double> all;
+  const auto each_target = [&](const auto& next) {
+    double moved = 0;
+    for (std::int64_t target = 0; target < channels_.targets; ++target) {
+      const std::span<double> own = std::span(shares).subspan(target * count_, count_);
+      const std::vector<double> found =
+          next(Sums(std::span(all).subspan(target * each, each), count_), own);
+      for (std::int64_t i = 0; i < count_; ++i)
+        moved = std::max(moved, std::abs(std::exchange(own[i], found[i]) - found[i]));
+    }
+    shares_.assign(shares);
+    return moved;
+  };
+  for (int round = 0; round < most_rounds; ++round) {
     const Tensor total = Tensor::zeros(ctx, {channels_.targets, each});
     for (const Batch& batch : validation())
       ctx.step([&] { copy_into(measure(batch, networks(batch)), total, true); });
-    const std::vector<double> sums = sum_over_ranks(total).to_vector<double>();
+    all = sum_over_ranks(total).to_vector<double>();
     // The trainer will name what is not finite.
-    if (!std::ranges::all_of(sums, [](double one) { return std::isfinite(one); })) return;
-    std::vector<double> shares = shares_.to_vector<double>();
-    moved = 0;
-    for (std::int64_t target = 0; target < channels_.targets; ++target) {
-      const std::span<double> own = std::span(shares).subspan(target * count_, count_);
-      const std::vector<double> next =
-          next_shares({std::span(sums).subspan(target * each, each), count_}, own);
-      for (std::int64_t i = 0; i < count_; ++i)
-        moved = std::max(moved, std::abs(std::exchange(own[i], next[i]) - next[i]));
-    }
-    shares_.assign(shares);
+    if (!std::ranges::all_of(all, [](double one) { return std::isfinite(one); })) return;
+    if (each_target(next_shares) <= settled) break;
   }
+  if (!conclusive) return;
+  each_target([&](const Sums& sums, std::span<const double> present) {
+    const double chance = sums.chance_in_lead(horizon);
+    std::vector<double> next(present.begin(), present.end());
+    for (double& share : next) share *= 1 - chance;
+    next[members_ + sums.best_baseline()] += chance;
+    return next;
+  });
 }
 
 }  // namespace halograph

@@ -1,33 +1,23 @@
 #pragma once
 
-#include <cstring>
-
 #include <halograph/kernels/forecast_kernels.hpp>
+#include <halograph/kernels/layer_ops.hpp>
 
 #include "elements/windows.hpp"
 
 /// The ops of forecast_kernels.hpp, an element at a time.
 namespace halograph::kernels {
 
-/// What a call's numbers hold, bit for bit.
+/// An op in the form that `as_kernel` takes, which has no padding.
 template <class Op>
 struct ForecastCall {
-  Op op;
-  bool doubles = false;
-  int threads = 1;
+  static constexpr const char* name = Op::name;
+  static void launch(const KernelCall& call);
 
-  [[nodiscard]] static ForecastCall in(const KernelCall& call) {
-    static_assert(std::is_trivially_copyable_v<ForecastCall>);
-    ForecastCall found;
-    std::memcpy(static_cast<void*>(&found), call.numbers.data(), sizeof found);
-    return found;
-  }
+  std::array<std::byte, sizeof(Op)> op{};
+  std::int32_t doubles = 0;
+  std::int32_t threads = 1;
 };
-
-namespace cuda {
-template <class Op>
-void launch_forecast(const KernelCall& call);
-}  // namespace cuda
 
 /// NaN if the rule has no forecast of `step` from the readings up to `last`.
 HALOGRAPH_ANYWHERE double rule_forecast(const RuleForecasts& op, const WindowCell& cell,
@@ -57,19 +47,22 @@ HALOGRAPH_ANYWHERE double rule_forecast(const RuleForecasts& op, const WindowCel
   return count > 0 ? sum / count : NAN;
 }
 
-/// By how much the last two readings have both left a rule behind, beyond `leeway`. They may be at
-/// a new level, which the rule must then follow.
-HALOGRAPH_ANYWHERE double shift_from_rule(const RuleForecasts& op, const WindowCell& cell,
-                                          std::int64_t rule, double leeway) {
-  double shift[2] = {};
-  for (int back = 0; back < 2; ++back) {
-    const std::int64_t step = op.step - back;
-    if (!cell.observed(step)) return 0;
+/// How far the last two readings both lie to one side of a rule. They may be at a new level.
+HALOGRAPH_ANYWHERE double distance_from_rule(const RuleForecasts& op, const WindowCell& cell,
+                                             std::int64_t rule) {
+  double nearest = NAN;
+  for (std::int64_t step = op.step; step > op.step - op.batch.window; --step) {
+    const int belief = cell.mark(step) & Mark::belief_bits;
+    // A wild reading before one that was believed has announced that one.
+    if (belief > Mark::believed && !std::isnan(nearest)) break;
+    if (belief != Mark::believed) continue;
     const double off = cell.value(step) - rule_forecast(op, cell, rule, step, step - 1);
-    shift[back] = off - within(off, -leeway, leeway);
+    if (std::isnan(off)) continue;
+    if (!std::isnan(nearest))
+      return off * nearest > 0 ? within(std::abs(off), 0, std::abs(nearest)) : 0;
+    nearest = off;
   }
-  if (!(shift[0] * shift[1] > 0)) return 0;
-  return std::abs(shift[0]) < std::abs(shift[1]) ? shift[0] : shift[1];
+  return std::isnan(nearest) ? 0 : std::abs(nearest);
 }
 
 /// An element is one rule for one target of one row.
@@ -90,14 +83,15 @@ HALOGRAPH_ANYWHERE void compute_element(const RuleForecasts& op, std::int64_t i)
   const double unit = usual.own && frame.anchor != usual.rest
                           ? within(usual.gain * usual.change, 0, frame.unit)
                           : frame.unit;
-  const double shift = rule == 0 ? 0 : shift_from_rule(op, cell, rule, leeway_in_units * unit);
+  const double off = rule == 0 ? 0 : distance_from_rule(op, cell, rule);
+  const double trust = off > 0 ? within(2 - off / (leeway_in_units * unit), 0, 1) : 1;
   for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
-    const double value = rule_forecast(op, cell, rule, op.step + 1 + ahead, op.step) + shift;
+    const double value = rule_forecast(op, cell, rule, op.step + 1 + ahead, op.step);
     const bool given = frame.unit > 0 && !std::isnan(value);
     const std::int64_t at = line * channels.outputs() + channels.output(ahead, target);
     reinterpret_cast<T*>(op.values)[at] =
         given ? within((value - frame.anchor) / frame.unit, -1e3, 1e3) : 0;
-    reinterpret_cast<T*>(op.mask)[at] = given ? 1 : 0;
+    reinterpret_cast<T*>(op.mask)[at] = given ? trust : 0;
   }
 }
 

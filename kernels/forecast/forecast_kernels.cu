@@ -1,26 +1,30 @@
+#include <cstring>
+
 #include "cuda/threads.cuh"
 #include "forecast/elements.hpp"
 
-namespace halograph::kernels::cuda {
+namespace halograph::kernels {
 namespace {
 
 template <class Op>
 __global__ void forecast_kernel(const __grid_constant__ Op op) {
-  if (thread_index() < element_count(op)) compute_element<float>(op, thread_index());
+  const std::int64_t i = cuda::thread_index();
+  if (i < element_count(op)) compute_element<float>(op, i);
 }
 
 }  // namespace
 
 template <class Op>
-void launch_forecast(const KernelCall& call) {
-  const Op op = ForecastCall<Op>::in(call).op;
+void ForecastCall<Op>::launch(const KernelCall& call) {
+  Op op;
+  std::memcpy(static_cast<void*>(&op), op_of<ForecastCall>(call).op.data(), sizeof op);
   if (element_count(op) == 0) return;
-  forecast_kernel<<<blocks_for(element_count(op)), block_threads, 0,
+  forecast_kernel<<<cuda::blocks_for(element_count(op)), cuda::block_threads, 0,
                     static_cast<cudaStream_t>(call.stream)>>>(op);
 }
 
-template void launch_forecast<RuleForecasts>(const KernelCall&);
-template void launch_forecast<InDataUnits>(const KernelCall&);
-template void launch_forecast<SumErrors>(const KernelCall&);
+template struct ForecastCall<RuleForecasts>;
+template struct ForecastCall<InDataUnits>;
+template struct ForecastCall<SumErrors>;
 
-}  // namespace halograph::kernels::cuda
+}  // namespace halograph::kernels

@@ -197,16 +197,23 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
   const double cells = static_cast<double>(sequence.nodes()) * features;
   const auto steps = static_cast<double>(sequence.steps());
   const auto [input_steps, horizon] = settings.size;
-  const double sliced =
-      std::min(steps, (settings.carry_state ? 2.0 : 1.0) * input_steps + past) + horizon;
+  const double read = (settings.carry_state ? 2.0 : 1.0) * input_steps;
+  const double sliced = std::min(steps, read + past) + horizon;
   const bool own_scales = dataset.independent || settings.idle;
-  window.slice =
-      nodes * features * (sliced * reading + (own_scales ? scale : 0)) + sliced * calendar;
-  window.reading = nodes * features * (2 * sliced * reading + track);
+  // Training reads no rules, and a batch of other windows of one series has one slice for all.
+  const double each =
+      own_scales || forecasts
+          ? sliced
+          : std::min(steps, read + static_cast<double>(channels.lag_reach())) + horizon;
+  const double a_step = nodes * features * reading + calendar + sizeof(kernels::RuleStep);
+  window.slice = each * a_step + (own_scales ? nodes * features * scale : 0);
+  window.reading = nodes * features * (2 * each * reading + track);
+  staged_ += (sliced - each) * a_step;
   if (blends && rules.repeats == 0 && !own_scales) {
     const auto averages =
         static_cast<double>(sequence.nodes() * channels.targets * rules.period * sizeof(double));
-    kept_.add(averages);
+    if (!unions_) kept_.add(averages, Residence::device);
+    staged_ += averages;
     host_kept_.add(2 * averages);
     in_each_process_ += averages;
   }
@@ -240,7 +247,7 @@ double MemoryModel::batch_bytes(const JobPlan& plan, double WindowBytes::*part) 
 
 std::size_t MemoryModel::bytes(const JobPlan& plan) const {
   const double batch = batch_bytes(plan, &WindowBytes::step) +
-                       (stages(plan) ? batch_bytes(plan, &WindowBytes::slice) : 0);
+                       (stages(plan) ? staged_ + batch_bytes(plan, &WindowBytes::slice) : 0);
   return whole_bytes(slack * (fixed_ + share_of(plan.grid) * (kept_[plan.residence] + batch)));
 }
 
@@ -248,8 +255,8 @@ std::size_t MemoryModel::host_bytes(const JobPlan& plan, bool own_graphs) const 
   const bool from_file = plan.residence == Residence::file;
   const bool forecasts = purpose_ == Purpose::forecast;
   double batch = batch_bytes(plan, &WindowBytes::graphs);
-  if (stages(plan)) batch += batch_bytes(plan, &WindowBytes::slice);
-  if (from_file || unions_) batch += batch_bytes(plan, &WindowBytes::reading);
+  if (stages(plan)) batch += staged_ + batch_bytes(plan, &WindowBytes::slice);
+  if (from_file || unions_) batch += staged_ + batch_bytes(plan, &WindowBytes::reading);
   const double sums = plan.grid.ranks() > 1 ? summed_ * plan.grid.ranks() : 0;
   // Waypoints take up to a buffer of their own.
   const double buffers = (from_file ? 2.0 : 1.0) * static_cast<double>(plan.buffer_bytes);

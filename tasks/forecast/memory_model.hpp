@@ -59,6 +59,7 @@ class MemoryModel {
   // What stays from batch to batch, before the split.
   Bytes kept_;
   Bytes host_kept_;
+  double staged_ = 0;  ///< What a batch uploads once for all of its windows, for the rules.
   std::vector<WindowBytes> windows_;  ///< For each sequence, largest first.
 };
 

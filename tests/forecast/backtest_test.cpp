@@ -164,7 +164,7 @@ TEST_P(Backtesting, NoLaterReadingChangesAnExportedPrediction) {
     for (const int origin : {120, 127, 128, 140}) {
       const Exported after = exported(model, gappy(origin), {on()});
       EXPECT_TRUE(agree(values_until(after, origin), values_until(before, origin), 0)) << origin;
-      EXPECT_FALSE(agree(values_until(after, origin + 2), values_until(before, origin + 2), 0));
+      EXPECT_TRUE(differ(values_until(after, origin + 2), values_until(before, origin + 2), 0));
     }
   }
 }
@@ -175,7 +175,7 @@ TEST_P(Backtesting, NorDoesOneInABacktest) {
   for (const int origin : {120, 133, 134}) {
     const Exported after = backtested(gappy(origin), full(), 2);
     EXPECT_TRUE(agree(values_until(after, origin), values_until(before, origin), 0)) << origin;
-    EXPECT_FALSE(agree(values_until(after), values_until(before), 0));
+    EXPECT_TRUE(differ(values_until(after), values_until(before), 0));
   }
 }
 
@@ -193,7 +193,7 @@ TEST_P(Backtesting, FoldsCoverWhatEvaluateScores) {
   EXPECT_TRUE(
       agree(scores_of(scores.baseline("last_value")), scores_of(plain.baseline("last_value"))));
   EXPECT_TRUE(agree(values_until(thrice, 128), values_until(once, 128)));
-  EXPECT_FALSE(agree(values_until(thrice, 129), values_until(once, 129)));
+  EXPECT_TRUE(differ(values_until(thrice, 129), values_until(once, 129)));
   double error = 0;
   for (const NodeScore& node : scores.features[1].nodes)
     error += node.mae * static_cast<double>(node.count);

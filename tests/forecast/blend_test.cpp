@@ -17,11 +17,12 @@ class Blending : public OnDevices {
     return options;
   }
 
-  static std::map<std::string, double> shares_of(const TrainedModel& model) {
+  static std::map<std::string, double> shares_of(const TrainedModel& model, int target = 0) {
     const Weight& weight = *std::ranges::find(model.weights, Blend::shares_name, &Weight::name);
+    const std::vector<std::string> names = Blend::names(model.settings);
     std::map<std::string, double> shares;
-    for (const std::string& name : Blend::names(model.settings))
-      shares.emplace(name, weight.values.at(shares.size()));
+    for (const std::string& name : names)
+      shares.emplace(name, weight.values.at(target * names.size() + shares.size()));
     return shares;
   }
 
@@ -158,8 +159,30 @@ TEST_P(Blending, EachTargetHasItsOwnShares) {
   const Dataset dataset = weekly(waves({pattern, walk}, 800));
   TrainOptions options = all_kinds();
   options.model.members = 1;
-  const std::string verdict = evaluate(train(dataset, options).model, dataset, {on()}).verdict();
-  EXPECT_FALSE(mentions(verdict, {"baseline wins"})) << verdict;
+  options.learning_rate = 1e-9;
+  const TrainedModel model = train(dataset, options).model;
+  EXPECT_GT(shares_of(model, 0).at("historical_average"), 0.6);
+  EXPECT_LT(shares_of(model, 1).at("historical_average"), 0.1);
+  for (const TargetScore& target : evaluate(model, dataset, {on()}).by_target) {
+    for (const Errors& baseline : std::span(target.errors).subspan(1))
+      EXPECT_LT(target.errors[0].mae().value(), 1.01 * baseline.mae().value());
+  }
+}
+
+TEST_P(Blending, EveryShardHasTheSameRulesEvenWithoutNodes) {
+  // Three of the four nodes rest at 5.
+  const Edit resting = [this](int step, int node, double value) {
+    return node == 3 ? value : 5 + (draws[step * 4 + node] > 0.8 ? 1 : 0);
+  };
+  const Dataset dataset = weekly(waves({resting}, 120));
+  const auto forecast_after = [&](Grid grid) {
+    TrainOptions options = all_kinds(grid);
+    options.model.members = 1;
+    const TrainedModel model = train(dataset, options).model;
+    return Outcome{{"validation", {model.validation_mae().value()}},
+                   {"forecast", values_of(forecast(model, dataset, {}, {on(grid)}))}};
+  };
+  EXPECT_TRUE(agree(forecast_after({5, 1}), forecast_after({}), 1e-4));
 }
 
 TEST_P(Blending, AStreamAndALaterTableGetTheSameAverages) {

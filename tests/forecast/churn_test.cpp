@@ -62,12 +62,6 @@ Predictor no_change(const Windows& windows, int quantiles = 0) {
   };
 }
 
-Values shown(Values values) {
-  std::ranges::replace_if(
-      values, [](double value) { return std::isnan(value); }, -7);
-  return values;
-}
-
 TEST_P(Churn, AWindowHoldsTheNodesOfItsInputStepsAsAWindowOfAllWould) {
   for (const double idle : {0.0, double{NAN}}) {
     const Dataset dataset = visitors(90, idle, true);
@@ -129,7 +123,7 @@ TEST_P(Churn, EveryTargetIsScoredAsIfAllNodesWereInEveryWindow) {
             outcome[name + " pinball"] = {found.quantiles[0].pinball};
             for (const NodeScore& node : found.features[0].nodes)
               outcome[name + " nodes"].push_back(node.mae);
-            outcome[name + " trace"] = shown(found.features[0].traces.at(2).furthest);
+            outcome[name + " trace"] = shown(found.features[0].traces.at(2).furthest, 0.25);
           }
           return outcome;
         });
@@ -197,14 +191,18 @@ TEST_P(Churn, AnyGridAndAStreamGiveOneRanksResults) {
     Dataset dataset = visitors(70, idle);
     // On one graph the default model would learn about each node, if all were in every window.
     if (std::isnan(idle)) dataset.sequences[0].graphs = {random_graph(148, 2000, 1)};
-    TrainOptions options = brief(std::isnan(idle) ? "default" : "dcrnn", on(), 1);
+    // Its rules reach further back than its window, to nodes that it must not read.
+    TrainOptions options = brief("default", on(), 1);
     options.model.quantiles = {0.2};
     save_model(train(dataset, options).model, folder / "model.h5");
     const TrainedModel model = load_model(folder / "model.h5");
-    EXPECT_EQ(shown({model.settings.idle.value_or(1)}), shown({idle}));
+    EXPECT_EQ(std::to_string(model.settings.idle.value()), std::to_string(idle));
+    // Without readings of 0, only the nodes of the last days have forecasts.
+    const double given = idle == 0 ? 1 : 0.05;
     const auto results = [&](const TrainedModel& trained, Grid grid) {
-      return Outcome{{"scores", scores_of(evaluate(trained, dataset, {on(grid)}).model)},
-                     {"forecast", shown(values_of(forecast(trained, dataset, {7}, {on(grid)})))}};
+      return Outcome{
+          {"scores", scores_of(evaluate(trained, dataset, {on(grid)}).model)},
+          {"forecast", shown(values_of(forecast(trained, dataset, {7}, {on(grid)})), given)}};
     };
     const Outcome expected = results(model, {1, 1});
     EXPECT_TRUE(agree(results(model, {3, 1}), expected));
@@ -222,7 +220,7 @@ TEST_P(Churn, AnyGridAndAStreamGiveOneRanksResults) {
         EXPECT_EQ(stream.forecast().values, Values(3 * 148 * 4));
       }
     }
-    EXPECT_TRUE(agree(shown(stream.forecast(7).values), expected.at("forecast")));
+    EXPECT_TRUE(agree(shown(stream.forecast(7).values, given), expected.at("forecast")));
   }
 }
 

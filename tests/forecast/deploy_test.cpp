@@ -250,7 +250,7 @@ TEST_P(Deploy, ANewSensorHearsItsNeighboursAndMovesNoOtherForecast) {
     Dataset alone = grown;
     alone.sequences[0].graphs = {Snapshot(5, {})};
     if (name != std::string("evolvegcn-o")) {
-      EXPECT_FALSE(agree(part(ahead(model, alone, 7), true), part(next, true)));
+      EXPECT_TRUE(differ(part(ahead(model, alone, 7), true), part(next, true)));
     }
 
     ForecasterOptions serving = device();
@@ -373,8 +373,8 @@ TEST_P(Deploy, CovariatesAreReadNoFurtherThanTheyAreKnown) {
       return ahead(model, other, 6);
     };
     EXPECT_EQ(flipped(100, 1), expected);
-    EXPECT_NE(flipped(99, 1), expected);
-    EXPECT_NE(flipped(105, 0), expected);
+    EXPECT_TRUE(differ(flipped(99, 1), expected, 0));
+    EXPECT_TRUE(differ(flipped(105, 0), expected, 0));
     EXPECT_TRUE(refuses([&] { ahead(model, dataset, 7); }, {"'holiday'", "100 to 108", "for 6"}));
 
     Forecaster stream(model, device());

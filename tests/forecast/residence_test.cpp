@@ -73,6 +73,7 @@ Predictor swinging(const Windows& windows) {
 std::vector<std::uint64_t> bits_of(const Windows& windows) {
   std::vector<std::uint64_t> bits;
   const auto add = [&](const Values& values) {
+    EXPECT_TRUE(all_finite({{"values", values}}));
     for (const double value : values) bits.push_back(std::bit_cast<std::uint64_t>(value));
   };
   for (const bool training : {true, false}) {
@@ -85,13 +86,14 @@ std::vector<std::uint64_t> bits_of(const Windows& windows) {
              {batch.targets[i].values, batch.targets[i].mask, batch.weights[i], batch.ahead[i]})
           add(part.rows_to_vector<double>());
       }
+      if (batch.rules.values.defined()) add(batch.rules.values.rows_to_vector<double>());
       add(windows.in_data_units(batch, predictions.back(), std::ssize(predictions) - 1));
     }
   }
   const Evaluation scores = windows.evaluate(Part::test, swinging(windows));
   add(scores_of(scores.model));
   for (const Baseline& baseline : scores.baselines) add(scores_of(baseline.scores));
-  add(windows.forecast(swinging(windows), {})[0].values);
+  add(shown(windows.forecast(swinging(windows), {})[0].values, 0.7));
   return bits;
 }
 
@@ -106,6 +108,7 @@ TEST_P(Residing, BatchesAndScoresHaveTheSameBitsWhereverTheSeriesStays) {
       launch(on(carry ? Grid{1, 1} : Grid{2, 2}), [&](Context& ctx) {
         Windows::Options options{.window = 5, .horizon = 3, .batch_size = 32, .ahead = true};
         options.carry_state = carry;
+        options.rules = !carry;
         const auto resident = bits_of(Windows(ctx, dataset, options));
         options.residence = Residence::host;
         EXPECT_TRUE(bits_of(Windows(ctx, dataset, options)) == resident);
@@ -211,8 +214,8 @@ TEST_P(Residing, ASeriesInItsFileIsReadInPiecesThatFitTheBuffer) {
     EXPECT_LE(watch.largest * sizeof(float), 100'000);
     watch.total = 0;
     std::ignore = windows.loss(Part::validation, swinging(windows));
-    // A window's six steps of four nodes, and under two short blocks before them.
-    EXPECT_LE(watch.total, windows.origins(Part::validation) * 4 * (6 + 8));
+    // The windows of a batch share their steps.
+    EXPECT_LE(watch.total, windows.origins(Part::validation) * 4 * 2);
   });
 }
 
@@ -240,12 +243,6 @@ TEST_P(Residing, AForecastFromTheEndEqualsAStreamOfAllReadings) {
   const TrainedModel model = train(dataset, options).model;
   Forecaster stream(model, {on().devices, Precision::fp32});
   const Values all = values_of(dataset);
-  // A cell without a forecast must be blank in both.
-  const auto shown = [](Values values) {
-    std::ranges::replace_if(
-        values, [](double value) { return std::isnan(value); }, -7);
-    return values;
-  };
   for (int end = 1; end <= 300; ++end) {
     stream.push((end - 1) * dataset.cadence.step,
                 Values(&all[end * 10 - 10], &all[end * 10 - 1] + 1));
@@ -253,7 +250,8 @@ TEST_P(Residing, AForecastFromTheEndEqualsAStreamOfAllReadings) {
     Dataset past = dataset;
     past.sequences[0].readings = {end, 10, 1, Reals(Values(all.begin(), all.begin() + end * 10))};
     const Dataset found = forecast(model, past, {7}, {on(end % 2 == 0 ? Grid{2, 1} : Grid{1, 1})});
-    EXPECT_TRUE(agree(shown(values_of(found)), shown(stream.forecast(7).values))) << end;
+    EXPECT_TRUE(agree(shown(values_of(found), 0.75), shown(stream.forecast(7).values, 0.75)))
+        << end;
   }
 }
 

@@ -39,6 +39,20 @@ inline Dataset independent_series(int count) {
   return dataset;
 }
 
+/// Unlike a failure of `agree`, it needs both to be finite and of one size.
+inline bool differ(const Values& a, const Values& b, double tolerance = 1e-5) {
+  return a.size() == b.size() && all_finite({{"a", a}, {"b", b}}) && !agree(a, b, tolerance);
+}
+
+/// With a number for each blank, so that `agree` compares the blanks too. At least
+/// `least_share` of the values must not be blank.
+inline Values shown(Values values, double least_share) {
+  const auto blank = [](double value) { return std::isnan(value); };
+  EXPECT_LE(std::ranges::count_if(values, blank), (1 - least_share) * values.size());
+  std::ranges::replace_if(values, blank, -7);
+  return values;
+}
+
 inline Values scores_of(const Scores& scores) {
   Values values;
   for (const Errors& errors : scores.by_horizon) {

@@ -26,8 +26,11 @@ Rules Rules::plan(const Dataset& dataset, const std::vector<int>& season, bool i
     if (cells * rules.period > most_values)
       rules.period = std::clamp<std::int64_t>(shorter, 1, rules.period);
   }
-  if (dataset.cadence.clock == Clock::index && rules.period > 1)
-    rules.repeats = std::min(std::min(training, most_values / cells) / rules.period, most_repeats);
+  if (dataset.cadence.clock == Clock::index && rules.period > 1) {
+    // By the end of the test part, there is about half as much again as the training part.
+    const std::int64_t steps = std::min(training + training / 2, most_values / cells);
+    rules.repeats = std::min(steps / rules.period, most_repeats);
+  }
   return rules;
 }
 
@@ -35,8 +38,10 @@ Rules Rules::fit(const SeriesReader& reader, std::span<const std::int32_t> place
   const Dataset& dataset = reader.dataset();
   const std::int64_t targets = reader.channels().targets;
   Rules rules = plan(dataset, reader.options().season, reader.options().idle.has_value());
-  rules.resting = Baselines::resting_values(reader);
-  const bool by_node = !places.empty() && rules.repeats == 0;
+  // Only the main rank is sure to have all nodes' profiles. Another may have none.
+  rules.resting = reader.context().all_gather(Baselines::resting_values(reader))[0];
+  const bool knows_nodes = !dataset.independent && !reader.options().idle;
+  const bool by_node = knows_nodes && rules.repeats == 0;
   RowCollector<double> averages(rules.period);
   // For each target: the readings at the resting value, less the others.
   std::vector<std::int64_t> leads(targets);
@@ -64,12 +69,12 @@ Rules Rules::fit(const SeriesReader& reader, std::span<const std::int32_t> place
     for (const std::vector<std::int64_t>& theirs : all_leads) lead += theirs[k];
     if (lead <= 0) rules.resting[k] = NAN;
   }
-  if (places.empty())
+  if (!knows_nodes)
     rules.averages.assign(reader.scaler().mean.begin(), reader.scaler().mean.begin() + targets);
   if (!by_node) return rules;
   rules.averages.resize(ids_of(reader.scaler()).size() * targets * rules.period);
   averages.each(reader.context(), [&](std::int64_t cell, const double* row) {
-    if (const std::int64_t place = places[cell / targets]; place >= 0)
+    if (const std::int64_t place = places.empty() ? -1 : places[cell / targets]; place >= 0)
       std::copy_n(row, rules.period,
                   &rules.averages[(place * targets + cell % targets) * rules.period]);
   });

@@ -117,20 +117,22 @@ void require_scaler(const Scaler& scaler, std::size_t features) {
     throw Error("a scaler's scales must be positive");
 }
 
-void Cells::take(const Reals& readings, const Channels& channels) {
+void Cells::take(std::span<const Reals> blocks, const Channels& channels) {
   const std::int64_t cells = std::ssize(tracks);
-  const auto take_all = [&](const auto& values) {
-    for_each_range(
-        cells / channels.features, std::ssize(values), [&](std::int64_t first, std::int64_t last) {
-          for (auto step = values.begin(); step != values.end(); step += cells) {
-            for (std::int64_t cell = first * channels.features; cell < last * channels.features;) {
-              for (std::int64_t k = 0; k < channels.features; ++k, ++cell)
-                tracks[cell].take(step[cell], plausible[k], channels.is_known(k));
-            }
-          }
-        });
-  };
-  std::visit(take_all, readings);
+  std::int64_t work = 0;
+  for (const Reals& block : blocks)
+    work += std::visit([](const auto& values) { return std::ssize(values); }, block);
+  for_each_range(cells / channels.features, work, [&](std::int64_t first, std::int64_t last) {
+    const auto take_all = [&](const auto& values) {
+      for (auto step = values.begin(); step != values.end(); step += cells) {
+        for (std::int64_t cell = first * channels.features; cell < last * channels.features;) {
+          for (std::int64_t k = 0; k < channels.features; ++k, ++cell)
+            tracks[cell].take(step[cell], plausible[k], channels.is_known(k));
+        }
+      }
+    };
+    for (const Reals& block : blocks) std::visit(take_all, block);
+  });
 }
 
 Cells Cells::of_rows(std::span<const NodeId> rows) const {

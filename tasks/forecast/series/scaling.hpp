@@ -30,7 +30,9 @@ struct Cells {
   std::shared_ptr<const std::vector<std::int32_t>> places{};
 
   /// Lets the tracks take `[steps, nodes, features]`.
-  void take(const Reals& readings, const Channels& channels);
+  void take(const Reals& readings, const Channels& channels) { take({&readings, 1}, channels); }
+  /// The same for one such block after another.
+  void take(std::span<const Reals> blocks, const Channels& channels);
   /// The nodes at these positions, in that order.
   [[nodiscard]] Cells of_rows(std::span<const NodeId> rows) const;
 };

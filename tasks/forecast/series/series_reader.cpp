@@ -149,9 +149,17 @@ std::int64_t SeriesReader::steps_at_once(std::int64_t nodes) const {
 
 void SeriesReader::advance(std::size_t sequence, std::span<const NodeId> nodes, Range steps,
                            Cells& cells) const {
+  // Each thread reads a block of steps, and then all of them take one block after another.
   const std::int64_t most = steps_at_once(std::ssize(nodes));
-  for (std::int64_t first = steps.begin; first < steps.end && !nodes.empty(); first += most)
-    cells.take(read(sequence, nodes, {first, std::min(first + most, steps.end)}), channels());
+  const std::int64_t each = std::max<std::int64_t>(most / host_threads(), 1);
+  for (std::int64_t first = steps.begin; first < steps.end && !nodes.empty(); first += most) {
+    const std::int64_t end = std::min(first + most, steps.end);
+    std::vector<Reals> blocks((end - first + each - 1) / each);
+    for_each_task(std::ssize(blocks), (end - first) * std::ssize(nodes), [&](std::int64_t i) {
+      blocks[i] = read(sequence, nodes, {first + i * each, std::min(first + (i + 1) * each, end)});
+    });
+    cells.take(blocks, channels());
+  }
 }
 
 Cells SeriesReader::cells_at(std::size_t sequence, std::span<const NodeId> nodes,

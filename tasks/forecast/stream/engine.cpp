@@ -17,15 +17,16 @@ namespace {
 /// How many steps may be added to that many, before the oldest are dropped all at once.
 std::int64_t room_for(std::int64_t kept) { return std::max<std::int64_t>(kept / 4, 32); }
 
-/// Those that are active in any of the kept steps.
-std::vector<NodeId> active_nodes(const Recent& recent, double idle) {
+/// Those that are active in any of the last `steps`.
+std::vector<NodeId> active_nodes(const Recent& recent, std::int64_t steps, double idle) {
   const std::int64_t features = recent.channels.features;
   std::vector<NodeId> active;
   for (std::int32_t node = 0; node * features < std::ssize(recent.before.tracks); ++node) {
     const auto is_there = [&](const std::vector<double>& step) {
       return is_active(std::span(step).subspan(node * features, features), idle);
     };
-    if (std::ranges::any_of(recent.readings, is_there)) active.push_back(NodeId{node});
+    if (std::any_of(recent.readings.end() - steps, recent.readings.end(), is_there))
+      active.push_back(NodeId{node});
   }
   return active;
 }
@@ -120,9 +121,9 @@ std::vector<DeviceGraph> StreamEngine::on_device(const Recent& recent, std::int6
 std::vector<DeviceGraph> StreamEngine::on_device(const Recent& recent,
                                                  std::span<const NodeId> nodes) const {
   std::vector<Snapshot> cut;
-  cut.reserve(recent.graphs.size());
-  for (std::int64_t i = 0; i < recent.kept(); ++i) {
-    const bool repeats = i > 0 && recent.graphs[i] == recent.graphs[i - 1];
+  cut.reserve(near_steps(recent));
+  for (std::int64_t i = recent.kept() - near_steps(recent); i < recent.kept(); ++i) {
+    const bool repeats = !cut.empty() && recent.graphs[i] == recent.graphs[i - 1];
     cut.push_back(repeats ? cut.back() : recent.graphs[i].cut_to(nodes));
   }
   const Placement placement(*ctx_, Partition::quick(cut, 1));
@@ -226,7 +227,8 @@ Forecast StreamEngine::forecast(const Recent& recent, State state, int steps,
   const std::int64_t nodes = std::ssize(nodes_);
   const std::optional<double>& idle = settings_.idle;
   // The rows of the series that the model reads.
-  std::vector<NodeId> read = idle ? active_nodes(recent, *idle) : all_nodes(nodes);
+  std::vector<NodeId> read =
+      idle ? active_nodes(recent, near_steps(recent), *idle) : all_nodes(nodes);
   std::vector<DeviceGraph> graphs;
   if (!idle) {
     graphs = on_device(recent, carries ? 1 : near_steps(recent));

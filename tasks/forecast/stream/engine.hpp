@@ -40,7 +40,7 @@ class StreamEngine {
   [[nodiscard]] std::int64_t near_steps(const Recent& recent) const;
   /// Of the last `count` steps.
   [[nodiscard]] std::vector<DeviceGraph> on_device(const Recent& recent, std::int64_t count);
-  /// The same, cut down to some nodes.
+  /// Of the near steps, cut down to some nodes.
   [[nodiscard]] std::vector<DeviceGraph> on_device(const Recent& recent,
                                                    std::span<const NodeId> nodes) const;
   /// Brings `resident_` up to the last step of `series_`.

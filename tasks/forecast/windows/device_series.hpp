@@ -10,7 +10,7 @@ namespace halograph {
 
 /// Queues one of the ops of forecast_kernels.hpp.
 void run_forecast_op(Context& ctx, const auto& op) {
-  ctx.run(kernels::as_user_kernel(op, ctx.element_bytes() == sizeof(double), ctx.threads()));
+  ctx.run(kernels::as_kernel(op, ctx.element_bytes() == sizeof(double), ctx.threads()));
 }
 
 /// Its first `count` values.

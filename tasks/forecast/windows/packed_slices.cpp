@@ -62,6 +62,10 @@ PackedSlices::PackedSlices(std::vector<Slice> slices, bool noted, std::int64_t r
   bool changes = false;
   places_.reserve(slices_.size());
   for (std::size_t i = 0; i < slices_.size(); ++i) {
+    if (repeats(i)) {
+      places_.push_back(places_.back());
+      continue;
+    }
     const auto& [series, steps] = slices_[i];
     const bool shares_scales = i > 0 && &slices_[i - 1].series->scales() == &series->scales();
     places_.push_back({.first_value = values,
@@ -89,6 +93,10 @@ PackedSlices::PackedSlices(std::vector<Slice> slices, bool noted, std::int64_t r
 void PackedSlices::lay_out_notes(std::int64_t cells, std::int64_t times) {
   std::int64_t averages = 0;
   for (std::size_t i = 0; i < slices_.size(); ++i) {
+    if (repeats(i)) {
+      if (!averages_of_.empty()) averages_of_.push_back(averages_of_.back());
+      continue;
+    }
     const auto& [series, steps] = slices_[i];
     const kernels::WindowPlace& place = places_[i];
     for (const auto& [where, value] : series->doubted()) {
@@ -188,6 +196,7 @@ void PackedSlices::write_cells(const Put& put, std::size_t slice) const {
 
 void PackedSlices::write(const Put& put) const {
   for (std::size_t i = 0; i < slices_.size(); ++i) {
+    if (repeats(i)) continue;
     write_steps(put, i, slices_[i].steps.begin);
     write_times(put, i, slices_[i].steps.begin);
     if (i == 0 || places_[i].first_cell != places_[i - 1].first_cell || places_[i - 1].cells == 0)

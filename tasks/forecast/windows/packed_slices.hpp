@@ -20,7 +20,8 @@ class SpareBlocks : public std::enable_shared_from_this<SpareBlocks> {
   std::vector<std::unique_ptr<Bytes>> blocks_;
 };
 
-/// Slices laid out in one block, as the arrays of `kernels::StoredSeries`.
+/// Slices laid out in one block, as the arrays of `kernels::StoredSeries`. Equal slices in a row
+/// are laid out once.
 class PackedSlices {
  public:
   /// With `noted`, the block has those of `kernels::SeriesNotes` too. A single slice may get `room`
@@ -55,6 +56,11 @@ class PackedSlices {
     bool by_slot = false;
   };
 
+  [[nodiscard]] bool repeats(std::size_t slice) const {
+    return slice > 0 && slices_[slice].series == slices_[slice - 1].series &&
+           slices_[slice].steps.begin == slices_[slice - 1].steps.begin &&
+           slices_[slice].steps.end == slices_[slice - 1].steps.end;
+  }
   void lay_out_notes(std::int64_t cells, std::int64_t times);
   void write(const Put& put) const;
   // These write one slice's part, from the step `first` on.

@@ -145,10 +145,14 @@ void Rollout::add_cell(std::int64_t node, std::int64_t target, std::span<const d
     bounded = bounded || within != value;
     return values_[(done + ahead) * doubt_.size() + column] = within;
   };
+  // Rounding must not make a flat forecast look like a very calm series when it is read.
+  const double rounding = 1e-4 * series_->scales()[cell].change;
+  double fed = series_->track(cell).last;
   for (std::int64_t ahead = 0; ahead < channels_.horizon; ++ahead) {
     if (closed_[done + ahead]) continue;
     const double value = keep(node * blocks_ * channels_.targets + target, ahead, at(0, ahead));
-    if (!readings.empty()) readings[ahead * series_->cells() + cell] = value;
+    if (!(std::abs(value - fed) < rounding)) fed = value;
+    if (!readings.empty()) readings[ahead * series_->cells() + cell] = fed;
   }
   for (std::int64_t block = 1; block < blocks_; ++block) {
     const std::int64_t column = (node * blocks_ + block) * channels_.targets + target;

@@ -231,16 +231,30 @@ WindowGraphs::Layout Windows::Data::lay_out(const BatchPlan& plan) const {
 
 StagedWindows Windows::Data::stage(const BatchPlan& plan, bool training) const {
   WindowGraphs::Layout layout = lay_out(plan);
-  std::vector<Slice> slices(layout.samples.size());
+  // Windows in time order share most of the steps that they read, and so they share a slice.
+  struct Run {
+    std::int32_t sequence;
+    Range steps;
+    Range samples;
+  };
+  std::vector<Run> runs;
   std::int64_t work = 0;
-  for (std::size_t i = 0; i < slices.size(); ++i) {
-    if (!slicer->holds(plan.windows[layout.samples[i].position].sequence))
-      work += std::ssize(*layout.nodes[i]) * plan.steps;
-  }
-  for_each_task(std::ssize(slices), work, [&](std::int64_t i) {
+  for (std::int64_t i = 0; i < std::ssize(layout.samples); ++i) {
     const Window& window = plan.windows[layout.samples[i].position];
-    slices[i] =
-        slicer->slice(window.sequence, *layout.nodes[i], steps_read(plan, window, training));
+    const Range steps = steps_read(plan, window, training);
+    if (training || i == 0 || runs.back().sequence != window.sequence ||
+        steps.begin < runs.back().steps.begin || steps.begin > runs.back().steps.end ||
+        (layout.nodes[i] != layout.nodes[i - 1] && *layout.nodes[i] != *layout.nodes[i - 1]))
+      runs.push_back({window.sequence, steps, {i, i}});
+    runs.back().steps.end = std::max(runs.back().steps.end, steps.end);
+    ++runs.back().samples.end;
+    if (!slicer->holds(window.sequence)) work += std::ssize(*layout.nodes[i]) * plan.steps;
+  }
+  std::vector<Slice> slices(layout.samples.size());
+  for_each_task(std::ssize(runs), work, [&](std::int64_t i) {
+    const auto [sequence, steps, samples] = runs[i];
+    std::fill_n(slices.begin() + samples.begin, samples.size(),
+                slicer->slice(sequence, *layout.nodes[samples.begin], steps));
   });
   return {std::move(layout), PackedSlices(std::move(slices), !training)};
 }

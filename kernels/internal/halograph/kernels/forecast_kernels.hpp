@@ -67,7 +67,7 @@ struct RuleForecasts {
   /// If not 0, an average is of the readings in so many earlier periods, and not from the notes.
   std::int64_t repeats = 0;
   std::int64_t period = 0;
-  // Each `[rows, rules, horizon, targets]`. The mask is 0 where a rule has no forecast.
+  // Each `[rows, rules, horizon, targets]`. The mask is as in `Batch::rules`.
   std::byte* values = nullptr;
   std::byte* mask = nullptr;
 };
@@ -181,6 +181,6 @@ struct SumErrors {
 
 /// One of those three as an op. `doubles` says whether the rank's reals are.
 template <class Op>
-[[nodiscard]] UserKernel as_user_kernel(const Op& op, bool doubles, int threads);
+[[nodiscard]] UserKernel as_kernel(const Op& op, bool doubles, int threads);
 
 }  // namespace halograph::kernels

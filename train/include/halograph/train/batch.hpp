@@ -54,7 +54,7 @@ struct Batch {
   /// In the targets' shapes: the reading that a value of 0 stands for, in the same units.
   std::vector<Tensor> anchors{};
   /// Where the scaler has rules, but not in training: each baseline's forecast of the last target,
-  /// one after another along the channels. The mask is 0 where one has none.
+  /// one after another along the channels. The mask is its trust, from 0 for none to 1.
   Target rules{};
 
   /// The last step's.
