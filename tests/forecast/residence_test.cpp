@@ -93,7 +93,7 @@ std::vector<std::uint64_t> bits_of(const Windows& windows) {
   const Evaluation scores = windows.evaluate(Part::test, swinging(windows));
   add(scores_of(scores.model));
   for (const Baseline& baseline : scores.baselines) add(scores_of(baseline.scores));
-  add(shown(windows.forecast(swinging(windows), {})[0].values, 0.7));
+  add(shown(windows.forecast(swinging(windows), {})[0].values, 0.5));
   return bits;
 }
 

@@ -51,8 +51,11 @@ TEST_P(Units, WildCellsHardlyMoveTrainingOrTheChoiceOfEpoch) {
     return cells.contains(step) && node == step % 4 ? cells.at(step) : value;
   }});
   for (const std::string& name : models) {
-    const TrainedModel wanted = trained(name, clean);
-    const TrainedModel found = trained(name, dirty);
+    // With a season, its average would be right from the start, and all epochs would tie.
+    TrainOptions options = brief(name, on());
+    options.model.season = {0};
+    const TrainedModel wanted = train(clean, options).model;
+    const TrainedModel found = train(dirty, options).model;
     EXPECT_TRUE(agree(found.scaler.scale, wanted.scaler.scale, 0.02));
     EXPECT_TRUE(agree(skill(found, dirty), skill(wanted, clean), 0.2)) << name;
     EXPECT_GE(found.best_epoch, wanted.best_epoch - 1);
