@@ -4,6 +4,11 @@
 #include "layers/shares.cuh"
 #include "resident/halves.cuh"
 
+// Before Ampere the kernels that use this are empty, so nothing refers to their parts.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#pragma nv_diag_suppress declared_but_not_referenced
+#endif
+
 /// Products of scaled halves, in which each warp has 16 rows and takes them 16 columns at a time:
 /// a *chunk*.
 ///
