@@ -24,7 +24,7 @@ void declare_doctor(CLI::App& command, Arguments& arguments) {
                                         "Also train a small job on each grid, against one rank");
   command
       .add_option("--devices", arguments.job.launch.devices,
-                  "auto (every GPU, else the CPU), or one entry a rank: cuda:0,cuda:1")
+                  "auto (the GPUs, else the CPU), or one entry a rank: cuda:0,cuda:1")
       ->needs(train);
   // An owner should not wait ten minutes to learn that a link is dead.
   command.preparse_callback(

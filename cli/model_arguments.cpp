@@ -150,7 +150,10 @@ void declare_backtest(CLI::App& command, Arguments& arguments) {
 
 void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("model", arguments.model, "A model")->required();
-  command.add_option("data", arguments.data, "A dataset; its test part is scored")->required();
+  command
+      .add_option("data", arguments.data,
+                  "A dataset, or a table like the training one; its test part is scored")
+      ->required();
   command.add_option("--truth", arguments.truth,
                      "For an imputer: score the data's own gaps against this dataset or table");
   command.add_option("--seed", arguments.job.launch.seed, "For an imputer: which readings to hide");

@@ -39,7 +39,7 @@ std::string help_of(const std::vector<Use>& uses) {
   std::vector<std::string> parts;
   if (!option.help.empty()) parts.push_back(option.help);
   if (!option.choices.empty()) parts.push_back(fmt::to_string(fmt::join(option.choices, " or ")));
-  if (widespread) parts.push_back(commonest->first + " by default");
+  if (widespread) parts.push_back(commonest->first + " for most models");
   for (const auto& [value, models] : by_default) {
     if (!widespread || value != commonest->first)
       parts.push_back(fmt::format("{} for {}", value, fmt::join(models, ", ")));

@@ -44,7 +44,10 @@ void require_sound(const ModelSpec& spec) {
 
 }  // namespace
 
-Option hidden_option(int usual) { return {"hidden", usual, "Channels of a node's state", 1}; }
+Option hidden_option(int usual) {
+  return {"hidden", usual,
+          "Channels of a node's state, which the default model chooses by the data", 1};
+}
 Option hops_option(int usual) {
   return {"hops", usual, "How far a step reaches along the edges", 0, 64};
 }

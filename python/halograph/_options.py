@@ -84,11 +84,12 @@ class _TrainBacktest(TypedDict, total=False):
     heads: int | None
     """Heads of attention; 4 for staeformer."""
     hidden: int | None
-    """Channels of a node's state; 64 by default; 24 for staeformer; 32 for graph-wavenet, stid."""
+    """Channels of a node's state, which the default model chooses by the data; 64 for most models; 24 for staeformer;
+    32 for graph-wavenet, stid."""
     hops: int | None
-    """How far a step reaches along the edges; 2 by default."""
+    """How far a step reaches along the edges; 2 for most models."""
     layers: int | None
-    """Layers, one on another; 1 by default; 2 for stgcn; 3 for staeformer, stid; 4 for graph-wavenet."""
+    """Layers, one on another; 1 for most models; 2 for stgcn; 3 for staeformer, stid; 4 for graph-wavenet."""
 
 
 class _TrainEvaluateBacktestForecastImpute(TypedDict, total=False):
