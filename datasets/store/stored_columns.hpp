@@ -62,6 +62,8 @@ class RowDealer {
 auto blaming(const Hdf5File& file, const auto& work) {
   try {
     return work();
+  } catch (const FileUnavailable&) {
+    throw;
   } catch (const Error& fault) {
     file.reject(fault.what());
   }
