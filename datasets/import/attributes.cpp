@@ -102,7 +102,7 @@ Records read_rows(Schema& schema, const Texts& wanted) {
   return rows;
 }
 
-/// `[owners, attributes]`, from each row's owner or -1. The rows of one must agree, unless the
+/// `[owners, attributes]`, from each row's owner. The rows of one must agree, unless the
 /// `first` counts.
 std::vector<double> by_owner(const Schema& schema, const Records& rows, const Codes& owner_of,
                              std::size_t owners, std::vector<Attribute>& attributes,
@@ -112,7 +112,7 @@ std::vector<double> by_owner(const Schema& schema, const Records& rows, const Co
   for (std::size_t i = 0; i < width; ++i) {
     const std::vector<double> own = read_attribute(schema, rows, first_feature + i, attributes);
     for (std::int64_t row = 0; row < rows.count; ++row) {
-      if (owner_of[row] < 0 || std::isnan(own[row])) continue;
+      if (std::isnan(own[row])) continue;
       double& kept = values[owner_of[row] * width + i];
       if (std::isnan(kept)) kept = own[row];
       if (kept != own[row] && !first)
@@ -133,17 +133,18 @@ void add_node_features(Draft& draft) {
       Input(draft, sources.node_features.empty() ? sources.signals : sources.node_features));
   Schema schema = start_table(table, sources.node_feature_columns);
   find_ids(schema);
-  const Records rows = read_rows(schema, sources.node_feature_columns);
+  Records rows = read_rows(schema, sources.node_feature_columns);
   schema.describe("");
   Dataset& dataset = draft.dataset;
   const AllNodes all(dataset);
-  const Codes nodes = match_rows(rows, all.ids, draft);
+  Codes nodes = match_rows(rows, all.ids, draft);
+  // Text in a row of units or of another node must not turn numbers into categories.
+  rows.keep_rows([&](std::int64_t row) { return nodes[row] >= 0; });
+  std::erase(nodes, -1);
   const std::vector<double> values =
       by_owner(schema, rows, nodes, all.ids.size(), dataset.node_features);
   std::vector<bool> found(all.ids.size());
-  for (const std::int32_t node : nodes) {
-    if (node >= 0) found[node] = true;
-  }
+  for (const std::int32_t node : nodes) found[node] = true;
   const std::int64_t lacking = std::count(found.begin(), found.end(), false);
   if (lacking == std::ssize(found))
     schema.fail("no row is for one of the nodes, whose ids look like {}", shown(all.ids[0]));

@@ -248,9 +248,15 @@ void check_similar_ids(Draft& draft) {
     const Texts& ids = sequence.node_ids;
     std::map<std::string, std::int32_t> seen;
     std::optional<std::vector<NodeId>> linked;
+    // A spreadsheet makes 7 of 007, and pandas 7.0 once its column has a gap.
+    const auto look = [](const std::string& id) {
+      const std::optional<std::int64_t> whole = whole_number(id);
+      return whole ? std::to_string(*whole) : look_of(id);
+    };
+    if (std::ranges::all_of(ids, [&](auto& id) { return all_digits(id) && look(id) == id; }))
+      continue;
     for (std::int32_t node = 0; node < sequence.nodes(); ++node) {
-      const std::int32_t other =
-          all_digits(ids[node]) ? node : seen.emplace(look_of(ids[node]), node).first->second;
+      const std::int32_t other = seen.emplace(look(ids[node]), node).first->second;
       if (other == node) continue;
       if (!linked) linked = linked_nodes(sequence);
       // In a long table, a mistyped id has rows only where the right one has none.

@@ -81,6 +81,8 @@ struct Parser {
   Row footer{};
   ToMinutes to_minutes{};
   RecentNumbers recent{};
+  /// Whether it could pass for a row, as it stands again where files were joined.
+  bool header_passes = !schema.has(Role::time) && schema.header.count(looks_numeric) == 0;
 
   void parse() {
     own = {.keys = std::move(own.keys), .values = std::move(own.values)};
@@ -117,6 +119,7 @@ struct Parser {
       if (cells.empty() && !is_row(cutter)) continue;
       if (cells.empty()) cells = cutter.cells;
       if (footer.line > 0) refuse_width(footer.line, 1);
+      if (header_passes) require_no_header(cells, cutter.line);
       add_rows(cells, cutter.line);
     }
     if (last) cutter.require_closed();
@@ -146,7 +149,14 @@ struct Parser {
                       cells, schema.width(), way_to_skip(line));
   }
 
-  /// These take whole rows, each on the line after the last.
+  // These take whole rows, each on the line after the last.
+  void require_no_header(std::span<const std::string_view> cells, std::int64_t line) const {
+    for (; !cells.empty(); cells = cells.subspan(schema.width()), ++line) {
+      if (std::ranges::equal(cells.first(schema.width()), schema.header.cells))
+        schema.table.fail(line, "this repeats the header: remove it, or {}", way_to_skip(line));
+    }
+  }
+
   void add_rows(std::span<const std::string_view> cells, std::int64_t line) {
     own.add_row(line);
     own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;

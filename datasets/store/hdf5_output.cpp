@@ -92,7 +92,7 @@ void Hdf5Output::read(haddr_t address, std::size_t size, char* bytes) {
 }
 
 void Hdf5Output::write(haddr_t address, std::size_t size, const char* bytes) {
-  constexpr haddr_t gathered = haddr_t{1} << 20U;
+  constexpr haddr_t gathered = haddr_t{1} << 17U;
   const haddr_t start = written_ - tail_.size();
   if (address >= start && address + size <= start + 2 * gathered) {
     if (address > written_) tail_.resize(address - start);

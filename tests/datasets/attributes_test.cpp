@@ -35,6 +35,13 @@ TEST_F(Attributes, NodesGetNumbersAndCategoriesByTheirIds) {
   EXPECT_TRUE(refuses([&] { read(signals, "a,b\n", {.node_features = file}); }, {"no row is for"}));
 }
 
+TEST_F(Attributes, RowsOfNoNodeLeaveNumbersAsTheyAre) {
+  const auto file = folder.write("nodes.csv", "id,length\n,km\na,10\nb,2\nz,many\nc,3\n");
+  const Dataset dataset = read(signals, "a,b\n", {.node_features = file});
+  EXPECT_EQ(dataset.node_features, (Columns{{"length"}}));
+  EXPECT_EQ(dataset.sequences[0].node_features, (Values{10, 2, 3}));
+}
+
 TEST_F(Attributes, CovariatesFallIntoTheStepsAndMayGoOn) {
   const auto file =
       folder.write("weather.csv",

@@ -194,6 +194,24 @@ TEST_F(Schemas, AWordForNothingIsNoNodeAmongNumbers) {
   EXPECT_EQ(edges_of(with(&Sources::edges, "source,target\nZA,NA\nNA,ZA\n")), "ZA>NA:1 NA>ZA:1 ");
 }
 
+TEST_F(Schemas, AHeaderThatComesAgainIsNoEdge) {
+  const std::string joined = "source,target\na,b\nsource,target\nb,c\n";
+  EXPECT_TRUE(refuses([&] { with(&Sources::edges, joined); }, {"header", "--skip-lines 3"}));
+  EXPECT_EQ(edges_of(with(&Sources::edges, joined, "", {.layout = {.skipped_lines = {3}}})),
+            "a>b:1 b>c:1 ");
+  EXPECT_EQ(edges_of(with(&Sources::edges, "source,target,weight\nsource,target,2\n")),
+            "source>target:2 ");
+}
+
+TEST_F(Schemas, ANumberThatIsRespeltHalfwayIsNoNewNode) {
+  const std::string table = "time,id,v\n0,7,1\n0,8,2\n1,8,3\n1,";
+  for (const std::string id : {"007", "7.0"}) {
+    EXPECT_TRUE(refuses([&] { read_alone(table + id + ",4\n", {.node_column = "id"}); },
+                        {"'" + id + "'", "'7'", "one node"}));
+  }
+  EXPECT_EQ(read_alone(table + "7.5,4\n", {.node_column = "id"}).nodes(), 3);
+}
+
 TEST_F(Schemas, ARangeOfTimesLeavesOutStrayEvents) {
   const std::string events = "a,b,2008-12-31 23:00\na,b,2024-01-01 00:10\nb,a,2024-01-01 01:10\n";
   EXPECT_TRUE(refuses([&] { with(&Sources::events, events, "", {.layout = {.step = "1h"}}); },

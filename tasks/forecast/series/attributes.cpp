@@ -94,7 +94,7 @@ std::vector<float> encode(const std::vector<Encoding>& encodings,
   for (const Encoding& encoding : encodings) {
     const std::size_t place = place_of(encoding, columns, kind);
     const std::vector<std::string>& categories = columns[place].categories;
-    const std::vector<std::int32_t> channel = match_names(categories, encoding.categories, false);
+    const std::vector<std::int32_t> channel = match_names(categories, encoding.categories, true);
     for (std::size_t row = 0; row < rows; ++row) {
       const double value = values[row * columns.size() + place];
       if (std::isnan(value)) continue;
