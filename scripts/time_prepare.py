@@ -3,9 +3,11 @@
 Usage: python scripts/time_prepare.py metr-la.csv adj_mx.npy [ROUNDS [DAYS]], with a Python that has pandas.
 DAYS is the length of the table of 8,600 sensors, which takes 4 MB of disk a day.
 The rounds are interleaved, and each figure is a median. pandas' times leave out its start and import.
+If pyarrow is installed, pandas is timed with and without it, since it then reads text much faster.
 """
 
 import datetime
+import importlib.util
 import os
 import random
 import statistics
@@ -19,7 +21,9 @@ HALOGRAPH = str(Path(__file__).resolve().parent.parent / "build" / "halograph")
 START = datetime.datetime(2024, 1, 1)
 FIVE_MINUTES = datetime.timedelta(minutes=5)
 READ_CSV = """
-import sys, time, pandas
+import sys, time
+sys.modules.update(dict.fromkeys(sys.argv[2:]))
+import pandas
 wall, cpu = time.perf_counter(), time.process_time()
 pandas.read_csv(sys.argv[1])
 print(time.perf_counter() - wall, time.process_time() - cpu)
@@ -105,7 +109,10 @@ def main() -> None:
             ("events with dates", dated, ["--step", "1h", "--events"]),
             ("events with Unix times", unix, ["--step", "1h", "--events"]),
         ]:
-            commands[f"pandas.read_csv, {work}"] = [sys.executable, "-c", READ_CSV, str(path)]
+            read_csv = [sys.executable, "-c", READ_CSV, str(path)]
+            commands[f"pandas.read_csv, {work}"] = [*read_csv, "pyarrow"]
+            if importlib.util.find_spec("pyarrow"):
+                commands[f"pandas.read_csv with pyarrow, {work}"] = read_csv
             commands[f"prepare, {work}"] = [*prepare, *flags, str(path)]
         commands[f"prepare, 8,600 sensors, {days} days"] = [*prepare, "--edges", str(edges), "--signals", str(sensors)]
         commands["prepare, a million points"] = [*prepare, "--coordinates", str(points)]

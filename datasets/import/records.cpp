@@ -164,7 +164,7 @@ struct Parser {
     for (const std::size_t key : used_keys) add_key(cells, line, schema.keys[key], own.keys[key]);
   }
 
-  void add_values(std::span<const std::string_view> cells, std::int64_t line) {
+  [[gnu::flatten]] void add_values(std::span<const std::string_view> cells, std::int64_t line) {
     const std::size_t known = own.values.size();
     own.values.resize(own.count * schema.values.size(), schema.blank);
     double* value = own.values.data() + known;

@@ -340,6 +340,8 @@ TEST_P(Deploy, KnownCovariatesAndNodeFeaturesReachTheModel) {
   EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"'holidays'", "sky"}));
 
   // Columns and categories are matched by name.
+  dataset.node_features[0].categories = {"SHOP", "Office"};
+  EXPECT_EQ(mae(model, dataset), informed);
   dataset.node_features[0].categories = {"office", "shop"};
   EXPECT_GT(mae(model, dataset), 2 * informed);
   dataset.covariates[0].name = "feast";
