@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include <halograph/core/op.hpp>
@@ -46,7 +47,9 @@ std::vector<double> best_shares(std::span<const double> products, const std::vec
     return sum;
   };
   // Each pair in turn settles what it has, so the sum stays 1.
-  for (int sweep = 0; sweep < sweeps; ++sweep) {
+  double most_moved = 1;
+  for (int sweep = 0; sweep < sweeps && most_moved > 1e-7; ++sweep) {
+    most_moved = 0;
     for (std::size_t i = 0; i < count; ++i) {
       for (std::size_t k = 0; k < i; ++k) {
         if (!usable[i] || !usable[k]) continue;
@@ -56,6 +59,7 @@ std::vector<double> best_shares(std::span<const double> products, const std::vec
                        -shares[i], shares[k]);
         shares[i] += moved;
         shares[k] -= moved;
+        most_moved = std::max(most_moved, std::abs(moved));
       }
     }
   }
@@ -82,15 +86,27 @@ Tensor usual_values(const Tensor& window, const Channels& channels) {
 }  // namespace
 
 struct Blend::Sums {
+  std::int64_t step;  ///< Of the horizon, from 1.
   /// Weighted, of how far each candidate lies from the blend, and last of the blend's error.
-  std::span<const double> products;
-  std::span<const double> losses;  ///< Of each baseline, of the networks' mean, and of the blend.
-  std::span<const double> given;   ///< How many forecasts each baseline made.
+  std::vector<double> products;
+  /// Of each baseline, of the networks' mean, and of the blend.
+  std::array<double, printed_count + 2> losses{};
+  std::array<double, printed_count> given{};  ///< How many forecasts each baseline made.
 
-  Sums(std::span<const double> all, std::int64_t count)
-      : products(all.first((count + 1) * (count + 1))),
-        losses(all.subspan(products.size(), printed_count + 2)),
-        given(all.last(printed_count)) {}
+  /// The mean over the steps from half to twice as far ahead, so that shares change gently along
+  /// the horizon. `all` is from `measure`.
+  Sums(std::span<const double> all, const Channels& channels, std::int64_t output,
+       std::int64_t count)
+      : step(1 + output / channels.targets), products((count + 1) * (count + 1)) {
+    const std::int64_t first = step / 2;
+    const std::int64_t end = std::min<std::int64_t>(2 * step - 1, channels.horizon);
+    for (std::int64_t ahead = first; ahead < end; ++ahead) {
+      const double* next = &all[channels.output(ahead, output % channels.targets) * size(count)];
+      for (const auto part : std::array<std::span<double>, 3>{products, losses, given}) {
+        for (double& sum : part) sum += *next++ / static_cast<double>(end - first);
+      }
+    }
+  }
 
   [[nodiscard]] std::int64_t best_baseline() const {
     std::int64_t best = 0;
@@ -100,14 +116,18 @@ struct Blend::Sums {
     return best;
   }
 
-  /// The part of the blend's lead over that baseline that may be chance, up to 1. Shares that are
-  /// fitted to noise gain up to about the loss of four readings.
-  [[nodiscard]] double chance_in_lead(double horizon) const {
-    constexpr double most_by_chance = 0.05;
+  /// The part of the shares that goes to that baseline, since the blend's lead over it may be
+  /// chance. Shares that are fitted to noise gain about the loss of two independent readings, and
+  /// the errors of `step` origins in a row go together.
+  [[nodiscard]] double chance_in_lead() const {
+    constexpr double most_by_chance = 0.025;
+    // The networks keep some, or all epochs would tie.
+    constexpr double most_given_up = 0.8;
     const double least = losses[best_baseline()];
-    const double chance = std::min(4 * horizon / given[0], most_by_chance) * least;
+    const double chance =
+        std::min(2 * static_cast<double>(step) / given[0], most_by_chance) * least;
     if (!(chance > 0)) return 0;
-    return chance / std::max(least - losses.back(), chance);
+    return chance / std::max(least - losses.back(), chance / most_given_up);
   }
 
   [[nodiscard]] static std::int64_t size(std::int64_t count) {
@@ -122,9 +142,9 @@ Blend::Blend(Context& ctx, const ModelSettings& settings, const Channels& channe
       loss_(settings.loss),
       count_(std::ssize(names(settings))) {
   std::vector<double> start;
-  for (std::int64_t target = 0; target < channels.targets; ++target)
+  for (std::int64_t output = 0; output < channels.outputs(); ++output)
     std::ranges::copy(networks_alone(members_, count_), std::back_inserter(start));
-  shares_ = add_parameter(shares_name, Tensor::zeros(ctx, {channels.targets, count_}), false);
+  shares_ = add_parameter(shares_name, Tensor::zeros(ctx, {channels.outputs(), count_}), false);
   shares_.assign(start);
 }
 
@@ -172,17 +192,18 @@ Blend::Candidates Blend::candidates(const Batch& batch, const std::vector<Tensor
   return found;
 }
 
-Tensor Blend::by_target(const std::vector<Tensor>& parts) const {
-  return unflatten(stack(parts, -1), -2, {parts[0].dim(-1) / channels_.targets, channels_.targets});
+Tensor Blend::by_output(const std::vector<Tensor>& parts) const {
+  return unflatten(stack(parts, -1), -2,
+                   {parts[0].dim(-1) / channels_.outputs(), channels_.outputs()});
 }
 
 Tensor Blend::operator()(const Batch& batch, const std::vector<Tensor>& networks) const {
   const Tensor own = slice_channels(shares_, 0, members_);
   // The networks first split the rules' shares evenly. The rules then take the place of their mean.
   const Tensor spare = (1 - sum(own, -1, true)) / static_cast<double>(members_);
-  const Tensor blend = flatten(sum(by_target(networks) * (own + spare), -1), -2);
+  const Tensor blend = flatten(sum(by_output(networks) * (own + spare), -1), -2);
   const auto [all, mean] = candidates(batch, networks);
-  const Tensor apart = by_target({all.begin() + members_, all.end()}) - by_target({mean});
+  const Tensor apart = by_output({all.begin() + members_, all.end()}) - by_output({mean});
   const Tensor shift =
       flatten(sum(apart * slice_channels(shares_, members_, count_ - members_), -1), -2);
   return blend + concat_channels(std::vector(blend.dim(-1) / channels_.outputs(), shift));
@@ -192,15 +213,16 @@ Tensor Blend::measure(const Batch& batch, const std::vector<Tensor>& networks) c
   // In units. Smaller errors count as squares.
   constexpr double least_error = 0.02;
   const auto [forecasts, mean] = candidates(batch, networks);
-  const Tensor all = by_target(forecasts);
+  const Tensor all = by_output(forecasts);
   const Tensor blend = sum(all * shares_, -1, true);
-  const Tensor error = blend - by_target({batch.target().values});
-  const Tensor counted = by_target({batch.weights.at(0) * batch.target().mask});
+  const Tensor error = blend - by_output({batch.target().values});
+  const Tensor counted = by_output({batch.weights.at(0) * batch.target().mask});
   Tensor weight = counted;
   if (loss_ == LossKind::mae) weight = weight / (abs(error) + least_error);
   if (loss_ == LossKind::poisson)
-    weight = weight / (relu(blend + by_target({batch.anchors.at(0)})) + least_error);
-  const Tensor columns = flatten(local(concat_channels({all - blend, error}) * sqrt(weight)), 0, 2);
+    weight = weight / (relu(blend + by_output({batch.anchors.at(0)})) + least_error);
+  const Tensor columns =
+      transpose(flatten(local(concat_channels({all - blend, error}) * sqrt(weight)), 0, 2), 0, 1);
 
   std::vector<Tensor> judged(forecasts.begin() + members_,
                              forecasts.begin() + members_ + printed_count);
@@ -211,12 +233,8 @@ Tensor Blend::measure(const Batch& batch, const std::vector<Tensor>& networks) c
     judged.push_back(mask.defined() ? slice_channels(mask, i * mean.dim(-1), mean.dim(-1))
                                     : zeros_like(mean));
   }
-  std::vector<Tensor> products;
-  for (std::int64_t target = 0; target < channels_.targets; ++target) {
-    const Tensor own = select(columns, 1, target);
-    products.push_back(flatten(matmul(transpose(own), own)));
-  }
-  return concat_channels({stack(products), sum(local(by_target(judged) * counted), {0, 1, 2})});
+  return concat_channels({flatten(matmul(transpose(columns), columns), -2),
+                          sum(local(by_output(judged) * counted), {0, 1, 2})});
 }
 
 void Blend::fit(const std::function<Batches()>& validation, double horizons,
@@ -248,33 +266,33 @@ void Blend::fit(const std::function<Batches()>& validation, double horizons,
     return best_shares(sums.products, start, usable, stiffness);
   };
   Context& ctx = shares_.context();
-  const std::int64_t each = Sums::size(count_);
   std::vector<double> shares = shares_.to_vector<double>();
   std::vector<double> all;
-  const auto each_target = [&](const auto& next) {
-    double moved = 0;
-    for (std::int64_t target = 0; target < channels_.targets; ++target) {
-      const std::span<double> own = std::span(shares).subspan(target * count_, count_);
-      const std::vector<double> found =
-          next(Sums(std::span(all).subspan(target * each, each), count_), own);
+  // It returns how far they moved, on average over the horizon.
+  const auto each_output = [&](const auto& next) {
+    std::vector<double> moved(channels_.horizon);
+    for (std::int64_t output = 0; output < channels_.outputs(); ++output) {
+      const std::span<double> own = std::span(shares).subspan(output * count_, count_);
+      const std::vector<double> found = next(Sums(all, channels_, output, count_), own);
+      double& most = moved[output / channels_.targets];
       for (std::int64_t i = 0; i < count_; ++i)
-        moved = std::max(moved, std::abs(std::exchange(own[i], found[i]) - found[i]));
+        most = std::max(most, std::abs(std::exchange(own[i], found[i]) - found[i]));
     }
     shares_.assign(shares);
-    return moved;
+    return std::accumulate(moved.begin(), moved.end(), 0.0) / horizon;
   };
   for (int round = 0; round < most_rounds; ++round) {
-    const Tensor total = Tensor::zeros(ctx, {channels_.targets, each});
+    const Tensor total = Tensor::zeros(ctx, {channels_.outputs(), Sums::size(count_)});
     for (const Batch& batch : validation())
       ctx.step([&] { copy_into(measure(batch, networks(batch)), total, true); });
     all = sum_over_ranks(total).to_vector<double>();
     // The trainer will name what is not finite.
     if (!std::ranges::all_of(all, [](double one) { return std::isfinite(one); })) return;
-    if (each_target(next_shares) <= settled) break;
+    if (each_output(next_shares) <= settled) break;
   }
   if (!conclusive) return;
-  each_target([&](const Sums& sums, std::span<const double> present) {
-    const double chance = sums.chance_in_lead(horizon);
+  each_output([&](const Sums& sums, std::span<const double> present) {
+    const double chance = sums.chance_in_lead();
     std::vector<double> next(present.begin(), present.end());
     for (double& share : next) share *= 1 - chance;
     next[members_ + sums.best_baseline()] += chance;

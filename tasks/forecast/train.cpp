@@ -100,7 +100,11 @@ void tell_shares(const TrainedModel& model, const JobOptions& job) {
   for (std::size_t target = 0; target < targets.size(); ++target) {
     std::vector<std::string> parts;
     for (std::size_t i = 0; i < names.size(); ++i) {
-      const double percent = std::round(100 * shares->values.at(target * names.size() + i));
+      double sum = 0;
+      for (std::size_t at = target * names.size() + i; at < shares->values.size();
+           at += targets.size() * names.size())
+        sum += shares->values[at];
+      const double percent = std::round(100 * sum / model.settings.size.horizon);
       if (percent > 0) parts.push_back(fmt::format("{} {}%", names[i], percent));
     }
     tell(job,

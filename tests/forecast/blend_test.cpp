@@ -17,12 +17,13 @@ class Blending : public OnDevices {
     return options;
   }
 
-  static std::map<std::string, double> shares_of(const TrainedModel& model, int target = 0) {
+  /// Of one step of one target.
+  static std::map<std::string, double> shares_of(const TrainedModel& model, int output = 0) {
     const Weight& weight = *std::ranges::find(model.weights, Blend::shares_name, &Weight::name);
     const std::vector<std::string> names = Blend::names(model.settings);
     std::map<std::string, double> shares;
     for (const std::string& name : names)
-      shares.emplace(name, weight.values.at(target * names.size() + shares.size()));
+      shares.emplace(name, weight.values.at(output * names.size() + shares.size()));
     return shares;
   }
 
@@ -167,6 +168,25 @@ TEST_P(Blending, EachTargetHasItsOwnShares) {
     for (const Errors& baseline : std::span(target.errors).subspan(1))
       EXPECT_LT(target.errors[0].mae().value(), 1.01 * baseline.mae().value());
   }
+}
+
+TEST_P(Blending, TheLastValueGivesWayToTheAverageAlongTheHorizon) {
+  Values levels(4);
+  const Edit returning = [&](int step, int node, double /*value*/) {
+    return levels[node] = 0.8 * levels[node] + draws[step * 4 + node];
+  };
+  const Dataset dataset = waves({returning}, 1500);
+  TrainOptions options = all_kinds();
+  options.model = {.hidden = 2, .size = {6, 12}, .members = 1, .season = {0}};
+  options.learning_rate = 1e-9;
+  const TrainedModel model = train(dataset, options).model;
+  const auto to_the_mean = [&](int step) {
+    const auto shares = shares_of(model, step);
+    return shares.at("historical_average") + shares.at("usual_level");
+  };
+  EXPECT_LT(to_the_mean(0), 0.4);
+  EXPECT_GT(to_the_mean(11), 0.7);
+  EXPECT_LT(over_best_baseline(model, dataset), 0.99);
 }
 
 TEST_P(Blending, EveryShardHasTheSameRulesEvenWithoutNodes) {

@@ -10,7 +10,7 @@
 
 namespace halograph {
 
-/// A weighted mean of some networks' forecasts and of some simple rules'. Each target has its own
+/// A weighted mean of some networks' forecasts and of some simple rules'. Each output has its own
 /// `shares`, which are never negative and add up to 1. They start equal for the networks, and at 0
 /// for the rules.
 class Blend : public Module {
@@ -38,14 +38,14 @@ class Blend : public Module {
     std::vector<Tensor> forecasts;
     Tensor mean;  ///< The networks'. It stands in where a rule has no forecast.
   };
-  /// What a pass over the validation part finds for one target.
+  /// What a pass over the validation part finds for one output.
   struct Sums;
 
   [[nodiscard]] Candidates candidates(const Batch& batch,
                                       const std::vector<Tensor>& networks) const;
-  /// `[nodes, batch, steps, targets, parts]`
-  [[nodiscard]] Tensor by_target(const std::vector<Tensor>& parts) const;
-  /// `[targets, numbers]`: the `Sums` of this rank's part of the batch.
+  /// `[nodes, batch, blocks, outputs, parts]`
+  [[nodiscard]] Tensor by_output(const std::vector<Tensor>& parts) const;
+  /// `[outputs, numbers]`: the `Sums` of this rank's part of the batch.
   [[nodiscard]] Tensor measure(const Batch& batch, const std::vector<Tensor>& networks) const;
 
   Channels channels_;
@@ -53,7 +53,7 @@ class Blend : public Module {
   std::int64_t members_;
   LossKind loss_;
   std::int64_t count_;  ///< Of the candidates.
-  Tensor shares_;       ///< `[targets, candidates]`
+  Tensor shares_;       ///< `[outputs, candidates]`
 };
 
 }  // namespace halograph
