@@ -314,7 +314,7 @@ void fit_to_data(ModelSettings& settings, const Dataset& dataset) {
   settings.set("width", width);
   settings.set("embedding", embedding);
   settings.set("links", dataset.nodes() <= 2000 ? embedding / 2 : 0);
-  const int members = by_window(settings) ? (much ? 2 : 4) : 3;
+  const int members = by_window(settings) ? (much ? (sparing ? 2 : 3) : 4) : 3;
   if (settings.members == 0) settings.members = cases > 20'000'000 ? 1 : members;
   if (!settings.own_units) return;
   if (settings.hidden == ModelSettings::unset)

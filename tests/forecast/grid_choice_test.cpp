@@ -68,7 +68,7 @@ TEST(GridChoice, TakesOneGpuForTheDemoAndSaysWhy) {
 
 TEST(GridChoice, TakesReplicasForMetrLaButOneGpuToForecastIt) {
   // The size that `train` gives the default model for such data, on GPUs.
-  ModelSettings usual{.hidden = 32, .members = 2};
+  ModelSettings usual{.hidden = 32, .members = 3};
   usual.set("width", 256);
   usual.set("embedding", 64);
   usual.set("links", 32);
