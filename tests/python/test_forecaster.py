@@ -7,7 +7,6 @@ from typing import Any
 import halograph
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from samples import CPU, IDS, SMALL, assert_equal_frames, long, speeds, streets
@@ -89,6 +88,7 @@ def test_ids_are_read_as_in_a_table(ids: list[Any]) -> None:
 
 
 def test_columns_go_by_their_names(model: halograph.Model) -> None:
+    pl = pytest.importorskip("polars")
     frame = long(speeds()).assign(flow=lambda own: 3000 / own.speed)
     two = trained(frame, node_column="station")
     steps = [(time, rows[["flow", "speed", "station", "when"]]) for time, rows in frame.groupby("when")]
