@@ -14,6 +14,15 @@ bool inputs_want_gradient(const Steps& steps) {
   return false;
 }
 
+/// A resident operand's rows share a scale, so one node's huge hop would take the others' digits.
+bool has_bounded_hops(const Steps& steps, Filter filter) {
+  if (filter.basis != Basis::pgt_chebyshev || filter.hops == 0) return true;
+  for (std::int64_t step = 0; step < steps.size(); ++step) {
+    if (!hops_in_tiles(steps.graph(step), filter)) return false;
+  }
+  return true;
+}
+
 /// Rows that are so few that launching kernels takes longer than their work.
 constexpr std::int64_t few_rows = 1 << 15;
 
@@ -47,13 +56,14 @@ CellPath choose_path(const Stages& stages, const Steps& steps) {
     path.why_not_fused = "fusing pays up to 256 hidden channels in a GRU, and 128 in an LSTM";
   }
   path.projects = projects && path.fused();
-  path.resident =
-      path.fused() && ctx.settings().grid.shards == 1 &&
-      std::max<std::int64_t>(steps.widest().placement().rows(), 1) <= ctx.resident_nodes();
-  path.narrow = path.fused() && !path.resident && ctx.fused_parts(path.shape) > 0;
-  if (path.fused() && !path.narrow && !stages.has_own) --path.shape.terms;
   path.hops = stages.filter.hops > 0;
   path.tiles = path.fused() && hops_in_tiles(steps.graph(0), stages.filter);
+  path.resident =
+      path.fused() && ctx.settings().grid.shards == 1 &&
+      std::max<std::int64_t>(steps.widest().placement().rows(), 1) <= ctx.resident_nodes() &&
+      has_bounded_hops(steps, stages.filter);
+  path.narrow = path.fused() && !path.resident && ctx.fused_parts(path.shape) > 0;
+  if (path.fused() && !path.narrow && !stages.has_own) --path.shape.terms;
   return path;
 }
 

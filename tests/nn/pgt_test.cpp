@@ -162,7 +162,7 @@ TEST_P(Pgt, WeightsThatWouldMeanSomethingElseAreRefused) {
 
 TEST_P(Pgt, ALaplacianWithLargeEntriesStaysRight) {
   // An entry of 10 would overflow in a tile, and so would one of 4.5 in the matrix of two hops.
-  for (const auto& [weight, hops] : {std::pair(0.01, 1), {0.05, 2}}) {
+  for (const auto& [weight, hops] : {std::pair(0.01, 1), {0.01, 2}, {0.05, 2}}) {
     const Snapshot cycle = graph_of(3, {{0, 1, 1}, {1, 2, weight}, {2, 0, 1}});
     const Filter filter{Basis::pgt_chebyshev, hops};
     EXPECT_FALSE(fits_tiles(cycle, filter));

@@ -117,8 +117,8 @@ def test_a_ragged_batch(kind: Any, lengths: tuple[int, ...], changing: bool, dev
     assert_same_function(got, list(expected), inputs)
 
 
-def assert_was_fused(x: torch.Tensor, hops: str) -> None:
-    fused = "fused and resident" if x.is_cuda and x.shape[-2] <= 128 else "fused"
+def assert_was_fused(x: torch.Tensor, hops: str, resident: bool = True) -> None:
+    fused = "fused and resident" if resident and x.is_cuda and x.shape[-2] <= 128 else "fused"
     assert _engines.engine_for(x.device, x.dtype, "tf32").counts()["path"] == f"{fused}, on {hops}"
 
 
@@ -145,7 +145,7 @@ def test_a_laplacian_too_large_for_tiles(device: str) -> None:
     # Each hop's entries fit, but those of two hops do not.
     graph = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([1, 0.2, 0.04])
     assert_near(layer.sequence(x, *graph), dense_sequence(layer, x, [graph]), 1e-2)
-    assert_was_fused(x, "sparse products")
+    assert_was_fused(x, "sparse products", resident=False)
 
 
 def test_a_large_graph_keeps_the_users_order_of_nodes(device: str) -> None:
