@@ -19,7 +19,7 @@ struct Probe {
   struct Counts {
     double peak = 0;
     double weights = 0;  ///< In bytes, as the peak is.
-    bool fused = false;
+    bool fused = false;  ///< Whether a cell is fused, and not resident.
     bool tiled = false;  ///< Whether the model reads the graph in tiles.
     double kernels = 0;
     Traffic traffic{};

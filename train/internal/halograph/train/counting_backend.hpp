@@ -16,7 +16,7 @@ class CountingBackend : public kernels::Backend {
   explicit CountingBackend(const kernels::BackendOptions& options, std::int64_t nodes = INT64_MAX)
       : real_(kernels::make_backend(options)), nodes_(nodes) {}
 
-  /// Whether a fused cell has run.
+  /// Whether a fused cell has run that is not resident.
   [[nodiscard]] bool fused() const { return fused_; }
   /// Whether a hop has been taken in tiles.
   [[nodiscard]] bool tiled() const { return tiled_; }
@@ -43,10 +43,9 @@ class CountingBackend : public kernels::Backend {
   void run(const kernels::Op& op) override {
     ++ops_;
     const auto* product = std::get_if<kernels::TileProduct>(&op);
+    fused_ = fused_ || (product != nullptr && product->stage != kernels::Stage::plain);
     if (product == nullptr) product = std::get_if<kernels::ResidentProduct>(&op);
-    if (product == nullptr) return;
-    fused_ = fused_ || product->stage != kernels::Stage::plain;
-    tiled_ = tiled_ || product->terms.rows.tiles != nullptr;
+    tiled_ = tiled_ || (product != nullptr && product->terms.rows.tiles != nullptr);
   }
 
   void release(std::byte*) noexcept override {}
