@@ -257,14 +257,6 @@ std::vector<Range> Readings::blocks(Range steps) const {
   return runs;
 }
 
-void Readings::each_run(const std::function<bool(std::int64_t, const Reals&)>& visit) const {
-  constexpr std::int64_t most_values = 1 << 23;
-  const std::int64_t run = std::max<std::int64_t>(most_values / (steps_ * features_ + 1), 1);
-  for (std::int64_t first = 0; first < nodes_; first += run) {
-    if (!visit(first, read_stored(nodes_from(first, std::min(run, nodes_ - first))))) return;
-  }
-}
-
 Readings Readings::with_features(const std::vector<std::size_t>& order) const {
   for (const std::size_t feature : order) {
     if (feature < static_cast<std::size_t>(features_)) continue;

@@ -77,7 +77,7 @@ class KernelLimits {
     // Lets a large GPU check what a smaller one would run.
     if (const char* kib = std::getenv("HALOGRAPH_SHARED_KIB"))
       shared_bytes_ =
-          1024 * std::clamp<long>(std::strtol(kib, nullptr, 10), 99, shared_bytes_ / 1024);
+          1024 * std::min<long>(std::max(std::strtol(kib, nullptr, 10), 99L), shared_bytes_ / 1024);
   }
 
   /// This rank's share of them.

@@ -121,9 +121,6 @@ class Readings {
   /// Cuts `steps` into runs whose lists are cheap to hold. Reading them in turn is the fastest way
   /// through a file.
   [[nodiscard]] std::vector<Range> blocks(Range steps) const;
-  /// Calls `visit(first node, [steps, some nodes, features])` for one run of nodes after another,
-  /// until it returns false. Each run is of a size that is cheap to hold.
-  void each_run(const std::function<bool(std::int64_t, const Reals&)>& visit) const;
 
   /// A view whose feature i is feature `order[i]` of these.
   [[nodiscard]] Readings with_features(const std::vector<std::size_t>& order) const;
