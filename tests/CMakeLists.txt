@@ -21,6 +21,7 @@ function(halograph_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   halograph_program(test_${folder}
     SOURCES ${sources} PRIVATE halograph_test_support GTest::gtest_main ${ARGN})
+  target_precompile_headers(test_${folder} PRIVATE <gmock/gmock.h> <halograph/halograph.hpp>)
   set_target_properties(test_${folder} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   gtest_discover_tests(test_${folder} TEST_PREFIX ${folder}. NO_PRETTY_VALUES
