@@ -4,7 +4,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(cpu_arithmetic cpu/arrays.cpp cpu/cell_map.cpp cpu/dense.cpp cpu/elementwise.cpp cpu/sparse.cpp
   cpu/training.cpp fused/cpu_tiles.cpp layers/layer_kernels.cpp)
 halograph_library(kernels
-  SOURCES backend.cpp shared_library.cpp cpu/backend.cpp forecast/forecast_kernels.cpp ${cpu_arithmetic}
+  SOURCES backend.cpp shared_library.cpp cpu/backend.cpp cpu/threads.cpp
+    forecast/forecast_kernels.cpp ${cpu_arithmetic}
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(halograph_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 # GCC warns about the deliberately undefined registers in its own AVX-512 headers.

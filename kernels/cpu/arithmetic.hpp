@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
-#include <halograph/kernels/first_failure.hpp>
+#include <halograph/kernels/error.hpp>
 #include <halograph/kernels/ops.hpp>
 
 namespace halograph::kernels::cpu {
@@ -32,6 +33,7 @@ struct Arithmetic {
   void operator()(const SparseProduct& op) const;
   void operator()(const PackHalo& op) const;
   void operator()(const UnpackHalo& op) const;
+  void operator()(const Dropout& op) const;
   void operator()(const MaskedLoss& op) const;
   void operator()(const Update& op) const;
 };
@@ -40,19 +42,15 @@ struct Arithmetic {
   template void Arithmetic<float>::operator()(const Op&) const; \
   template void Arithmetic<double>::operator()(const Op&) const
 
-/// Calls `work(first, last)` on consecutive ranges of `grain` items, spread over the threads.
+/// Calls `work(first, last)` on consecutive ranges of `grain` items, on at most `asked` threads.
+void spread(int asked, std::int64_t count, std::int64_t grain,
+            const std::function<void(std::int64_t, std::int64_t)>& work);
+
+/// The same, at no cost for a single range.
 template <class Work>
 void in_parallel(int threads, std::int64_t count, std::int64_t grain, const Work& work) {
-  if (count <= grain) {
-    if (count > 0) work(std::int64_t{0}, count);
-    return;
-  }
-  FirstFailure failure;
-#pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
-  for (std::int64_t first = 0; first < count; first += grain) {
-    failure.attempt([&] { work(first, std::min(first + grain, count)); });
-  }
-  failure.rethrow();
+  if (count > grain) return spread(threads, count, grain, std::cref(work));
+  if (count > 0) work(std::int64_t{0}, count);
 }
 
 /// How many items of this many elements are worth handing to a thread.

@@ -89,7 +89,7 @@ class CpuBackend final : public Backend {
  private:
   template <class Chosen>
   void compute(const Chosen& op) const {
-    if constexpr (PerElement<Chosen>) {
+    if constexpr (PerElement<Chosen> && !std::is_invocable_v<cpu::Arithmetic<T>, Chosen>) {
       cpu::in_parallel(arithmetic_.threads, element_count(op), cpu::grain_for(1),
                        [&](std::int64_t first, std::int64_t last) {
                          for (std::int64_t i = first; i < last; ++i) compute_element<T>(op, i);

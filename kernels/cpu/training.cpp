@@ -3,6 +3,15 @@
 
 namespace halograph::kernels::cpu {
 
+/// A row at a time, since finding its seed costs more than a draw.
+template <class T>
+void Arithmetic<T>::operator()(const Dropout& op) const {
+  const std::int64_t runs = DropoutMask::runs_for(op.in.cols);
+  in_parallel(threads, op.in.rows, grain_for(op.in.cols), [&](std::int64_t row, std::int64_t end) {
+    for (const Dropout own = op; row < end; ++row) drop_in_row<T>(own, row, 0, runs);
+  });
+}
+
 template <class T>
 void Arithmetic<T>::operator()(const MaskedLoss& op) const {
   double sum = 0;
@@ -27,6 +36,7 @@ void Arithmetic<T>::operator()(const Update& op) const {
   }
 }
 
+HALOGRAPH_INSTANTIATE(Dropout);
 HALOGRAPH_INSTANTIATE(MaskedLoss);
 HALOGRAPH_INSTANTIATE(Update);
 

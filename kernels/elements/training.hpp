@@ -77,20 +77,30 @@ HALOGRAPH_ANYWHERE std::int64_t element_count(const Dropout& op) {
   return op.in.rows * DropoutMask::runs_for(op.in.cols);
 }
 
+/// `count` of a row's elements, from `first` on.
 template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
+HALOGRAPH_ANYWHERE void drop_in_row(const Dropout& op, std::int64_t row, std::int64_t first,
+                                    std::int64_t count) {
   const DropoutMask mask(static_cast<float>(op.rate), op.keys);
   const std::int64_t runs = DropoutMask::runs_for(op.in.cols);
-  const Split at = split(i, runs);
   const T scale = 1 / static_cast<T>(1 - op.rate);
-  mask.draw_run(mask.row(at.quotient), runs, at.remainder, [&](int k, bool keeps) {
-    const std::int64_t col = at.remainder + k * runs;
-    if (col >= op.in.cols) return;
-    // A mask of bits, since no branch could be predicted.
-    using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-    const auto bits = std::bit_cast<Word>(scale * op.in.row<T>(at.quotient)[col]);
-    put(op.out, at.quotient, col, std::bit_cast<T>(bits & -static_cast<Word>(keeps)));
-  });
+  const RowDraws draws = mask.row(row);
+  for (std::int64_t run = first; run < first + count; ++run) {
+    mask.draw_run(draws, runs, run, [&](int k, bool keeps) {
+      const std::int64_t col = run + k * runs;
+      if (col >= op.in.cols) return;
+      // A mask of bits, since no branch could be predicted.
+      using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+      const auto bits = std::bit_cast<Word>(scale * op.in.row<T>(row)[col]);
+      put(op.out, row, col, std::bit_cast<T>(bits & -static_cast<Word>(keeps)));
+    });
+  }
+}
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
+  const auto [row, run] = split(i, DropoutMask::runs_for(op.in.cols));
+  drop_in_row<T>(op, row, run, 1);
 }
 
 HALOGRAPH_ANYWHERE std::int64_t element_count(const SamplingDraw&) { return 1; }
