@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "store/memory_limit.hpp"
+#include <halograph/core/host_limits.hpp>
 
 namespace halograph {
 
@@ -54,7 +54,7 @@ void check_expansion(const std::filesystem::path& path, double packed, double un
   const double excess = unpacked - 16 * 0x1p20;
   if (excess <= 100 * packed) return;
   // A byte of short rows can take 32 in memory.
-  const int ratio = 32 * unpacked > memory_limit() ? 100 : 300;
+  const int ratio = 32 * unpacked > most_host_memory() ? 100 : 300;
   if (excess <= ratio * packed) return;
   fail_at(path, 0,
           "it expands to more than the limit of 16 MiB plus {} times its compressed size. If it is "
@@ -65,9 +65,9 @@ void check_expansion(const std::filesystem::path& path, double packed, double un
 void check_memory(const std::filesystem::path& path, double count, double size,
                   std::string_view things, std::string_view way_out) {
   // Asking the system would cost a small sequence more than reading it.
-  if (count * size < 0x1p20 || count * size <= memory_limit()) return;
+  if (count * size < 0x1p20 || count * size <= most_host_memory()) return;
   fail_at(path, 0, "{:.0f} {} need {:.1f} GiB of memory, but the limit here is {:.1f} GiB: {}",
-          count, things, count * size / 0x1p30, memory_limit() / 0x1p30, way_out);
+          count, things, count * size / 0x1p30, most_host_memory() / 0x1p30, way_out);
 }
 
 }  // namespace halograph

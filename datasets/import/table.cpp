@@ -3,12 +3,12 @@
 #include <csv.h>
 
 #include <bit>
-
 #include <map>
+
+#include <halograph/core/host_limits.hpp>
 
 #include "import/memory_file.hpp"
 #include "import/times.hpp"
-#include "store/memory_limit.hpp"
 
 namespace halograph {
 namespace {
@@ -241,7 +241,7 @@ std::size_t Table::expected_rows() const {
   if (preview.empty()) return 0;
   const std::size_t bytes = preview_end.offset - preview[0].place.offset + 1;
   // Later rows may be far longer, and room for all that would be refused.
-  const double most = memory_limit() / static_cast<double>(64 + 16 * preview[0].width);
+  const double most = most_host_memory() / static_cast<double>(64 + 16 * preview[0].width);
   return std::min(input.file_bytes * preview.size() / bytes / 2 * 3,
                   static_cast<std::size_t>(std::min(most, 2e9)));
 }

@@ -1,11 +1,11 @@
 #include <bit>
 #include <unordered_map>
 
+#include <halograph/core/host_limits.hpp>
 #include <halograph/datasets/stored_parts.hpp>
 #include <halograph/kernels/random.hpp>
 
 #include "store/fixed_graph.hpp"
-#include "store/memory_limit.hpp"
 #include "store/stored_columns.hpp"
 #include "store/stored_graphs.hpp"
 #include "store/version_1.hpp"
@@ -133,7 +133,7 @@ void read_node_sets(const Hdf5File& file, std::vector<Sequence>& sequences) {
   double bytes = 0;
   for (const std::int64_t set : which)
     bytes += static_cast<double>(counts[set]) * sizeof(std::string);
-  if (bytes > memory_limit()) file.reject("its sequences have more nodes than fit in memory");
+  if (bytes > most_host_memory()) file.reject("its sequences have more nodes than fit in memory");
   for (std::size_t i = 0; i < sequences.size(); ++i) {
     const auto [own_ids, own_points] = sets[which[i]];
     sequences[i].node_ids.assign(ids.begin() + own_ids.begin, ids.begin() + own_ids.end);

@@ -8,7 +8,7 @@
 #include <regex>
 #include <set>
 
-#include <halograph/core/host_memory.hpp>
+#include <halograph/core/host_limits.hpp>
 #include <halograph/kernels/error.hpp>
 #include <halograph/parallel/machine.hpp>
 #include <halograph/parallel/prepare_nccl.hpp>

@@ -1,4 +1,4 @@
-#include <halograph/core/host_memory.hpp>
+#include <halograph/core/host_limits.hpp>
 #include <halograph/core/tensor.hpp>
 #include <halograph/kernels/first_failure.hpp>
 
@@ -30,6 +30,7 @@ TEST_F(HostMemory, IsTheLeastThatTheMachineAndEveryGroupAboveAllow) {
   put("sys/fs/cgroup/job/memory.stat", "anon 2400\ninactive_file 500\nactive_file 100\n");
   EXPECT_EQ(free_host_memory(1, root.path()), 2600);
   EXPECT_EQ(free_host_memory(2, root.path()), 1300);
+  EXPECT_EQ(most_host_memory(root.path()), 5000);
 }
 
 TEST_F(HostMemory, CountsTheOlderGroupsAsAContainerSeesThem) {
@@ -38,6 +39,23 @@ TEST_F(HostMemory, CountsTheOlderGroupsAsAContainerSeesThem) {
   put("sys/fs/cgroup/memory/memory.usage_in_bytes", "3000\n");
   put("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 500\n");
   EXPECT_EQ(free_host_memory(1, root.path()), 2500);
+}
+
+using HostCores = HostMemory;
+
+TEST_F(HostCores, AreNoMoreThanAContainersQuota) {
+  const int all = host_cores(1, root.path());
+  if (all < 2) GTEST_SKIP() << "needs two cores";
+  put("proc/self/cgroup", "6:cpuset:/\n5:cpu,cpuacct:/docker/a\n0::/job/step\n");
+  put("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+  put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(host_cores(1, root.path()), all);
+  put("sys/fs/cgroup/job/cpu.max", "100000 50000\n");
+  EXPECT_EQ(host_cores(1, root.path()), 2);
+  EXPECT_EQ(host_cores(2, root.path()), 1);
+  put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "20000\n");
+  EXPECT_EQ(host_cores(1, root.path()), 1);
 }
 
 TEST(RunningOut, IsAnErrorInARankAndInALoop) {
