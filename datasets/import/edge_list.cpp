@@ -26,7 +26,7 @@ void check_rows(const Schema& schema, const EdgeListOptions& options, EdgeList& 
   const bool distances = !sources.distances.empty();
   const bool valued = distances || !sources.unweighted;
   if (valued) list.require_numbers(distances ? "Correct it" : "Correct it, give --unweighted");
-  std::int64_t dropped = 0;
+  std::map<Role, Codes> blanks;
   for (const Role end : {Role::source, Role::target}) {
     for (const std::string& blank : blank_ends(list[end], options, sources)) {
       const std::int32_t code = list[end].find(blank);
@@ -36,11 +36,16 @@ void check_rows(const Schema& schema, const EdgeListOptions& options, EdgeList& 
             "an edge needs a source and a target, but has {}: give --drop-blank-ends to leave out "
             "such rows",
             blank.empty() ? "an empty cell" : shown(blank));
-      if (code >= 0)
-        dropped += list.keep_rows([&](std::int64_t row) { return list[end][row] != code; });
+      if (code >= 0) blanks[end].push_back(code);
     }
   }
-  draft.note_count(dropped, "Dropped {} row(s) that lack a source or a target.");
+  const auto has_ends = [&](std::int64_t row) {
+    return std::ranges::none_of(blanks, [&](const auto& end) {
+      return std::ranges::count(end.second, list[end.first][row]) > 0;
+    });
+  };
+  if (!blanks.empty())
+    draft.note_count(list.keep_rows(has_ends), "Dropped {} row(s) that lack a source or a target.");
   list.require_filled(Role::type, "type");
   for (const double& value : list.values) {
     if (valued && !(value >= 0 && (distances || std::isfinite(value))))

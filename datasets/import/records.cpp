@@ -374,17 +374,27 @@ std::int64_t Records::line(std::int64_t row) const {
 
 std::int64_t Records::keep_rows(const std::function<bool(std::int64_t)>& holds) {
   Records kept{.path = path, .keys = std::vector<TextColumn>(keys.size())};
-  for (std::size_t key = 0; key < keys.size(); ++key) kept.keys[key].names = keys[key].names;
   const std::size_t width = values.size() / std::max<std::int64_t>(count, 1);
+  std::vector<std::uint32_t> rows;
+  rows.reserve(count);
+  kept.values.reserve(values.size());
   for (std::int64_t row = 0; row < count; ++row) {
     if (!holds(row)) continue;
-    const std::int64_t own = line(row);
-    kept.add_row(own);
+    rows.push_back(row);
+    kept.add_row(line(row));
     std::copy_n(values.data() + row * width, width, std::back_inserter(kept.values));
-    for (std::size_t key = 0; key < keys.size(); ++key) {
-      if (keys[key]) kept.keys[key].codes.push_back(kept.keys[key].add(keys[key].text(row), own));
-    }
   }
+  for_each_task(std::ssize(keys), count, [&](std::int64_t key) {
+    if (!keys[key]) return;
+    TextColumn& own = kept.keys[key] = {.names = keys[key].names};
+    own.codes = picked(keys[key].codes, rows);
+    Codes fresh(keys[key].lines.size(), -1);
+    for (std::int64_t row = 0; row < kept.count; ++row) {
+      std::int32_t& code = own.codes[row];
+      if (fresh[code] < 0) fresh[code] = own.add(keys[key].texts()[code], kept.line(row));
+      code = fresh[code];
+    }
+  });
   kept.words = std::move(words);
   std::swap(*this, kept);
   return kept.count - count;
