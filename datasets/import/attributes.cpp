@@ -102,11 +102,9 @@ Records read_rows(Schema& schema, const Texts& wanted) {
   return rows;
 }
 
-/// `[owners, attributes]`, from each row's owner. The rows of one must agree, unless the
-/// `first` counts.
+/// `[owners, attributes]`, from each row's owner. The rows of one must agree.
 std::vector<double> by_owner(const Schema& schema, const Records& rows, const Codes& owner_of,
-                             std::size_t owners, std::vector<Attribute>& attributes,
-                             bool first = false) {
+                             std::size_t owners, std::vector<Attribute>& attributes) {
   const std::size_t width = rows.keys.size() - first_feature;
   std::vector<double> values(owners * width, std::nan(""));
   for (std::size_t i = 0; i < width; ++i) {
@@ -115,7 +113,7 @@ std::vector<double> by_owner(const Schema& schema, const Records& rows, const Co
       if (std::isnan(own[row])) continue;
       double& kept = values[owner_of[row] * width + i];
       if (std::isnan(kept)) kept = own[row];
-      if (kept != own[row] && !first)
+      if (kept != own[row])
         fail_at(rows.path, rows.line(row),
                 "{} has another {} in an earlier row, but can have only one",
                 shown(rows[rows[Role::node] ? Role::node : Role::time].text(row)),
@@ -167,22 +165,23 @@ void add_covariates(Draft& draft) {
   if (!layout.file.empty() && !layout.borrowed && layout.time_column != no_time_column)
     std::ignore = schema.require(layout.time_column);
   schema.find_time({layout, cadence});
-  Records rows = read_rows(schema, sources.covariate_columns);
-  TextColumn& column = rows[Role::time];
-  const Times times = column ? times_beside(rows, draft, true) : Times();
+  const Records rows = read_rows(schema, sources.covariate_columns);
+  const TextColumn& column = rows[Role::time];
+  Codes time_of = column.codes;
+  const Times times = column ? times_beside(rows, draft, &time_of) : Times();
   schema.describe("", times.format);
   // Without times, the rows' numbers stand for them.
-  std::vector<std::pair<std::int64_t, std::int32_t>> order(column ? column.lines.size()
+  std::vector<std::pair<std::int64_t, std::int32_t>> order(column ? times.values.size()
                                                                   : rows.count);
   for (std::int32_t i = 0; i < std::ssize(order); ++i) {
     order[i] = {column ? times.values[i] : i, i};
-    if (!column) column.codes.push_back(i);
+    if (!column) time_of.push_back(i);
   }
   std::ranges::sort(order);
-  // Of an hour that came twice, the first row counts.
+  std::vector<bool> has_row(order.size());
+  for (const std::int32_t time : time_of) has_row[time] = true;
   const std::vector<double> given =
-      by_owner(schema, rows, column.codes, order.size(), dataset.covariates,
-               !(layout.time_zone + dataset.layout.time_zone).empty());
+      by_owner(schema, rows, time_of, order.size(), dataset.covariates);
   const std::size_t width = dataset.covariates.size();
   std::int64_t lacking = 0;
   for (Sequence& sequence : dataset.sequences) {
@@ -199,7 +198,7 @@ void add_covariates(Draft& draft) {
     for (const auto& [time, row] : std::span(std::ranges::lower_bound(order, first), order.end())) {
       const std::int64_t step = column ? step_at(cadence, sequence.start, time) : time;
       if (step >= std::ssize(filled)) break;
-      filled[step] = true;
+      filled[step] = filled[step] || has_row[row];
       values.resize(std::max(values.size(), (step + 1) * width), std::nan(""));
       for (std::size_t i = 0, at = step * width; i < width; ++i, ++at) {
         const double value = given[row * width + i];

@@ -136,9 +136,21 @@ bool fit_better_swapped(const Times& times, const Dataset& dataset) {
   return fit(within[1]) > fit(within[0]);
 }
 
+/// Cuts the rows wherever their times leap, as where a long table starts on its next node.
+TimeSeries::result_type runs_of(Codes& rows, const Times& times) {
+  TimeSeries::result_type runs;
+  for (std::int32_t& row : rows) {
+    if (runs.empty() ||
+        std::abs(times.values[row] - times.values[*runs.back().back()]) > microseconds_a_day / 12)
+      runs.emplace_back();
+    runs.back().push_back(&row);
+  }
+  return runs;
+}
+
 }  // namespace
 
-Times times_beside(const Records& table, const Draft& draft, bool first_pass) {
+Times times_beside(const Records& table, const Draft& draft, Codes* rows) {
   const Cadence& cadence = draft.dataset.cadence;
   const Spelling layout(draft, table.path);
   Times times = read_spelt(table, layout, cadence);
@@ -152,7 +164,7 @@ Times times_beside(const Records& table, const Draft& draft, bool first_pass) {
             "its dates would meet more of the signals with day and month swapped: give --read-as "
             "{} '--date-order day-first', or month-first",
             layout.file);
-  const TimeSeries series = first_pass ? [] { return TimeSeries::result_type(); } : TimeSeries();
+  const TimeSeries series = rows != nullptr ? [&] { return runs_of(*rows, times); } : TimeSeries();
   const TableLayout signals{.step = layout.step,
                             .time_zone = draft.sources.layout.time_zone,
                             .hour_ending = layout.hour_ending};

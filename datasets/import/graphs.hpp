@@ -74,8 +74,8 @@ void weigh_distances(EdgeSets& sets, const EdgeList& list, Draft& draft);
 /// Of repeated edges, keeps the one with the least value. Returns how many it dropped.
 std::int64_t drop_repeats(EdgeSets& sets);
 /// Reads another table's times on the clock of the signals. An hour that came twice is an error,
-/// unless it is to be taken for the `first_pass`.
-Times times_beside(const Records& table, const Draft& draft, bool first_pass = false);
+/// unless the order of these `rows` tells its passes apart. Those of the second get new codes.
+Times times_beside(const Records& table, const Draft& draft, Codes* rows = nullptr);
 
 /// If `complete`, the file of coordinates and the signals must have the same nodes.
 void locate_nodes(Draft& draft, bool complete);

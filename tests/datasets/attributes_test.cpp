@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <halograph/datasets/dataset_file.hpp>
 
 #include "datasets/reading.hpp"
@@ -33,6 +35,18 @@ TEST_F(Attributes, NodesGetNumbersAndCategoriesByTheirIds) {
   EXPECT_TRUE(noted("1 node(s) have no row of features"));
   folder.write("nodes.csv", "id,lanes\nx,1\n");
   EXPECT_TRUE(refuses([&] { read(signals, "a,b\n", {.node_features = file}); }, {"no row is for"}));
+}
+
+TEST_F(Attributes, CovariatesHaveBothPassesThroughARepeatedHour) {
+  std::string table = "time,node,load,price\n";
+  for (const char* node : {"a", "b"}) {
+    for (int price = 0; const char* hour : {"00", "01", "02", "02", "03", "04"})
+      table += fmt::format("2024-10-27 {}:00,{},5,{}\n", hour, node, ++price);
+  }
+  const Dataset dataset = read(table, "a,b\n",
+                               {.layout = {.node_column = "node", .time_zone = "Europe/Berlin"},
+                                .covariate_columns = {"price"}});
+  EXPECT_EQ(known(dataset.sequences[0].covariates), (Values{1, 2, 3, 4, 5, 6}));
 }
 
 TEST_F(Attributes, RowsOfNoNodeLeaveNumbersAsTheyAre) {
