@@ -104,10 +104,11 @@ struct Assembler {
       for (std::int64_t column = 0; column < rows.width; ++column)
         out[column] = rows.value(cell[0], column);
     };
-    sequence.readings = !rows.tally || cells.count() < rows.count || rows[Role::sequence]
-                            ? cells.readings(rows.width, features, unlisted, fill, single)
-                        : rows.floats.empty() ? moved(rows.values)
-                                              : moved(rows.floats);
+    sequence.readings =
+        !rows.tally || cells.count() < rows.count || rows[Role::sequence]
+            ? cells.readings(rows.width, features, unlisted, fill, single, draft.digits)
+        : rows.floats.empty() ? moved(rows.values)
+                              : moved(rows.floats);
     search.get();
     if (rows.is_long) draft.listed.push_back(complete ? ListedReadings() : cells.list());
     for (const std::int32_t node : nodes) place_of[node] = -1;

@@ -131,7 +131,8 @@ class Cells {
   /// asked `again`. They are those of one node, or in a wide table of all. Where there is no cell,
   /// they are `unlisted`. They are stored as floats, unless they need doubles.
   [[nodiscard]] Readings readings(std::int64_t width, std::int64_t features, double unlisted,
-                                  const auto& combine, bool singly) const {
+                                  const auto& combine, bool singly,
+                                  Digits digits = Digits::needed) const {
     const bool listed = sparse() && width == features;
     const auto values_of = [&](Range steps, bool again) {
       std::vector<double> values((listed ? count() : steps.size() * nodes_) * width, unlisted);
@@ -148,7 +149,7 @@ class Cells {
       }
       return values;
     };
-    if (listed) return from_lists(values_of({0, steps_}, false), features, unlisted);
+    if (listed) return from_lists(values_of({0, steps_}, false), features, unlisted, digits);
     // Fresh memory costs more than filling it, so doubles are made a run of steps at a time.
     const std::int64_t series = nodes_ * width;
     const std::int64_t run = 64 + 65'536 / series;
@@ -157,12 +158,12 @@ class Cells {
     for_each_task((steps_ + run - 1) / run, work_ * width, [&](std::int64_t task) {
       const std::vector<double> values =
           values_of({task * run, std::min(steps_, (task + 1) * run)}, false);
-      if (needs_doubles(values, series)) doubles = true;
+      if (needs_doubles(values, series) || loses_digits(values, digits)) doubles = true;
       std::ranges::copy(values, &floats[task * run * series]);
     });
     if (!doubles) return {steps_, series / features, features, std::move(floats)};
     floats = std::vector<float>();
-    return {steps_, series / features, features, values_of({0, steps_}, true)};
+    return {steps_, series / features, features, Reals(values_of({0, steps_}, true))};
   }
 
  private:
@@ -170,14 +171,15 @@ class Cells {
   [[nodiscard]] bool is_crowded(Rows rows) const { return nodes_ <= 16 * std::ssize(rows); }
 
   [[nodiscard]] Readings from_lists(std::vector<double> values, std::int64_t features,
-                                    double unlisted) const {
+                                    double unlisted, Digits digits) const {
     ListedReadings lists = list();
     RoundingTally tally(nodes_ * features);
     for (std::int64_t cell = 0; cell < count(); ++cell)
       tally.add(std::span(&values[cell * features], features),
                 number(lists.nodes[cell]) * features);
-    lists.values =
-        tally.needs_doubles() ? Reals(std::move(values)) : reals_as<float>(std::move(values));
+    lists.values = tally.needs_doubles() || loses_digits(values, digits)
+                       ? Reals(std::move(values))
+                       : reals_as<float>(std::move(values));
     return Readings::from_lists(nodes_, features, std::move(lists), unlisted);
   }
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <halograph/datasets/prepare.hpp>
+#include <halograph/datasets/fresh_table.hpp>
 #include <halograph/kernels/error.hpp>
 
 #include "import/ids.hpp"
@@ -19,6 +19,7 @@ struct Draft {
   Sources sources;
   /// The steps of a trained model, if the signals are a fresh table for it.
   std::optional<Cadence> expected{};
+  Digits digits = Digits::needed;
   Dataset dataset{};
   /// Of a long table, for each sequence: the nodes that have a row in each step, without values.
   /// It lists none where all nodes have a row in every step.

@@ -1,5 +1,3 @@
-#include <halograph/datasets/fresh_table.hpp>
-
 #include "import/graphs.hpp"
 #include "import/signals.hpp"
 
@@ -143,8 +141,8 @@ Dataset read_signals(const std::filesystem::path& path, const TableLayout& layou
 }
 
 Dataset read_fresh_table(const Sources& sources, const std::optional<Cadence>& cadence,
-                         Notes& notes) {
-  Draft draft{sources, cadence};
+                         Notes& notes, Digits digits) {
+  Draft draft{sources, cadence, digits};
   read_signal_file(draft);
   if (!sources.covariate_columns.empty()) add_covariates(draft);
   std::ranges::copy(std::exchange(draft.dataset.notes, {}), std::back_inserter(notes));

@@ -146,7 +146,7 @@ void SignalRows::add(std::span<double> more, const TableLayout& layout, bool as_
     to.assign(from.begin(), from.end());
     from = std::remove_reference_t<decltype(from)>();
   };
-  if (!is_long && !tally && values.size() > always_exact) {
+  if (!is_long && digits == Digits::needed && !tally && values.size() > always_exact) {
     tally.emplace(width);
     if (count_in(values)) convert(values, floats);
   }
@@ -197,7 +197,7 @@ void read_signal_file(Draft& draft) {
   dataset.features = {"value"};
   dataset.independent = !given.sequence_column.empty();
   TimeHints hints{given, draft.expected};
-  SignalRows rows{{draft.sources.signals}};
+  SignalRows rows{{draft.sources.signals}, draft.digits};
   // Beside a start, the step says how far apart the rows are, and not that they have dates.
   read_rows(draft, {given, draft.expected, given.start.empty() ? hints.step : std::nullopt}, rows);
   name_nodes(rows, draft);

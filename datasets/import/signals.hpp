@@ -10,6 +10,7 @@ namespace halograph {
 /// A file's readings in its own order, before they are put on a grid of steps. The codes of its
 /// times are places in `times`, or without those the steps.
 struct SignalRows : Records {
+  Digits digits = Digits::needed;
   bool is_long = false;
   /// The names of a row's values, as `--ignore-columns` takes them. Empty for an array.
   Texts columns{};
@@ -73,10 +74,6 @@ void leave_out_group_totals(SignalRows& rows, Draft& draft);
 /// Puts the rows on the grid, as the dataset's sequences. `times` are those that each one has.
 void assemble(SignalRows& rows, const Groups& sequences, const TimeGrid& grid,
               const std::vector<Codes>& times, Draft& draft);
-
-/// What a series' readings can be without looking like faults. It is wider than their usual range,
-/// so that rare events and bursts are inside. Of at least one number and no NaN; it reorders them.
-Extent plausible_range(std::span<double> values);
 
 /// The readings outside their series' plausible range.
 struct WildReadings {

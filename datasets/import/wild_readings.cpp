@@ -5,13 +5,7 @@
 namespace halograph {
 namespace {
 
-/// How many widths of its usual range a reading may lie outside it.
-constexpr double plausible_widths = 2 * wild_widths;
 constexpr int most_named = 3;
-
-Extent widened(const Extent& range, double margin) {
-  return {range.low - margin, range.high + margin};
-}
 
 std::vector<double> gather(const SignalRows& rows, Rows own, std::int64_t column) {
   std::vector<double> series;
@@ -28,18 +22,10 @@ Extent near_middle(std::vector<double> sample, const Extent& all) {
   std::ranges::sort(sample);
   const std::size_t tail = std::max<std::size_t>(sample.size() / 16, 3);
   const Extent middle{sample[tail], sample[sample.size() - 1 - tail]};
-  return widened(middle, plausible_widths * middle.width());
+  return middle.widened(plausible_widths * middle.width());
 }
 
 }  // namespace
-
-Extent plausible_range(std::span<double> values) {
-  const Extent usual = usual_range(values).whole;
-  // A flat series shows nothing of how far it can move, except by its size.
-  if (usual.width() == 0) return widened(usual, 1e4 * std::max(std::abs(usual.low), 1.0));
-  // The range of a few readings may be narrow by chance.
-  return widened(usual, (values.size() < 30 ? 1000 : plausible_widths) * usual.width());
-}
 
 /// Sorting each series would take longer than reading the file. So only those are sorted whose
 /// extremes are far from the middle of a small sample.

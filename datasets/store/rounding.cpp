@@ -1,6 +1,8 @@
 #include "store/rounding.hpp"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -32,6 +34,18 @@ bool RoundingTally::needs_doubles() const {
     if (spoilt_[i] > changes_[i] / 4 && spoilt_[i] >= std::min(changes_[i], 3.0)) return true;
   }
   return false;
+}
+
+bool loses_digits(std::span<const double> values, Digits digits) {
+  return digits == Digits::all && std::ranges::any_of(values, [](double value) {
+           const auto rounded = static_cast<float>(value);
+           if (!(std::abs(value - rounded) > 0)) return false;
+           std::array<char, 32> text{};
+           double written = 0;
+           std::from_chars(text.begin(), std::to_chars(text.begin(), text.end(), rounded).ptr,
+                           written);
+           return written != value;
+         });
 }
 
 bool needs_doubles(std::span<const double> values, std::int64_t series) {

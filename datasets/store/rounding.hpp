@@ -4,10 +4,16 @@
 #include <span>
 #include <vector>
 
+#include <halograph/datasets/fresh_table.hpp>
+
 namespace halograph {
 
 /// Numbers that differ by less than this share of their size differ by the noise of arithmetic.
 inline constexpr double arithmetic_noise = 1e-14;
+
+/// Whether all `digits` are to be kept, and as floats some of the values would be written with
+/// others.
+[[nodiscard]] bool loses_digits(std::span<const double> values, Digits digits);
 
 /// Decides `needs_doubles` a step at a time, for readings that are not held as doubles.
 class RoundingTally {

@@ -81,4 +81,12 @@ UsualRange usual_range(std::span<double> values) {
   return usual;
 }
 
+Extent plausible_range(std::span<double> values) {
+  const Extent usual = usual_range(values).whole;
+  // A flat series shows nothing of how far it can move, except by its size.
+  if (usual.width() == 0) return usual.widened(1e4 * std::max(std::abs(usual.low), 1.0));
+  // The range of a few readings may be narrow by chance.
+  return usual.widened((values.size() < 30 ? 1000 : plausible_widths) * usual.width());
+}
+
 }  // namespace halograph

@@ -181,8 +181,9 @@ std::vector<std::string> covariates_for(const std::vector<Encoding>& read, const
   return names;
 }
 
-Dataset read_signals_for(const Dataset& trained, const Sources& table, Notes& notes) try {
-  return read_fresh_table(table, trained.cadence, notes);
+Dataset read_signals_for(const Dataset& trained, const Sources& table, Notes& notes,
+                         Digits digits) try {
+  return read_fresh_table(table, trained.cadence, notes, digits);
 } catch (const Error& fault) {
   if (std::ranges::count(trained.features, "in_degree") == 0) throw;
   throw Error(
@@ -339,7 +340,7 @@ Dataset load_data_for(const TrainedModel& model, const std::filesystem::path& pa
 
 Dataset load_data_like(const Dataset& trained, const std::filesystem::path& path, Notes& notes,
                        const TableLayout& spelling, const std::filesystem::path& covariates,
-                       const std::vector<Encoding>& read) {
+                       const std::vector<Encoding>& read, Digits digits) {
   // Looking into a pipe would use up its first bytes.
   if (std::filesystem::is_regular_file(path) &&
       Hdf5File::format_of(path).starts_with("halograph")) {
@@ -352,7 +353,7 @@ Dataset load_data_like(const Dataset& trained, const std::filesystem::path& path
   Sources table{.signals = path, .layout = trained.layout, .covariates = covariates};
   table.layout.respell(spelling);
   table.covariate_columns = covariates_for(read, table);
-  Dataset dataset = read_signals_for(trained, table, notes);
+  Dataset dataset = read_signals_for(trained, table, notes, digits);
   dataset.edge_types = trained.edge_types;
   dataset.edge_features = trained.edge_features;
   dataset.node_features = trained.node_features;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <halograph/datasets/fresh_table.hpp>
 #include <halograph/tasks/forecast/predict.hpp>
 
 namespace halograph {
@@ -14,7 +15,8 @@ namespace halograph {
 [[nodiscard]] Dataset load_data_like(const Dataset& trained, const std::filesystem::path& path,
                                      Notes& notes, const TableLayout& spelling,
                                      const std::filesystem::path& covariates = {},
-                                     const std::vector<Encoding>& read = {});
+                                     const std::vector<Encoding>& read = {},
+                                     Digits digits = Digits::needed);
 
 /// Names the nodes that are new to the model, and those that are gone.
 void tell_of_nodes(const TrainedModel& model, const Dataset& dataset, const JobOptions& options);

@@ -121,22 +121,17 @@ GapScores score(const Imputer& model, std::string gaps, const AllTracks& given,
 }
 
 /// Hides a cell with the probability `points`, and starts a failure there with `failures`.
-AllTracks with_hidden(AllTracks all, std::uint64_t seed, float points, float failures) {
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    Tracks& tracks = all[i];
-    for (std::int64_t track = 0; track < tracks.count(); ++track) {
-      const std::uint64_t of_track = kernels::mix(kernels::mix(seed, i), track);
-      for (std::int64_t step = 0, repaired = 0; step < tracks.steps; ++step) {
-        const std::uint64_t key = kernels::mix(of_track, step);
-        if (kernels::uniform(kernels::mix(key, 0)) < failures)
-          repaired =
-              std::max(repaired, step + 12 + static_cast<std::int64_t>(kernels::mix(key, 1) % 37));
-        if (step < repaired || kernels::uniform(key) < points)
-          tracks.values[track * tracks.steps + step] = NAN;
-      }
+Hide at_random(std::uint64_t seed, float points, float failures) {
+  return [=](std::size_t sequence, std::int64_t track, std::span<double> series) {
+    const std::uint64_t of_track = kernels::mix(kernels::mix(seed, sequence), track);
+    for (std::int64_t step = 0, repaired = 0; step < std::ssize(series); ++step) {
+      const std::uint64_t key = kernels::mix(of_track, step);
+      if (kernels::uniform(kernels::mix(key, 0)) < failures)
+        repaired =
+            std::max(repaired, step + 12 + static_cast<std::int64_t>(kernels::mix(key, 1) % 37));
+      if (step < repaired || kernels::uniform(key) < points) series[step] = NAN;
     }
-  }
-  return all;
+  };
 }
 
 std::vector<std::string> names_of(std::span<const Sequence> sequences) {
@@ -173,10 +168,9 @@ void require_unseen_graph(Dataset data, const std::vector<Range>& steps) {
 }
 
 /// Puts the readings of `truth` into `tracks`, which are those of `sequence`.
-void copy_truth(const Imputer& model, const Dataset& truth, std::size_t index,
+void copy_truth(const Dataset& truth, std::size_t index, const Tracks& from,
                 const Sequence& sequence, Tracks& tracks) {
   const Sequence& other = truth.sequences[index];
-  const Tracks from(model, other);
   const std::vector<std::int32_t> nodes = match_names(sequence.node_ids, other.node_ids, false);
   const std::int64_t features = sequence.readings.features();
   for (std::int64_t step = 0; step < tracks.steps; ++step) {
@@ -184,8 +178,8 @@ void copy_truth(const Imputer& model, const Dataset& truth, std::size_t index,
     const std::int64_t at = steps_before(truth, index, time);
     if (at == other.steps() || truth.cadence.advance(other.start, at) != time) continue;
     for (std::int64_t track = 0; track < tracks.count(); ++track) {
-      if (const std::int64_t node = nodes[track / features]; node >= 0)
-        tracks.values[track * tracks.steps + step] = from[node * features + track % features][at];
+      const std::int64_t own = nodes[track / features] * features + track % features;
+      if (own >= 0) tracks.set(track, step, from.in_data_units(own, from[own][at]));
     }
   }
 }
@@ -194,7 +188,7 @@ void copy_truth(const Imputer& model, const Dataset& truth, std::size_t index,
 
 Dataset load_data_for(const Imputer& model, const std::filesystem::path& path, Notes& notes,
                       const TableLayout& spelling) {
-  return load_data_like(model.data, path, notes, spelling);
+  return load_data_like(model.data, path, notes, spelling, {}, {}, Digits::all);
 }
 
 Dataset impute(const Imputer& model, const Dataset& dataset, const JobOptions& job) {
@@ -233,8 +227,9 @@ std::vector<GapScores> evaluate(const Imputer& model, const Dataset& dataset,
   const std::vector<Range> steps = unseen_steps(model, data);
   require_unseen_graph(data, steps);
   const AllTracks truth = tracks_of(model, data);
-  const std::vector<AllTracks> given = {with_hidden(truth, job.launch.seed, 0.25F, 0),
-                                        with_hidden(truth, job.launch.seed, 0.05F, 0.0015F)};
+  const std::vector<AllTracks> given = {
+      tracks_of(model, data, at_random(job.launch.seed, 0.25F, 0)),
+      tracks_of(model, data, at_random(job.launch.seed, 0.05F, 0.0015F))};
   const std::vector<AllTracks> results = filled(model, data, given, steps, job);
   std::vector<GapScores> scores = {score(model, "points", given[0], results[0], truth, steps),
                                    score(model, "blocks", given[1], results[1], truth, steps)};
@@ -249,11 +244,13 @@ GapScores evaluate_against(const Imputer& model, const Dataset& dataset, const D
   const Dataset data = matched(model, dataset);
   const Dataset answers = matched(model, truth);
   const std::vector<AllTracks> given = {tracks_of(model, data)};
+  const AllTracks known = tracks_of(model, answers);
   AllTracks targets = given[0];
   const std::vector<std::int32_t> places =
       match_names(names_of(data.sequences), names_of(answers.sequences), false);
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (places[i] >= 0) copy_truth(model, answers, places[i], data.sequences[i], targets[i]);
+    if (places[i] >= 0)
+      copy_truth(answers, places[i], known[places[i]], data.sequences[i], targets[i]);
   }
   const std::vector<Range> steps = all_steps(data);
   GapScores scores =

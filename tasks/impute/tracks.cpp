@@ -6,12 +6,15 @@
 
 #include <halograph/datasets/names.hpp>
 #include <halograph/datasets/split.hpp>
+#include <halograph/datasets/usual_range.hpp>
+
+#include "forecast/series/scaling.hpp"
 
 namespace halograph {
 namespace {
 
 /// A node with fewer readings takes the units of all nodes.
-constexpr double fewest_readings = 8;
+constexpr double readings_for_own_units = 8;
 
 struct Mean {
   double sum = 0;
@@ -24,20 +27,89 @@ struct Mean {
   [[nodiscard]] double value() const { return count > 0 ? sum / count : 0; }
 };
 
-/// Calls `visit(step, track, reading)` for the readings of some steps, in order of time.
+/// Blanks the readings that are far out. Those beside another, different one stay: codes for a
+/// fault repeat exactly, but readings at a new level do not.
+void blank_faults(std::span<double> series) {
+  std::vector<double> known;
+  std::ranges::copy_if(series, std::back_inserter(known), [](double x) { return !std::isnan(x); });
+  if (known.empty()) return;
+  const Extent range = plausible_range(known);
+  const auto is_far = [&](double value) { return range.distance(value) > 0; };
+  for (auto first = series.begin();
+       (first = std::find_if(first, series.end(), is_far)) != series.end();) {
+    const std::span run(first, std::find_if(first, series.end(), [&](double value) {
+                          return !std::isnan(value) && !is_far(value);
+                        }));
+    const bool varies = std::ranges::any_of(run, [start = *first](double value) {
+      return std::abs(value - start) > 0 && !looks_like_a_code(value);
+    });
+    for (double& value : run) value = varies && !looks_like_a_code(value) ? value : NAN;
+    first += std::ssize(run);
+  }
+}
+
+/// Calls `visit(track, readings)` with each track's readings in some steps.
 template <class Visit>
-void each_reading(const Sequence& sequence, Range steps, const Visit& visit) {
-  const std::int64_t tracks = sequence.nodes() * sequence.readings.features();
+void each_track(const Sequence& sequence, Range steps, const Visit& visit) {
   if (steps.size() == 0) return;
-  for (const Range block : sequence.readings.blocks(steps)) {
-    const std::vector<double> values = reals_as<double>(sequence.readings.read_steps(block));
-    auto value = values.begin();
-    for (std::int64_t step = block.begin; step < block.end; ++step) {
-      for (std::int64_t track = 0; track < tracks; ++track, ++value) {
-        if (!std::isnan(*value)) visit(step, track, *value);
-      }
+  const std::int64_t features = sequence.readings.features();
+  const std::int64_t block = 1 + (std::int64_t{1} << 22U) / (steps.size() * features);
+  const std::vector<NodeId> nodes = all_nodes(sequence.nodes());
+  std::vector<double> series(steps.size());
+  for (std::int64_t first = 0; first < sequence.nodes(); first += block) {
+    const auto some = std::span(nodes).subspan(first, std::min(block, sequence.nodes() - first));
+    const std::vector<double> values = sequence.readings.read<double>(some, steps);
+    const std::int64_t width = std::ssize(some) * features;
+    for (std::int64_t track = 0; track < width; ++track) {
+      for (std::int64_t step = 0; step < steps.size(); ++step)
+        series[step] = values[step * width + track];
+      visit(first * features + track, std::span(series));
     }
   }
+}
+
+/// Of one or more tracks' readings.
+struct Habits {
+  Mean level;
+  Mean spread;  ///< The distance from the level, once all have been added to that.
+  Mean change;  ///< From one reading to the next.
+
+  void add_level(std::span<const double> series) {
+    double last = NAN;
+    for (const double reading : series) {
+      if (std::isnan(reading)) continue;
+      level.add(reading);
+      if (!std::isnan(last)) change.add(std::abs(reading - last));
+      last = reading;
+    }
+  }
+  void add_spread(std::span<const double> series) {
+    for (const double reading : series) {
+      if (!std::isnan(reading)) spread.add(std::abs(reading - level.value()));
+    }
+  }
+};
+
+/// The centre and the scale of a track, which is at that place among the model's units. They are
+/// its own if the model has none for it, or expects changes of quite another size.
+std::pair<double, double> units_for(const ImputerUnits& units, std::int64_t place,
+                                    std::span<const double> series) {
+  const std::pair learned(units.centre[place], units.scale[place]);
+  const std::int64_t features = std::ssize(units.change);
+  const std::int64_t pooled = std::ssize(units.scale) - features;
+  Habits own;
+  own.add_level(series);
+  own.add_spread(series);
+  const bool unknown =
+      pooled > features && learned.second == units.scale[pooled + place % features];
+  const double expected = learned.second * units.change[place % features];
+  const bool unlike = own.change.count >= readings_for_own_units && own.change.sum > 0 &&
+                      std::abs(std::log10(own.change.value() / expected)) > 1;
+  if (own.level.count == 0 || (!unknown && !unlike)) return learned;
+  // Readings that never change show nothing of their scale but their size.
+  const double size = std::max(std::abs(own.level.value()), 1e-6 * learned.second);
+  return {own.level.value(),
+          own.change.sum > 0 ? own.spread.value() : std::min(learned.second, size / 10)};
 }
 
 }  // namespace
@@ -47,44 +119,36 @@ ImputerUnits fit_units(const Dataset& dataset) {
   const std::int64_t pooled = dataset.independent ? 0 : dataset.nodes() * features;
   const auto in_training = [&](const auto& visit) {
     for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
-      each_reading(dataset.sequences[i], steps_in(dataset, i, Part::train),
-                   [&](std::int64_t /*step*/, std::int64_t track, double reading) {
-                     if (pooled > 0) visit(track, reading);
-                     visit(pooled + track % features, reading);
-                   });
+      each_track(dataset.sequences[i], steps_in(dataset, i, Part::train),
+                 [&](std::int64_t track, std::span<double> series) {
+                   blank_faults(series);
+                   if (pooled > 0) visit(track, series);
+                   visit(pooled + track % features, series);
+                 });
     }
   };
-  std::vector<Mean> levels(pooled + features);
-  std::vector<Mean> spreads(levels.size());
+  std::vector<Habits> rows(pooled + features);
   ImputerUnits units{.lowest = std::vector<double>(features, HUGE_VAL)};
-  in_training([&](std::int64_t row, double reading) {
-    levels[row].add(reading);
-    if (row >= pooled) units.lowest[row - pooled] = std::min(units.lowest[row - pooled], reading);
+  in_training([&](std::int64_t row, std::span<const double> series) {
+    rows[row].add_level(series);
+    double& lowest = units.lowest[row % features];
+    for (const double reading : series) lowest = std::min(lowest, reading);
   });
-  in_training([&](std::int64_t row, double reading) {
-    spreads[row].add(std::abs(reading - levels[row].value()));
-  });
-  for (std::int64_t row = 0; row < std::ssize(levels); ++row) {
-    const std::int64_t all = pooled + row % features;
-    if (levels[all].count == 0) {
-      throw Error(
-          fmt::format("'{}' has no reading in the training part", dataset.features[all - pooled]));
-    }
-    const bool own = levels[row].count >= fewest_readings && spreads[row].sum > 0;
-    units.centre.push_back(levels[levels[row].count > 0 ? row : all].value());
-    units.scale.push_back(spreads[all].sum > 0 ? spreads[own ? row : all].value() : 1);
-  }
-
+  in_training([&](std::int64_t row, auto series) { rows[row].add_spread(series); });
   std::vector<Mean> changes(features);
-  for (std::size_t i = 0; i < dataset.sequences.size(); ++i) {
-    std::vector<double> last(dataset.sequences[i].nodes() * features, NAN);
-    each_reading(dataset.sequences[i], steps_in(dataset, i, Part::train),
-                 [&](std::int64_t /*step*/, std::int64_t track, double reading) {
-                   const double change = std::abs(reading - last[track]);
-                   const double scale = units.scale[pooled > 0 ? track : track % features];
-                   if (!std::isnan(change)) changes[track % features].add(change / scale);
-                   last[track] = reading;
-                 });
+  for (std::int64_t row = 0; row < std::ssize(rows); ++row) {
+    const Habits& own = rows[row];
+    const Habits& all = rows[pooled + row % features];
+    if (all.level.count == 0) {
+      throw Error(fmt::format("'{}' has no reading in the training part",
+                              dataset.features[row % features]));
+    }
+    const bool enough = own.level.count >= readings_for_own_units && own.spread.sum > 0;
+    units.centre.push_back((own.level.count > 0 ? own : all).level.value());
+    units.scale.push_back(all.spread.sum > 0 ? (enough ? own : all).spread.value() : 1);
+    if (pooled > 0 && row >= pooled) continue;
+    changes[row % features].sum += own.change.sum / units.scale.back();
+    changes[row % features].count += own.change.count;
   }
   for (const Mean& change : changes) units.change.push_back(std::clamp(change.value(), 1e-3, 1.0));
   return units;
@@ -106,25 +170,57 @@ std::vector<std::int32_t> rows_in(const Imputer& model, const Sequence& sequence
   return rows;
 }
 
-Tracks::Tracks(const Imputer& model, const Sequence& sequence) : steps(sequence.steps()) {
-  const std::int64_t features = sequence.readings.features();
-  for (const std::int32_t row : rows_in(model, sequence)) {
-    std::copy_n(&model.units.centre[row * features], features, std::back_inserter(centre));
-    std::copy_n(&model.units.scale[row * features], features, std::back_inserter(scale));
-  }
-  values.assign(count() * steps, NAN);
-  each_reading(sequence, {0, steps}, [&](std::int64_t step, std::int64_t track, double reading) {
-    // The bound keeps sums of such values finite as floats.
-    values[track * steps + step] =
-        static_cast<float>(std::clamp((reading - centre[track]) / scale[track], -1e15, 1e15));
-  });
+Tracks::Tracks(const Sequence& sequence)
+    : steps(sequence.steps()),
+      values(steps * sequence.nodes() * sequence.readings.features(), NAN),
+      centre(sequence.nodes() * sequence.readings.features()),
+      scale(centre.size()) {}
+
+void Tracks::set(std::int64_t track, std::int64_t step, double reading) {
+  // The bound keeps sums of such values finite as floats.
+  values[track * steps + step] =
+      static_cast<float>(std::clamp((reading - centre[track]) / scale[track], -1e15, 1e15));
 }
 
-std::vector<Tracks> tracks_of(const Imputer& model, const Dataset& dataset) {
-  std::vector<Tracks> tracks;
-  tracks.reserve(dataset.sequences.size());
-  for (const Sequence& sequence : dataset.sequences) tracks.emplace_back(model, sequence);
-  return tracks;
+std::vector<Tracks> training_tracks(const Imputer& model, const Dataset& dataset) {
+  const std::int64_t features = std::ssize(dataset.features);
+  std::vector<Tracks> all(dataset.sequences.begin(), dataset.sequences.end());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    Tracks& tracks = all[i];
+    for (std::int64_t track = 0; track < tracks.count(); ++track) {
+      const std::int64_t place = dataset.independent ? track % features : track;
+      tracks.centre[track] = model.units.centre[place];
+      tracks.scale[track] = model.units.scale[place];
+    }
+    for (const Part part : {Part::train, Part::validation}) {
+      const Range steps = steps_in(dataset, i, part);
+      each_track(dataset.sequences[i], steps, [&](std::int64_t track, std::span<double> series) {
+        blank_faults(series);
+        for (std::int64_t step = steps.begin; step < steps.end; ++step)
+          tracks.set(track, step, series[step - steps.begin]);
+      });
+    }
+  }
+  return all;
+}
+
+std::vector<Tracks> tracks_of(const Imputer& model, const Dataset& dataset, const Hide& hide) {
+  const std::int64_t features = std::ssize(dataset.features);
+  std::vector<Tracks> all(dataset.sequences.begin(), dataset.sequences.end());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    Tracks& tracks = all[i];
+    const Sequence& sequence = dataset.sequences[i];
+    const std::vector<std::int32_t> rows = rows_in(model, sequence);
+    each_track(sequence, {0, tracks.steps}, [&](std::int64_t track, std::span<double> series) {
+      if (hide) hide(i, track, series);
+      blank_faults(series);
+      std::tie(tracks.centre[track], tracks.scale[track]) =
+          units_for(model.units, rows[track / features] * features + track % features, series);
+      for (std::int64_t step = 0; step < tracks.steps; ++step)
+        tracks.set(track, step, series[step]);
+    });
+  }
+  return all;
 }
 
 }  // namespace halograph

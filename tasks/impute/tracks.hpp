@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <span>
 
 #include <halograph/tasks/impute/impute.hpp>
@@ -15,8 +16,8 @@ namespace halograph {
 
 /// One sequence's readings. A *track* is one feature of one node, with NaN in its gaps.
 struct Tracks {
-  /// `sequence` has the model's features, in their order.
-  Tracks(const Imputer& model, const Sequence& sequence);
+  /// With no readings yet.
+  explicit Tracks(const Sequence& sequence);
 
   [[nodiscard]] std::int64_t count() const { return std::ssize(centre); }
   /// Track `node * features + feature`.
@@ -26,6 +27,8 @@ struct Tracks {
   [[nodiscard]] double in_data_units(std::int64_t track, float value) const {
     return centre[track] + scale[track] * value;
   }
+  /// From the data's units.
+  void set(std::int64_t track, std::int64_t step, double reading);
 
   std::int64_t steps = 0;
   std::vector<float> values;  ///< `[tracks, steps]`
@@ -33,7 +36,17 @@ struct Tracks {
   std::vector<double> scale;
 };
 
-[[nodiscard]] std::vector<Tracks> tracks_of(const Imputer& model, const Dataset& dataset);
+// These take data with the model's features, in their order. Readings that look like faults become
+// gaps.
+
+/// The training and the validation part, in the model's units.
+[[nodiscard]] std::vector<Tracks> training_tracks(const Imputer& model, const Dataset& dataset);
+
+/// Sets some of a track's readings to NaN.
+using Hide = std::function<void(std::size_t sequence, std::int64_t track, std::span<double>)>;
+/// For filling gaps. A track that the model's units do not fit gets some from its own readings.
+[[nodiscard]] std::vector<Tracks> tracks_of(const Imputer& model, const Dataset& dataset,
+                                            const Hide& hide = {});
 
 /// For each of a sequence's nodes, its row in the model's tables: the last one if it is new.
 [[nodiscard]] std::vector<std::int32_t> rows_in(const Imputer& model, const Sequence& sequence);

@@ -18,10 +18,10 @@
 namespace halograph {
 namespace {
 
-constexpr Sizes<ImputerSettings, 4> sizes{{{{"window", &ImputerSettings::window, 2, 4096},
-                                            {"hidden", &ImputerSettings::hidden, 1, 4096},
-                                            {"hops", &ImputerSettings::hops, 0, 16},
-                                            {"layers", &ImputerSettings::layers, 1, 16}}}};
+constexpr Sizes<ImputerSettings, 4> imputer_sizes{{{{"window", &ImputerSettings::window, 2, 4096},
+                                                    {"hidden", &ImputerSettings::hidden, 1, 4096},
+                                                    {"hops", &ImputerSettings::hops, 0, 16},
+                                                    {"layers", &ImputerSettings::layers, 1, 16}}}};
 
 /// Neighbouring windows are nearly alike, so an epoch draws only so many batches of them.
 constexpr std::int64_t training_batches_at_most = 200;
@@ -34,7 +34,7 @@ double loss_unit(const Imputer& model) {
 }
 
 void write_parts(Hdf5File& file, const Imputer& model) {
-  sizes.write(file, model.settings);
+  imputer_sizes.write(file, model.settings);
   write_description(file, model.data);
   write_sequences(file, model.data.sequences);
   file.set("task/seen/until", model.seen_until);
@@ -63,7 +63,7 @@ Imputer describe(const Dataset& dataset, const ImputerSettings& settings) {
 }
 
 /// What the ranks of a process share.
-struct Setup {
+struct ImputerSetup {
   std::shared_ptr<const Imputer> model;
   const Dataset& dataset;
   std::vector<Tracks> tracks;
@@ -75,13 +75,13 @@ struct Setup {
 
 class ImputeTask final : public Task {
  public:
-  ImputeTask(Context& ctx, const Setup& setup, std::optional<PartitionBy> by)
+  ImputeTask(Context& ctx, const ImputerSetup& setup, std::optional<PartitionBy> by)
       : setup_(setup),
         seed_(ctx.seed()),
         windows_(ctx, *setup.model, setup.dataset, setup.batch_size, by),
         network_(make_imputing_network(*setup.model, windows_.placement())),
         facts_(facts_of_data(ctx, setup.dataset)) {
-    std::ranges::move(sizes.checked(setup.model->settings), std::back_inserter(facts_));
+    std::ranges::move(imputer_sizes.checked(setup.model->settings), std::back_inserter(facts_));
     facts_.emplace_back("`batch_size`", std::to_string(setup.batch_size));
   }
 
@@ -117,7 +117,7 @@ class ImputeTask final : public Task {
   }
 
  private:
-  const Setup& setup_;
+  const ImputerSetup& setup_;
   std::uint64_t seed_;
   GapWindows windows_;
   std::unique_ptr<Network> network_;
@@ -163,14 +163,14 @@ ImputerTraining train_imputer(const Dataset& dataset, const ImputerOptions& opti
     cells += steps_in(dataset, i, Part::train).size() * dataset.sequences[i].nodes();
   ImputerSettings settings = options.model;
   if (settings.hidden == 0) settings.hidden = cells < little_data ? 32 : 64;
-  std::ignore = sizes.checked(settings);
+  std::ignore = imputer_sizes.checked(settings);
   TrainerOptions of_trainer = options.trainer;
   if (!of_trainer.tell) of_trainer.tell = options.job.tell;
   Trainer trainer(of_trainer);
 
   const auto model = std::make_shared<const Imputer>(describe(dataset, settings));
   const JobPlan plan = plan_imputer(*model, dataset, cells, options.job);
-  Setup setup{model, dataset, tracks_of(*model, dataset)};
+  ImputerSetup setup{model, dataset, training_tracks(*model, dataset)};
   setup.training = GapWindows::windows_of(dataset, setup.tracks, Part::train, settings.window);
   setup.validation =
       GapWindows::windows_of(dataset, setup.tracks, Part::validation, settings.window);
@@ -203,7 +203,7 @@ Imputer load_imputer(const std::filesystem::path& path) {
   const auto read = [&](const std::string& name) {
     return read_finite<double>(file, "task/units/" + name);
   };
-  Imputer model{sizes.read(file),
+  Imputer model{imputer_sizes.read(file),
                 read_description(file),
                 {read("centre"), read("scale"), read("change"), read("lowest")},
                 file.number("task/seen/until"),

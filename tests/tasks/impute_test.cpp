@@ -9,14 +9,14 @@
 namespace halograph::test {
 namespace {
 
-constexpr int nodes = 5;
+constexpr int sensors = 5;
 
 Snapshot ring(int hop) {
   std::vector<Edge> edges;
-  edges.reserve(nodes);
-  for (int node = 0; node < nodes; ++node)
-    edges.push_back({NodeId{node}, NodeId{(node + hop) % nodes}});
-  return {nodes, edges};
+  edges.reserve(sensors);
+  for (int node = 0; node < sensors; ++node)
+    edges.push_back({NodeId{node}, NodeId{(node + hop) % sensors}});
+  return {sensors, edges};
 }
 
 /// All nodes share one noise, so neighbours tell what interpolation cannot. A tenth is missing.
@@ -25,11 +25,11 @@ Sequence noise(int steps, unsigned seed, double level = 50) {
   std::vector<double> values;
   for (int step = 0; step < steps; ++step) {
     const auto shared = static_cast<double>(random() % 100) / 8;
-    for (int node = 0; node < nodes; ++node)
+    for (int node = 0; node < sensors; ++node)
       values.push_back(random() % 10 == 0 ? NAN : level + node + shared);
   }
   return {.node_ids = {"a", "b", "c", "d", "e"},
-          .readings = {steps, nodes, 1, values},
+          .readings = {steps, sensors, 1, values},
           .graphs = {ring(1)}};
 }
 
@@ -41,13 +41,13 @@ Dataset with_readings(Dataset dataset, const std::function<void(std::vector<doub
   Readings& readings = dataset.sequences[0].readings;
   std::vector<double> values = readings.read_all<double>();
   change(values);
-  readings = {readings.steps(), nodes, 1, values};
+  readings = {readings.steps(), sensors, 1, values};
   return dataset;
 }
 
 /// Node e is absent from step 7.
 Dataset changing() {
-  Dataset dataset = with_readings(series(), [](auto& values) { values[7 * nodes + 4] = NAN; });
+  Dataset dataset = with_readings(series(), [](auto& values) { values[7 * sensors + 4] = NAN; });
   dataset.sequences[0].graphs.clear();
   for (int step = 0; step < 60; ++step) {
     const Snapshot graph = ring(1 + step % 3);
@@ -110,7 +110,7 @@ TEST_P(Imputation, KeepsReadingsAndFillsAllButAbsentNodes) {
         readings_of(impute(train_imputer(dataset, small()).model, dataset, {on()}));
     ASSERT_EQ(filled.size(), given.size());
     for (std::size_t i = 0; i < given.size(); ++i) {
-      const bool absent = dataset.sequences[0].graphs.size() > 1 && i == 7 * nodes + 4;
+      const bool absent = dataset.sequences[0].graphs.size() > 1 && i == 7 * sensors + 4;
       if (given[i] >= 0 || absent)
         EXPECT_EQ(filled[i], given[i]);
       else
@@ -126,7 +126,7 @@ TEST_P(Imputation, FillsEachFeatureInItsOwnUnitsAndInTheDatasOrder) {
   Values both;
   for (std::size_t i = 0; i < first.size(); ++i) both.insert(both.end(), {first[i], second[i]});
   dataset.features = {"level", "depth"};
-  dataset.sequences[0].readings = {60, nodes, 2, both};
+  dataset.sequences[0].readings = {60, sensors, 2, both};
   const Imputer model = train_imputer(dataset, small({2, 1})).model;
   const Dataset filled = impute(model, with_features(dataset, {"depth", "level"}), {on()});
   EXPECT_EQ(filled.features[0], "depth");
@@ -139,11 +139,44 @@ TEST_P(Imputation, FillsEachFeatureInItsOwnUnitsAndInTheDatasOrder) {
   EXPECT_LT(scores.features[1].model.mae().value_or(NAN), 8);
 }
 
+TEST_P(Imputation, FillsALateOrANewNodeInItsOwnUnits) {
+  const Dataset dataset = with_readings(series(100), [](auto& values) {
+    for (int step = 0; step < 100; ++step) values[step * sensors] *= step < 80 ? NAN : 1e-3;
+  });
+  ImputerOptions options = small();
+  options.trainer.learning_rate = 0.02;
+  const Imputer model = train_imputer(dataset, options).model;
+  Dataset renamed = dataset;
+  renamed.sequences[0].node_ids[0] = "new";
+  // This one knows the node, at a thousand times the size.
+  const Imputer before = train_imputer(series(100), options).model;
+  for (const Dataset& filled : {impute(model, dataset, {on()}), impute(model, renamed, {on()}),
+                                impute(before, dataset, {on()})}) {
+    const Values values = readings_of(filled);
+    for (int step = 0; step < 100; ++step) ASSERT_NEAR(values[step * sensors], 0.056, 0.015);
+  }
+}
+
+TEST_P(Imputation, KeepsAFaultsCodeButDoesNotReadIt) {
+  const auto with = [](double code) {
+    return with_readings(series(), [=](auto& values) {
+      for (int step = 20; step < 25; ++step) values[step * sensors] = step < 22 ? code : NAN;
+    });
+  };
+  const Imputer model = train_imputer(with(NAN), small()).model;
+  Values expected = readings_of(impute(model, with(NAN), {on()}));
+  for (const double code : {65535.0, -9999.0, 1234567.0}) {
+    EXPECT_TRUE(train_imputer(with(code), small()).model.trained.weights == model.trained.weights);
+    expected[20 * sensors] = expected[21 * sensors] = code;
+    EXPECT_EQ(readings_of(impute(model, with(code), {on()})), expected);
+  }
+}
+
 TEST_P(Imputation, TrainingReadsNothingPastItsPart) {
   ImputerOptions options = small();
   options.trainer.epochs = 1;
   const Dataset other = with_readings(
-      series(), [](auto& values) { std::fill(values.begin() + 42 * nodes, values.end(), 7); });
+      series(), [](auto& values) { std::fill(values.begin() + 42 * sensors, values.end(), 7); });
   EXPECT_TRUE(train_imputer(series(), options).model.trained.weights ==
               train_imputer(other, options).model.trained.weights);
 }
@@ -151,7 +184,7 @@ TEST_P(Imputation, TrainingReadsNothingPastItsPart) {
 TEST_P(Imputation, ScoresAgainstTrueValuesAtTheirOwnTimes) {
   const Dataset given = with_readings(series(), [](auto& values) {
     for (int step = 0; step < 4; ++step)
-      values[(50 + step) * nodes] = step == 0 ? 50 : (step == 3 ? 56 : NAN);
+      values[(50 + step) * sensors] = step == 0 ? 50 : (step == 3 ? 56 : NAN);
   });
   const Dataset truth{.features = {"level"},
                       .sequences = {{.node_ids = {"a"},
@@ -164,7 +197,7 @@ TEST_P(Imputation, ScoresAgainstTrueValuesAtTheirOwnTimes) {
   EXPECT_EQ(scores.all.model.count, 2);
   EXPECT_NEAR(scores.all.interpolation.absolute, 1 + 4, 1e-4);
   EXPECT_NEAR(scores.all.model.absolute,
-              std::abs(filled[51 * nodes] - 53) + std::abs(filled[52 * nodes] - 58), 1e-4);
+              std::abs(filled[51 * sensors] - 53) + std::abs(filled[52 * sensors] - 58), 1e-4);
   EXPECT_TRUE(refuses([&] { std::ignore = evaluate_against(model, given, given, {on()}); },
                       {"no reading that the data lacks"}));
 }
@@ -194,8 +227,8 @@ TEST_P(Imputation, MatchesNodesByIdAndNamesMistakes) {
   own.readings =
       own.readings.with_node_order({NodeId{1}, NodeId{2}, NodeId{3}, NodeId{4}, NodeId{0}});
   Values expected = readings_of(impute(model, series(), {on()}));
-  for (auto step = expected.begin(); step != expected.end(); step += nodes)
-    std::rotate(step, step + 1, step + nodes);
+  for (auto step = expected.begin(); step != expected.end(); step += sensors)
+    std::rotate(step, step + 1, step + sensors);
   EXPECT_TRUE(agree(readings_of(impute(model, turned, {on()})), expected));
   own.node_ids[0] = "new";
   EXPECT_GT(std::ranges::min(readings_of(impute(model, turned, {on()}))), 40);
@@ -211,7 +244,7 @@ TEST_P(Imputation, MatchesNodesByIdAndNamesMistakes) {
   EXPECT_TRUE(
       refuses([&] { std::ignore = train_imputer(series(), {{.window = 1}}); }, {"`window` is 1"}));
   const Dataset blank =
-      with_readings(series(), [](auto& values) { std::fill_n(values.begin(), 42 * nodes, NAN); });
+      with_readings(series(), [](auto& values) { std::fill_n(values.begin(), 42 * sensors, NAN); });
   EXPECT_TRUE(
       refuses([&] { std::ignore = train_imputer(blank, small()); }, {"'level' has no reading"}));
 }
@@ -233,6 +266,9 @@ TEST_P(Imputation, WorksFromTheCommandLine) {
                                              "199 reading(s) as they were, and 1 gap(s)"}));
   EXPECT_TRUE(mentions(read_file(folder / "out.csv"),
                        {"time,node,", "\n4,a,0.1\n4,b,4\n5,a,", "\n99,b,1\n"}));
+  folder.write("cents.csv", "time,a,b\n0,1002520.64,1\n1,,2\n2,1165660.27,0.1\n3,837920.81,4\n");
+  EXPECT_TRUE(mentions(shell(folder, "halograph impute m.h5 cents.csv -o -" + where).out,
+                       {"\n0,a,1002520.64\n", "\n2,a,1165660.27\n2,b,0.1\n3,a,837920.81\n"}));
   EXPECT_TRUE(
       mentions(shell(folder, train + " --horizon 2").err, {"--horizon is for forecasting"}));
   EXPECT_TRUE(

@@ -13,6 +13,7 @@ struct Extent {
   double high = 0;
 
   [[nodiscard]] double width() const { return high - low; }
+  [[nodiscard]] Extent widened(double margin) const { return {low - margin, high + margin}; }
   /// How far outside it `value` lies, or 0.
   [[nodiscard]] double distance(double value) const {
     return std::max({low - value, value - high, 0.0});
@@ -33,5 +34,11 @@ struct UsualRange {
 /// Of at least one number and no NaN. It reorders them. Real peaks have smaller ones below them,
 /// and so are inside; a stray 999999 is not, nor is one such value that recurs.
 [[nodiscard]] UsualRange usual_range(std::span<double> values);
+
+inline constexpr double plausible_widths = 2 * wild_widths;
+
+/// What a series' readings can be without looking like faults. It is wider than their usual range,
+/// so that rare events and bursts are inside. Of at least one number and no NaN; it reorders them.
+[[nodiscard]] Extent plausible_range(std::span<double> values);
 
 }  // namespace halograph
