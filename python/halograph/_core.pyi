@@ -23,6 +23,7 @@ class Dataset:
     edge_types: list[str]
     notes: list[str]
     covariates: list[tuple[str, list[str]]]
+    node_features: list[tuple[str, list[str]]]
     sequences: int
     clock: str
     zone: str
@@ -61,7 +62,14 @@ class Forecaster:
     next_time: int | None
     ready: bool
     def __init__(
-        self, model: _Path, device: str, precision: int, threads: int, node_ids: list[str], graph: Graph | None
+        self,
+        model: _Path,
+        device: str,
+        precision: int,
+        threads: int,
+        node_ids: list[str],
+        graph: Graph | None,
+        node_features: list[float],
     ) -> None: ...
     def push(self, time: int, readings: _Array, graph: Graph | None) -> None: ...
     def set_covariates(self, time: int, values: list[float], /) -> None: ...

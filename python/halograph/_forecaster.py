@@ -40,11 +40,24 @@ def _distinct_places(name: str, labels: pd.Index, known: list[str]) -> np.ndarra
     return places
 
 
+def _encoded(what: str, values: "Mapping[str, Any] | pd.Series", columns: list[tuple[str, list[str]]]) -> list[float]:
+    """A number for each of a dataset's covariates or node features. A category is its place among the column's."""
+    numbers = [np.nan] * len(columns)
+    for place, (_, value) in zip(_places(what, values.keys(), [own[0] for own in columns]), values.items()):
+        name, categories = columns[place]
+        if not categories:
+            numbers[place] = float(as_numbers(name, [value]).item())
+        elif id_text(value) in categories:
+            numbers[place] = categories.index(id_text(value))
+    return numbers
+
+
 class Forecaster:
     """Takes one step of readings at a time, and forecasts at any moment, in memory that does not grow.
 
     It gives what `Model.forecast` gives on all that was pushed. `device` is `auto`, `cpu` or `cuda:N`.
-    For other nodes than the model's, give their `node_ids` and `edges`. Threads that share one take turns.
+    For other nodes than the model's, give their `node_ids`, `edges` and any `node_features`. Those are a frame with a
+    row for each node, whose ids are its index or its column `node`. Threads that share one take turns.
     """
 
     __module__ = "halograph"
@@ -58,9 +71,17 @@ class Forecaster:
         threads: int = 1,
         node_ids: Sequence[Any] | None = None,
         edges: Source = None,
+        node_features: Source = None,
     ) -> None:
         self._model = as_model(model)
-        self._options = dict(device=device, precision=precision, threads=threads, node_ids=node_ids, edges=edges)
+        self._options = dict(
+            device=device,
+            precision=precision,
+            threads=threads,
+            node_ids=node_ids,
+            edges=edges,
+            node_features=node_features,
+        )
         self._data: _core.Dataset = self._model._described["data"]
         if not isinstance(device, str):
             raise TypeError(f"device must be text such as 'cpu' or 'cuda:0', not {type(device).__name__}")
@@ -73,8 +94,9 @@ class Forecaster:
         self._labels = Labels(given).filled_from(self._model._labels)
         self._ids = ids or self._data.node_ids(0)
         settings = (device, _core.precisions[precision], _whole("threads", threads, 1, 1024), ids)
+        of_nodes = (self._graph(edges), self._node_features(node_features))
         with _as_file(self._model._content) as path:
-            self._own = on_own_thread(lambda: _core.Forecaster(path, *settings, self._graph(edges)))
+            self._own = on_own_thread(lambda: _core.Forecaster(path, *settings, *of_nodes))
         self._ids = self._own.node_ids
         self._lock = threading.Lock()
 
@@ -112,19 +134,14 @@ class Forecaster:
         values = self._readings(readings).reshape(-1)
         self._data.blank_codes(values)
         self._in_turn(lambda: self._own.push(self._step(time), values, self._graph(edges)))
+        if isinstance(time, pd.Timestamp):
+            self._labels = self._labels.filled_from(Labels(time=pd.DatetimeIndex([time]).dtype))
 
     def set_covariates(self, time: Any, values: "Mapping[str, Any] | pd.Series") -> None:
         """Gives the covariates at `time` by name, before that step is pushed or forecast."""
         if not isinstance(values, Mapping | pd.Series):
             raise TypeError(f"values must be a dict or a Series by name, not {type(values).__name__}")
-        columns = self._data.covariates
-        numbers = [np.nan] * len(columns)
-        for place, (_, value) in zip(_places("values", values.keys(), [own[0] for own in columns]), values.items()):
-            name, categories = columns[place]
-            if not categories:
-                numbers[place] = float(as_numbers(name, [value]).item())
-            elif id_text(value) in categories:
-                numbers[place] = categories.index(id_text(value))
+        numbers = _encoded("values", values, self._data.covariates)
         self._in_turn(lambda: self._own.set_covariates(self._step(time, of_covariates=True), numbers))
 
     def forecast(self, steps: int | None = None, known: Any = None) -> pd.DataFrame:
@@ -209,6 +226,21 @@ class Forecaster:
         types = _places("edges", frame["type"], self._data.edge_types) if "type" in frame else np.zeros_like(ends[0])
         return _core.Graph(len(self._ids), ends[0], ends[1], weights, types)
 
+    def _node_features(self, given: Source) -> list[float]:
+        if given is None:
+            return []
+        frame = as_pandas(given)
+        if frame is None:
+            raise TypeError("node_features must be a frame with a row for each node")
+        frame = frame.set_index("node") if "node" in frame else frame
+        rows = dict(zip(map(id_text, frame.index), frame.to_dict("records")))
+        if len(rows) < len(frame) or not rows.keys() >= set(self._ids):
+            raise ValueError(
+                "node_features must have one row for each node, with its id in the index or a column 'node'"
+            )
+        columns = self._data.node_features
+        return [number for node in self._ids for number in _encoded("node_features", rows[node], columns)]
+
     def __repr__(self) -> str:
         state = "ready" if self.ready else "not ready"
         return f"<halograph.Forecaster of {len(self._ids)} nodes, {state}, next step at {self.next_time}>"
@@ -220,11 +252,12 @@ class Forecaster:
                 self.save(path)
                 with open(path, "rb") as file:
                     state = file.read()
-        return _unpickled, (self._model, self._options, state)
+        return _unpickled, (self._model, self._options, state, self._labels)
 
 
-def _unpickled(model: Model, options: dict[str, Any], state: bytes) -> Forecaster:
+def _unpickled(model: Model, options: dict[str, Any], state: bytes, labels: Labels) -> Forecaster:
     forecaster = Forecaster(model, **options)
+    forecaster._labels = labels
     if state:
         with _as_file(state) as path:
             forecaster.load(path)

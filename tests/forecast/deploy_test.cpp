@@ -358,6 +358,24 @@ TEST_P(Deploy, TheDefaultModelLearnsAHolidayInFewUpdates) {
   EXPECT_LT(mae(train(dataset, options).model, dataset), 0.7 * blind);
 }
 
+TEST_P(Deploy, AStreamTakesAFarCodeInACovariateForNoValue) {
+  Dataset dataset = with_holidays(100);
+  dataset.layout.missing_values = {-999, 1};
+  const TrainedModel model = train(dataset, brief("dcrnn", on(), 1)).model;
+  const auto after = [&](double last) {
+    Forecaster stream(model, device());
+    const Values& all = dataset.sequences[0].covariates;
+    for (int step = 0; step < 100; ++step)
+      stream.set_covariates(step, {step == 99 ? last : all[2 * step], all[2 * step + 1]});
+    push_all(stream, dataset);
+    return stream.forecast().values;
+  };
+  const Values without = after(std::nan(""));
+  EXPECT_EQ(after(-999), without);
+  EXPECT_TRUE(differ(after(-998), without, 0));
+  EXPECT_TRUE(differ(after(1), without, 0));
+}
+
 TEST_P(Deploy, CovariatesAreReadNoFurtherThanTheyAreKnown) {
   const Dataset dataset = with_holidays(100);
   for (const bool carry : {false, true}) {

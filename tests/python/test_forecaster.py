@@ -2,6 +2,7 @@
 
 import pickle
 import unicodedata
+from pathlib import Path
 from typing import Any
 
 import halograph
@@ -51,6 +52,26 @@ def test_a_forecaster_takes_covariates() -> None:
         forecaster.push(time, row, streets())
     expected = model.forecast(speeds(), covariates=weather, **CPU)
     assert_equal_frames(forecaster.forecast(), expected, check_dtype=False, rtol=1e-4)
+
+
+def test_a_forecaster_takes_a_new_nodes_features() -> None:
+    frame = speeds()
+    kinds = pd.DataFrame({"node": [*frame.columns, 99], "lanes": np.arange(frame.shape[1] + 1.0)})
+    model = halograph.train(halograph.prepare(frame, edges=streets(), node_features=kinds[:-1]), **SMALL)
+    frame[99] = frame.iloc[:, 0]
+    forecaster = halograph.Forecaster(model, device="cpu", node_ids=frame.columns, edges=streets(), node_features=kinds)
+    for time, row in frame.iterrows():
+        forecaster.push(time, row)
+    expected = model.forecast(halograph.prepare(frame, edges=streets(), node_features=kinds), **CPU)
+    assert_equal_frames(forecaster.forecast(), expected, check_dtype=False, rtol=1e-4)
+    with pytest.raises(ValueError, match="one row for each node"):
+        halograph.Forecaster(model, node_ids=frame.columns, node_features=kinds[1:])
+
+
+def test_days_keep_their_zone_after_a_model_is_saved(tmp_path: Path) -> None:
+    frame = speeds(freq="D").tz_localize("Europe/Berlin")
+    trained(frame).save(tmp_path / "model.h5")
+    assert_streams(halograph.load_model(tmp_path / "model.h5"), frame)
 
 
 def test_the_code_for_no_reading_applies() -> None:

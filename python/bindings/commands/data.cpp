@@ -106,6 +106,8 @@ void bind_data(nb::module_& module) {
                      return notes;
                    })
       .def_prop_ro("covariates", [](const Dataset& self) { return attributes_of(self.covariates); })
+      .def_prop_ro("node_features",
+                   [](const Dataset& self) { return attributes_of(self.node_features); })
       .def_prop_ro("sequences", [](const Dataset& self) { return self.sequences.size(); })
       .def_prop_ro("clock", clock_of)
       .def_prop_ro("zone", [](const Dataset& self) { return self.cadence.zone; })

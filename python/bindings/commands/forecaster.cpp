@@ -27,9 +27,9 @@ Snapshot graph_of(std::int64_t nodes, const Flat<std::int32_t>& sources,
 
 void make(Forecaster* self, const std::filesystem::path& model, const std::string& device,
           int precision, int threads, const std::vector<std::string>& node_ids,
-          const std::optional<Snapshot>& graph) {
-  new (self) Forecaster(load_model(model),
-                        {device, static_cast<Precision>(precision), threads, node_ids, graph});
+          const std::optional<Snapshot>& graph, const std::vector<double>& node_features) {
+  new (self) Forecaster(load_model(model), {device, static_cast<Precision>(precision), threads,
+                                            node_ids, graph, node_features});
 }
 
 nb::tuple forecast_of(Forecaster& self, int steps, const Flat<double>& known) {
@@ -53,7 +53,7 @@ void bind_forecaster(nb::module_& module) {
   module.attr("precisions") = precisions;
   nb::class_<Forecaster>(module, "Forecaster")
       .def("__init__", make, "model"_a, "device"_a, "precision"_a, "threads"_a, "node_ids"_a,
-           "graph"_a.none(), released)
+           "graph"_a.none(), "node_features"_a, released)
       .def_prop_ro("node_ids", &Forecaster::node_ids)
       .def_prop_ro("next_time", &Forecaster::next_time)
       .def_prop_ro("ready", &Forecaster::ready)

@@ -147,6 +147,20 @@ std::vector<float> encode_node_features(const std::vector<Encoding>& encodings,
   return encode(encodings, columns, values, "node feature");
 }
 
+std::vector<double> without_codes(std::vector<double> values,
+                                  const std::vector<Encoding>& encodings,
+                                  const std::vector<Attribute>& columns,
+                                  const std::vector<double>& codes) {
+  for (const Encoding& encoding : encodings) {
+    const std::size_t place = place_of(encoding, columns, "covariate");
+    double& value = values[place];
+    if (columns[place].categories.empty() && value != 0 && std::ranges::count(codes, value) > 0 &&
+        std::abs(value - encoding.mean) > 3 * encoding.scale)
+      value = std::nan("");
+  }
+  return values;
+}
+
 Covariates::Covariates(std::vector<Encoding> encodings, const std::vector<Attribute>& columns,
                        std::span<const double> values, std::int64_t first_step)
     : encodings_(std::move(encodings)),

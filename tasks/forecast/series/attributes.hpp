@@ -17,6 +17,13 @@ namespace halograph {
                                                       const std::vector<Attribute>& columns,
                                                       std::span<const double> values);
 
+/// One step's covariates, with NaN for the signals' `codes` for no reading. A code may be an
+/// ordinary value here, so it counts only if it is not 0, and is far from those of training.
+[[nodiscard]] std::vector<double> without_codes(std::vector<double> values,
+                                                const std::vector<Encoding>& encodings,
+                                                const std::vector<Attribute>& columns,
+                                                const std::vector<double>& codes);
+
 /// A sequence's covariates over a run of steps. In all other steps they are missing.
 class Covariates {
  public:

@@ -95,6 +95,7 @@ struct Forecaster::Data {
         checksum(checksum_of(trained, node_ids)),
         first_graph(graph_for(trained, options)),
         covariates(trained.data.covariates),
+        missing_values(trained.data.layout.missing_values),
         engine(trained, options, any_graph(), node_ids),
         fresh(fresh_stream(trained, options, node_ids)),
         recent(fresh) {}
@@ -156,6 +157,7 @@ struct Forecaster::Data {
   std::string checksum;
   std::optional<Snapshot> first_graph;
   std::vector<Attribute> covariates;
+  std::vector<double> missing_values;
   StreamEngine engine;
   Recent fresh;  ///< Before the first push.
   Recent recent;
@@ -210,7 +212,8 @@ void Forecaster::set_covariates(std::int64_t time, const std::vector<double>& va
   if (extra.covariates.empty()) return;
   // Throws for a value that is no category's.
   std::ignore = Covariates(extra.covariates, data().covariates, values);
-  data().recent.covariates[time] = values;
+  data().recent.covariates[time] =
+      without_codes(values, extra.covariates, data().covariates, data().missing_values);
 }
 
 std::optional<std::int64_t> Forecaster::next_time() const {

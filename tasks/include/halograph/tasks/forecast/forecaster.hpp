@@ -67,6 +67,8 @@ class Forecaster {
 
   /// Gives a value for each covariate of the model's data, as in `Sequence`, before the step at
   /// `time` is pushed. Those that are known in advance are needed for the steps to forecast too.
+  /// NaN is no value. Nor is a `--missing-value` other than 0 that lies over three standard
+  /// deviations from the covariate's mean in training.
   void set_covariates(std::int64_t time, const std::vector<double>& values);
 
   /// The time of the step after the last one pushed. None before the first.
