@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Callable
 
 from ._flags import COMMANDS, Flag, flags_of
 
@@ -19,6 +20,18 @@ class DataWarning(UserWarning):
 @functools.cache
 def _all_flags() -> dict[str, Flag]:
     return {flag.name: flag for command in COMMANDS for flag in flags_of(command).values()}
+
+
+# How a message shows a user's own text, such as a cell or an id.
+_QUOTED = r"(?<!\w)'[^']*'(?!\w)"
+
+
+def _outside_quotes(pattern: str, change: Callable[[re.Match[str]], str], sentence: str) -> str:
+    return re.sub(f"{_QUOTED}|{pattern}", lambda m: m[0] if m[0].startswith("'") else change(m), sentence)
+
+
+def _as_row(found: re.Match[str]) -> str:
+    return f"{'in ' if found[1] else ''}row {int(found[2]) - 2}"
 
 
 def _literal(word: str) -> str:
@@ -49,13 +62,13 @@ def respelt(sentence: str, of_frame: bool = False) -> str:
         sentence = re.sub(r"leave the line out with --skip-lines -?\d+", "remove the row", sentence)
         sentence = re.sub(r"\. For this file alone, write --read-as [\w-]+ '--skip-lines \.\.\.'", "", sentence)
         sentence = re.sub(r"(<\w+>), line 1:", r"\1:", sentence).replace("remove the line", "remove the row")
-        sentence = re.sub(r"\b(on )?line (\d+)", lambda m: f"{'in ' if m[1] else ''}row {int(m[2]) - 2}", sentence)
-    sentence = re.sub(r"<(\w+)( file)?>", lambda m: _input_name(m[1]) or m[0], sentence)
+        sentence = _outside_quotes(r"\b(on )?line (\d+)", _as_row, sentence)
+    sentence = _outside_quotes(r"<(\w+)( file)?>", lambda m: _input_name(m[1]) or m[0], sentence)
     sentence = re.sub(r"--read-as ([\w-]+) '([^']*)'", r"read_as={'\1': dict(\2)}", sentence)
     sentence = sentence.replace("covariates '--time-zone UTC'", "{'covariates': {'time_zone': 'UTC'}}")
     value = r"'[^']*'|-?[\w%+](?:[\w%/:+-]|[.,](?=[\w-]))*"
-    sentence = re.sub(rf"(?<![\w'-])(--[a-z][a-z-]*[a-z])(?: ({value}))?", _as_keyword, sentence)
-    return re.sub(r"`(\w+)`", _without_ticks, sentence)
+    sentence = _outside_quotes(rf"(?<![\w'-])(--[a-z][a-z-]*[a-z])(?: ({value}))?", _as_keyword, sentence)
+    return _outside_quotes(r"`(\w+)`", _without_ticks, sentence)
 
 
 def _input_name(word: str) -> str:
@@ -65,13 +78,14 @@ def _input_name(word: str) -> str:
 def exception_for(message: str, kind: type[Exception] | None) -> Exception:
     """The module calls this for each failure of the library."""
     message = respelt(message)
+    own_words = re.sub(_QUOTED, "", message)
     for code in (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.ENOSPC, errno.EROFS, errno.EIO):
-        if os.strerror(code) in message:
+        if os.strerror(code) in own_words:
             failure = type(OSError(code, ""))(message)
             failure.errno = code
             return failure
     if kind is None:
-        kind = next((known for pattern, known in _KINDS if re.search(pattern, message)), ValueError)
+        kind = next((known for pattern, known in _KINDS if re.search(pattern, own_words)), ValueError)
     return kind(message)
 
 

@@ -56,6 +56,15 @@ def test_errors_name_pythons_arguments(
     assert "--" not in str(raised.value) and "`" not in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    "text", ["line 7", "MPI", "out of memory", "Permission denied", "no --drop-blank-ends", "<edges>"]
+)
+def test_a_users_text_stays_text_in_an_error(text: str) -> None:
+    edges = pd.DataFrame({"source": [speeds().columns[0]], "target": [text]})
+    with pytest.raises(ValueError, match=f"'{text}'"):
+        halograph.prepare(speeds(), edges=edges)
+
+
 def test_errors_name_a_frames_row() -> None:
     frame = long(speeds()).astype({"speed": object})
     frame.loc[77, "speed"] = "fast"
