@@ -204,9 +204,16 @@ Tensor Blend::operator()(const Batch& batch, const std::vector<Tensor>& networks
   const Tensor blend = flatten(sum(by_output(networks) * (own + spare), -1), -2);
   const auto [all, mean] = candidates(batch, networks);
   const Tensor apart = by_output({all.begin() + members_, all.end()}) - by_output({mean});
-  const Tensor shift =
-      flatten(sum(apart * slice_channels(shares_, members_, count_ - members_), -1), -2);
-  return blend + concat_channels(std::vector(blend.dim(-1) / channels_.outputs(), shift));
+  Tensor shift = flatten(sum(apart * slice_channels(shares_, members_, count_ - members_), -1), -2);
+  const std::int64_t outputs = channels_.outputs();
+  if (const auto& [values, mask] = batch.rules; values.defined()) {
+    // Neither the networks nor the shares have learned anything of a series at a new level.
+    const auto last = [&](const Tensor& x) {
+      return slice_channels(x, printed_count * outputs, outputs);
+    };
+    shift = shift + last(mask) * (last(values) - slice_channels(blend, 0, outputs) - shift);
+  }
+  return blend + concat_channels(std::vector(blend.dim(-1) / outputs, shift));
 }
 
 Tensor Blend::measure(const Batch& batch, const std::vector<Tensor>& networks) const {

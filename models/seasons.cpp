@@ -171,6 +171,12 @@ std::vector<int> find_seasons(const Dataset& dataset, const ModelSettings& setti
     origins.begin = origins.end = origins_in(dataset, 0, Part::train, settings.size).end;
   const Channels channels = settings.channels(std::ssize(dataset.features));
   const std::vector<Series> sample = sample_of(dataset, channels, validation);
+  // So it does after an outage.
+  const auto is_unread = [&](std::int64_t step) {
+    return std::ranges::all_of(sample, [&](const Series& own) { return std::isnan(own[step]); });
+  };
+  while (origins.end > 1 && is_unread(origins.end - 2)) --origins.end;
+  origins.begin = std::min(origins.begin, origins.end);
   const bool undated = dataset.cadence.clock == Clock::index;
   std::vector<std::int64_t> seasons =
       undated ? repeats_of(sample, validation.begin) : calendar_seasons(dataset.cadence);

@@ -65,6 +65,29 @@ HALOGRAPH_ANYWHERE double distance_from_rule(const RuleForecasts& op, const Wind
   return std::isnan(nearest) ? 0 : std::abs(nearest);
 }
 
+/// How far the historical averages are off, and how surely that is more than they ever were in
+/// training. A spike is in only one half of the drift, and so counts for nothing.
+struct NewLevel {
+  NewLevel() = default;
+  HALOGRAPH_ANYWHERE NewLevel(const RuleForecasts& op, const WindowCell& cell) {
+    const double leeway = op.notes.bounds[cell.stored_cell()].leeway;
+    if (leeway == 0) return;
+    const Drift drift = Drift::of(op.batch.window, [&](std::int64_t back) -> double {
+      const std::int64_t step = op.step - back;
+      return cell.observed(step) ? cell.value(step) - rule_forecast(op, cell, 1, step, step - 1)
+                                 : NAN;
+    });
+    if (drift.latest * drift.before <= 0) return;
+    // The earlier half may still be partly at the old level.
+    shift = within(drift.mean(), drift.latest - leeway, drift.latest + leeway);
+    const double least = within(std::abs(drift.latest), 0, std::abs(drift.before));
+    sureness = within(least / leeway - 1, 0, 1);
+  }
+
+  double shift = 0;
+  double sureness = 0;
+};
+
 /// An element is one rule for one target of one row.
 HALOGRAPH_ANYWHERE std::int64_t element_count(const RuleForecasts& op) {
   return op.rows * RuleForecasts::rules * op.batch.channels.targets;
@@ -83,10 +106,16 @@ HALOGRAPH_ANYWHERE void compute_element(const RuleForecasts& op, std::int64_t i)
   const double unit = usual.own && frame.anchor != usual.rest
                           ? within(usual.gain * usual.change, 0, frame.unit)
                           : frame.unit;
-  const double off = rule == 0 ? 0 : distance_from_rule(op, cell, rule);
-  const double trust = off > 0 ? within(2 - off / (leeway_in_units * unit), 0, 1) : 1;
+  const bool moved = rule == RuleForecasts::rules - 1;
+  const NewLevel level = moved ? NewLevel(op, cell) : NewLevel();
+  const double off = rule == 0 || moved ? 0 : distance_from_rule(op, cell, rule);
+  const double trust =
+      moved ? level.sureness : (off > 0 ? within(2 - off / (leeway_in_units * unit), 0, 1) : 1);
   for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
-    const double value = rule_forecast(op, cell, rule, op.step + 1 + ahead, op.step);
+    const double value =
+        moved && trust == 0
+            ? NAN
+            : rule_forecast(op, cell, moved ? 1 : rule, op.step + 1 + ahead, op.step) + level.shift;
     const bool given = frame.unit > 0 && !std::isnan(value);
     const std::int64_t at = line * channels.outputs() + channels.output(ahead, target);
     reinterpret_cast<T*>(op.values)[at] =

@@ -39,6 +39,7 @@ class ForecastTask final : public Task {
   std::unique_ptr<Model> model_;
   Recipe recipe_;
   bool knows_validation_;
+  std::int64_t validation_origins_;  ///< As many as they count for.
 };
 
 }  // namespace halograph

@@ -12,7 +12,10 @@
 #include "forecast/model_file.hpp"
 #include "forecast/run_facts.hpp"
 #include "forecast/run_job.hpp"
+#include "forecast/scores/rules.hpp"
 #include "forecast/scores/seen.hpp"
+#include "forecast/series/node_profiles.hpp"
+#include "forecast/series/scaling.hpp"
 #include "forecast/settings.hpp"
 #include "forecast/task.hpp"
 
@@ -123,6 +126,14 @@ TrainedWeights run_before_refit(const TrainedModel& first, const TrainedModel& s
   return run;
 }
 
+/// A refit keeps the shares of the run before it, and so must keep the drift up to which they hold.
+void keep_leeways(const Scaler& first, Scaler& second) {
+  if (!first.rules || !second.rules || second.rules->leeways.empty()) return;
+  Rules rules = *second.rules;
+  rules.leeways = first.rules->of_places(places_in(first, ids_of(second))).leeways;
+  second.rules = std::make_shared<const Rules>(std::move(rules));
+}
+
 /// One run of a trainer.
 class Run {
  public:
@@ -204,7 +215,9 @@ class Run {
     record_seen(setup.dataset, windows, model.run);
     model.run.trained_until = time_after(setup.dataset, Part::train);
     if (options_.from) inherit_seen(options_.from->run, model.run);
-    if (options_.refit) model.run.before_refit = run_before_refit(*options_.from, model);
+    if (!options_.refit) return model;
+    model.run.before_refit = run_before_refit(*options_.from, model);
+    keep_leeways(options_.from->scaler, model.scaler);
     return model;
   }
 

@@ -245,6 +245,53 @@ TEST_P(Blending, AnAverageFollowsANewLevel) {
     EXPECT_GT(value, 190);
 }
 
+TEST_P(Blending, AModerateShiftAfterValidationIsFollowed) {
+  const auto shifted = [&](double by, int from, int until) {
+    return waves({[=, this](int step, int node, double value) {
+                   return pattern(step, node, value) + (step >= from && step < until ? by : 0);
+                 }},
+                 300);
+  };
+  TrainOptions options = all_kinds({2, 1});
+  options.model.members = 1;
+  options.model.season = {7};
+  options.learning_rate = 1e-9;
+  const auto rise = [](const TrainedModel& model, const Dataset& after, const Dataset& before) {
+    Values rises = values_of(forecast(model, after, {3}, {on()}));
+    const Values usual = values_of(forecast(model, before, {3}, {on()}));
+    std::ranges::transform(rises, usual, rises.begin(), std::minus());
+    return rises;
+  };
+  for (const bool dated : {true, false}) {
+    const auto data = [&](double by, int from, int until = 300) {
+      return dated ? weekly(shifted(by, from, until)) : shifted(by, from, until);
+    };
+    options.refit = false;
+    const TrainedModel model = train(data(0, 0), options).model;
+    for (const double by : {-8.0, 8.0}) {
+      for (const double found : rise(model, data(by, 280), data(0, 0))) EXPECT_NEAR(found, by, 2);
+    }
+    for (const double found : rise(model, data(20, 298, 299), data(0, 0))) EXPECT_NEAR(found, 0, 3);
+    options.refit = true;
+    const TrainedModel again = train(data(12, 250), options).model;
+    const Values usual = values_of(forecast(model, data(0, 0), {3}, {on()}));
+    const Values found = values_of(forecast(again, data(12, 250), {3}, {on()}));
+    for (std::size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], usual[i] + 12, 2.5);
+  }
+}
+
+TEST_P(Blending, APartOfASeasonJudgesSteadyData) {
+  const Dataset dataset = waves({[&](int step, int node, double /*value*/) {
+                                  return 30 * draws[5000 + step % 52] + draws[step * 4 + node];
+                                }},
+                                156);
+  TrainOptions options = all_kinds({2, 1});
+  options.model.members = 1;
+  options.model.season = {52};
+  options.learning_rate = 1e-9;
+  EXPECT_LT(over_best_baseline(train(dataset, options).model, dataset), 1.25);
+}
+
 TEST_P(Blending, ItTrainsAlikeOnAnyGrid) {
   const Edit other = [](int step, int node, double value) {
     return (step + node) % 9 == 0 ? NAN : value * value;

@@ -38,6 +38,9 @@ TEST_P(FoundSeasons, UndatedDataShowsThemOnlyBeforeItsTestPart) {
   Dataset whole = seasonal;
   whole.split = {1, 0};
   EXPECT_EQ(trained(whole).settings.extra.lags, std::vector{23});
+  const Dataset outage =
+      walks(400, [&](int step) { return step >= 240 && step < 325 ? NAN : 3 * shape[step % 23]; });
+  EXPECT_EQ(trained(outage).settings.extra.lags, std::vector{23});
   const Dataset late = walks(400, [&](int step) { return step < 320 ? 0 : 3 * shape[step % 23]; });
   EXPECT_TRUE(trained(late).settings.extra.lags.empty());
 }

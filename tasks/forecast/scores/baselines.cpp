@@ -293,6 +293,14 @@ std::vector<double> Baselines::averages(const JudgedColumn& column) const {
   return all;
 }
 
+std::vector<double> Baselines::distances(const JudgedColumn& column,
+                                         std::span<const double> averages) const {
+  std::vector<double> all(training_steps_);
+  for (std::int64_t step = 0; step < training_steps_; ++step)
+    all[step] = column.truth(step) - averages[seasons_.slot_of(step)];
+  return all;
+}
+
 ScoreSums Baselines::score(const JudgedColumn& column) const {
   ScoreSums sums(size_.horizon, levels_);
   const Averages averages(*this, column);

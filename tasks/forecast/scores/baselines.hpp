@@ -30,6 +30,9 @@ class Baselines {
   [[nodiscard]] ScoreSums score(const JudgedColumn& column) const;
   /// The historical average in each slot.
   [[nodiscard]] std::vector<double> averages(const JudgedColumn& column) const;
+  /// How far each reading of the training part lies above its slot's average, or NaN.
+  [[nodiscard]] std::vector<double> distances(const JudgedColumn& column,
+                                              std::span<const double> averages) const;
 
  private:
   class Averages;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <halograph/kernels/forecast_kernels.hpp>
+
 #include "forecast/scores/baselines.hpp"
 #include "forecast/series/node_profiles.hpp"
 
@@ -12,6 +14,35 @@ namespace {
 constexpr std::int64_t most_values = std::int64_t{1} << 23U;
 /// The mean of so many readings has 1% more error than their true mean.
 constexpr std::int64_t most_repeats = 52;
+
+/// `off` has each reading's distance from its average, of which there are `period`.
+double leeway_of(const JudgedColumn& column, std::span<const double> off, std::int64_t period,
+                 WindowSize size) {
+  constexpr std::int64_t fewest_windows = 6;
+  // In the series' usual changes over a horizon.
+  constexpr double most_drift = 2;
+  double changes = 0;
+  double count = 0;
+  for (std::int64_t step = size.horizon; step < std::ssize(off); ++step) {
+    const double change = column.truth(step) - column.truth(step - 1 - step % size.horizon);
+    changes += std::isnan(change) ? 0 : std::abs(change);
+    count += std::isnan(change) ? 0 : 1;
+  }
+  const double periods = count / static_cast<double>(period);
+  if (periods < 1.5 || count < static_cast<double>(fewest_windows * size.window)) return 0;
+  // Readings lie nearer to averages that they are part of.
+  const double widening = std::sqrt((periods + 1) / (periods - 1));
+  const double usual = changes / count;
+  // Rounding is no drift.
+  double most = usual / 100;
+  for (std::int64_t last = size.window - 1; last < std::ssize(off); ++last) {
+    const auto drift =
+        kernels::Drift::of(size.window, [&](std::int64_t back) { return off[last - back]; });
+    most = std::max(most, widening * std::abs(drift.mean()));
+    if (most > most_drift * usual) return 0;
+  }
+  return most;
+}
 
 }  // namespace
 
@@ -43,6 +74,7 @@ Rules Rules::fit(const SeriesReader& reader, std::span<const std::int32_t> place
   const bool knows_nodes = !dataset.independent && !reader.options().idle;
   const bool by_node = knows_nodes && rules.repeats == 0;
   RowCollector<double> averages(rules.period);
+  RowCollector<double> leeways(1);
   // For each target: the readings at the resting value, less the others.
   std::vector<std::int64_t> leads(targets);
   using Pass = SeriesReader::Pass;
@@ -55,10 +87,15 @@ Rules Rules::fit(const SeriesReader& reader, std::span<const std::int32_t> place
       std::int64_t lead = column.idle == rest ? column.end - column.entries() : 0;
       for (const double value : column.values)
         lead += value == rest ? 1 : (std::isnan(value) ? 0 : -1);
-      return [&, lead, target = column.feature, node = number(column.node),
-              own = by_node ? baselines->averages(column) : std::vector<double>()] {
+      std::vector<double> own = knows_nodes ? baselines->averages(column) : std::vector<double>();
+      const double leeway = knows_nodes ? leeway_of(column, baselines->distances(column, own),
+                                                    rules.period, reader.options().size)
+                                        : 0;
+      return [&, lead, leeway, target = column.feature, node = number(column.node),
+              own = std::move(own)] {
         leads[target] += lead;
         if (by_node) averages.add(node * targets + target, own.data());
+        if (leeway > 0) leeways.add(node * targets + target, &leeway);
       };
     };
     return {steps_in(dataset, i, Part::train).size(), measure};
@@ -71,26 +108,35 @@ Rules Rules::fit(const SeriesReader& reader, std::span<const std::int32_t> place
   }
   if (!knows_nodes)
     rules.averages.assign(reader.scaler().mean.begin(), reader.scaler().mean.begin() + targets);
-  if (!by_node) return rules;
-  rules.averages.resize(ids_of(reader.scaler()).size() * targets * rules.period);
-  averages.each(reader.context(), [&](std::int64_t cell, const double* row) {
-    if (const std::int64_t place = places.empty() ? -1 : places[cell / targets]; place >= 0)
-      std::copy_n(row, rules.period,
-                  &rules.averages[(place * targets + cell % targets) * rules.period]);
-  });
+  const auto gather = [&](const RowCollector<double>& rows, std::int64_t width) {
+    std::vector<double> all(ids_of(reader.scaler()).size() * targets * width);
+    rows.each(reader.context(), [&](std::int64_t cell, const double* row) {
+      if (const std::int64_t place = places.empty() ? -1 : places[cell / targets]; place >= 0)
+        std::copy_n(row, width, &all[(place * targets + cell % targets) * width]);
+    });
+    return all;
+  };
+  if (by_node) rules.averages = gather(averages, rules.period);
+  if (knows_nodes) rules.leeways = gather(leeways, 1);
   return rules;
 }
 
 Rules Rules::of_places(std::span<const std::int32_t> places) const {
-  Rules some{season, period, first_slot, repeats, resting};
-  if (averages.empty()) return some;
-  const std::int64_t width = std::ssize(resting) * period;
-  some.averages.reserve(places.size() * width);
-  for (const std::int64_t place : places) {
-    some.averages.resize(some.averages.size() + width, NAN);
-    if (place >= 0) std::copy_n(&averages[place * width], width, some.averages.end() - width);
-  }
-  return some;
+  const auto pick = [&](const std::vector<double>& all, std::int64_t width, double otherwise) {
+    std::vector<double> some(all.empty() ? 0 : places.size() * width, otherwise);
+    for (std::size_t i = 0; !all.empty() && i < places.size(); ++i) {
+      if (places[i] >= 0) std::copy_n(&all[places[i] * width], width, &some[i * width]);
+    }
+    return some;
+  };
+  const std::int64_t targets = std::ssize(resting);
+  return {season,
+          period,
+          first_slot,
+          repeats,
+          resting,
+          pick(averages, targets * period, NAN),
+          pick(leeways, targets, 0)};
 }
 
 void Rules::write(Hdf5File& file) const {
@@ -100,6 +146,7 @@ void Rules::write(Hdf5File& file) const {
   file.set("rules/repeats", repeats);
   file.write("rules/resting", resting);
   file.write("rules/averages", averages);
+  if (!leeways.empty()) file.write("rules/leeways", leeways);
 }
 
 std::shared_ptr<const Rules> Rules::read(const Hdf5File& file, std::int64_t nodes,
@@ -107,11 +154,14 @@ std::shared_ptr<const Rules> Rules::read(const Hdf5File& file, std::int64_t node
   Rules rules{file.number("rules/season"),        file.number("rules/period"),
               file.number("rules/first_slot"),    file.number("rules/repeats"),
               file.read<double>("rules/resting"), file.read<double>("rules/averages")};
+  if (file.has("rules/leeways")) rules.leeways = file.read<double>("rules/leeways");
   const auto within = [](std::int64_t value, std::int64_t low, std::int64_t high) {
     return value >= low && value <= high;
   };
   if (!within(rules.season, 0, INT32_MAX) || !within(rules.period, 1, most_values) ||
       !within(rules.repeats, 0, most_repeats) || std::ssize(rules.resting) != targets ||
+      (!rules.leeways.empty() && std::ssize(rules.leeways) != nodes * targets) ||
+      !std::ranges::all_of(rules.leeways, [](double leeway) { return leeway >= 0; }) ||
       std::ssize(rules.averages) !=
           (rules.repeats > 0 ? 0 : std::max<std::int64_t>(nodes, 1) * targets * rules.period))
     file.reject("its rules do not fit its nodes and targets");

@@ -21,6 +21,9 @@ struct Rules {
   std::vector<double> resting{};  ///< For each target. NaN if it does not mostly rest.
   /// `[nodes, targets, period]`, for the scaler's nodes. If it has none, one row serves all.
   std::vector<double> averages{};
+  /// `[nodes, targets]`, or none: how far each has drifted from its averages in training. It is 0
+  /// for one that often does, since a model then learns to follow it.
+  std::vector<double> leeways{};
 
   /// The first four, which need no readings. `season` is as in `Windows::Options`.
   [[nodiscard]] static Rules plan(const Dataset& dataset, const std::vector<int>& season,
@@ -36,7 +39,7 @@ struct Rules {
                               std::int64_t steps) const {
     return {cadence, start, steps, season, period, first_slot};
   }
-  /// With the averages of the scaler's nodes at these places, in that order.
+  /// With the averages and the leeways of the scaler's nodes at these places, in that order.
   [[nodiscard]] Rules of_places(std::span<const std::int32_t> places) const;
 
   void write(Hdf5File& file) const;

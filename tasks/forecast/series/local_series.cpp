@@ -142,8 +142,14 @@ Extent LocalSeries::bounds(std::int64_t step, std::int64_t cell) const {
 }
 
 kernels::CellBounds LocalSeries::bounds(std::int64_t cell) const {
-  if (bounds_) return {bounds_->low, bounds_->high, true};
-  return {signed_[cell % features()] == 0 ? 0 : -HUGE_VAL, track(cell).ceiling};
+  const std::int64_t feature = cell % features();
+  const bool has_leeway =
+      rules() != nullptr && !rules()->leeways.empty() && feature < channels_.targets;
+  const std::int64_t place = has_leeway ? (*cells_.places)[cell / features()] : -1;
+  const auto leeway =
+      static_cast<float>(place < 0 ? 0 : rules()->leeways[place * channels_.targets + feature]);
+  if (bounds_) return {bounds_->low, bounds_->high, true, leeway};
+  return {signed_[feature] == 0 ? 0 : -HUGE_VAL, track(cell).ceiling, false, leeway};
 }
 
 std::vector<std::uint8_t> LocalSeries::signed_features() const {

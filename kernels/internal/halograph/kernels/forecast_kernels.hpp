@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include <halograph/kernels/array_ops.hpp>
 #include <halograph/kernels/window_ops.hpp>
@@ -24,6 +25,7 @@ struct CellBounds {
   double low = -HUGE_VAL;
   double high = HUGE_VAL;
   bool given = false;  ///< If not, each holds only as long as the readings have kept to it.
+  float leeway = 0;    ///< As in `Rules`.
 
   [[nodiscard]] constexpr CellBounds after(std::uint8_t mark) const {
     return {given || (mark & Mark::floored) != 0 ? low : -HUGE_VAL,
@@ -53,11 +55,36 @@ struct SeriesNotes {
   const double* resting = nullptr;  ///< `[targets]`
 };
 
+/// How far the latest readings lie from their historical averages, on average.
+struct Drift {
+  double latest = 0;  ///< In the last few steps.
+  double before = 0;  ///< In as many before them.
+
+  [[nodiscard]] constexpr double mean() const { return (latest + before) / 2; }
+
+  /// `off(back)` is the distance so many steps before a window's last, or NaN. Both are 0 unless
+  /// each has most of its readings.
+  [[nodiscard]] static constexpr Drift of(std::int64_t window, const auto& off) {
+    const std::int64_t half = window < 6 ? window / 2 : 3;
+    const auto mean_from = [&](std::int64_t first, double& mean) {
+      std::int64_t count = 0;
+      for (std::int64_t back = first; back < first + half; ++back) {
+        const double own = off(back);
+        if (!std::isnan(own)) mean += (own - mean) / static_cast<double>(++count);
+      }
+      return 2 * count > half;
+    };
+    Drift found;
+    return mean_from(0, found.latest) && mean_from(half, found.before) ? found : Drift();
+  }
+};
+
 /// The baselines' forecasts of the windows that end at `step`, in the units of `frames`.
 struct RuleForecasts {
   static constexpr const char* name = "rule forecasts";
   /// The last value, the historical average, the value a season earlier, and the resting value.
-  static constexpr std::int64_t rules = 4;
+  /// Then the average moved to a new level, whose mask says how surely there is one.
+  static constexpr std::int64_t rules = 5;
   WindowBatch batch;
   SeriesNotes notes;
   std::int64_t rows = 0;
