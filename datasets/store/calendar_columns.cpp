@@ -12,7 +12,7 @@ namespace halograph {
 namespace {
 
 using Civil = cctz::civil_second;
-using Column = std::span<const TimedValue>;
+using TimedValues = std::span<const TimedValue>;
 
 /// A sample of a series leaves out none of this many steps at its start.
 constexpr std::size_t unbroken_steps = 512;
@@ -79,7 +79,7 @@ double field_at(const Field& field, std::int64_t time, std::int64_t shift = 0) {
   return static_cast<double>(field.of(Civil() + (floor_div(time, microseconds_a_second) + shift)));
 }
 
-bool changes(const Field& field, Column column) {
+bool changes(const Field& field, TimedValues column) {
   const double first = field_at(field, column[0].time);
   return std::any_of(column.begin(), column.end(), [&](const TimedValue& cell) {
     return std::abs(field_at(field, cell.time) - first) > 4 * field.slack;
@@ -87,7 +87,7 @@ bool changes(const Field& field, Column column) {
 }
 
 /// The column may be on another clock than the times, and that clock may have summer time.
-bool follows(const Field& field, Column column) {
+bool follows(const Field& field, TimedValues column) {
   constexpr std::int64_t hour = 3600;
   for (std::int64_t offset = -13 * hour; offset <= 14 * hour; offset += hour / 4) {
     for (const double first : {0, 1}) {
@@ -106,8 +106,8 @@ bool follows(const Field& field, Column column) {
 }
 
 /// Whether its first values are whole, and count on until they start again, as a calendar's do.
-bool counts_in_cycles(Column column, double range) {
-  const Column first = column.first(std::min(column.size(), unbroken_steps));
+bool counts_in_cycles(TimedValues column, double range) {
+  const TimedValues first = column.first(std::min(column.size(), unbroken_steps));
   const auto whole = [](const TimedValue& cell) { return cell.value == std::floor(cell.value); };
   const auto slips_back = [&](const TimedValue& a, const TimedValue& b) {
     return b.value < a.value && a.value - b.value < range / 2;
@@ -129,7 +129,7 @@ std::vector<TimedValue> sample_of(const Dataset& dataset, const Sequence& sequen
   return column;
 }
 
-bool is_calendar(const Dataset& dataset, const std::string& name, Column column) {
+bool is_calendar(const Dataset& dataset, const std::string& name, TimedValues column) {
   if (holds_calendar(name, column, dataset.cadence.clock != Clock::index)) return true;
   // The mean or the sum of a day's hours is no hour, so there the name has to do.
   const bool sums = dataset.layout.combine == Combine::sum;
@@ -149,7 +149,7 @@ bool has_calendar_name(std::string_view name) {
          std::ranges::any_of(fields, [&](const Field& field) { return is_named(field, name); });
 }
 
-bool holds_calendar(std::string_view name, Column column, bool dated) {
+bool holds_calendar(std::string_view name, TimedValues column, bool dated) {
   if (column.empty()) return false;
   const auto [least, most] = std::ranges::minmax(column, {}, &TimedValue::value);
   const double low = least.value;

@@ -34,7 +34,7 @@ std::vector<Sequence> read_sequences(const Hdf5File& file) {
                       .node_ids = file.read_strings(group + "/node_ids"),
                       .locations = read_locations(file, group + "/locations")};
     if (file.has(group + "/graph"))
-      sequence.graphs = read_graphs(file, group + "/graph", sequence.nodes());
+      sequence.graphs = version_1::read_graphs(file, group + "/graph", sequence.nodes());
     sequences.push_back(std::move(sequence));
   }
   return sequences;

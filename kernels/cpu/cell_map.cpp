@@ -5,11 +5,11 @@
 namespace halograph::kernels::cpu {
 namespace {
 
-constexpr int lanes = 16;
+constexpr int cell_lanes = 16;
 
 template <class T>
 struct Lanes {
-  using Array = Eigen::Array<T, lanes, 1>;
+  using Array = Eigen::Array<T, cell_lanes, 1>;
   Array at;
 
   HALOGRAPH_ANYWHERE explicit Lanes(int value) : at(Array::Constant(static_cast<T>(value))) {}
@@ -43,7 +43,9 @@ struct Piece {
 
   template <class Array>
   using Element = std::conditional_t<std::is_same_v<Array, Real>, T, Stored>;
-  [[nodiscard]] int count() const { return Whole ? lanes : std::min(lanes, hidden - channel); }
+  [[nodiscard]] int count() const {
+    return Whole ? cell_lanes : std::min(cell_lanes, hidden - channel);
+  }
 
   template <class Array>
   HALOGRAPH_ANYWHERE Value load(const Array* array) const {
@@ -74,10 +76,10 @@ void apply_to_row(const CellMap& op, std::int64_t row) {
   const std::int64_t node = row / op.batch;
   int channel = 0;
   if constexpr (std::is_same_v<T, Stored>) {
-    for (; channel + lanes <= op.hidden; channel += lanes)
+    for (; channel + cell_lanes <= op.hidden; channel += cell_lanes)
       apply_stage<Kind>(op, Piece<T, T, true>{row, node, channel, op.hidden});
   }
-  for (; channel < op.hidden; channel += lanes)
+  for (; channel < op.hidden; channel += cell_lanes)
     apply_stage<Kind>(op, Piece<T, Stored, false>{row, node, channel, op.hidden});
 }
 

@@ -13,7 +13,7 @@ constexpr std::size_t most_plans = 4096;
 /// A launch has no more blocks along its third axis.
 constexpr std::int64_t most_together = 65535;
 
-void check(cublasStatus_t status, const char* doing) {
+void check_blas(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   throw Error(std::string("cuBLASLt failed while ") + doing + ": " +
               cublasLtGetStatusString(status) +
@@ -28,9 +28,9 @@ std::uint32_t alignment(const View& view, std::int64_t apart = 0) {
 }
 
 void set_bias(cublasLtMatmulDesc_t product, const View& bias) {
-  check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.data,
-                                       sizeof bias.data),
-        "describing a product");
+  check_blas(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.data,
+                                            sizeof bias.data),
+             "describing a product");
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ void set_bias(cublasLtMatmulDesc_t product, const View& bias) {
 Blas::Blas(Precision precision)
     : compute_(precision == Precision::fp32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32) {
   cublasLtHandle_t handle = nullptr;
-  check(cublasLtCreate(&handle), "starting");
+  check_blas(cublasLtCreate(&handle), "starting");
   handle_.reset(handle);
 }
 
@@ -46,16 +46,16 @@ Blas::Layout Blas::layout_of(const View& view, std::int32_t count, std::int64_t 
                              bool halves) {
   cublasLtMatrixLayout_t layout = nullptr;
   const cudaDataType narrow = halves ? CUDA_R_16F : CUDA_R_16BF;
-  check(cublasLtMatrixLayoutCreate(&layout, view.is_bf16() ? narrow : CUDA_R_32F, view.cols,
-                                   view.rows, view.stride),
-        "describing a matrix");
+  check_blas(cublasLtMatrixLayoutCreate(&layout, view.is_bf16() ? narrow : CUDA_R_32F, view.cols,
+                                        view.rows, view.stride),
+             "describing a matrix");
   Layout owner(layout);
-  check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
-                                         sizeof count),
-        "describing a matrix");
-  check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-                                         &apart, sizeof apart),
-        "describing a matrix");
+  check_blas(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
+                                              sizeof count),
+             "describing a matrix");
+  check_blas(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                              &apart, sizeof apart),
+             "describing a matrix");
   return owner;
 }
 
@@ -67,38 +67,38 @@ Blas::Plan Blas::make_plan(const ManyGemms& many, bool halves) const {
             .b = layout_of(op.b, count, b_apart, halves),
             .out = layout_of(op.out.view, count, out_apart, halves)};
   cublasLtMatmulDesc_t product = nullptr;
-  check(cublasLtMatmulDescCreate(&product, op.a.is_bf16() ? CUBLAS_COMPUTE_32F : compute_,
-                                 CUDA_R_32F),
-        "describing a product");
+  check_blas(cublasLtMatmulDescCreate(&product, op.a.is_bf16() ? CUBLAS_COMPUTE_32F : compute_,
+                                      CUDA_R_32F),
+             "describing a product");
   plan.product.reset(product);
   if (halves) {
     const cublasLtPointerMode_t mode = CUBLASLT_POINTER_MODE_DEVICE;
-    check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_POINTER_MODE, &mode,
-                                         sizeof mode),
-          "describing a product");
+    check_blas(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_POINTER_MODE, &mode,
+                                              sizeof mode),
+               "describing a product");
   }
   if (op.transposed != Transposed::neither) {
     const cublasOperation_t transpose = CUBLAS_OP_T;
     const auto operand =
         op.transposed == Transposed::a ? CUBLASLT_MATMUL_DESC_TRANSB : CUBLASLT_MATMUL_DESC_TRANSA;
-    check(cublasLtMatmulDescSetAttribute(product, operand, &transpose, sizeof transpose),
-          "describing a product");
+    check_blas(cublasLtMatmulDescSetAttribute(product, operand, &transpose, sizeof transpose),
+               "describing a product");
   }
 
   if (op.bias.data != nullptr) {
     const cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_BIAS;
-    check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
-                                         sizeof epilogue),
-          "describing a product");
+    check_blas(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
+                                              sizeof epilogue),
+               "describing a product");
     set_bias(product, op.bias);
   }
 
   cublasLtMatmulPreference_t limits = nullptr;
-  check(cublasLtMatmulPreferenceCreate(&limits), "planning a product");
+  check_blas(cublasLtMatmulPreferenceCreate(&limits), "planning a product");
   const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> owner(limits);
   const auto limit = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
-    check(cublasLtMatmulPreferenceSetAttribute(limits, name, &value, sizeof value),
-          "planning a product");
+    check_blas(cublasLtMatmulPreferenceSetAttribute(limits, name, &value, sizeof value),
+               "planning a product");
   };
   limit(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
   limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(op.b, b_apart));
@@ -108,10 +108,11 @@ Blas::Plan Blas::make_plan(const ManyGemms& many, bool halves) const {
 
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handle_.get(), product, plan.b.get(), plan.a.get(),
-                                       plan.out.get(), plan.out.get(), limits, 1, &best, &found),
-        "planning a product");
-  if (found == 0) check(CUBLAS_STATUS_NOT_SUPPORTED, "planning a product");
+  check_blas(
+      cublasLtMatmulAlgoGetHeuristic(handle_.get(), product, plan.b.get(), plan.a.get(),
+                                     plan.out.get(), plan.out.get(), limits, 1, &best, &found),
+      "planning a product");
+  if (found == 0) check_blas(CUBLAS_STATUS_NOT_SUPPORTED, "planning a product");
   plan.algorithm = best.algo;
   return plan;
 }
@@ -184,11 +185,11 @@ void Blas::run_plan(const ManyGemms& many, bool halves, const float* alpha, cons
   }
   const Plan& plan = known->second;
   if (op.bias.data != nullptr) set_bias(plan.product.get(), op.bias);
-  check(cublasLtMatmul(handle_.get(), plan.product.get(), alpha, op.b.data, plan.b.get(), op.a.data,
-                       plan.a.get(), beta, out.data, plan.out.get(), out.data, plan.out.get(),
-                       &plan.algorithm, queue.scratch.at_least(workspace_bytes), workspace_bytes,
-                       queue.stream),
-        "multiplying matrices");
+  check_blas(cublasLtMatmul(handle_.get(), plan.product.get(), alpha, op.b.data, plan.b.get(),
+                            op.a.data, plan.a.get(), beta, out.data, plan.out.get(), out.data,
+                            plan.out.get(), &plan.algorithm,
+                            queue.scratch.at_least(workspace_bytes), workspace_bytes, queue.stream),
+             "multiplying matrices");
 }
 
 }  // namespace halograph::kernels::cuda

@@ -20,20 +20,22 @@ const Driver& driver() {
   return loaded;
 }
 
-void check(CUresult status) { cuda::check(status, "selecting a device"); }
+void check_selection(CUresult status) { cuda::check(status, "selecting a device"); }
 
 }  // namespace
 
 CUcontext primary_context(int gpu) {
   CUdevice device = 0;
   CUcontext context = nullptr;
-  check(driver().start(0));
-  check(driver().device(&device, gpu));
-  check(driver().retain(&context, device));
+  check_selection(driver().start(0));
+  check_selection(driver().device(&device, gpu));
+  check_selection(driver().retain(&context, device));
   return context;
 }
 
-DeviceScope::DeviceScope(CUcontext context) : status_(driver().push(context)) { check(status_); }
+DeviceScope::DeviceScope(CUcontext context) : status_(driver().push(context)) {
+  check_selection(status_);
+}
 
 // NOLINTBEGIN(bugprone-exception-escape): the driver was loaded when the context was found.
 DeviceScope::DeviceScope(CUcontext context, std::nothrow_t /*tag*/) noexcept

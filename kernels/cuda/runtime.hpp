@@ -24,8 +24,10 @@ inline void check(cudaError_t status, const char* doing) {
 template <auto Destroy>
 struct Destroyer {
   template <class Pointer>
-  void operator()(Pointer handle) const noexcept {
+  void operator()(Pointer handle) const noexcept try {
     Destroy(handle);
+  } catch (const Error&) {
+    // A library that was loaded on demand lacks the function, so the handle stays.
   }
 };
 

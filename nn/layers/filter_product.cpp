@@ -17,7 +17,7 @@ using kernels::Transposed;
 using kernels::View;
 
 /// Products are fastest on rows of whole runs.
-constexpr std::int64_t run = 8;
+constexpr std::int64_t run_length = 8;
 
 View last_columns(const View& view, std::int64_t count) {
   return view.columns(view.cols - count, count);
@@ -37,12 +37,13 @@ FilterProduct product_for(Filter filter, const Tensor& weight, const Tensor& bia
     rows.push_back(unsqueeze(bias, 0));
     ++count;
   }
-  if (count % run != 0) rows.push_back(Tensor::zeros(ctx, {run - count % run, weight.dim(1)}));
+  if (count % run_length != 0)
+    rows.push_back(Tensor::zeros(ctx, {run_length - count % run_length, weight.dim(1)}));
   return {{filter, channels}, rows.size() == 1 ? dense(rows[0]) : concat(rows)};
 }
 
 bool is_in_whole_runs(const View& x) {
-  return x.cols % run == 0 && reinterpret_cast<std::uintptr_t>(x.data) % 16 == 0;
+  return x.cols % run_length == 0 && reinterpret_cast<std::uintptr_t>(x.data) % 16 == 0;
 }
 
 /// `x` itself, or a copy with zeros after each row.
@@ -64,11 +65,11 @@ kernels::TileProduct written_to(const kernels::Destination& to) {
 /// The weights have zeros that fill x and the product to whole runs.
 std::shared_ptr<FusedFilter> fused_for(Filter filter, const Tensor& weight, const Tensor& bias) {
   const auto terms = static_cast<std::int32_t>(filter.terms());
-  const auto channels =
-      static_cast<std::int32_t>(run * kernels::groups_for(weight.dim(0) / terms, run));
+  const auto channels = static_cast<std::int32_t>(
+      run_length * kernels::groups_for(weight.dim(0) / terms, run_length));
   const Tensor state = dense(with_terms_padded(with_whole_runs(weight, 1), terms, channels));
   const kernels::GateShape shape{1, static_cast<std::int32_t>(state.dim(1)), terms,
-                                 bias.defined() ? std::int32_t{run} : 0, channels};
+                                 bias.defined() ? std::int32_t{run_length} : 0, channels};
   return FusedFilter::of(
       {filter, shape},
       {.state = state, .bias = bias.defined() ? dense(with_whole_runs(bias, 0)) : bias});
@@ -165,7 +166,7 @@ StoredMatrix FilterProduct::multiply_back(const GraphRows& rows, const View& ope
 }
 
 Tensor with_whole_runs(const Tensor& x, int axis) {
-  return x.dim(axis) % run == 0 ? x : pad(x, axis, 0, run - x.dim(axis) % run);
+  return x.dim(axis) % run_length == 0 ? x : pad(x, axis, 0, run_length - x.dim(axis) % run_length);
 }
 
 Tensor with_terms_padded(const Tensor& weight, std::int64_t terms, std::int64_t width) {
@@ -185,7 +186,7 @@ void require_inputs(std::string_view layer, const DeviceGraph& graph, const Tens
 bool fuses_hops(const DeviceGraph& graph, Filter filter, std::int64_t channels) {
   // The tile ops' backward pass filters the product's gradient, so a narrow x is better without.
   return hops_in_tiles(graph, filter) && filter.terms() <= kernels::most_terms &&
-         channels >= 2 * run;
+         channels >= 2 * run_length;
 }
 
 Tensor fused_filter_values(const DeviceGraph& graph, Filter filter, const Tensor& x,

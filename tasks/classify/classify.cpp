@@ -14,7 +14,7 @@ namespace {
 
 using Sequences = std::vector<std::vector<Frame>>;
 
-constexpr Sizes<ClassifierSettings, 5> sizes{
+constexpr Sizes<ClassifierSettings, 5> classifier_sizes{
     {{{"inputs", &ClassifierSettings::inputs, 1, 1 << 20},
       {"classes", &ClassifierSettings::classes, 2, 1 << 20},
       {"edge_inputs", &ClassifierSettings::edge_inputs, 0, 1 << 20},
@@ -170,7 +170,7 @@ class ClassifyTask final : public Task {
 
   [[nodiscard]] TaskInfo info() const override {
     const auto write = [model = described_](Hdf5File& file) {
-      sizes.write(file, model.settings);
+      classifier_sizes.write(file, model.settings);
       file.set("task/settings/targets", static_cast<std::int64_t>(model.settings.targets));
       file.write("scaler/mean", model.scaler.mean);
       file.write("scaler/scale", model.scaler.scale);
@@ -205,7 +205,7 @@ class ClassifyTask final : public Task {
 
 Classifier train_classifier(const Sequences& training, const Sequences& validation,
                             const ClassifierOptions& options) {
-  Facts facts = sizes.checked(options.model);
+  Facts facts = classifier_sizes.checked(options.model);
   if (std::ranges::none_of(training, has_label))
     throw Error("the training sequences have no label");
   facts.insert(facts.end(),
@@ -225,7 +225,7 @@ Classifier load_classifier(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path, model_format);
   TrainedWeights trained = read_weights_for(classify_task, file, path);
   Classifier model{
-      sizes.read(file),
+      classifier_sizes.read(file),
       {read_finite<double>(file, "scaler/mean"), read_finite<double>(file, "scaler/scale")},
       std::move(trained)};
   const int targets = read_size(file, "task/settings/targets", 0);

@@ -78,7 +78,7 @@ std::uint64_t share_of_checksum(const Dataset& dataset, int part, int parts) {
 }
 
 template <class T>
-std::string listed(const std::vector<T>& values) {
+std::string with_commas(const std::vector<T>& values) {
   return values.empty() ? "none" : fmt::to_string(fmt::join(values, ","));
 }
 
@@ -97,7 +97,7 @@ Facts facts_of(const Dataset& dataset, const Checksum& readings) {
   Facts facts = {{"the data's number of nodes", fmt::to_string(dataset.nodes())},
                  {"the data's number of steps", fmt::to_string(steps)},
                  {"the data's step", dataset.cadence.describe()},
-                 {"the data's list of features", listed(dataset.features)},
+                 {"the data's list of features", with_commas(dataset.features)},
                  {"the checksum of the data's node ids", ids.text()},
                  {"the checksum of the data's times", times.text()},
                  {"the checksum of the data's edges", checksum_of_graphs(dataset).text()},
@@ -172,22 +172,23 @@ Facts facts_of_settings(const ModelSettings& settings) {
                              {"`window`", to_string(settings.size.window)},
                              {"`horizon`", to_string(settings.size.horizon)},
                              {"`carry_state`", settings.carry_state ? "on" : "off"},
-                             {"`quantiles`", listed(settings.quantiles)},
+                             {"`quantiles`", with_commas(settings.quantiles)},
                              {"the number of `targets`", to_string(settings.targets)},
                              {"the number of `known`", to_string(settings.known)}});
   if (settings.loss != LossKind::mae) facts.emplace_back("`loss`", name_of(settings.loss));
-  if (!settings.season.empty()) facts.emplace_back("`season`", listed(settings.season));
+  if (!settings.season.empty()) facts.emplace_back("`season`", with_commas(settings.season));
   if (!settings.extra.lags.empty())
-    facts.emplace_back("the list of seasons that it looks back over", listed(settings.extra.lags));
+    facts.emplace_back("the list of seasons that it looks back over",
+                       with_commas(settings.extra.lags));
   std::vector<std::string> known;
   for (const Encoding& covariate : settings.extra.covariates) {
     if (covariate.known) known.push_back(covariate.name);
   }
-  if (!known.empty()) facts.emplace_back("the list of `known` covariates", listed(known));
+  if (!known.empty()) facts.emplace_back("the list of `known` covariates", with_commas(known));
   if (settings.idle) facts.emplace_back("`idle`", to_string(*settings.idle));
   if (settings.bounds)
     facts.emplace_back("`bounds`",
-                       listed(std::vector{settings.bounds->low, settings.bounds->high}));
+                       with_commas(std::vector{settings.bounds->low, settings.bounds->high}));
   return facts;
 }
 

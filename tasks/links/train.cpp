@@ -8,11 +8,12 @@
 namespace halograph {
 namespace {
 
-constexpr Sizes<LinkSettings, 5> sizes{{{{"window", &LinkSettings::window, 1, 1024},
-                                         {"hidden", &LinkSettings::hidden, 1, 1024},
-                                         {"hops", &LinkSettings::hops, 0, 16},
-                                         {"sources", &LinkSettings::sources, 1, INT32_MAX},
-                                         {"negatives", &LinkSettings::negatives, 1, INT32_MAX}}}};
+constexpr Sizes<LinkSettings, 5> link_sizes{
+    {{{"window", &LinkSettings::window, 1, 1024},
+      {"hidden", &LinkSettings::hidden, 1, 1024},
+      {"hops", &LinkSettings::hops, 0, 16},
+      {"sources", &LinkSettings::sources, 1, INT32_MAX},
+      {"negatives", &LinkSettings::negatives, 1, INT32_MAX}}}};
 
 /// Those that have a link, and a step before them.
 std::vector<std::int64_t> steps_with_links(const LinkHistory& history, Range part) {
@@ -36,13 +37,13 @@ class LinkTask final : public Task {
         network_(ctx, described_.settings),
         facts_(facts_of_data(ctx, dataset)) {
     if (training_.empty()) throw Error("the training part has no link after its first step");
-    std::ranges::move(sizes.checked(described_.settings), std::back_inserter(facts_));
+    std::ranges::move(link_sizes.checked(described_.settings), std::back_inserter(facts_));
     facts_.emplace_back("`batch_size`", std::to_string(job_.batch_size));
   }
 
   [[nodiscard]] TaskInfo info() const override {
     const auto write = [model = described_](Hdf5File& file) {
-      sizes.write(file, model.settings);
+      link_sizes.write(file, model.settings);
       file.set("task/seen/until", model.seen_until);
       file.set("task/seen/step", model.step);
     };
@@ -91,7 +92,7 @@ class LinkTask final : public Task {
 }  // namespace
 
 LinkModel train_links(const Dataset& dataset, const LinkOptions& options) {
-  std::ignore = sizes.checked(options.model);
+  std::ignore = link_sizes.checked(options.model);
   const LinkHistory history(dataset);
   const Dataset data = with_steps(dataset);
   LinkModel model{
@@ -108,7 +109,7 @@ LinkModel train_links(const Dataset& dataset, const LinkOptions& options) {
 LinkModel load_link_model(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path, model_format);
   TrainedWeights trained = read_weights_for(links_task, file, path);
-  return {sizes.read(file), file.number("task/seen/until"), file.text("task/seen/step"),
+  return {link_sizes.read(file), file.number("task/seen/until"), file.text("task/seen/step"),
           std::move(trained)};
 }
 

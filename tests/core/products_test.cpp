@@ -8,11 +8,11 @@ namespace halograph::test {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-using Function = std::function<Tensor(const Tensors&)>;
+using Product = std::function<Tensor(const Tensors&)>;
 
 class Products : public OnDevices {
  protected:
-  static Scenario through(const std::vector<Shape>& shapes, const Function& function) {
+  static Scenario through(const std::vector<Shape>& shapes, const Product& function) {
     return [=](Context& ctx) {
       Tensors x;
       for (const Shape& shape : shapes) {
@@ -31,8 +31,8 @@ class Products : public OnDevices {
     };
   }
 
-  static void expect_same(const std::vector<Shape>& shapes, const Function& function,
-                          const Function& plain, double tolerance = fused_tolerance()) {
+  static void expect_same(const std::vector<Shape>& shapes, const Product& function,
+                          const Product& plain, double tolerance = fused_tolerance()) {
     SCOPED_TRACE(to_string(shapes.front()) + " " + to_string(shapes.back()));
     const Outcome expected = run_alone(through(shapes, plain), Precision::fp64);
     const Outcome found = run(fused_on(), through(shapes, function));

@@ -17,10 +17,10 @@ TEST(Comparison, FailsOnNanAndOnAnotherSize) {
   EXPECT_FALSE(agree(Values{1}, Values{1, 1}));
 }
 
-class Tensors : public OnDevices {};
-HALOGRAPH_TEST_ON(Tensors, "cpu", "gpu");
+class TensorValues : public OnDevices {};
+HALOGRAPH_TEST_ON(TensorValues, "cpu", "gpu");
 
-TEST_P(Tensors, OpsGiveTheirValues) {
+TEST_P(TensorValues, OpsGiveTheirValues) {
   launch(on(), [](Context& ctx) {
     const Tensor a = Tensor::from(ctx, {2, 3}, {1, -2, 3, 4, 5, -6});
     const Tensor w = Tensor::from(ctx, {3, 1}, {1, 10, 100});
@@ -41,7 +41,7 @@ TEST_P(Tensors, OpsGiveTheirValues) {
   });
 }
 
-TEST_P(Tensors, ShapesBroadcastButNeverInALoss) {
+TEST_P(TensorValues, ShapesBroadcastButNeverInALoss) {
   launch(on(), [](Context& ctx) {
     const Tensor column = Tensor::from(ctx, {3, 1}, {1, 2, 3});
     const Tensor row = Tensor::from(ctx, {3}, {1, 2, 3});
@@ -54,7 +54,7 @@ TEST_P(Tensors, ShapesBroadcastButNeverInALoss) {
   });
 }
 
-TEST_P(Tensors, WhatLiesUnderAMaskChangesNothing) {
+TEST_P(TensorValues, WhatLiesUnderAMaskChangesNothing) {
   launch(on(), [](Context& ctx) {
     const Tensor y = Tensor::from(ctx, {4}, {12, 1, 1, 16}).with_gradient();
     const Target target{Tensor::from(ctx, {4}, {10, NAN, INFINITY, 20}),
@@ -67,7 +67,7 @@ TEST_P(Tensors, WhatLiesUnderAMaskChangesNothing) {
   });
 }
 
-TEST_P(Tensors, FeaturesPassOnlyThroughAPlacement) {
+TEST_P(TensorValues, FeaturesPassOnlyThroughAPlacement) {
   launch(on(), [](Context& ctx) {
     const Placement nodes(ctx, {Snapshot(2, {})});
     EXPECT_TRUE(refuses(
@@ -91,13 +91,13 @@ TEST(Contexts, AnOpOnTwoNamesBoth) {
               {"rank 0 (cpu)", "rank 1 (cpu)"}));
 }
 
-TEST_P(Tensors, OneThatOutlivesItsLaunchSaysSo) {
+TEST_P(TensorValues, OneThatOutlivesItsLaunchSaysSo) {
   Tensor kept;
   launch(on(), [&](Context& ctx) { kept = Tensor::zeros(ctx, {2}); });
   EXPECT_TRUE(refuses([&] { std::ignore = kept.to_vector(); }, {"after its launch had ended"}));
 }
 
-TEST_P(Tensors, AMemoryLimitIsKeptAndIdleBlocksMakeRoom) {
+TEST_P(TensorValues, AMemoryLimitIsKeptAndIdleBlocksMakeRoom) {
   LaunchOptions options = on();
   options.memory_limit = std::size_t{64} << 20U;
   launch(options, [&](Context& ctx) {

@@ -33,17 +33,17 @@ Matrix plus(const Matrix& a, const Matrix& b) {
               [&](Index i, Index j) { return at(a, i, j) + at(b, i % b.rows(), j); });
 }
 
-Matrix beside(const Matrix& a, const Matrix& b) {
+Matrix side_by_side(const Matrix& a, const Matrix& b) {
   return make(b.rows(), a.cols() + b.cols(), [&](Index i, Index j) {
     return j < a.cols() ? at(a, i, j) : at(b, i, j - a.cols());
   });
 }
 
-Number relu(Number x) { return x.real() > 0 ? x : 0; }
+Number rectified(Number x) { return x.real() > 0 ? x : 0; }
 Number sigmoid(Number x) { return 1.0 / (1.0 + std::exp(-x)); }
 
-Matrix relu(const Matrix& x) {
-  return make(x.rows(), x.cols(), [&](Index i, Index j) { return relu(at(x, i, j)); });
+Matrix rectified(const Matrix& x) {
+  return make(x.rows(), x.cols(), [&](Index i, Index j) { return rectified(at(x, i, j)); });
 }
 
 /// Each row over its sum, unless that is 0.
@@ -146,13 +146,13 @@ Matrix Window::attend(const std::string& name, const Matrix& x, int heads, Among
       return hears(i, j) ? std::exp(sum(depth, term) / std::sqrt(depth)) : 0;
     }));
     const auto value = [&](Index j, Index d) { return at(kv, j, x.cols() + first + d); };
-    heard = beside(heard, product(weights, make(x.rows(), depth, value)));
+    heard = side_by_side(heard, product(weights, make(x.rows(), depth, value)));
   }
   return linear(name + ".out", heard);
 }
 
 Matrix Window::residual_mlp(const std::string& name, const Matrix& x) const {
-  return plus(x, linear(name + ".outer", relu(linear(name + ".inner", x))));
+  return plus(x, linear(name + ".outer", rectified(linear(name + ".inner", x))));
 }
 
 Matrix Window::times(const std::vector<std::pair<int, int>>& slots) const {
@@ -180,22 +180,23 @@ Matrix Window::messages(const std::string& join) const {
         return double{graph.edge_features()[k * weight.rows() + c]} * at(weight, c, j);
       });
       const Number message =
-          relu(at(sent, i + (number(edge.source) - node_of(i)) * batch_, j) + at(received, i, j) +
-               along + at(weights_.at("layer.edge.bias"), 0, j));
+          rectified(at(sent, i + (number(edge.source) - node_of(i)) * batch_, j) +
+                    at(received, i, j) + along + at(weights_.at("layer.edge.bias"), 0, j));
       total += message;
       if (message.real() > highest.real()) highest = message;
       ++count;
     }
     return join == "max" ? highest : total / (join == "mean" ? std::max(count, 1.0) : 1);
   };
-  return linear("layer.update", beside(x(), make(sent.rows(), sent.cols(), joined)));
+  return linear("layer.update", side_by_side(x(), make(sent.rows(), sent.cols(), joined)));
 }
 
 Matrix Window::stid(const Matrix& times, int layers) const {
   const Matrix& nodes = weights_.at("nodes.weight");
   const auto identity = [&](Index i, Index j) { return at(nodes, node_of(i), j); };
-  Matrix h = beside(beside(convolve("series", x(), 1), make(each_, nodes.cols(), identity)),
-                    last(times, 1));
+  Matrix h =
+      side_by_side(side_by_side(convolve("series", x(), 1), make(each_, nodes.cols(), identity)),
+                   last(times, 1));
   for (int i = 1; i <= layers; ++i) h = residual_mlp(fmt::format("layer_{}", i), h);
   return linear("head", h);
 }
@@ -206,7 +207,8 @@ Matrix Window::staeformer(const Matrix& times, int layers, int heads) const {
   const auto adaptive = [&](Index i, Index j) {
     return at(table, node_of(i), i / each_ * width + j);
   };
-  Matrix h = beside(beside(linear("inputs", x()), times), make(x().rows(), width, adaptive));
+  Matrix h =
+      side_by_side(side_by_side(linear("inputs", x()), times), make(x().rows(), width, adaptive));
   for (const auto& [kind, among] : {std::pair("time", Among::steps), {"space", Among::nodes}}) {
     for (int i = 1; i <= layers; ++i) {
       const std::string name = fmt::format("{}_{}", kind, i);
@@ -223,7 +225,7 @@ Matrix Window::stgcn(int blocks) const {
     const std::string name = fmt::format("block_{}.", i);
     h = on_graphs([](const Snapshot& graph) { return chebyshev_terms(graph, 2); },
                   linear_gate(name + "before", h), name + "spatial");
-    h = linear_gate(name + "after", relu(h));
+    h = linear_gate(name + "after", rectified(h));
     h = norm(name + "norm", h, false);
   }
   return linear("head", linear_gate("last", h));
@@ -233,16 +235,17 @@ Matrix Window::graph_wavenet(int blocks) const {
   const Matrix& targets = weights_.at("targets.weight");
   const Matrix& sources = weights_.at("sources.weight");
   const Matrix links = shares(make(targets.rows(), targets.rows(), [&](Index t, Index s) {
-    return std::exp(
-        relu(sum(targets.cols(), [&](Index k) { return at(targets, t, k) * at(sources, s, k); })));
+    return std::exp(rectified(
+        sum(targets.cols(), [&](Index k) { return at(targets, t, k) * at(sources, s, k); })));
   }));
   Matrix z = linear("start", last(x(), 3 * blocks + 1));
   Matrix skips;
   for (int i = 1;; ++i) {
     const std::string name = fmt::format("layer_{}.", i);
     const Matrix h = tanh_gate(name + "temporal", z, i % 2 == 1 ? 1 : 2);
-    skips = beside(skips, last(h, 1));
-    if (i == 2 * blocks) return linear("head", relu(linear("end", relu(linear("skip", skips)))));
+    skips = side_by_side(skips, last(h, 1));
+    if (i == 2 * blocks)
+      return linear("head", rectified(linear("end", rectified(linear("skip", skips)))));
     const Matrix near = on_graphs([](const Snapshot& graph) { return diffusion_terms(graph, 2); },
                                   h, name + "given");
     const Matrix far = on_graphs(

@@ -8,15 +8,15 @@ namespace {
 
 using dense::Matrix;
 
-constexpr std::int64_t nodes = 7;
+constexpr std::int64_t node_count = 7;
 constexpr std::int64_t inputs = 2;
 constexpr std::int64_t outputs = 3;
 
 /// It has a source, a sink, a loop and an isolated node.
 const Snapshot first_graph = graph_of(
-    nodes,
+    node_count,
     {{0, 1, 2}, {0, 2, 6}, {1, 2, 0.5}, {2, 3, 1}, {3, 1, 3}, {3, 3, 2}, {3, 4, 1}, {5, 3, 4}});
-const Snapshot second_graph = random_graph(nodes, 12, 1);
+const Snapshot second_graph = random_graph(node_count, 12, 1);
 
 using Equations = std::function<Matrix(const dense::Weights&)>;
 
@@ -25,9 +25,9 @@ class Reference : public OnDevices {
   /// `make(ctx)` returns a module and its use. The equations find the inputs under `x`.
   template <class Make>
   static void expect_to_follow(const Make& make, const Equations& equations) {
-    const Values x = random_values(3 * nodes * inputs, 1);
-    const Values slope = random_values(nodes * outputs, 2);
-    dense::Weights weights = {{"x", dense::matrix(x, 3 * nodes)}};
+    const Values x = random_values(3 * node_count * inputs, 1);
+    const Values slope = random_values(node_count * outputs, 2);
+    dense::Weights weights = {{"x", dense::matrix(x, 3 * node_count)}};
     const Scenario scenario = [&](Context& ctx) {
       const auto made = make(ctx);
       for (const Parameter& parameter : made.first.parameters()) {
@@ -36,12 +36,12 @@ class Reference : public OnDevices {
       }
       const Placement placement(ctx, {first_graph, second_graph});
       const DeviceGraph first(placement, first_graph);
-      const Tensor all = placement.scatter(x, {3, nodes, 1, inputs}).with_gradient();
+      const Tensor all = placement.scatter(x, {3, node_count, 1, inputs}).with_gradient();
       Tensor y;
       backward(ctx, [&] {
         y = made.second(made.first, Steps({first, {placement, second_graph}, first},
                                           {select(all, 0), select(all, 1), select(all, 2)}));
-        return sum(y * placement.scatter(slope, {nodes, 1, outputs}));
+        return sum(y * placement.scatter(slope, {node_count, 1, outputs}));
       });
       Outcome outcome = {{"y", placement.gather<double>(y)},
                          {"x", placement.gather<double>(all.grad())}};
@@ -50,7 +50,7 @@ class Reference : public OnDevices {
     };
     const Outcome found = run(on(), scenario);
     Outcome expected = dense::gradients(weights, [&](const dense::Weights& moved) {
-      return equations(moved).cwiseProduct(dense::matrix(slope, nodes)).sum();
+      return equations(moved).cwiseProduct(dense::matrix(slope, node_count)).sum();
     });
     expected["y"] = dense::real_part(equations(weights));
     EXPECT_TRUE(agree(found, expected));
@@ -62,7 +62,7 @@ class Reference : public OnDevices {
     const std::vector<Snapshot> graphs = {with_two_types(first_graph), with_two_types(second_graph),
                                           first_graph};
     dense::Weights weights = {
-        {"x", dense::matrix(random_values(3 * nodes * inputs, 1), 3 * nodes)}};
+        {"x", dense::matrix(random_values(3 * node_count * inputs, 1), 3 * node_count)}};
     run_alone([&](Context& ctx) {
       const std::shared_ptr<Cell> cell = make({ctx, graphs}, inputs, outputs);
       for (const Parameter& parameter : cell->parameters()) {
@@ -91,9 +91,9 @@ class Reference : public OnDevices {
     };
     expect_to_follow([&](Context& ctx) { return std::pair(Conv(ctx, options), use); },
                      [&](const dense::Weights& weights) -> Matrix {
-                       return dense::filter(terms, weights.at("x").topRows(nodes),
+                       return dense::filter(terms, weights.at("x").topRows(node_count),
                                             weights.at("conv.weight")) +
-                              weights.at("conv.bias").replicate(nodes, 1);
+                              weights.at("conv.bias").replicate(node_count, 1);
                      });
   }
 };
@@ -125,7 +125,7 @@ TEST_P(Reference, Attention) {
         return std::pair(GraphAttention(ctx, {inputs, 2, 2, "conv"}), use);
       },
       [](const dense::Weights& weights) -> Matrix {
-        return dense::attention(first_graph, weights.at("x").topRows(nodes), weights)
+        return dense::attention(first_graph, weights.at("x").topRows(node_count), weights)
             .rightCols(outputs);
       });
 }

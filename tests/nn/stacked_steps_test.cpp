@@ -4,13 +4,13 @@
 namespace halograph::test {
 namespace {
 
-constexpr int nodes = 21;
-constexpr int steps = 3;
+constexpr int stacked_nodes = 21;
+constexpr int stacked_steps = 3;
 constexpr int batch = 5;
 
 class StackedSteps : public OnDevices {
  protected:
-  const Snapshot snapshot_ = with_two_types(random_graph(nodes, 60, 1));
+  const Snapshot snapshot_ = with_two_types(random_graph(stacked_nodes, 60, 1));
 
   /// The outputs and all gradients.
   [[nodiscard]] Scenario through(const MakeCell& make, bool stacked) const {
@@ -21,7 +21,7 @@ class StackedSteps : public OnDevices {
       for (const Parameter& parameter : cell->parameters())
         assign_whole(parameter, values_for(parameter));
       const auto features = [&](std::int64_t channels, int seed) {
-        const Shape shape = {steps, nodes, batch, channels};
+        const Shape shape = {stacked_steps, stacked_nodes, batch, channels};
         return placement.scatter(random_values(element_count(shape), seed), shape);
       };
       const Tensor x = features(2, 1).with_gradient();
@@ -57,8 +57,8 @@ TEST_P(StackedSteps, GiveWhatAListOfStepsDoes) {
 TEST_P(StackedSteps, AreMappedWithOneCall) {
   launch(on(), [&](Context& ctx) {
     const DeviceGraph graph({ctx, {snapshot_}}, snapshot_);
-    const Steps all(graph,
-                    graph.placement().scatter(random_values(2L * nodes, 1), {2, nodes, 1, 1}));
+    const Steps all(graph, graph.placement().scatter(random_values(2L * stacked_nodes, 1),
+                                                     {2, stacked_nodes, 1, 1}));
     int calls = 0;
     const auto hop = [&](const DeviceGraph& own, const Tensor& x) {
       ++calls;

@@ -16,11 +16,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void do_nothing(Context& /*ctx*/) {}
+void idle_rank(Context& /*ctx*/) {}
 
 testing::AssertionResult cannot_launch(const LaunchOptions& options,
                                        const std::vector<std::string>& parts) {
-  return refuses([&] { launch(options, do_nothing); }, parts);
+  return refuses([&] { launch(options, idle_rank); }, parts);
 }
 
 TEST(Launch, NamesWhatIsWrongWithTheDevices) {

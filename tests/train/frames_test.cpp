@@ -5,7 +5,7 @@
 namespace halograph::test {
 namespace {
 
-using Sequences = std::vector<std::vector<Frame>>;
+using AllFrames = std::vector<std::vector<Frame>>;
 using Options = SequenceLoader::Options;
 
 /// Two ids come at each step and stay for three, but every fifth is away for its second.
@@ -44,7 +44,7 @@ Values flat(const SequenceLoader::Outputs& outputs) {
   return all;
 }
 
-std::int64_t most_rows(Context& ctx, const Sequences& sequences, const Options& options) {
+std::int64_t most_rows(Context& ctx, const AllFrames& sequences, const Options& options) {
   std::int64_t rows = 0;
   for (const Batch& batch : SequenceLoader(ctx, sequences, options).in_order())
     rows = std::max(rows, batch.inputs.widest().placement().rows());
@@ -55,7 +55,7 @@ class Churn : public OnDevices {
  protected:
   /// With state carried: every output, and each batch's loss and gradients.
   static Scenario through(const MakeCell& make, std::int64_t hidden, const Options& options,
-                          const Sequences& sequences = {passers_by(9, 1), passers_by(7, 2)}) {
+                          const AllFrames& sequences = {passers_by(9, 1), passers_by(7, 2)}) {
     return [=](Context& ctx) {
       const SequenceLoader loader(ctx, sequences, options);
       const std::shared_ptr<Cell> cell = make({ctx, {Snapshot()}}, 2, hidden);
@@ -133,7 +133,7 @@ TEST_P(Churn, ACrowdTakesRowsOnlyInItsOwnBatch) {
 }
 
 TEST_P(Churn, StateFollowsItsNodesToEachBatchsRows) {
-  Sequences sequences = {with_a_crowd(13, 1, 0, 90), passers_by(11, 2), with_a_crowd(9, 3, 4, 120),
+  AllFrames sequences = {with_a_crowd(13, 1, 0, 90), passers_by(11, 2), with_a_crowd(9, 3, 4, 120),
                          with_a_crowd(12, 4, 11, 90)};
   std::fill_n(sequences[3].begin() + 3, 3, Frame());
   sequences.push_back({sequences[0][0], {}, {}, {}, {}, {}, {}, sequences[1][0]});
@@ -157,7 +157,7 @@ TEST_P(Churn, StateFollowsItsNodesToEachBatchsRows) {
 
 /// As a decoder does, which steps on from the last graph.
 TEST_P(Churn, StateMovesOnceHoweverOftenAGraphIsUsed) {
-  const Sequences sequences = {with_a_crowd(16, 1, 0, 60), with_a_crowd(10, 2, 5, 60)};
+  const AllFrames sequences = {with_a_crowd(16, 1, 0, 60), with_a_crowd(10, 2, 5, 60)};
   const auto twice = [&](bool reuse_rows) -> Scenario {
     return [&, reuse_rows](Context& ctx) {
       const SequenceLoader loader(
@@ -205,7 +205,7 @@ class FrameTargets : public OnDevices {
   static void expect_found(TargetsOf targets,
                            const std::function<std::vector<float>(const Frame&)>& wanted,
                            const Model& model) {
-    Sequences sequences = random_sequences(5, 7);
+    AllFrames sequences = random_sequences(5, 7);
     sequences.push_back({random_frame(200, 900, 1), random_frame(190, 800, 2)});
     SequenceLoader::Outputs expected;
     double total = 0;
@@ -272,7 +272,7 @@ TEST_P(FrameTargets, OfNodes) {
 }
 
 TEST_P(FrameTargets, ThroughWeightsOnEdgesHaveTheGradientsOfMessages) {
-  Sequences sequences = random_sequences(4, 5);
+  AllFrames sequences = random_sequences(4, 5);
   for (std::vector<Frame>& frames : sequences) {
     for (Frame& frame : frames) frame.edge_features = frame.edge_weight;
   }
@@ -304,7 +304,7 @@ TEST_P(FrameTargets, ThroughWeightsOnEdgesHaveTheGradientsOfMessages) {
 }
 
 TEST_P(FrameTargets, OfEdgesStayWithThemInASequenceWithACrowd) {
-  Sequences sequences = {with_a_crowd(12, 1, 4, 90)};
+  AllFrames sequences = {with_a_crowd(12, 1, 4, 90)};
   SequenceLoader::Outputs expected(1);
   for (Frame& frame : sequences[0]) {
     frame.edge_features = frame.edge_weight;

@@ -7,12 +7,12 @@
 namespace halograph::test {
 namespace {
 
-using Sequences = std::vector<std::vector<Frame>>;
+using AllFrames = std::vector<std::vector<Frame>>;
 using Options = SequenceLoader::Options;
 
 /// Large enough for their graphs and features to be kept on the device.
-Sequences large_sequences(int count) {
-  Sequences sequences(count);
+AllFrames large_sequences(int count) {
+  AllFrames sequences(count);
   for (int i = 0; i < count; ++i) {
     for (int step = 0; step < 3 + i % 2; ++step)
       sequences[i].push_back(random_frame(300 + i, 2400, 10 * i + step));
@@ -21,7 +21,7 @@ Sequences large_sequences(int count) {
   return sequences;
 }
 
-SequenceSource source_of(const Sequences& sequences) {
+SequenceSource source_of(const AllFrames& sequences) {
   return {.count = std::ssize(sequences),
           .steps = [&](std::int64_t index) { return std::ssize(sequences[index]); },
           .frames = [&](std::int64_t index) { return sequences[index]; },
@@ -50,7 +50,7 @@ class Sources : public OnDevices {};
 HALOGRAPH_TEST_ON(Sources, "cpu", "gpu");
 
 TEST_P(Sources, GiveTheBitsOfKeptSequences) {
-  Sequences sequences = random_sequences(6, 4);
+  AllFrames sequences = random_sequences(6, 4);
   for (std::vector<Frame>& frames : large_sequences(3)) sequences.push_back(std::move(frames));
   for (const Grid grid : launchable({{1, 1}, {2, 2}, {1, 3}})) {
     for (const int truncate : {0, 2}) {
@@ -73,7 +73,7 @@ TEST_P(Sources, GiveTheBitsOfKeptSequences) {
 }
 
 TEST_P(Sources, AreAskedByEachReplicaForItsOwnAndABatchAhead) {
-  const Sequences sequences = random_sequences(12, 1);
+  const AllFrames sequences = random_sequences(12, 1);
   std::vector<std::atomic<int>> calls(sequences.size());
   SequenceSource source = source_of(sequences);
   source.frames = [&](std::int64_t index) {
@@ -109,7 +109,7 @@ TEST_P(Sources, LeaveNothingOnTheDevice) {
 }
 
 TEST_P(Sources, ThatOutgrowTheDeviceAreKeptInPartWithTheSameBits) {
-  const Sequences sequences = large_sequences(60);
+  const AllFrames sequences = large_sequences(60);
   const auto trained = [&](std::size_t limit) {
     LaunchOptions options = on();
     options.memory_limit = limit;
@@ -128,7 +128,7 @@ TEST_P(Sources, ThatOutgrowTheDeviceAreKeptInPartWithTheSameBits) {
 
 TEST_P(Sources, ThatAreKeptTakeFewBlocksOfMemory) {
   launch(on(), [](Context& ctx) {
-    const SequenceLoader loader(ctx, Sequences(64, large_sequences(1)[0]), {2, 3, 32});
+    const SequenceLoader loader(ctx, AllFrames(64, large_sequences(1)[0]), {2, 3, 32});
     for (const Batch& batch : loader.in_order()) {
       for (int step = 0; step < batch.inputs.size(); ++step)
         std::ignore = propagate(batch.inputs.graph(step), Normalisation::gcn, batch.inputs.x(step));
@@ -154,7 +154,7 @@ TEST(Source, OfManyTinySequencesIsLoadedWhole) {
 }
 
 TEST(Source, ThatDoesNotFitIsRefused) {
-  const Sequences sequences = {{random_frame(3, 2, 1)}, {random_frame(3, 2, 1), {{1, 2}, {0, 7}}}};
+  const AllFrames sequences = {{random_frame(3, 2, 1)}, {random_frame(3, 2, 1), {{1, 2}, {0, 7}}}};
   const auto passing = [](const SequenceSource& source) {
     return [=] {
       run_alone([&](Context& ctx) { return train_on(ctx, {ctx, source, {2, 3, 1}}); });

@@ -11,7 +11,7 @@ namespace {
 using fmt::format;
 
 /// Some rows of a parameter seen as a matrix, and some equal blocks of its columns.
-struct Part {
+struct WeightPart {
   std::string parameter;
   std::int64_t blocks = 1;
   std::vector<std::int64_t> taken = {0};
@@ -37,7 +37,7 @@ class Table {
   }
 
   /// PyTorch holds it as we do. `shape` is its own, if that is not the part's.
-  PgtLayer::Piece& same(const std::string& name, const Part& part, const Shape& shape = {}) {
+  PgtLayer::Piece& same(const std::string& name, const WeightPart& part, const Shape& shape = {}) {
     const Tensor& whole = parameter(part.parameter);
     const std::int64_t columns = whole.dim(-1);
     const std::int64_t rows = whole.size() / columns / part.terms;
@@ -56,7 +56,7 @@ class Table {
     return pieces_.emplace_back(std::move(piece));
   }
 
-  void transposed(const std::string& name, const Part& part) {
+  void transposed(const std::string& name, const WeightPart& part) {
     PgtLayer::Piece& piece = same(name, part);
     const std::vector<std::int64_t> by_row = piece.elements;
     const std::int64_t rows = piece.shape[0];
@@ -66,13 +66,13 @@ class Table {
     piece.shape = {columns, rows};
   }
 
-  void spare(const std::string& name, const Part& part, const Shape& shape = {}) {
+  void spare(const std::string& name, const WeightPart& part, const Shape& shape = {}) {
     same(name, part, shape).spare = true;
   }
   void unused(const std::string& name) { pieces_.push_back({prefix_ + name}); }
 
   /// One gate's `ChebConv`.
-  void chebyshev(const std::string& name, const std::string& weight, const Part& bias,
+  void chebyshev(const std::string& name, const std::string& weight, const WeightPart& bias,
                  std::int64_t terms, bool first) {
     same(name + ".bias", bias).spare = !first;
     for (std::int64_t k = 0; k < terms; ++k)
@@ -81,7 +81,7 @@ class Table {
 
   /// `torch.nn.LSTM`, whose gates are in the order i, f, g, o.
   void lstm(const std::string& name, const std::string& own) {
-    const auto part = [&](const char* kind) { return Part{own + kind, 4, {0, 2, 1, 3}}; };
+    const auto part = [&](const char* kind) { return WeightPart{own + kind, 4, {0, 2, 1, 3}}; };
     transposed(name + ".weight_ih_l0", part(".input_weight"));
     transposed(name + ".weight_hh_l0", part(".state_weight"));
     same(name + ".bias_ih_l0", part(".bias"));
@@ -136,7 +136,7 @@ PgtLayer::PgtLayer(const std::string& attribute, const GConvLstm& cell)
   Table table(attribute, cell, cell.name(), pieces_);
   const std::int64_t terms = require_pgts_filter(cell, table);
   for (int gate = 0; gate < 4; ++gate) {
-    const Part bias{"bias", 4, {gate}};
+    const WeightPart bias{"bias", 4, {gate}};
     table.chebyshev(format("conv_x_{}", lstm_gates[gate]), "input_weight", bias, terms, true);
     table.chebyshev(format("conv_h_{}", lstm_gates[gate]), "state_weight", bias, terms, false);
     table.spare(format("b_{}", lstm_gates[gate]), bias, {1, cell.outputs()});
@@ -150,7 +150,7 @@ PgtLayer::PgtLayer(const std::string& attribute, const GcLstm& cell)
   Table table(attribute, cell, cell.name(), pieces_);
   const std::int64_t terms = require_pgts_filter(cell, table);
   for (int gate = 0; gate < 4; ++gate) {
-    const Part bias{"bias", 4, {gate}};
+    const WeightPart bias{"bias", 4, {gate}};
     table.same(format("W_{}", lstm_gates[gate]), {"input_weight", 4, {gate}});
     table.chebyshev(format("conv_{}", lstm_gates[gate]), "state_weight", bias, terms, true);
     table.spare(format("b_{}", lstm_gates[gate]), bias, {1, cell.outputs()});
@@ -219,7 +219,7 @@ PgtLayer::PgtLayer(const std::string& attribute, const Agcrn& cell, const std::s
   const std::int64_t terms = table.parameter("candidate.weight").dim(1) / channels / hidden;
   if (terms < 2) throw Error(cell.name() + ": PGT's computes something else with K = 1");
   // Its two gates are in the other order.
-  Part swapped{"gates.weight", 2 * terms * channels, {}};
+  WeightPart swapped{"gates.weight", 2 * terms * channels, {}};
   for (std::int64_t block = 0; block < swapped.blocks; ++block) swapped.taken.push_back(block ^ 1);
   table.same("_gate.weights_pool", swapped, {depth, terms, channels, 2 * hidden});
   table.same("_gate.bias_pool", {"gates.bias", 2, {1, 0}});

@@ -37,9 +37,10 @@ nb::dict by_node(const FeatureDetail& detail) {
 
 /// One run of a command. One thread runs it, while another may take its messages or stop it. The
 /// library's threads never call into Python.
-class Call {
+class CommandCall {
  public:
-  Call(std::string command, const std::vector<nb::bytes>& given) : command_(std::move(command)) {
+  CommandCall(std::string command, const std::vector<nb::bytes>& given)
+      : command_(std::move(command)) {
     std::vector<std::string> words;
     words.reserve(given.size());
     for (const nb::bytes& word : given) words.emplace_back(word.c_str(), word.size());
@@ -184,15 +185,15 @@ class Call {
 }  // namespace
 
 void bind_calls(nb::module_& module) {
-  nb::class_<Call>(module, "Call")
+  nb::class_<CommandCall>(module, "Call")
       .def(nb::init<std::string, const std::vector<nb::bytes>&>())
-      .def("hold", &Call::hold)
-      .def("add_bytes", &Call::add_bytes)
-      .def("add_table", &Call::add_table)
-      .def("keep_predictions", &Call::keep_predictions)
-      .def("stop", &Call::stop)
-      .def("take_messages", &Call::take_messages)
-      .def("run", &Call::run);
+      .def("hold", &CommandCall::hold)
+      .def("add_bytes", &CommandCall::add_bytes)
+      .def("add_table", &CommandCall::add_table)
+      .def("keep_predictions", &CommandCall::keep_predictions)
+      .def("stop", &CommandCall::stop)
+      .def("take_messages", &CommandCall::take_messages)
+      .def("run", &CommandCall::run);
 }
 
 }  // namespace halograph::python

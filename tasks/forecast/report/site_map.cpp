@@ -15,8 +15,8 @@
 namespace halograph::report {
 namespace {
 
-constexpr double width = 540;
-constexpr double height = 380;
+constexpr double map_width = 540;
+constexpr double map_height = 380;
 constexpr double margin = 14;
 constexpr double bar_room = 20;
 constexpr double kilometres_a_degree = 111.195;
@@ -58,8 +58,8 @@ std::string draw_map(std::vector<Site> sites, bool geographic) {
   if (geographic) project(sites);
   const auto [left, right] = extent(sites, 0);
   const auto [bottom, top] = extent(sites, 1);
-  double units = std::max((right - left) / (width - 2 * margin),
-                          (top - bottom) / (height - bar_room - 2 * margin));
+  double units = std::max((right - left) / (map_width - 2 * margin),
+                          (top - bottom) / (map_height - bar_room - 2 * margin));
   if (units == 0) units = 1;
   const double radius = std::clamp(65 / std::sqrt(static_cast<double>(sites.size())), 2.2, 7.0);
   const std::vector<double> bounds = bounds_of(sites);
@@ -69,8 +69,8 @@ std::string draw_map(std::vector<Site> sites, bool geographic) {
   std::set<std::pair<long, long>> taken;
   const double spot = sites.size() > 2000 ? 3 : 0.1;
   for (const Site& site : sites) {
-    const double x = width / 2 + (site.point[0] - (left + right) / 2) / units;
-    const double y = (height - bar_room) / 2 - (site.point[1] - (bottom + top) / 2) / units;
+    const double x = map_width / 2 + (site.point[0] - (left + right) / 2) / units;
+    const double y = (map_height - bar_room) / 2 - (site.point[1] - (bottom + top) / 2) / units;
     const auto at = [&] { return fmt::format(R"(cx="{:.1f}" cy="{:.1f}")", x, y); };
     if (site.ringed)
       rings += fmt::format(R"(<circle class="ring" {} r="{:.1f}"/>)", at(), radius + 3);
@@ -90,8 +90,9 @@ std::string draw_map(std::vector<Site> sites, bool geographic) {
   const double bar = round_step(50 * units);
   return fmt::format(
       R"(<div class=key>{}</div><svg viewBox="0 0 {} {}" role="img">{}{}<path class="ring" d="M{} {}v4h{:.1f}v-4"/><text x="{:.1f}" y="{}">{:g}{}</text></svg>)",
-      key, width, height, fmt::join(dots.rbegin(), dots.rend(), "\n"), rings, margin, height - 10,
-      bar / units, margin + bar / units + 6, height - 4, bar, geographic ? " km" : "");
+      key, map_width, map_height, fmt::join(dots.rbegin(), dots.rend(), "\n"), rings, margin,
+      map_height - 10, bar / units, margin + bar / units + 6, map_height - 4, bar,
+      geographic ? " km" : "");
 }
 
 }  // namespace halograph::report
