@@ -1,7 +1,5 @@
 #include "import/graphs.hpp"
 
-#include <set>
-
 namespace halograph {
 namespace {
 
@@ -75,11 +73,29 @@ EdgeList read_edges(Draft& draft, const std::filesystem::path& path) {
 }
 
 void add_reverse_edges(std::vector<Edge>& edges, const EdgeList& list) {
-  std::set<std::tuple<NodeId, NodeId, std::int32_t>> given;
-  for (const Edge& edge : edges) given.emplace(edge.source, edge.target, list.true_type(edge));
-  for (Edge edge : std::vector(edges)) {
-    std::swap(edge.source, edge.target);
-    if (!given.contains({edge.source, edge.target, list.true_type(edge)})) edges.push_back(edge);
+  // Sorted by their ends in either order, an edge and its reverse are neighbours.
+  struct Link {
+    std::pair<std::int64_t, std::int32_t> ends_and_type;
+    std::uint32_t edge;
+  };
+  std::vector<Link> links(edges.size());
+  for (std::uint32_t i = 0; i < links.size(); ++i) {
+    const auto [low, high] = std::minmax({number(edges[i].source), number(edges[i].target)});
+    links[i] = {{std::int64_t{low} << 32 | high, list.true_type(edges[i])}, i};
+  }
+  std::ranges::sort(links, {}, &Link::ends_and_type);
+  std::vector<bool> one_way(edges.size());
+  for (auto first = links.begin(), end = first; first != links.end(); first = end) {
+    const Edge& edge = edges[first->edge];
+    bool both = edge.source == edge.target;
+    for (; end != links.end() && end->ends_and_type == first->ends_and_type; ++end)
+      both = both || edges[end->edge].source != edge.source;
+    for (const Link& link : std::span(first, end)) one_way[link.edge] = !both;
+  }
+  for (std::size_t i = 0; i < one_way.size(); ++i) {
+    if (!one_way[i]) continue;
+    Edge& back = edges.emplace_back(Edge(edges[i]));
+    std::swap(back.source, back.target);
   }
 }
 
