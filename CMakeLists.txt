@@ -21,6 +21,8 @@ if(HALOGRAPH_HAS_AVX2)
   set(cpu_arch x86-64-v3)
 endif()
 set(HALOGRAPH_CPU_ARCH "${cpu_arch}" CACHE STRING "The -march value for the CPU back end, if any")
+# Eigen would allocate in another way under that flag, and the linker mixes its inline functions.
+add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:EIGEN_MAX_ALIGN_BYTES=32>)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
