@@ -359,11 +359,12 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
   Table& table = schema.table;
   path = table.input.path;
   keys.resize(schema.keys.size());
+  const std::size_t expected = table.expected_rows();
   for (std::size_t key = 0; key < keys.size(); ++key) {
     keys[key].names = schema.names(schema.keys[key]);
-    if (keys[key]) keys[key].codes.reserve(table.expected_rows());
+    if (keys[key]) keys[key].codes.reserve(expected);
   }
-  if (!take) values.reserve(table.expected_rows() * schema.values.size());
+  if (!take) values.reserve(expected * schema.values.size());
   BlockReader{schema, *this, take}.read();
 }
 
