@@ -32,7 +32,8 @@ if(HALOGRAPH_WITH_CUDA)
     layers/half_product.cpp layers/halves.cu layers/narrow_product.cu layers/residual_norm.cu
     layers/shares.cu forecast/forecast_kernels.cu
     cuda/stream_link.cpp cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu
-    fused/pack_gates.cu resident/resident_product.cu resident/run.cpp resident/sum_pieces.cu)
+    fused/pack_gates.cu resident/launch.cpp resident/resident_product.cu resident/run.cpp
+    resident/sum_pieces.cu resident/team_product.cu)
   set_source_files_properties(forecast/forecast_kernels.cpp PROPERTIES
     COMPILE_DEFINITIONS HALOGRAPH_LAUNCHES_FORECASTS)
   target_compile_options(halograph_kernels PRIVATE

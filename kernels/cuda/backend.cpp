@@ -127,6 +127,8 @@ class CudaBackend final : public Backend {
   void release(std::byte* data) noexcept override {
     const DriverCalls::Call call(*calls_);
     const DeviceScope scope(context_, std::nothrow);
+    // Memory goes only after a wait or at the end, so nothing will read these ops' results.
+    held_.clear();
     cudaFree(data);
   }
   std::size_t workspace_bytes() const override {
@@ -140,7 +142,7 @@ class CudaBackend final : public Backend {
   }
   bool try_upload(std::byte* to, std::span<const std::byte> from) override {
     const Call call(*calls_, context_);
-    return staging_.try_upload(to, from, compute_.get());
+    return staging_.try_upload(to, from, get(Stream::compute));
   }
   void run(const Op& op) override {
     const Call call(*calls_, context_);
@@ -178,7 +180,7 @@ class CudaBackend final : public Backend {
   }
   bool idle() override {
     const Call call(*calls_, context_);
-    const cudaError_t status = cudaStreamQuery(compute_.get());
+    const cudaError_t status = cudaStreamQuery(get(Stream::compute));
     if (status == cudaErrorNotReady) return false;
     check(status, "running queued work");
     host_kernels_.rethrow();
@@ -186,7 +188,7 @@ class CudaBackend final : public Backend {
   }
   void synchronize() override {
     const Call call(*calls_, context_);
-    check(cudaStreamSynchronize(compute_.get()), "running queued work");
+    check(cudaStreamSynchronize(get(Stream::compute)), "running queued work");
     host_kernels_.rethrow();
   }
   void* native(Stream stream) override { return get(stream); }
@@ -207,7 +209,7 @@ class CudaBackend final : public Backend {
     return [this, owner] {
       const Call launching(*calls_, context_);
       const ProfilerRange range("replayed step");
-      check(cudaGraphLaunch(owner.get(), compute_.get()), "replaying a step");
+      check(cudaGraphLaunch(owner.get(), get(Stream::compute)), "replaying a step");
     };
   }
 
@@ -216,7 +218,8 @@ class CudaBackend final : public Backend {
 
   Graph record_graph(const std::function<void()>& queue_work) {
     const DeviceScope scope(context_);
-    check(cudaStreamBeginCapture(compute_.get(), cudaStreamCaptureModeRelaxed), "capturing a step");
+    check(cudaStreamBeginCapture(get(Stream::compute), cudaStreamCaptureModeRelaxed),
+          "capturing a step");
     std::exception_ptr failure;
     capturing_ = true;
     try {
@@ -292,9 +295,12 @@ class CudaBackend final : public Backend {
         reinterpret_cast<decltype(&cudaGetLastError)>(dlsym(RTLD_DEFAULT, "cudaGetLastError"));
     if (last_error != nullptr) check(last_error(), "launching a kernel");
   }
-  /// A capture has an end, so there an op can wait for others to share its launch.
+  /// It waits for others to share its launch, until anything else uses the streams. Outside a
+  /// capture the device may be idle meanwhile, so it waits for fewer.
   void compute(const ResidentProduct& op) {
-    capturing_ ? held_.add(op, queue()) : launch({&op, 1}, queue());
+    constexpr std::size_t most_while_idle = 8;
+    held_.add(op, queue());
+    if (!capturing_ && held_.size() == most_while_idle) launch_held();
   }
   void compute(const Reduce& op) { launch(op, queue()); }
   void compute(const StridedCopy& op) { launch(op, queue()); }

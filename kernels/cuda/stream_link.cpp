@@ -30,19 +30,22 @@ StreamLink link_streams(Backend& backend) {
     const cuda::DeviceScope ending(context, std::nothrow);
     cudaEventDestroy(old);
   });
-  auto* own = static_cast<cudaStream_t>(backend.native(Stream::compute));
+  // Asking for the stream also launches the ops that were held back.
+  const auto own = [&backend] {
+    return static_cast<cudaStream_t>(backend.native(Stream::compute));
+  };
   return [context, event, own](void* stream, const std::function<void()>& queue_work) {
     auto* other = static_cast<cudaStream_t>(stream);
     const cuda::DeviceScope scope(context);
     require_no_capture(other);
-    order(other, own, event.get());
+    order(other, own(), event.get());
     try {
       queue_work();
     } catch (...) {
-      order(own, other, event.get());
+      order(own(), other, event.get());
       throw;
     }
-    order(own, other, event.get());
+    order(own(), other, event.get());
   };
 }
 

@@ -81,7 +81,7 @@ class ResidentFeed {
   __device__ void fill() {
     Cursor next = shared().next;
     if (next.stage == launch_.count) return;
-    const StagePlan& plan = launch_.plans[next.stage];
+    const StagePlan& plan = launch_.stages[next.stage].plan;
     const int all = plan.term_slabs + 2 * plan.input_slabs;
     if (all == 0) return;
     // A slab of the inputs counts as two of halves.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fused/fragments.cuh"
+#include "resident/plan.hpp"
 
 /// Operands in float16. One has a *top*, a float's biased exponent that none of its values exceeds,
 /// and is multiplied by the power of two that brings such a value just under 2^15.
@@ -79,17 +80,5 @@ struct Operand {
   Half::Quad quads[Count];
   int top;
 };
-
-/// Packed weights take half of their room. Then come their factor, the tops from which it was
-/// found, and each panel's slabs for the inputs. Those are in TF32, since a reading can have any
-/// size.
-template <class Bytes>
-__host__ __device__ Bytes* factor_in(Bytes* packed, const GateShape& shape) {
-  return packed + shape.packed_size() * 2;
-}
-template <class Bytes>
-__host__ __device__ Bytes* input_slabs_in(Bytes* packed, const GateShape& shape) {
-  return factor_in(packed, shape) + 256;
-}
 
 }  // namespace halograph::kernels::cuda

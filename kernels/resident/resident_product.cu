@@ -1,6 +1,7 @@
 #include "cuda/launchers.hpp"
 #include "fused/finish.cuh"
 #include "resident/feed.cuh"
+#include "resident/inputs.cuh"
 #include "resident/pieces.cuh"
 #include "resident/sample.cuh"
 
@@ -45,23 +46,6 @@ class ScaledSums {
   int top_ = 0;
   int highest_ = 0;
 };
-
-/// A slab of the inputs. Channels past the last repeat it: their weights are 0.
-template <class Sample>
-__device__ __forceinline__ void load_inputs(Fragment (&to)[2], const ResidentProduct& op,
-                                            const Sample& sample, int slab) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const int channel = min(16 * slab + 8 * (i / 2), op.shape.inputs - 8) + 2 * lane_t();
-    float2 pair = {1, 1};
-    if (op.inputs != nullptr) {
-      pair = *reinterpret_cast<const float2*>(
-          op.inputs + sample.row(i % 2, 0, 0).row * op.shape.inputs + channel);
-    }
-    to[i / 2][2 * (i % 2)] = pair.x;
-    to[i / 2][2 * (i % 2) + 1] = pair.y;
-  }
-}
 
 /// What the forward pass left for a backward stage's arithmetic has long left the L2 cache.
 template <class Stored, int Chunk>
@@ -218,8 +202,8 @@ __global__ __launch_bounds__(32 * most_warps, 1) void resident_kernel(
   Tile* tiles = all_tiles[warp()];
 #pragma unroll 1
   for (int stage = 0; stage < launch.count; ++stage) {
-    const ResidentProduct& op = launch.ops[stage];
-    const StagePlan& plan = launch.plans[stage];
+    const ResidentProduct& op = launch.stages[stage].op;
+    const StagePlan& plan = launch.stages[stage].plan;
     __syncwarp();
     const Tile* matrix = lane() / 2 < op.terms.count ? op.terms.each[lane() / 2].matrix : nullptr;
     if (matrix != nullptr) {
@@ -247,56 +231,12 @@ __global__ __launch_bounds__(32 * most_warps, 1) void resident_kernel(
 #endif
 }
 
-StagePlan plan_of(const ResidentProduct& op) {
-  const GateShape& shape = op.shape;
-  StagePlan plan{
-      .gates = gate_count(op.stage),
-      .out_chunks = op.transposed ? shape.term_chunks() : shape.gate_chunks(),
-      .gate_chunks = shape.gate_chunks(),
-      .chunks = op.transposed ? op.gates.count * shape.gate_chunks() : shape.term_chunks(),
-      .first_term = op.terms.count - shape.terms,
-      .input_slabs = op.transposed ? 0 : shape.input_slabs(),
-      .factor = reinterpret_cast<const float*>(factor_in(op.packed, shape))};
-  if (op.terms.count == 0) plan.chunks = 0;
-  plan.term_slabs = plan.chunks * shape.chunk_slabs();
-  const int all = plan.gates * plan.out_chunks;
-  plan.panels = all > 2 ? 4 : all;
-  plan.passes = groups_for(all, plan.panels);
-  if (op.stage == Stage::inputs_back) {
-    plan.term_slabs = 0;
-    plan.panels = plan.passes = plan.first_term = 1;
-  }
-  const std::byte* shared = nullptr;
-  for (int k = 1; k < op.terms.count; ++k) {
-    const TileTerm& term = op.terms.each.at(k);
-    if (term.matrix == nullptr || term.source == shared) continue;
-    plan.shares |= shared == nullptr && term.source == op.terms.each[0].source ? 1 : 1U << k;
-    shared = term.source;
-  }
-  if (op.transposed) plan.gate_of_chunk = 256 / plan.gate_chunks + 1;
-
-  const int slab_bytes = buffer_bytes(shape.chunk()) / buffer_slabs;
-  const auto places = [&](const std::byte* slabs, const auto& slab_of) -> PanelPlaces {
-    const int first = slab_of(op.gates.first, 0);
-    return {slabs + first * slab_bytes, (slab_of(op.gates.at(1), 0) - first) * slab_bytes,
-            (slab_of(op.gates.first, 1) - first) * slab_bytes};
-  };
-  plan.of_terms = places(op.packed, [&](int gate, int chunk) {
-    return op.transposed ? shape.transposed_panel(gate, chunk)
-                         : shape.panel(gate, chunk) + shape.input_slabs();
-  });
-  plan.of_inputs = places(input_slabs_in(op.packed, shape), [&](int gate, int chunk) {
-    return 2 * (gate * shape.gate_chunks() + chunk) * shape.input_slabs();
-  });
-  return plan;
-}
+}  // namespace
 
 bool has_clusters(KernelLimits& kernels) {
   return kernels.has_clusters() &&
          kernels.prepare(reinterpret_cast<const void*>(resident_kernel<float, 32>)) >= 90;
 }
-
-}  // namespace
 
 int most_resident_nodes(KernelLimits& kernels) {
   const int room = kernels.shared_bytes() - static_bytes - 2 * buffer_bytes(64);
@@ -304,33 +244,24 @@ int most_resident_nodes(KernelLimits& kernels) {
          std::min(room / (2 * tile_bytes(64)), has_clusters(kernels) ? most_tiles : most_warps);
 }
 
-void launch(std::span<const ResidentProduct> ops, Queue queue) {
-  const TileRows& rows = ops[0].terms.rows;
-  if (rows.count == 0 || rows.batch == 0) return;
-  ResidentLaunch all{.nodes = rows.owned, .batch = rows.batch, .tiles = rows.count};
-  // Blocks of one group of warps finish sooner, if there is room for all at once. Clusters cannot
-  // fill every multiprocessor.
-  const bool spreads = (rows.count <= 4 || has_clusters(queue.kernels)) &&
-                       std::int64_t{rows.batch} * groups_for(rows.count, 4) <=
-                           queue.kernels.multiprocessors() * (rows.count <= 8 ? 4 : 3) / 4;
+void launch_warps(ResidentLaunch& all, Queue queue) {
+  // Blocks of one group of warps finish sooner, if there is room for all at once.
+  const bool spreads = (all.tiles <= 4 || has_clusters(queue.kernels)) &&
+                       all_run_at_once(groups_for(all.tiles, 4), all.batch, queue.kernels);
   const int warps = spreads ? 4 : most_warps;
-  all.blocks = groups_for(rows.count, warps);
-  all.samples = std::clamp(groups_for(rows.batch, queue.kernels.multiprocessors()), 1,
-                           std::max(warps / rows.count, 1));
-  all.warps = groups_for(all.samples * rows.count, all.blocks);
-  const int chunk = ops[0].shape.chunk();
-  const int copies = 2 * all.samples * rows.count * tile_bytes(chunk);
+  all.blocks = groups_for(all.tiles, warps);
+  all.samples = std::clamp(groups_for(all.batch, queue.kernels.multiprocessors()), 1,
+                           std::max(warps / all.tiles, 1));
+  all.warps = groups_for(all.samples * all.tiles, all.blocks);
+  const int chunk = all.stages[0].op.shape.chunk();
+  const int copies = 2 * all.samples * all.tiles * tile_bytes(chunk);
   all.buffers = std::min<int>(
       (queue.kernels.shared_bytes() - static_bytes - copies) / buffer_bytes(chunk), most_buffers);
-  for (const ResidentProduct& op : ops) {
-    all.plans[all.count] = plan_of(op);
-    all.ops[all.count++] = op;
-  }
-  const bool bf16 = ops[0].terms.bf16;
+  const bool bf16 = all.stages[0].op.terms.bf16;
   const auto kernel =
       chunk == 32 ? (bf16 ? resident_kernel<std::uint16_t, 32> : resident_kernel<float, 32>)
                   : (bf16 ? resident_kernel<std::uint16_t, 64> : resident_kernel<float, 64>);
-  launch_early<true>(kernel, {dim3(groups_for(rows.batch, all.samples) * all.blocks), all.blocks},
+  launch_early<true>(kernel, {dim3(groups_for(all.batch, all.samples) * all.blocks), all.blocks},
                      128 * groups_for(all.warps, 4), all.buffers * buffer_bytes(chunk) + copies,
                      queue, all);
 }

@@ -18,6 +18,7 @@ class ResidentRun {
   void add(const ResidentProduct& op, Queue queue);
   void launch(Queue queue);
   void clear();
+  [[nodiscard]] std::size_t size() const { return ops_.size(); }
 
  private:
   /// Memory that an op uses. Without `row_bytes`, all samples read all of it.

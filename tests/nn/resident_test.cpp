@@ -73,7 +73,7 @@ class Resident : public OnDevices {
     };
   }
 
-  /// Without a capture, each stage is a launch of its own.
+  /// Without a capture, the stages are grouped into other launches.
   static void expect_the_plain_result(const Case& one) {
     SCOPED_TRACE(fmt::format("{} {} on {} x {}", one.cell, one.hidden, one.nodes, one.batch));
     const Outcome found = run(fused_on(), through(one));
@@ -107,17 +107,72 @@ TEST_P(Resident, WideCellsTakeSeveralPasses) {
   expect_the_plain_result({.cell = "tgcn", .nodes = nodes, .batch = 70, .hidden = 100});
 }
 
+TEST_P(Resident, TeamsOfWarpsTakeTheTilesOfFewSamples) {
+  for (const char* cell : {"dcrnn", "gconv-gru", "gconv-lstm", "tgcn"}) {
+    for (const auto& [nodes, batch, hidden] : {std::tuple(9, 1, 32),
+                                               {20, 5, 16},
+                                               {61, 30, 64},
+                                               {207, 1, 72},
+                                               {207, 12, 64},
+                                               {256, 2, 32}})
+      expect_the_plain_result({cell, std::min(nodes, most_nodes()), batch, hidden});
+  }
+}
+
+// The two kernels round at other places, which shows which of them ran.
+TEST_P(Resident, OnlyFewSamplesGetTeams) {
+  const auto state_among = [](std::int64_t batch) {
+    const Scenario scenario = [batch](Context& ctx) {
+      const Snapshot graph = random_graph(20, 60, 1);
+      const Placement nodes(ctx, {graph});
+      const Tensor one = nodes.scatter(random_values(160, 1), {4, 20, 1, 2});
+      const Steps steps({nodes, graph}, one + Tensor::zeros(ctx, {4, 20, batch, 2}));
+      const Tensor y = DcrnnCell(ctx, {2, 32}).unroll(steps).back();
+      return Outcome{{"y", nodes.gather<double>(max(y, 1, true))}};
+    };
+    return run(fused_on(), scenario);
+  };
+  EXPECT_TRUE(agree(state_among(1), state_among(3), 0));
+  EXPECT_TRUE(agree(state_among(400), state_among(700), 0));
+  EXPECT_TRUE(agree(state_among(1), state_among(400), fused_tolerance()));
+  EXPECT_FALSE(agree(state_among(1), state_among(400), 0));
+}
+
+// The tests of fused cells have so few samples that they get teams.
+TEST_P(Resident, SingleWarpsTakeEveryKindOfFilter) {
+  const std::vector<std::tuple<Filter, int, int>> shapes = {
+      {{Basis::diffusion, 2}, 11, 32}, {{Basis::chebyshev, 4}, 3, 64},
+      {{Basis::chebyshev, 3}, 2, 70},  {{Basis::diffusion, 3}, 37, 20},
+      {{Basis::chebyshev, 0}, 2, 32},  {{Basis::pgt_chebyshev, 1}, 2, 200}};
+  LaunchOptions in_bf16 = fused_on();
+  in_bf16.precision = Precision::bf16;
+  const Snapshot sparse = random_graph(37, 60, 1);
+  for (const auto& [filter, inputs, hidden] : shapes) {
+    for (const auto& graphs : {std::vector(2, sparse), {sparse, random_graph(37, 700, 2)}}) {
+      SCOPED_TRACE(fmt::format("{} terms, {} inputs, {} hidden", filter.terms(), inputs, hidden));
+      const Scenario scenario =
+          through_one_cell({.graphs = graphs, .batch = 200, .hidden = hidden}, filter, inputs);
+      const Outcome plain = run(on(), scenario);
+      EXPECT_TRUE(agree(run(fused_on(), scenario), plain, fused_tolerance()));
+      EXPECT_TRUE(agree(run(in_bf16, scenario), plain, 3e-2));
+    }
+  }
+}
+
 TEST_P(Resident, LongSequencesTakeSeveralLaunches) {
   expect_the_plain_result({.cell = "gconv-gru", .batch = 140, .hidden = 32, .steps = 110});
 }
 
 TEST_P(Resident, ValuesMayLieFarOutsideTheRangeOfHalves) {
-  expect_the_plain_result({.start = 1, .loss = 1e-22});
-  expect_the_plain_result({.start = 1, .loss = 1e22});
-  expect_the_plain_result({.inputs = 1e-3, .start = 1e-9});
-  // It saturates its neighbours' gates, and must leave the other nodes' bits alone.
-  const Scenario wild = through({.wild = 1e12});
-  EXPECT_TRUE(agree(run(fused_on(), wild).at("y"), run(on(), wild).at("y"), fused_tolerance()));
+  // With and without teams.
+  for (const std::int64_t batch : {3, 200}) {
+    expect_the_plain_result({.batch = batch, .start = 1, .loss = 1e-22});
+    expect_the_plain_result({.batch = batch, .start = 1, .loss = 1e22});
+    expect_the_plain_result({.batch = batch, .inputs = 1e-3, .start = 1e-9});
+    // It saturates its neighbours' gates, and must leave the other nodes' bits alone.
+    const Scenario wild = through({.batch = batch, .wild = 1e12});
+    EXPECT_TRUE(agree(run(fused_on(), wild).at("y"), run(on(), wild).at("y"), fused_tolerance()));
+  }
 }
 
 }  // namespace
