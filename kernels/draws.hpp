@@ -48,12 +48,17 @@ struct DropoutMask {
   HALOGRAPH_ANYWHERE void draw_run(const RowDraws& row, std::int64_t runs, std::int64_t run,
                                    const Decide& decide) const {
     const std::uint64_t bits = row.bits(run, runs);
-    const auto keeps = [&](unsigned k) {
-      return static_cast<unsigned>(bits >> k * bits_each) % (1U << bits_each) >= least;
-    };
-    decide(0, keeps(0));
-    decide(1, keeps(1));
-    decide(2, keeps(2));
+    decide(0, part_keeps(bits, 0));
+    decide(1, part_keeps(bits, 1));
+    decide(2, part_keeps(bits, 2));
+  }
+  /// The same for one column.
+  [[nodiscard]] HALOGRAPH_ANYWHERE bool keeps(const RowDraws& row, int runs, int col) const {
+    const int k = (col >= runs ? 1 : 0) + (col >= 2 * runs ? 1 : 0);
+    return part_keeps(row.bits(col - k * runs, runs), k);
+  }
+  [[nodiscard]] HALOGRAPH_ANYWHERE bool part_keeps(std::uint64_t bits, unsigned k) const {
+    return static_cast<unsigned>(bits >> k * bits_each) % (1U << bits_each) >= least;
   }
 
   static constexpr unsigned bits_each = 21;

@@ -7,9 +7,27 @@ namespace halograph::kernels::cpu {
 template <class T>
 void Arithmetic<T>::operator()(const Dropout& op) const {
   const std::int64_t runs = DropoutMask::runs_for(op.in.cols);
-  in_parallel(threads, op.in.rows, grain_for(op.in.cols), [&](std::int64_t row, std::int64_t end) {
-    for (const Dropout own = op; row < end; ++row) drop_in_row<T>(own, row, 0, runs);
-  });
+  const T scale = 1 / static_cast<T>(1 - op.rate);
+  const auto drop_in_rows = [op, runs, scale](std::int64_t row, std::int64_t end) {
+    const Dropout own = op;
+    const DropoutMask mask(static_cast<float>(own.rate), own.keys);
+    for (; row < end; ++row) {
+      const RowDraws draws = mask.row(row);
+      for (std::int64_t run = 0; run < runs; ++run) {
+        mask.draw_run(draws, runs, run, [&](int k, bool keeps) {
+          const std::int64_t col = run + k * runs;
+          if (col >= own.in.cols) return;
+          const auto at = [&](const View& view, T otherwise) {
+            return view.data != nullptr ? view.row<T>(row)[col] : otherwise;
+          };
+          put(own.out, row, col,
+              at(own.addend, 0) +
+                  after_dropout(scale * own.in.row<T>(row)[col], keeps, at(own.gate, 1)));
+        });
+      }
+    }
+  };
+  in_parallel(threads, op.in.rows, grain_for(op.in.cols), drop_in_rows);
 }
 
 template <class T>

@@ -55,6 +55,7 @@ int most_resident_nodes(KernelLimits& kernels);
 
 /// Any of the ops of elements.hpp.
 void launch_elements(const Op& any, Queue queue);
+void launch(const Dropout& op, Queue queue);
 void launch(const Update& op, Queue queue);
 
 }  // namespace halograph::kernels::cuda

@@ -72,35 +72,13 @@ HALOGRAPH_ANYWHERE void compute_element(const Random& op, std::int64_t i) {
                 : first;
 }
 
-/// An element is three columns of a row, which share one draw.
-HALOGRAPH_ANYWHERE std::int64_t element_count(const Dropout& op) {
-  return op.in.rows * DropoutMask::runs_for(op.in.cols);
-}
-
-/// `count` of a row's elements, from `first` on.
+/// What a Dropout makes of a value that is already scaled up. It masks the bits, since no branch
+/// could be predicted.
 template <class T>
-HALOGRAPH_ANYWHERE void drop_in_row(const Dropout& op, std::int64_t row, std::int64_t first,
-                                    std::int64_t count) {
-  const DropoutMask mask(static_cast<float>(op.rate), op.keys);
-  const std::int64_t runs = DropoutMask::runs_for(op.in.cols);
-  const T scale = 1 / static_cast<T>(1 - op.rate);
-  const RowDraws draws = mask.row(row);
-  for (std::int64_t run = first; run < first + count; ++run) {
-    mask.draw_run(draws, runs, run, [&](int k, bool keeps) {
-      const std::int64_t col = run + k * runs;
-      if (col >= op.in.cols) return;
-      // A mask of bits, since no branch could be predicted.
-      using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-      const auto bits = std::bit_cast<Word>(scale * op.in.row<T>(row)[col]);
-      put(op.out, row, col, std::bit_cast<T>(bits & -static_cast<Word>(keeps)));
-    });
-  }
-}
-
-template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const Dropout& op, std::int64_t i) {
-  const auto [row, run] = split(i, DropoutMask::runs_for(op.in.cols));
-  drop_in_row<T>(op, row, run, 1);
+HALOGRAPH_ANYWHERE T after_dropout(T scaled, bool keeps, T gate) {
+  using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  const Word passes = static_cast<Word>(keeps) & static_cast<Word>(!(gate <= 0));
+  return std::bit_cast<T>(std::bit_cast<Word>(scaled) & -passes);
 }
 
 HALOGRAPH_ANYWHERE std::int64_t element_count(const SamplingDraw&) { return 1; }

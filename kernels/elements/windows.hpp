@@ -222,13 +222,19 @@ class WindowCell {
   std::int64_t cell_;
 };
 
+/// The steps that one of `count` threads writes for a cell.
+struct EveryNth {
+  int first = 0;
+  int count = 1;
+};
+
 template <class T>
 HALOGRAPH_ANYWHERE void write_targets(const FrameWindows& op, const WindowCell& cell,
-                                      const CellFrame& frame, std::int64_t first) {
+                                      const CellFrame& frame, std::int64_t first, EveryNth own) {
   const CellScale& usual = cell.scale();
   double weight = frame.unit > 0 ? usual.weight : 0;
   if (usual.own && weight > 0) weight *= within(frame.unit / (usual.gain * usual.change), 0, 10);
-  for (std::int64_t ahead = 0; ahead < op.batch.channels.horizon; ++ahead) {
+  for (std::int64_t ahead = own.first; ahead < op.batch.channels.horizon; ahead += own.count) {
     const std::int64_t at = first + op.batch.channels.output(ahead, 0);
     const bool observed = cell.observed(op.step + 1 + ahead);
     const double change = cell.value(op.step + 1 + ahead) - frame.anchor;
@@ -246,23 +252,23 @@ HALOGRAPH_ANYWHERE void write_targets(const FrameWindows& op, const WindowCell& 
 /// `out` is the target's first channel among the lags.
 template <class T>
 HALOGRAPH_ANYWHERE void write_lags(const FrameWindows& op, const WindowCell& cell,
-                                   const CellFrame& frame, T* out) {
+                                   const CellFrame& frame, T* out, EveryNth own) {
   const Channels& channels = op.batch.channels;
   const std::int64_t block = channels.lag_block();
   for (std::int64_t k = 0; k < channels.season_count(); ++k, out += 3 * block) {
     // After a shift of the level, earlier seasons would only pull the forecast back.
     const double then = cell.lags(op.step, channels.seasons[k], op.step).median;
     const bool usable = frame.unit > 0 && !(std::abs(then - frame.anchor) > 10 * frame.unit);
-    for (std::int64_t i = 0; i < Channels::lag_lead + channels.horizon; ++i) {
+    for (std::int64_t i = own.first; i < Channels::lag_lead + channels.horizon; i += own.count) {
       const std::int64_t step = op.step + 1 - Channels::lag_lead + i;
       const WindowCell::Lags lags = cell.lags(step, channels.seasons[k], op.step);
       const bool ahead = step > op.step;
       const bool shown = usable && !std::isnan(lags.latest) && (ahead || cell.observed(step));
       const double from = ahead ? frame.anchor : cell.value(step);
-      T* own = out + i * channels.targets;
-      own[0] = shown ? squashed((lags.latest - from) / frame.unit, 3) : 0;
-      own[block] = shown ? squashed((lags.median - from) / frame.unit, 3) : 0;
-      own[2 * block] = shown ? 1 : 0;
+      T* slot = out + i * channels.targets;
+      slot[0] = shown ? squashed((lags.latest - from) / frame.unit, 3) : 0;
+      slot[block] = shown ? squashed((lags.median - from) / frame.unit, 3) : 0;
+      slot[2 * block] = shown ? 1 : 0;
     }
   }
 }
@@ -270,18 +276,18 @@ HALOGRAPH_ANYWHERE void write_lags(const FrameWindows& op, const WindowCell& cel
 /// Each cell writes its own part of a row, and the first what belongs to the node or the times.
 template <class T>
 HALOGRAPH_ANYWHERE void write_ahead(const FrameWindows& op, const WindowCell& cell,
-                                    const CellFrame& frame, Split at) {
+                                    const CellFrame& frame, Split at, EveryNth own) {
   const Channels& channels = op.batch.channels;
   const auto [row, feature] = at;
   T* out = reinterpret_cast<T*>(op.ahead) + row * channels.ahead();
-  for (int i = 0; feature == 0 && i < Channels::harmonics; ++i)
+  for (int i = own.first; feature == 0 && i < Channels::harmonics; i += own.count)
     out[i] = cell.time(op.step + 1)[Channels::calendar + i];
-  for (std::int64_t i = 0; feature == 0 && i < channels.statics; ++i)
+  for (std::int64_t i = own.first; feature == 0 && i < channels.statics; i += own.count)
     out[channels.ahead_statics() + i] = cell.statics()[i];
   if (feature < channels.targets)
-    write_lags(op, cell, frame, out + channels.ahead_lags() + feature);
+    write_lags(op, cell, frame, out + channels.ahead_lags() + feature, own);
   const std::int64_t first_known = channels.covariates - channels.known_covariates;
-  for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
+  for (std::int64_t ahead = own.first; ahead < channels.horizon; ahead += own.count) {
     const std::int64_t step = op.step + 1 + ahead;
     for (int i = 0; feature == 0 && i < Channels::calendar; ++i)
       out[channels.ahead_calendar(ahead) + i] = cell.time(step)[i];
@@ -297,15 +303,26 @@ HALOGRAPH_ANYWHERE std::int64_t element_count(const FrameWindows& op) {
   return op.rows * op.batch.channels.features;
 }
 
+HALOGRAPH_ANYWHERE void find_frame(const FrameWindows& op, std::int64_t i) {
+  const auto [row, feature] = split(i, op.batch.channels.features);
+  op.frames[i] = WindowCell(op.batch, row, feature).frame(op.step);
+}
+
 template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const FrameWindows& op, std::int64_t i) {
+HALOGRAPH_ANYWHERE void write_in_frame(const FrameWindows& op, std::int64_t i, EveryNth own) {
   const Split at = split(i, op.batch.channels.features);
   const auto [row, feature] = at;
   const WindowCell cell(op.batch, row, feature);
-  const CellFrame frame = op.frames[i] = cell.frame(op.step);
+  const CellFrame frame = op.frames[i];
   if (feature < op.batch.channels.targets)
-    write_targets<T>(op, cell, frame, row * op.batch.channels.outputs() + feature);
-  if (op.ahead != nullptr) write_ahead<T>(op, cell, frame, at);
+    write_targets<T>(op, cell, frame, row * op.batch.channels.outputs() + feature, own);
+  if (op.ahead != nullptr) write_ahead<T>(op, cell, frame, at, own);
+}
+
+template <class T>
+HALOGRAPH_ANYWHERE void compute_element(const FrameWindows& op, std::int64_t i) {
+  find_frame(op, i);
+  write_in_frame<T>(op, i, {});
 }
 
 /// Here an element is one step of a cell.

@@ -60,8 +60,8 @@ Kind kind_of(const NetworkPlan& plan) {
   return plan.member % 4 < 2 ? Kind::direct : Kind::local;
 }
 
-Tensor activate(const DeviceGraph& graph, const Tensor& x) {
-  return dropout(graph.placement(), relu(x), dropout_rate);
+Tensor activate(const DeviceGraph& graph, const Tensor& x, const Tensor& residual = {}) {
+  return relu_and_dropout(graph.placement(), x, dropout_rate, residual);
 }
 
 CellStack make_cells(const NetworkPlan& plan) {
@@ -112,7 +112,7 @@ class Block : public Module {
                                      ? links->as_one_graph(graph.placement(), messages, over_links)
                                      : unpool(graph, pool_mean(graph, messages))};
     if (hears_itself_) heard.push_back(x);
-    return x + activate(graph, receive_(concat_channels(heard)));
+    return activate(graph, receive_(concat_channels(heard)), x);
   }
 
  private:

@@ -68,7 +68,7 @@ Tensor ResidualMlp::operator()(const Placement& rows, const Tensor& x) const {
                             to_string(x.shape())));
   }
   const Tensor in = dense(x);
-  if (!fits_ || !is_in_runs(in)) return in + outer_(dropout(rows, relu(inner_(in)), dropout_));
+  if (!fits_ || !is_in_runs(in)) return in + outer_(relu_and_dropout(rows, inner_(in), dropout_));
   return fused_mlp(rows, in, {own[0].value, own[2].value, own[1].value, own[3].value}, dropout_);
 }
 

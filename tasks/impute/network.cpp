@@ -50,7 +50,7 @@ class Block : public Module {
                                 : unpool(graph, pool_mean(graph, sent));
       const Tensor far = slice_channels(sums, rank, rank) / (slice_channels(sums, 0, rank) + 0.01);
       const Tensor heard = in_(concat_channels({y, expand(graph, filter_, near_(y)), far}));
-      return y + out_(dropout(graph.placement(), relu(heard), 0.1));
+      return y + out_(relu_and_dropout(graph.placement(), heard, 0.1));
     });
   }
 

@@ -143,5 +143,35 @@ TEST_P(Layer, DropoutKeepsTheMeanAndIsOffOutsideTraining) {
   });
 }
 
+TEST_P(Layer, ReluAndDropoutIsTheThreeOpsInARow) {
+  const auto through = [](bool together, const Shape& residual_shape) -> Scenario {
+    return [=](Context& ctx) {
+      const Placement nodes(ctx, {random_graph(30, 60, 1)});
+      const auto features = [&](const Shape& shape, int seed) {
+        return nodes.scatter(random_values(element_count(shape), seed), shape).with_gradient();
+      };
+      const Tensor x = features({30, 4, 11}, 1);
+      const Tensor residual = features(residual_shape, 2);
+      const auto forward = [&] {
+        const Tensor y = together ? relu_and_dropout(nodes, x, 0.3, residual)
+                                  : residual + dropout(nodes, relu(x), 0.3);
+        return together ? relu_and_dropout(nodes, y, 0.3) : dropout(nodes, relu(y), 0.3);
+      };
+      Outcome outcome = {{"outside training", nodes.gather<double>(forward())}};
+      Tensor y;
+      std::ignore = backward(ctx, [&] {
+        y = forward();
+        return sum(y * y);
+      });
+      outcome["y"] = nodes.gather<double>(y);
+      outcome["x"] = nodes.gather<double>(x.grad());
+      outcome["residual"] = nodes.gather<double>(residual.grad());
+      return outcome;
+    };
+  };
+  for (const Shape& shape : {Shape{30, 4, 11}, Shape{30, 4, 1}})
+    EXPECT_TRUE(agree(run(on({2, 2}), through(true, shape)), run(on(), through(false, shape))));
+}
+
 }  // namespace
 }  // namespace halograph::test

@@ -261,8 +261,10 @@ struct Dropout {
   Destination out;
   double rate = 0;
   RandomKeys keys;
+  View gate{};    ///< Optional: elements are also zeroed where this is not positive.
+  View addend{};  ///< Optional: it is added to the result.
 
-  void memory(const auto& list) const { list(in, out, keys.step, keys.node_keys); }
+  void memory(const auto& list) const { list(in, out, keys.step, keys.node_keys, gate, addend); }
   bool operator==(const Dropout&) const = default;
 };
 
