@@ -14,6 +14,10 @@ Tensor for_nodes(const DeviceGraph& graph, const Tensor& pooled) {
   return pooled.with_sharding({0, pooled.sharding().replica_axes});
 }
 
+Tensor for_samples(const Tensor& weights, std::int64_t graphs, std::int64_t batch) {
+  return broadcast(flatten(weights), {graphs, batch, weights.size()}, Sharding::whole());
+}
+
 }  // namespace
 
 EvolveGcn::EvolveGcn(Context& ctx, const Options& options, bool summarises)
@@ -36,8 +40,7 @@ Tensor EvolveGcn::weights_before(const DeviceGraph& graph, const Tensor& known,
   const std::int64_t kept = known.defined() ? std::min(graphs, known.dim(0)) : 0;
   if (known.defined() && known.shape() == Shape{graphs, batch, start_.size()})
     return known.with_sharding(graph.placement().sharding());
-  const Tensor fresh =
-      broadcast(flatten(start_), {graphs - kept, batch, start_.size()}, Sharding::whole());
+  const Tensor fresh = for_samples(start_, graphs - kept, batch);
   const Tensor all = known.defined() ? concat({local(first_rows(known, kept)), fresh}) : fresh;
   return all.with_sharding(graph.placement().sharding());
 }
@@ -52,20 +55,37 @@ std::vector<Tensor> EvolveGcn::run(const Steps& steps, State& state) const {
   const Steps heard = steps.map([](const DeviceGraph& graph, const Tensor& x) {
     return propagate(graph, Normalisation::gcn, x).contiguous();
   });
-  const auto by_row = [&](const Tensor& all) { return unflatten(all, -1, start_.shape()); };
+  const std::vector<Parameter> gates = gates_.parameters();
+  const std::vector<Parameter> candidate = candidate_.parameters();
+  const auto evolved = [&](const Tensor& before, const Tensor& input) {
+    const auto with_input = [&](const std::vector<Parameter>& layer) {
+      return [&](const Tensor& own) {
+        return concat_matmul({input, own}, layer[0].value, layer[1].value);
+      };
+    };
+    return gru_step(before, with_input(gates), with_input(candidate));
+  };
   std::vector<Tensor> shown;
   shown.reserve(steps.size());
+
+  // Samples that begin together and never look at their inputs all have the same weights.
+  const Placement& nodes = steps.widest().placement();
+  if (!direction_.defined() && !state[0].defined() && !nodes.joined()) {
+    Tensor weights = start_;
+    for (std::int64_t step = 0; step < steps.size(); ++step) {
+      weights = evolved(weights, weights);
+      shown.push_back(relu(matmul(heard.x(step), transpose(weights))));
+    }
+    state[0] = for_samples(weights, nodes.pooled().rows(), batch).with_sharding(nodes.sharding());
+    return shown;
+  }
+
+  const auto by_row = [&](const Tensor& all) { return unflatten(all, -1, start_.shape()); };
   for (std::int64_t step = 0; step < steps.size(); ++step) {
     const DeviceGraph& graph = steps.graph(step);
     const Tensor before = by_row(dense(weights_before(graph, state[0], batch)));
-    const Tensor input = direction_.defined() ? by_row(summary(graph, steps.x(step))) : before;
-    const auto with_input = [&](const Linear& layer) {
-      return [&](const Tensor& own) {
-        return concat_matmul({input, own}, layer.parameters()[0].value,
-                             layer.parameters()[1].value);
-      };
-    };
-    const Tensor after = gru_step(before, with_input(gates_), with_input(candidate_));
+    const Tensor after =
+        evolved(before, direction_.defined() ? by_row(summary(graph, steps.x(step))) : before);
     state[0] = flatten(after, -2);
     const Tensor own = for_nodes(graph, flatten(transpose(after), -2));
     const Tensor y =
