@@ -43,11 +43,6 @@ CellPath choose_path(const Stages& stages, const Steps& steps) {
   CellPath path{stages.bias.size() / gates};
   const std::int64_t width =
       width_for(ctx, path.hidden, steps.graph(0).placement().mean_rows() * steps.batch());
-  const bool projects = padded_width(stages.input.dim(0)) > std::max<std::int64_t>(width, 32) ||
-                        inputs_want_gradient(steps);
-  // Where the inputs come as products, the stages multiply only a column of ones.
-  path.shape = {gates, static_cast<int>(width), static_cast<int>(stages.filter.terms()),
-                static_cast<int>(padded_width(projects ? 0 : stages.input.dim(0)))};
   if (!ctx.uses_tiles()) {
     path.why_not_fused = "fusing needs tf32 or bf16, on a GPU of compute capability 8.0 or more";
   } else if (stages.filter.terms() > kernels::most_terms) {
@@ -55,13 +50,20 @@ CellPath choose_path(const Stages& stages, const Steps& steps) {
   } else if (definition_of(stages.gating).stages[0].gates.count * width > most_columns) {
     path.why_not_fused = "fusing pays up to 256 hidden channels in a GRU, and 128 in an LSTM";
   }
-  path.projects = projects && path.fused();
   path.hops = stages.filter.hops > 0;
   path.tiles = path.fused() && hops_in_tiles(steps.graph(0), stages.filter);
   path.resident =
       path.fused() && ctx.settings().grid.shards == 1 &&
       std::max<std::int64_t>(steps.widest().placement().rows(), 1) <= ctx.resident_nodes() &&
       has_bounded_hops(steps, stages.filter);
+  // On a small graph, the launches of each step's product would cost more than wide inputs do.
+  const std::int64_t most_inputs = std::max<std::int64_t>(width, path.resident ? 64 : 32);
+  const bool projects =
+      padded_width(stages.input.dim(0)) > most_inputs || inputs_want_gradient(steps);
+  path.projects = projects && path.fused();
+  // Where the inputs come as products, the stages multiply only a column of ones.
+  path.shape = {gates, static_cast<int>(width), static_cast<int>(stages.filter.terms()),
+                static_cast<int>(padded_width(projects ? 0 : stages.input.dim(0)))};
   path.narrow = path.fused() && !path.resident && ctx.fused_parts(path.shape) > 0;
   if (path.fused() && !path.narrow && !stages.has_own) --path.shape.terms;
   return path;
