@@ -43,6 +43,42 @@ void multiply(Context& ctx, const kernels::Gemm& op, const float* factors) {
                                                   op.out.accumulate ? 1 : 0}));
 }
 
+/// Where a pass adds up the gradient of a graph's weights. The library is slow to write rows that
+/// end within 16 bytes, so those are summed in longer ones, and copied at the end.
+class WeightsGradient {
+ public:
+  static std::shared_ptr<WeightsGradient> of(const Tensor& weights) {
+    if (!Gradient(weights).wanted()) return nullptr;
+    return once_a_pass({weights}, {}, [&] {
+      auto own = std::make_shared<WeightsGradient>(weights);
+      // Recorded before the first product, so it runs after all of them.
+      weights.context().tape().entries.emplace_back([own] { own->pass_on(); });
+      return own;
+    });
+  }
+  explicit WeightsGradient(const Tensor& weights)
+      : ctx_(weights.context()), gradient_(weights), shape_(weights.view()) {}
+
+  [[nodiscard]] kernels::Destination destination() {
+    if (shape_.cols % 8 == 0) return gradient_.destination();
+    const bool begun = sums_.memory.defined();
+    if (!begun) sums_ = {ctx_, shape_.rows, 8 * kernels::groups_for(shape_.cols, 8), false};
+    return {sums_.view, begun};
+  }
+
+ private:
+  void pass_on() {
+    if (!sums_.memory.defined()) return;
+    ctx_.run(kernels::Copies().add(sums_.view.columns(0, shape_.cols), gradient_.destination()));
+    sums_ = {};
+  }
+
+  Context& ctx_;
+  Gradient gradient_;
+  View shape_;
+  StoredMatrix sums_;
+};
+
 /// Whether halves repay the two passes over x that make them.
 bool takes_halves(const Tensor& weights, const Tensor& x) {
   return has_layer_ops(x.context()) && x.dim(0) >= 128 && x.dim(1) >= 128 && x.dim(1) % 8 == 0 &&
@@ -68,7 +104,7 @@ Tensor product_of_halves(const Tensor& weights, const Tensor& x) {
   const View own_links = links.view().some_rows(0, targets);
   multiply(ctx, {own_links, features.view(), {result.view()}}, features.factors_with(0));
   return result.with_backward(
-      [=, &ctx, d_weights = Gradient(weights), d_x = Gradient(x)](View upstream) {
+      [=, &ctx, d_weights = WeightsGradient::of(weights), d_x = Gradient(x)](View upstream) {
         const Halves up(ctx, upstream, &links, &features);
         if (turned) {
           multiply(ctx, {turned->view().some_rows(0, sources), up.view(), d_x.destination()},
@@ -77,18 +113,11 @@ Tensor product_of_halves(const Tensor& weights, const Tensor& x) {
           multiply(ctx, {links.view(), up.view(), d_x.destination(), Transposed::a},
                    up.factors_with(0));
         }
-        if (!d_weights.wanted()) return;
-        // It is as slow to write such rows.
-        const std::int64_t padded = features.view().rows;
-        const StoredMatrix found =
-            padded == sources ? StoredMatrix() : StoredMatrix(ctx, targets, padded, false);
+        if (!d_weights) return;
         multiply(ctx,
-                 {up.view().some_rows(0, targets), features.view(),
-                  padded == sources ? d_weights.destination() : kernels::Destination{found.view},
+                 {up.view().some_rows(0, targets), features.view(), d_weights->destination(),
                   Transposed::b},
                  up.factors_with(1));
-        if (padded != sources)
-          ctx.run(kernels::Copies().add(found.view.columns(0, sources), d_weights.destination()));
       });
 }
 
