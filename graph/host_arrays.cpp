@@ -40,6 +40,12 @@ std::shared_ptr<std::byte> shared(std::byte* data) {
 
 }  // namespace
 
+void map_pages(void* start, std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  if (std::align(page, 16 * page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_POPULATE_WRITE);
+}
+
 std::span<HostBlock::Memory> HostBlock::spares() {
   thread_local std::array<Memory, 8> blocks{};
   return blocks;

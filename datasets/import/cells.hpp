@@ -15,18 +15,6 @@ namespace halograph {
 using RowList = std::vector<std::uint32_t>;
 using Rows = std::span<std::uint32_t>;
 
-/// All threads map its pages.
-template <class T>
-std::vector<T> large_vector(std::int64_t count) {
-  std::vector<T> values;
-  values.reserve(count);
-  for_each_range(count, count, [&](std::int64_t first, std::int64_t last) {
-    map_pages(values.data() + first, (last - first) * sizeof(T));
-  });
-  values.resize(count);
-  return values;
-}
-
 inline RowList all_rows(std::int64_t count) {
   auto rows = large_vector<std::uint32_t>(count);
   std::iota(rows.begin(), rows.end(), 0);

@@ -1,6 +1,5 @@
 #include "import/draft.hpp"
 
-#include <sys/mman.h>
 
 #include <halograph/core/host_limits.hpp>
 
@@ -42,12 +41,6 @@ std::string shown_number(double value) {
 
 std::string way_to_skip(std::int64_t line) {
   return line > 0 ? fmt::format("leave the line out with --skip-lines {}", line) : "remove the row";
-}
-
-void map_pages(void* start, std::size_t bytes) {
-  constexpr std::size_t page = 4096;
-  if (std::align(page, 16 * page, start, bytes) != nullptr)
-    madvise(start, bytes / page * page, MADV_POPULATE_WRITE);
 }
 
 void check_expansion(const std::filesystem::path& path, double packed, double unpacked) {

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include <halograph/datasets/fresh_table.hpp>
+#include <halograph/graph/host_arrays.hpp>
 #include <halograph/kernels/error.hpp>
 
 #include "import/ids.hpp"
@@ -72,9 +73,6 @@ inline constexpr std::size_t most_columns = 4'000'000;
 inline constexpr std::int64_t most_rows = 2'000'000'000;
 inline constexpr std::int64_t most_dense_nodes = 50'000;
 
-/// Maps fresh pages in one call, since a fault on each costs more than filling it. Huge pages would
-/// cost more still in a virtual machine that hands its free memory back.
-void map_pages(void* start, std::size_t bytes);
 /// Within the room that was reserved, its pages are mapped at once.
 template <class T>
 void append(std::vector<T>& values, const auto& more) {

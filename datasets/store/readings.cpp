@@ -7,6 +7,7 @@
 
 #include <halograph/core/tensor.hpp>
 #include <halograph/datasets/readings.hpp>
+#include <halograph/graph/host_arrays.hpp>
 
 #include "store/boxes.hpp"
 
@@ -170,9 +171,12 @@ Reals Readings::read_stored(std::span<const NodeId> nodes, Range steps) const {
     return box;
   }
   const auto pick = [&]<class T>(const std::vector<T>& all) -> Reals {
-    std::vector<T> box(steps.size() * nodes.size() * features_);
-    pick_nodes<T>(std::span(all).subspan(steps.begin * nodes_ * features_), {0, nodes_}, features_,
-                  nodes, box);
+    const std::int64_t width = std::ssize(nodes) * features_;
+    std::vector<T> box = large_vector<T>(steps.size() * width);
+    for_each_range(steps.size(), std::ssize(box), [&](std::int64_t first, std::int64_t last) {
+      pick_nodes<T>(std::span(all).subspan((steps.begin + first) * nodes_ * features_), {0, nodes_},
+                    features_, nodes, std::span(box).subspan(first * width, (last - first) * width));
+    });
     return box;
   };
   return in_memory_ ? std::visit(pick, *in_memory_) : Reals();

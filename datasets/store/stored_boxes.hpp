@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include <halograph/graph/host_threads.hpp>
+#include <halograph/graph/host_arrays.hpp>
 
 #include "store/boxes.hpp"
 
@@ -64,7 +64,7 @@ void read_scattered(const Array& array, std::span<const NodeId> columns, Range s
 
 template <class T, class Array>
 std::vector<T> read_columns(const Array& array, std::span<const NodeId> columns, Range steps) {
-  std::vector<T> values(steps.size() * columns.size() * array.extents()[2]);
+  std::vector<T> values = large_vector<T>(steps.size() * columns.size() * array.extents()[2]);
   if (values.empty()) return values;
   const auto [lowest, highest] = std::ranges::minmax(columns);
   const bool close = number(highest) - number(lowest) <= 8 * std::ssize(columns) + widest_gap;

@@ -35,16 +35,17 @@ std::int64_t Seasons::period(const Cadence& cadence, std::int64_t training_steps
 
 Seasons::Seasons(const Cadence& cadence, std::int64_t start, std::int64_t steps,
                  std::int64_t season, std::int64_t period, std::int64_t first_slot)
-    : season_(season),
-      period_(period),
-      before_(steps_between(cadence, first_slot, start)),
-      shifts_(steps) {
-  if (cadence.spacing != Spacing::fixed || cadence.zone.empty()) return;
+    : season_(season), period_(period), shifts_(steps), slots_(steps) {
+  const bool has_shifts = cadence.spacing == Spacing::fixed && !cadence.zone.empty();
   const auto offset = [&](std::int64_t time) { return cadence.on_the_wall(time) - time; };
-  const std::int64_t first = offset(first_slot);
+  const std::int64_t first = has_shifts ? offset(first_slot) : 0;
+  const std::int64_t before = steps_between(cadence, first_slot, start);
   for (std::int64_t step = 0; step < steps; ++step) {
-    shifts_[step] =
-        static_cast<std::int32_t>((offset(cadence.advance(start, step)) - first) / cadence.step);
+    if (has_shifts) {
+      shifts_[step] =
+          static_cast<std::int32_t>((offset(cadence.advance(start, step)) - first) / cadence.step);
+    }
+    slots_[step] = ((before + step + shifts_[step]) % period + period) % period;
   }
 }
 

@@ -28,9 +28,7 @@ class Seasons {
 
   [[nodiscard]] std::int64_t period() const { return period_; }
   /// A step's place in that period.
-  [[nodiscard]] std::int64_t slot_of(std::int64_t step) const {
-    return ((before_ + step + shifts_[step]) % period_ + period_) % period_;
-  }
+  [[nodiscard]] std::int64_t slot_of(std::int64_t step) const { return slots_[step]; }
   /// The latest step before `origin` at the same point of the season as `step`, or else the one
   /// just before `origin`.
   [[nodiscard]] std::int64_t a_season_before(std::int64_t step, std::int64_t origin) const {
@@ -44,8 +42,8 @@ class Seasons {
  private:
   std::int64_t season_;
   std::int64_t period_;
-  std::int64_t before_;               ///< The steps from `first_slot` to the start.
   std::vector<std::int32_t> shifts_;  ///< The whole steps by which the clocks have gone forward.
+  std::vector<std::int64_t> slots_;
 };
 
 }  // namespace halograph

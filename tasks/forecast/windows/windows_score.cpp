@@ -103,7 +103,7 @@ class Windows::Scorer {
   }
 
   std::vector<QuantileScore> quantiles() {
-    add_model();
+    add_model([] {});
     merge_over_ranks(data_.ctx, sums_.quantiles);
     return sums_.quantiles;
   }
@@ -113,11 +113,17 @@ class Windows::Scorer {
     const bool beside = data_.ctx.device().is_gpu();
     const int threads = beside ? (host_threads() + 1) / 2 : host_threads();
     RuleSums rules{sums_, tally_};
-    auto scoring = std::async(beside ? std::launch::async : std::launch::deferred, [&] {
-      set_host_threads(threads);
-      add_rules(rules);
-    });
-    add_model();
+    std::future<void> scoring;
+    // Not before its first batch, which needs all of them.
+    const auto start_rules = [&] {
+      if (scoring.valid()) return;
+      scoring = std::async(beside ? std::launch::async : std::launch::deferred, [&] {
+        set_host_threads(threads);
+        add_rules(rules);
+      });
+    };
+    add_model(start_rules);
+    start_rules();
     scoring.get();
     sums_.merge(rules.sums);
     if (tally_ && rules.tally) tally_->merge(*rules.tally);
@@ -147,10 +153,11 @@ class Windows::Scorer {
     return origins_in(data_.dataset, sequence, part_, data_.size());
   }
 
-  void add_model() {
+  void add_model(const std::function<void()>& after_a_batch) {
     Exporter exporter(data_, part_, take_);
     std::optional<DeviceSums> sums;
     windows_.predict(part_, data_.windows(part_), model_, [&](const Predicted& predicted) {
+      after_a_batch();
       if (take_) exporter.add(predicted);
       if (predicted.samples.empty()) return;
       if (!sums) sums.emplace(data_.ctx, predicted.rows(), sums_);

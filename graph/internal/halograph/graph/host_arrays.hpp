@@ -8,10 +8,29 @@
 #include <span>
 #include <thread>
 #include <type_traits>
+#include <vector>
 
-/// Host memory for large amounts of graph data. The first touch of a fresh page costs more than the
-/// arithmetic that fills it, so none of this memory is cleared, and it is reused or comes in bulk.
+#include <halograph/graph/host_threads.hpp>
+
+/// Host memory for large amounts of data. The first touch of a fresh page costs more than the
+/// arithmetic that fills it, so this memory is reused or comes in bulk.
 namespace halograph {
+
+/// Maps fresh pages in one call, since a fault on each costs more than filling it. Huge pages would
+/// cost more still in a virtual machine that hands its free memory back.
+void map_pages(void* start, std::size_t bytes);
+
+/// Of zeros. All threads map its pages.
+template <class T>
+[[nodiscard]] std::vector<T> large_vector(std::int64_t count) {
+  std::vector<T> values;
+  values.reserve(count);
+  for_each_range(count, count, [&](std::int64_t first, std::int64_t last) {
+    map_pages(values.data() + first, (last - first) * sizeof(T));
+  });
+  values.resize(count);
+  return values;
+}
 
 /// Bytes that are not set. A thread keeps the last few small blocks that it frees, for reuse.
 class HostBlock {
