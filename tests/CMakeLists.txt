@@ -7,6 +7,13 @@ include(GoogleTest)
 
 # Tests spend their time in the library, and compile several times faster this way.
 add_compile_options(-O0)
+# Files that are read together share their templates. GCC then takes them for headers, and would
+# warn of their unnamed namespaces.
+if(NOT CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+endif()
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 halograph_helper(test_support
   support/cells.cpp support/compare.cpp support/devices.cpp support/files.cpp support/samples.cpp

@@ -6,8 +6,14 @@ namespace {
 class Memory : public OnDevices {};
 HALOGRAPH_TEST_ON(Memory, "cpu", "gpu");
 
-/// A long series on a large graph, so that replicas alone do not make it fit.
-Dataset wide_dataset() { return simulate_traffic({.side = 40, .days = 1}); }
+/// A large graph. A few batches reach the same peak as many do.
+Dataset wide_dataset() {
+  constexpr std::int64_t steps = 30;
+  Dataset dataset = simulate_traffic({.side = 40, .days = 1});
+  Readings& readings = dataset.sequences[0].readings;
+  readings = {steps, readings.nodes(), 1, readings.read_steps({0, steps})};
+  return dataset;
+}
 
 TEST_P(Memory, TheEstimateCoversThePeakClosely) {
   for (const Dataset& dataset : {wide_dataset(), changing_series(24, 2000)}) {
