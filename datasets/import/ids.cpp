@@ -38,16 +38,26 @@ std::int32_t Interner::add(std::string_view text) {
 }
 
 OrderedIds::OrderedIds(const Texts& given) : positions(given.size()) {
-  std::vector<std::tuple<std::size_t, std::string_view, std::string_view, std::size_t>> keys;
-  keys.reserve(given.size());
-  for (const std::string_view id : given) {
-    const bool digits = all_digits(id);
+  const auto rank_of = [&](std::size_t place) {
+    const std::string_view id = given[place];
     const std::string_view value = id.substr(std::min(id.find_first_not_of('0'), id.size()));
-    keys.emplace_back(digits ? value.size() : SIZE_MAX, digits ? value : id, id, keys.size());
+    return all_digits(id) ? std::tuple(value.size(), value, id) : std::tuple(SIZE_MAX, id, id);
+  };
+  // The start of a rank, as one number, settles most comparisons.
+  std::vector<std::pair<std::uint64_t, std::size_t>> keys(given.size());
+  for (std::size_t place = 0; place < given.size(); ++place) {
+    const auto [length, value, id] = rank_of(place);
+    std::uint64_t start = length == SIZE_MAX ? 255 : std::min<std::size_t>(length, 254);
+    const std::size_t shown = start == 254 ? 0 : value.size();
+    for (std::size_t i = 0; i < 7; ++i)
+      start = start << 8U | (i < shown ? static_cast<std::uint8_t>(value[i]) : 0U);
+    keys[place] = {start, place};
   }
-  std::ranges::sort(keys);
-  for (const auto& [length, value, id, place] : keys) {
-    if (ids.empty() || ids.back() != id) ids.emplace_back(id);
+  std::ranges::sort(keys, [&](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : rank_of(a.second) < rank_of(b.second);
+  });
+  for (const auto& [start, place] : keys) {
+    if (ids.empty() || ids.back() != given[place]) ids.push_back(given[place]);
     positions[place] = static_cast<std::int32_t>(ids.size() - 1);
   }
 }
@@ -143,13 +153,16 @@ int id_rank(std::string_view name) {
 }
 
 Codes match_names(const Texts& names, const Texts& known, bool any_case) {
-  std::unordered_map<std::string_view, std::int32_t> exact(known.size());
-  for (std::int32_t i = 0; i < std::ssize(known); ++i) exact.emplace(known[i], i);
+  Interner exact;
+  Codes first;
+  for (std::int32_t i = 0; i < std::ssize(known); ++i) {
+    if (exact.intern(known[i]) == std::ssize(first)) first.push_back(i);
+  }
   Codes positions;
   std::vector<bool> taken(known.size());
   for (const std::string& name : names) {
-    const auto found = exact.find(name);
-    positions.push_back(found == exact.end() ? -1 : found->second);
+    const std::int32_t found = exact.find(name);
+    positions.push_back(found < 0 ? -1 : first[found]);
     if (positions.back() >= 0) taken[positions.back()] = true;
   }
   if (!any_case || std::count(positions.begin(), positions.end(), -1) == 0) return positions;

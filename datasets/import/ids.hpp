@@ -28,6 +28,11 @@ class Interner {
   [[nodiscard]] std::int32_t find(std::string_view text) const {
     return slots_[slot_of(text, key_of(text))].number;
   }
+  /// Whether its table has outgrown the cache, so that `prefetch` pays before a run of searches.
+  [[nodiscard]] bool is_large() const { return used_ > 1 << 15; }
+  void prefetch(std::string_view text) const {
+    __builtin_prefetch(&slots_[start_of(key_of(text))]);
+  }
   [[nodiscard]] const Texts& texts() const { return texts_; }
   /// Gives it a new number without a look into the table, so `find` does not know it.
   std::int32_t push_back(std::string_view text) {
@@ -55,10 +60,13 @@ class Interner {
     return size == 0 ? 0
                      : size << 56U | load(byte, 0) | load(byte, size / 2) | load(byte, size - 1);
   }
+  [[nodiscard]] std::size_t start_of(std::uint64_t key) const {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return key * golden_ratio >> shift_;
+  }
   /// The text's own, or the free one where it belongs.
   [[nodiscard]] std::size_t slot_of(std::string_view text, std::uint64_t key) const {
-    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    for (std::size_t at = key * golden_ratio >> shift_;; ++at) {
+    for (std::size_t at = start_of(key);; ++at) {
       const Slot& slot = slots_[at &= slots_.size() - 1];
       if (slot.number < 0 || (slot.key == key && (key < hashed || texts_[slot.number] == text)))
         return at;

@@ -198,6 +198,9 @@ struct Parser {
     };
     const bool time = &columns == &schema[Role::time] || &columns == &schema[Role::end_time];
     const bool floors = time && schema.to_minutes;
+    for (std::size_t cell = columns[0]; !floors && key.is_large() && cell < cells.size();
+         cell += schema.width())
+      key.prefetch(cells[cell]);
     if (columns.size() == 1 && !floors)
       return add_each([column = columns[0]](const std::string_view* row) { return row[column]; });
     if (columns.size() == 1) {
@@ -239,6 +242,7 @@ struct Parser {
       const bool floored = schema.to_minutes && &column == &own[Role::time];
       const auto known = static_cast<std::int32_t>(shared[key].size());
       for (std::size_t i = known; i < column.lines.size(); ++i) {
+        all.keys[key].prefetch(column.texts()[std::min(i + 8, column.lines.size() - 1)]);
         const std::int64_t line = column.lines[i] + shift;
         const std::string text = schema.table.text.composed(column.texts()[i], line);
         shared[key].push_back(floored ? all.keys[key].add_time(text, line)

@@ -72,7 +72,13 @@ TimeGrid::TimeGrid(Times times, std::vector<Codes> groups, const TimeHints& hint
     : times_(std::move(times)), groups_(std::move(groups)) {
   const auto time_of = [&](std::int32_t index) { return time(index); };
   for (Codes& group : groups_) {
-    if (!std::ranges::is_sorted(group, {}, time_of)) std::ranges::sort(group, {}, time_of);
+    if (!std::ranges::is_sorted(group, {}, time_of)) {
+      // Comparing through the indices would miss the cache each time.
+      std::vector<std::pair<std::int64_t, std::int32_t>> pairs;
+      for (const std::int32_t index : group) pairs.emplace_back(time(index), index);
+      std::ranges::sort(pairs);
+      for (std::size_t i = 0; i < pairs.size(); ++i) group[i] = pairs[i].second;
+    }
     const auto same = [&](std::int32_t a, std::int32_t b) { return time(a) == time(b); };
     group.erase(std::unique(group.begin(), group.end(), same), group.end());
   }
