@@ -69,10 +69,10 @@ class WindowCell {
   }
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* time(std::int64_t step) const {
     return batch_.series.times +
-           time_row(step) * (Channels::calendar + Channels::harmonics + batch_.channels.covariates);
+           time_row(step) * (Channels::of_a_time + batch_.channels.covariates);
   }
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* covariates(std::int64_t step) const {
-    return time(step) + Channels::calendar + Channels::harmonics;
+    return time(step) + Channels::of_a_time;
   }
   /// Of its node.
   [[nodiscard]] HALOGRAPH_ANYWHERE const float* statics() const {
@@ -95,16 +95,22 @@ class WindowCell {
     double latest = NAN;
     double median = NAN;
   };
-  /// Of `step`, from the steps up to `last`. NaN if none of them has a reading.
+  /// Of `step`, from the steps up to `last`. NaN if none of them has a reading. A season that spans
+  /// a change of the clocks is as much longer or shorter.
   [[nodiscard]] HALOGRAPH_ANYWHERE Lags lags(std::int64_t step, std::int64_t season,
                                              std::int64_t last) const {
-    step -= step - season > last ? (step - last + season - 1) / season * season : season;
+    std::int64_t near =
+        step - (step - season > last ? (step - last + season - 1) / season * season : season);
+    const std::int64_t earliest = last + 1 - batch_.window - batch_.channels.lag_reach();
     Lags found;
     double sorted[Channels::lag_seasons] = {};
     int count = 0;
-    for (int back = 0; back < Channels::lag_seasons; ++back, step -= season) {
-      if (!observed(step)) continue;
-      const double reading = value(step);
+    for (int back = 0; back < Channels::lag_seasons && has(near); ++back, near -= season) {
+      const std::int64_t same = near + clocks_moved(near, step);
+      if (same > last || same < earliest || !observed(same)) continue;
+      const bool clocks_skipped_it = same != near && clocks_moved(near, same) != 0;
+      if (clocks_skipped_it) continue;
+      const double reading = value(same);
       if (count == 0) found.latest = reading;
       int at = count++;
       for (; at > 0 && sorted[at - 1] > reading; --at) sorted[at] = sorted[at - 1];
@@ -145,6 +151,13 @@ class WindowCell {
   }
 
  private:
+  /// The whole steps by which the clocks went forward between two steps.
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t clocks_moved(std::int64_t from,
+                                                             std::int64_t to) const {
+    constexpr std::int64_t ahead = Channels::of_a_time - 1;
+    return static_cast<std::int64_t>(time(to)[ahead] - time(from)[ahead]);
+  }
+
   /// From 0 within the usual range to 1 a whole width outside it.
   [[nodiscard]] HALOGRAPH_ANYWHERE double beyond_usual(double level) const {
     const CellScale& usual = scale();

@@ -182,8 +182,7 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
   const double reading = (doubles ? sizeof(double) : sizeof(float)) + 1 + sizeof(float);
   const Channels channels = settings.channels(readings.features());
   const double calendar =
-      static_cast<double>(Channels::calendar + Channels::harmonics + channels.covariates) *
-      sizeof(float);
+      static_cast<double>(Channels::of_a_time + channels.covariates) * sizeof(float);
   const bool calibrates = purpose_ != Purpose::training && calibrates_online(settings, dataset);
   if (calibrates) host_kept_.add(nodes * static_cast<double>(Calibration::bytes_a_node(channels)));
   const bool blends = traits_of(settings).blends;

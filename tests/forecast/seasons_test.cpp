@@ -67,6 +67,43 @@ TEST_P(FoundSeasons, TheWeekdayIsShownOnlyWhereWeeksRepeat) {
   EXPECT_TRUE(agree(stream.forecast().values, expected));
 }
 
+TEST_P(FoundSeasons, LagsKeepToTheClocksWhenTheyChange) {
+  constexpr std::int64_t hour = microseconds_a_day / 24;
+  constexpr int horizon = 24;
+  const Cadence paris{Clock::utc, Spacing::fixed, hour, "Europe/Paris"};
+  // The clocks go forward on the first of these days, and back on the second.
+  for (const std::int64_t day : {19'813, 20'023}) {
+    const std::int64_t start = (day * 24 - 420) * hour;
+    Dataset dataset = waves({[&](int step, int /*node*/, double /*value*/) {
+                              return shape[paris.on_the_wall(start + step * hour) / hour % 24];
+                            }},
+                            500);
+    dataset.cadence = paris;
+    dataset.sequences[0].start = start;
+    for (const Residence residence : {Residence::device, Residence::file}) {
+      launch(on(), [&](Context& ctx) {
+        const Windows windows(ctx, dataset,
+                              {.window = 4,
+                               .horizon = horizon,
+                               .ahead = true,
+                               .residence = residence,
+                               .extra = {.lags = {24}}});
+        const Channels channels = windows.channels();
+        for (const Batch& batch : windows.in_order(Part::test)) {
+          Values expected = batch.target().values.rows_to_vector<double>();
+          for (double& value : expected) value = 3 * std::asinh(value / 3);
+          for (const std::int64_t block : {0, 1}) {
+            const std::int64_t first =
+                channels.ahead_lags() + block * channels.lag_block() + Channels::lag_lead;
+            EXPECT_TRUE(agree(
+                slice_channels(batch.ahead[0], first, horizon).rows_to_vector<double>(), expected));
+          }
+        }
+      });
+    }
+  }
+}
+
 TEST_P(FoundSeasons, AShortTableIsStillForecastAndIsToldOf) {
   const Dataset dataset = waves({unchanged});
   const TrainedModel model = train(dataset, brief("default", on())).model;

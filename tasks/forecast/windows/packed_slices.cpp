@@ -6,8 +6,6 @@
 namespace halograph {
 namespace {
 
-constexpr std::int64_t time_channels = Channels::calendar + Channels::harmonics;
-
 /// The calendar, and then the harmonics of its angles.
 void add_time(std::vector<float>& times, const std::array<float, Channels::calendar>& calendar) {
   // Which of the calendar's angles, and its multiple.
@@ -20,6 +18,13 @@ void add_time(std::vector<float>& times, const std::array<float, Channels::calen
     times.push_back(static_cast<float>(turned.imag()));
     times.push_back(static_cast<float>(turned.real()));
   }
+}
+
+/// In steps.
+float clocks_ahead(const Cadence& cadence, std::int64_t time) {
+  if (cadence.spacing != Spacing::fixed) return 0;
+  return static_cast<float>(static_cast<double>(cadence.on_the_wall(time) - time) /
+                            static_cast<double>(cadence.step));
 }
 
 std::size_t aligned(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
@@ -86,7 +91,7 @@ PackedSlices::PackedSlices(std::vector<Slice> slices, bool noted, std::int64_t r
   statics_ = scales_ + aligned(cells * sizeof(kernels::CellScale));
   const Channels channels = slices_.empty() ? Channels() : slices_[0].series->channels();
   times_ = statics_ + aligned(cells / channels.features * channels.statics * sizeof(float));
-  size_ = times_ + aligned(times * (time_channels + channels.covariates) * sizeof(float));
+  size_ = times_ + aligned(times * (Channels::of_a_time + channels.covariates) * sizeof(float));
   if (noted) lay_out_notes(cells, times);
 }
 
@@ -144,11 +149,12 @@ void PackedSlices::write_steps(const Put& put, std::size_t slice, std::int64_t f
 
 void PackedSlices::write_times(const Put& put, std::size_t slice, std::int64_t first) const {
   const auto& [series, steps] = slices_[slice];
-  const std::int64_t width = time_channels + series->channels().covariates;
+  const std::int64_t width = Channels::of_a_time + series->channels().covariates;
   std::vector<float> times;
   times.reserve((steps.end - first) * width);
   for (std::int64_t step = first; step < steps.end; ++step) {
     add_time(times, series->calendar(step));
+    times.push_back(clocks_ahead(series->cadence(), series->time_of(step)));
     series->append_covariates(step, times);
   }
   put_at(put, times_, (places_[slice].first_time + first - steps.begin) * width, times);

@@ -30,6 +30,9 @@ struct Channels {
   static constexpr std::int64_t calendar = 4;
   /// Sines and cosines of some multiples of its two angles.
   static constexpr std::int64_t harmonics = 16;
+  /// What is stored of a time before its covariates: both of those, and then the steps by which the
+  /// clocks are ahead of UTC.
+  static constexpr std::int64_t of_a_time = calendar + harmonics + 1;
   /// How many seasons back the lags go, and for how many steps before the horizon they are given.
   static constexpr std::int64_t lag_seasons = 5;
   static constexpr std::int64_t lag_lead = 3;

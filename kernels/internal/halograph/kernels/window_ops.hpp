@@ -44,7 +44,7 @@ struct StoredSeries {
   const float* changes =
       nullptr;  ///< A cell's recent change. Read only if its scale is not its own.
   const CellScale* scales = nullptr;  ///< `[cells]`
-  const float* times = nullptr;       ///< `[steps + horizon, calendar + harmonics + covariates]`
+  const float* times = nullptr;       ///< `[steps + horizon, of_a_time + covariates]`
   const float* statics = nullptr;     ///< `[nodes, statics]`
 
   bool operator==(const StoredSeries&) const = default;
