@@ -1,6 +1,5 @@
 #include "import/draft.hpp"
 
-
 #include <halograph/core/host_limits.hpp>
 
 namespace halograph {

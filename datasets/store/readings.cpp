@@ -175,7 +175,8 @@ Reals Readings::read_stored(std::span<const NodeId> nodes, Range steps) const {
     std::vector<T> box = large_vector<T>(steps.size() * width);
     for_each_range(steps.size(), std::ssize(box), [&](std::int64_t first, std::int64_t last) {
       pick_nodes<T>(std::span(all).subspan((steps.begin + first) * nodes_ * features_), {0, nodes_},
-                    features_, nodes, std::span(box).subspan(first * width, (last - first) * width));
+                    features_, nodes,
+                    std::span(box).subspan(first * width, (last - first) * width));
     });
     return box;
   };

@@ -103,22 +103,22 @@ Tensor product_of_halves(const Tensor& weights, const Tensor& x) {
   Result result("DenseGraph", {weights, x}, {targets, x.dim(1)});
   const View own_links = links.view().some_rows(0, targets);
   multiply(ctx, {own_links, features.view(), {result.view()}}, features.factors_with(0));
-  return result.with_backward(
-      [=, &ctx, d_weights = WeightsGradient::of(weights), d_x = Gradient(x)](View upstream) {
-        const Halves up(ctx, upstream, &links, &features);
-        if (turned) {
-          multiply(ctx, {turned->view().some_rows(0, sources), up.view(), d_x.destination()},
-                   up.factors_with(0));
-        } else if (d_x.wanted()) {
-          multiply(ctx, {links.view(), up.view(), d_x.destination(), Transposed::a},
-                   up.factors_with(0));
-        }
-        if (!d_weights) return;
-        multiply(ctx,
-                 {up.view().some_rows(0, targets), features.view(), d_weights->destination(),
-                  Transposed::b},
-                 up.factors_with(1));
-      });
+  return result.with_backward([=, &ctx, d_weights = WeightsGradient::of(weights),
+                               d_x = Gradient(x)](View upstream) {
+    const Halves up(ctx, upstream, &links, &features);
+    if (turned) {
+      multiply(ctx, {turned->view().some_rows(0, sources), up.view(), d_x.destination()},
+               up.factors_with(0));
+    } else if (d_x.wanted()) {
+      multiply(ctx, {links.view(), up.view(), d_x.destination(), Transposed::a},
+               up.factors_with(0));
+    }
+    if (!d_weights) return;
+    multiply(
+        ctx,
+        {up.view().some_rows(0, targets), features.view(), d_weights->destination(), Transposed::b},
+        up.factors_with(1));
+  });
 }
 
 }  // namespace
