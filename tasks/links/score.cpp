@@ -15,15 +15,18 @@ namespace {
 /// How many pairs a replica scores at once.
 constexpr std::int64_t pairs_at_once = 1 << 16;
 
+/// It comes before any use of the model's times, which mean nothing in data of another step.
+void require_same_step(const LinkModel& model, const Dataset& dataset) {
+  if (dataset.cadence.describe() == model.step) return;
+  throw Error(fmt::format("the data's step is {}, but the model's is {}",
+                          dataset.cadence.describe(), model.step));
+}
+
 /// The model on one rank.
 class Scorer {
  public:
   Scorer(Context& ctx, const LinkModel& model, const Dataset& dataset, JobOptions job)
       : ctx_(ctx), settings_(model.settings), job_(std::move(job)), network_(ctx, model.settings) {
-    if (dataset.cadence.describe() != model.step) {
-      throw Error(fmt::format("the data's step is {}, but the model's is {}",
-                              dataset.cadence.describe(), model.step));
-    }
     require_same_data(ctx, dataset);
     require_same_weights(ctx, model.trained.weights);
     write_weights(network_, model.trained.weights);
@@ -104,6 +107,23 @@ class MeanOfSteps {
 /// The second number breaks ties.
 using Score = std::pair<float, float>;
 
+/// Nodes with the same history should tie, but their sums are taken in orders that depend on the
+/// grid. So a logit takes the value of the next lower one, if only rounding can have parted them.
+void restore_ties(std::vector<Score>& logits) {
+  constexpr float rounding = 4e-6F;
+  std::vector<float*> order;
+  order.reserve(logits.size());
+  for (Score& logit : logits) order.push_back(&logit.first);
+  std::ranges::sort(order, {}, [](const float* logit) { return *logit; });
+  float lower = -HUGE_VALF;
+  float shared = 0;
+  for (float* logit : order) {
+    // The network subtracts 5 last, so a logit near 0 has the error of a larger number.
+    if (*logit - lower > rounding * (5 + std::abs(*logit))) shared = *logit;
+    lower = std::exchange(*logit, shared);
+  }
+}
+
 struct Tally {
   MeanOfSteps mrr;
   MeanOfSteps auc;
@@ -147,6 +167,7 @@ std::vector<float> score_links(const LinkModel& model, const Dataset& dataset,
                                const std::vector<NodePair>& pairs, const JobOptions& job,
                                std::optional<std::int64_t> step) {
   const LinkHistory history(dataset);
+  require_same_step(model, dataset);
   return result_of_ranks(job.launch, [&](Context& ctx) {
     const auto frames = [&](std::int64_t index) {
       const auto first = pairs.begin() + index * pairs_at_once;
@@ -167,6 +188,7 @@ std::vector<float> score_links(const LinkModel& model, const Dataset& dataset,
 
 LinkEvaluation evaluate(const LinkModel& model, const Dataset& dataset, const JobOptions& job) {
   const LinkHistory history(dataset);
+  require_same_step(model, dataset);
   const std::int32_t nodes = history.nodes();
   const std::vector<Chunk> chunks =
       chunks_from(history, steps_before(with_steps(dataset), 0, model.seen_until));
@@ -183,7 +205,10 @@ LinkEvaluation evaluate(const LinkModel& model, const Dataset& dataset, const Jo
     }
     return history.frames(chunks[index].step, model.settings.window, all);
   };
-  return result_of_ranks(job.launch, [&](Context& ctx) {
+  // TF32 would part equal logits by more than `restore_ties` allows.
+  LaunchOptions launch = job.launch;
+  if (launch.precision == Precision::automatic) launch.precision = Precision::fp32;
+  return result_of_ranks(launch, [&](Context& ctx) {
     LinkEvaluation evaluation;
     std::array<Tally, 3> tallies;
     const auto take = [&](std::int64_t index, const Frame& frame,
@@ -196,6 +221,7 @@ LinkEvaluation evaluate(const LinkModel& model, const Dataset& dataset, const Jo
           const std::array<Score, 3> each = scores_of(frame, pair, target, logits[pair]);
           for (std::size_t k = 0; k < each.size(); ++k) scores[k].push_back(each[k]);
         }
+        restore_ties(scores[0]);
         const std::vector<NodePair>& all = history.links(step);
         const std::span links(std::ranges::lower_bound(all, source, {}, &NodePair::source),
                               std::ranges::upper_bound(all, source, {}, &NodePair::source));

@@ -94,6 +94,27 @@ TEST_P(Links, AGridEqualsOneRank) {
               evaluate(one, dataset, {on()}).model.mrr, 1e-9);
 }
 
+TEST_P(Links, NodesThatAreAlikeTieOnAnyGrid) {
+  // A hub writes to 11 leaves, and they answer. In the test step it writes to one.
+  Log steps(9);
+  for (int i = 0; i < 8 * 11; ++i)
+    steps[i / 11].push_back(i / 11 % 2 == 0 ? std::pair(0, 1 + i % 11) : std::pair(1 + i % 11, 0));
+  steps[8] = {{0, 1}};
+  Dataset star = log_of(12, steps);
+  star.split.times = {8, 8};
+  LinkOptions options = small();
+  options.model.hidden = 16;
+  const LinkModel model = train_links(star, options);
+  const std::vector<float> own =
+      score_links(model, star, {pair_of(0, 0), pair_of(0, 1)}, {on()}, 8);
+  for (const Grid grid : {Grid{1, 1}, {2, 1}, {3, 1}, {4, 1}}) {
+    LaunchOptions launch = on(grid);
+    launch.precision = Precision::automatic;
+    EXPECT_DOUBLE_EQ(evaluate(model, star, {launch}).model.mrr,
+                     own[0] > own[1] ? 1.0 / 7 : 1.0 / 6);
+  }
+}
+
 TEST_P(Links, NeitherTrainingNorAScoreReadsTheFuture) {
   Log other = chatter();
   std::fill(other.begin() + 16, other.end(), other[0]);
@@ -152,6 +173,11 @@ TEST_P(Links, MistakesAreNamed) {
         std::ignore = evaluate(model, log_of(2, {{{0, 1}}, {{0, 1}}}), {on()});
       },
       {"trained or validated on"}));
+  Dataset dated = dataset;
+  dated.cadence = {Clock::local, Spacing::fixed, microseconds_a_day};
+  dated.sequences[0].start = 20'000 * microseconds_a_day;
+  EXPECT_TRUE(refuses([&] { std::ignore = evaluate(train_links(dated, small()), dataset, {on()}); },
+                      {"the data's step is", "the model's is 1d"}));
 }
 
 TEST_P(Links, TheExampleBeatsBothRules) {
