@@ -36,12 +36,15 @@ bool has_more_channels(const Tensor& x) {
   return x.ndim() > 3 && x.sharding().shard_axes >= 8 && x.sharding().replica_axes % 4 == 0;
 }
 
+void require_dropout_rate(double rate) {
+  if (rate >= 0 && rate < 1) return;
+  throw Error(fmt::format("dropout: the rate is {}, but must be at least 0 and below 1", rate));
+}
+
 /// Checks the arguments, and says whether anything is dropped.
 bool drops(const Placement& placement, const Tensor& x, double rate) {
   placement.require_features("dropout", x);
-  if (!(rate >= 0 && rate < 1)) {
-    throw Error(fmt::format("dropout: the rate is {}, but must be at least 0 and below 1", rate));
-  }
+  require_dropout_rate(rate);
   return is_training(x.context()) && rate > 0;
 }
 
@@ -78,6 +81,7 @@ Tensor relu_and_dropout(const Placement& placement, const Tensor& x, double rate
     return drop(placement, in, rate, in, dense(residual))
         .with_sharding(joint_sharding("relu_and_dropout", {x, residual}));
   }
+  require_dropout_rate(rate);
   const auto added = [&](const Tensor& y) { return residual.defined() ? residual + y : y; };
   if (is_training(context_of("relu_and_dropout", x)))
     return added(dropout(placement, relu(x), rate));

@@ -143,6 +143,15 @@ TEST_P(Layer, DropoutKeepsTheMeanAndIsOffOutsideTraining) {
   });
 }
 
+TEST_P(Layer, ReluAndDropoutAlwaysChecksItsRate) {
+  launch(on(), [](Context& ctx) {
+    const Placement nodes(ctx, {random_graph(3, 3, 1)});
+    const Tensor x = nodes.scatter(random_values(6, 1), {3, 1, 2});
+    EXPECT_TRUE(refuses([&] { std::ignore = relu_and_dropout(nodes, x, 1.5, sum(x, -1, true)); },
+                        {"the rate is 1.5"}));
+  });
+}
+
 TEST_P(Layer, ReluAndDropoutIsTheThreeOpsInARow) {
   const auto through = [](bool together, const Shape& residual_shape) -> Scenario {
     return [=](Context& ctx) {
