@@ -313,8 +313,8 @@ void GapWindows::fill(const std::vector<Tracks>& tracks, const std::vector<Range
             const std::int64_t cell = (node * features_ + k) * given.steps + step;
             if (!std::isnan(given.values[cell])) continue;
             const std::int64_t at = (staged.starts[step - window.first] + row) * features_ + k;
-            own.push_back(
-                {window.sequence, cell, staged.lines[at] + staged.spreads[at] * outputs[at]});
+            const float line = staged.lines[at];
+            own.push_back({window.sequence, cell, line + staged.spreads[at] * outputs[at], line});
           }
         }
       });

@@ -21,6 +21,7 @@ class GapWindows {
     std::int64_t sequence = 0;
     std::int64_t cell = 0;  ///< In `Tracks::values`.
     float value = 0;
+    float line = 0;  ///< What interpolation gives.
   };
 
   /// It keeps references to the model and the dataset. Collective.

@@ -11,6 +11,7 @@
 #include "forecast/run_facts.hpp"
 #include "impute/gap_windows.hpp"
 #include "impute/job.hpp"
+#include "impute/trust.hpp"
 #include "saved_model.hpp"
 
 namespace halograph {
@@ -75,8 +76,9 @@ std::vector<AllTracks> filled(const Imputer& model, const Dataset& dataset,
     // All ranks get the same values, so one in each process stores them.
     const bool stores = !taken.test_and_set();
     for (std::size_t i = 0; i < versions.size(); ++i) {
+      const Trust trust(windows, versions[i], predict);
       windows.fill(versions[i], steps, predict, [&](const GapWindows::Filled& gap) {
-        if (stores) results[i][gap.sequence].values[gap.cell] = gap.value;
+        if (stores) results[i][gap.sequence].values[gap.cell] = trust.value_of(gap);
       });
     }
   });

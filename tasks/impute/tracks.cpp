@@ -90,10 +90,10 @@ struct Habits {
   }
 };
 
-/// The centre and the scale of a track, which is at that place among the model's units. They are
-/// its own if the model has none for it, or expects changes of quite another size.
-std::pair<double, double> units_for(const ImputerUnits& units, std::int64_t place,
-                                    std::span<const double> series) {
+/// A centre and a scale from the readings of a track, which is at that place among the model's
+/// units. Only if the model has none for it, or expects changes of quite another size.
+std::optional<std::pair<double, double>> own_units(const ImputerUnits& units, std::int64_t place,
+                                                   std::span<const double> series) {
   const std::pair learned(units.centre[place], units.scale[place]);
   const std::int64_t features = std::ssize(units.change);
   const std::int64_t pooled = std::ssize(units.scale) - features;
@@ -105,11 +105,11 @@ std::pair<double, double> units_for(const ImputerUnits& units, std::int64_t plac
   const double expected = learned.second * units.change[place % features];
   const bool unlike = own.change.count >= readings_for_own_units && own.change.sum > 0 &&
                       std::abs(std::log10(own.change.value() / expected)) > 1;
-  if (own.level.count == 0 || (!unknown && !unlike)) return learned;
+  if (own.level.count == 0 || (!unknown && !unlike)) return std::nullopt;
   // Readings that never change show nothing of their scale but their size.
   const double size = std::max(std::abs(own.level.value()), 1e-6 * learned.second);
-  return {own.level.value(),
-          own.change.sum > 0 ? own.spread.value() : std::min(learned.second, size / 10)};
+  return std::pair{own.level.value(),
+                   own.change.sum > 0 ? own.spread.value() : std::min(learned.second, size / 10)};
 }
 
 }  // namespace
@@ -214,8 +214,11 @@ std::vector<Tracks> tracks_of(const Imputer& model, const Dataset& dataset, cons
     each_track(sequence, {0, tracks.steps}, [&](std::int64_t track, std::span<double> series) {
       if (hide) hide(i, track, series);
       blank_faults(series);
+      const std::int64_t place = rows[track / features] * features + track % features;
+      const auto own = own_units(model.units, place, series);
+      if (own) tracks.unfamiliar.push_back(track);
       std::tie(tracks.centre[track], tracks.scale[track]) =
-          units_for(model.units, rows[track / features] * features + track % features, series);
+          own.value_or(std::pair(model.units.centre[place], model.units.scale[place]));
       for (std::int64_t step = 0; step < tracks.steps; ++step)
         tracks.set(track, step, series[step]);
     });

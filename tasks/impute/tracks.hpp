@@ -34,6 +34,8 @@ struct Tracks {
   std::vector<float> values;  ///< `[tracks, steps]`
   std::vector<double> centre;
   std::vector<double> scale;
+  /// The tracks that have units of their own, since training saw nothing like them.
+  std::vector<std::int64_t> unfamiliar;
 };
 
 // These take data with the model's features, in their order. Readings that look like faults become

@@ -157,6 +157,30 @@ TEST_P(Imputation, FillsALateOrANewNodeInItsOwnUnits) {
   }
 }
 
+TEST_P(Imputation, TrustsItselfOnALateNodeAsFarAsThatNodeBearsOut) {
+  ImputerOptions options = small();
+  options.trainer.epochs = 12;
+  options.trainer.learning_rate = 0.02;
+  const auto late = [](bool follows_the_others) {
+    return with_readings(series(200), [=](auto& values) {
+      for (int step = 0; step < 200; ++step) {
+        double& own = values[step * sensors];
+        own = step < 160 ? NAN : follows_the_others ? own : 50 + 4 * std::sin(step / 4.0);
+      }
+    });
+  };
+  const Imputer model = train_imputer(late(true), options).model;
+  const auto ratio = [&](const Dataset& truth) {
+    const Dataset given = with_readings(truth, [](auto& values) {
+      for (int step = 162; step < 200; step += 5) values[step * sensors] = NAN;
+    });
+    const GapScores scores = evaluate_against(model, given, truth, {on()});
+    return scores.all.model.mae().value_or(NAN) / scores.all.interpolation.mae().value_or(NAN);
+  };
+  EXPECT_LT(ratio(late(false)), 1.1);
+  EXPECT_LT(ratio(late(true)), 0.8);
+}
+
 TEST_P(Imputation, KeepsAFaultsCodeButDoesNotReadIt) {
   const auto with = [](double code) {
     return with_readings(series(), [=](auto& values) {
