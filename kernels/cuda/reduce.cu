@@ -18,10 +18,14 @@ constexpr std::int64_t most_partial_sums = 1 << 20;
 __device__ double sum_over_y(double value) {
   __shared__ double shared[block_threads];
   const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
+  // A warp has whole rows, since none is longer than it.
+  for (unsigned apart = blockDim.x; apart < 32; apart *= 2)
+    value += __shfl_xor_sync(~0U, value, apart);
   shared[self] = value;
-  for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
-    __syncthreads();
-    if (threadIdx.y < half) shared[self] = value += shared[self + half * blockDim.x];
+  __syncthreads();
+  if (threadIdx.y == 0) {
+#pragma unroll
+    for (int other = 32; other < block_threads; other += 32) value += shared[self + other];
   }
   __syncthreads();
   return value;
@@ -162,7 +166,10 @@ void launch(const ColumnSum& op, Queue queue) {
 }
 
 void launch(const MaskedLoss& op, Queue queue) {
-  const unsigned count = parts_for(op.residuals.prediction.size(), block_threads, 2);
+  // Where it takes two launches anyway, a thread waits for as few elements as it can.
+  const std::int64_t size = op.residuals.prediction.size();
+  const unsigned count =
+      parts_for(size, size >= 8 * block_threads ? block_threads / 4 : block_threads, 2);
   double* parts = room_for_parts(count, 2, queue);
   launch_early(loss_parts_kernel, count, block_for(1), 0, queue, op.residuals, parts,
                op.totals.row<float>(0));

@@ -55,8 +55,8 @@ __global__ void dropout_kernel(const __grid_constant__ Dropout op,
 
 /// One launch updates every parameter: `blockIdx.y` picks it, and its blocks stride over it.
 __global__ void update_kernel(const __grid_constant__ Update op) {
+  const ParameterSlot slot = op.slots[blockIdx.y];  // No kernel writes these.
   await_previous_kernel();
-  const ParameterSlot slot = op.slots[blockIdx.y];
   if (thread_index() >= slot.size) return;
   const UpdateStep<float> step(op, slot);
   for (std::int64_t i = thread_index(); i < slot.size; i += gridDim.x * block_threads) {

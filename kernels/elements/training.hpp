@@ -103,39 +103,52 @@ class UpdateStep {
  public:
   HALOGRAPH_ANYWHERE UpdateStep(const Update& op, const ParameterSlot& slot)
       : op_(op), slot_(slot) {
-    const auto step = static_cast<double>(*op.step);
+    const std::int64_t step = *op.step;
     const double rate = *op.learning_rate.row<T>(0) * slot.rate_factor;
     if (op.clip_norm > 0) {
       const double norm = std::sqrt(static_cast<double>(*op.squared_norm.row<T>(0)));
       if (norm > op.clip_norm) clip_ = static_cast<T>(op.clip_norm / norm);
     }
     decay_ = static_cast<T>(1 - rate * slot.weight_decay);
-    rate_ = static_cast<T>(op.rule == Rule::adam ? rate / (1 - std::pow(op.beta1, step)) : rate);
+    rate_ = static_cast<T>(op.rule == Rule::adam ? rate / (1 - power(op.beta1, step)) : rate);
     if (op.averages.data != nullptr)
-      share_ = static_cast<T>((1 - op.average_decay) / (1 - std::pow(op.average_decay, step)));
-    unbias_ = static_cast<T>(1 / (1 - std::pow(op.beta2, step)));
+      share_ = static_cast<T>((1 - op.average_decay) / (1 - power(op.average_decay, step)));
+    unbias_ = static_cast<T>(1 / (1 - power(op.beta2, step)));
   }
 
+  /// All loads come before the first store, so that a GPU waits for them once.
   HALOGRAPH_ANYWHERE void update(std::int64_t i) const {
-    const T gradient = clip_ * op_.gradients.row<T>(0)[slot_.offset + i];
-    T& first = op_.first_moments.row<T>(0)[slot_.offset + i];
-    T& value = reinterpret_cast<T*>(slot_.values)[i];
-    if (op_.rule == Rule::adam) {
-      T& second = op_.second_moments.row<T>(0)[slot_.offset + i];
+    const auto own = [&](const View& all) -> T& { return all.row<T>(0)[slot_.offset + i]; };
+    const bool adam = op_.rule == Rule::adam;
+    const bool averages = op_.averages.data != nullptr;
+    const T gradient = clip_ * own(op_.gradients);
+    T first = own(op_.first_moments);
+    T second = adam ? own(op_.second_moments) : 0;
+    const T average = averages ? own(op_.averages) : 0;
+    T value = reinterpret_cast<T*>(slot_.values)[i];
+    if (adam) {
       first += static_cast<T>(1 - op_.beta1) * (gradient - first);
       second += static_cast<T>(1 - op_.beta2) * (gradient * gradient - second);
       value = decay_ * value -
               rate_ * first / (std::sqrt(unbias_ * second) + static_cast<T>(op_.epsilon));
+      own(op_.second_moments) = second;
     } else {
       first = static_cast<T>(op_.beta1) * first + gradient;
       value = decay_ * value - rate_ * first;
     }
-    if (op_.averages.data == nullptr) return;
-    T& average = op_.averages.row<T>(0)[slot_.offset + i];
-    average += share_ * (value - average);
+    own(op_.first_moments) = first;
+    reinterpret_cast<T*>(slot_.values)[i] = value;
+    if (averages) own(op_.averages) = average + share_ * (value - average);
   }
 
  private:
+  /// By squaring. Each thread of a GPU needs these, and `std::pow` would take most of its time.
+  HALOGRAPH_ANYWHERE static double power(double base, std::int64_t exponent) {
+    double product = 1;
+    for (; exponent > 0; exponent /= 2, base *= base) product *= exponent % 2 == 1 ? base : 1;
+    return product;
+  }
+
   const Update& op_;
   ParameterSlot slot_;
   T clip_ = 1;

@@ -79,6 +79,8 @@ class NarrowBlock {
         first_(start_of(blockIdx.x)),
         end_(start_of(blockIdx.x + 1)) {
     await_previous_kernel();
+    // The gradient of the weight alone needs no weight.
+    if (!Gated && op_.backward != 0 && !plan.to_inputs) return;
     const int index = vector_index();
     const float* from = vector_kind() == 0 ? op_.bias : vector_kind() == 1 ? op_.scale : op_.shift;
     const float own = index >= 0 && from != nullptr ? from[index] : 0;
@@ -430,7 +432,7 @@ class NarrowBlock {
   ForGradients& shared_;  ///< Going forward there is only its base.
   int first_;
   int end_;
-  float weight_scale_;
+  float weight_scale_ = 1;
 };
 
 template <class Block>

@@ -131,10 +131,23 @@ __global__ void __launch_bounds__(block_threads) add_kernel(const __grid_constan
   std::uint8_t* mask = masks[threadIdx.x / lanes];
   Share<Runs> share;
   await_previous_kernel();
+  // Finding a row's keys takes longer than its memory does, so each of its threads does that for
+  // one of the next eight rows.
+  RowDraws ahead = {};
+  std::int64_t x_ahead = 0;
+  int turn = 0;
   each_row(op, [&](std::int64_t row) {
-    const RowDraws keys = op.mask.row(row);
     const Own residual(op.in[0], row, op.rows, op.cols);
-    const Own x(op.in[1], op.row_of_x(row), op.rows, op.cols);
+    if (turn % lanes == 0) {
+      const std::int64_t own = row + threadIdx.x % lanes * gridDim.x * layer_tile_rows;
+      x_ahead = op.row_of_x(own);
+      ahead = op.mask.row(own);
+    }
+    const auto of_row = [from = turn++ % lanes](auto value) {
+      return __shfl_sync(~0U, value, from, lanes);
+    };
+    const Own x(op.in[1], of_row(x_ahead), op.rows, op.cols);
+    const RowDraws keys{of_row(ahead.seed), of_row(ahead.outer)};
     __syncwarp();
     const int runs = op.mask.drops() ? DropoutMask::runs_for(op.cols) : 0;
 #pragma unroll 3
