@@ -115,8 +115,21 @@ class AttentionBlock {
     return {-log2_of_e * op_.log_sums[at], op_.shifts[at]};
   }
 
-  __device__ __forceinline__ static void finish_tile(Tile& tile, float2 own) {
+  /// A weight of 0 would not keep a value that is not finite from earlier queries. It becomes a NaN
+  /// in its key, which the mask does stop.
+  __device__ __forceinline__ static void move_faults_to_keys(Tile& tile) {
+    each_pair([&](int row, int col) {
+      auto& values = reinterpret_cast<float2&>(tile.rows[1][row * stride + col]);
+      if (fabsf(values.x) < HUGE_VALF && fabsf(values.y) < HUGE_VALF) return;
+      values = {};
+      reinterpret_cast<float2&>(tile.rows[0][row * stride + col]) = {NAN, NAN};
+    });
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ void finish_tile(Tile& tile, float2 own) const {
     finish_copies_to_shared();
+    if (forward && op_.causal) move_faults_to_keys(tile);
 #pragma unroll
     for (int which = 0; which < 2; ++which) {
       each_pair([&](int row, int col) {
