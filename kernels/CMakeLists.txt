@@ -30,6 +30,7 @@ if(HALOGRAPH_WITH_CUDA)
     cuda/map_program.cu cuda/peers.cu
     cuda/strided_copy.cu layers/attention.cu layers/calendar.cu layers/mlp.cu
     layers/half_product.cpp layers/halves.cu layers/narrow_product.cu layers/residual_norm.cu
+    layers/dense_hops.cu layers/outer_sums.cu layers/packing.cu
     layers/shares.cu forecast/forecast_kernels.cu
     cuda/stream_link.cpp cuda/sparse.cu cuda/training.cu fused/tile_backward.cu fused/tile_product.cu
     fused/pack_gates.cu resident/launch.cpp resident/resident_product.cu resident/run.cpp

@@ -1,4 +1,4 @@
-#include <halograph/kernels/layer_ops.hpp>
+#include <halograph/kernels/chain_ops.hpp>
 
 #include "layers/launchers.hpp"
 
@@ -11,12 +11,16 @@ void cuda::launch_calendar(const KernelCall& call) { launch_attention(call); }
 void cuda::launch_calendar_gradient(const KernelCall& call) { launch_attention(call); }
 
 void NarrowProduct::launch(const KernelCall& call) { cuda::launch_attention(call); }
-void ResidualBlock::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void ResidualBlocks::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void PackLinks::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void DenseHops::launch(const KernelCall& call) { cuda::launch_attention(call); }
 void AddAndNorm::launch(const KernelCall& call) { cuda::launch_attention(call); }
 void ToHalves::launch(const KernelCall& call) { cuda::launch_attention(call); }
+void JoinHalves::launch(const KernelCall& call) { cuda::launch_attention(call); }
 void HalfProduct::launch(const KernelCall& call) { cuda::launch_attention(call); }
 
 bool NarrowProduct::fits(int /*gpu*/) const { return false; }
-bool ResidualBlock::fits(int /*gpu*/) const { return false; }
+bool DenseHops::fits(int /*gpu*/) const { return false; }
+bool runs_chains(int /*gpu*/) { return false; }
 
 }  // namespace halograph::kernels

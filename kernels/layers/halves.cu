@@ -56,6 +56,32 @@ __global__ void to_halves_kernel(const __grid_constant__ ToHalves op, const floa
             {power_of_two(exponent) * (partner != nullptr ? *partner : 1), 0, 1, 0}, 4);
 }
 
+/// A block copies one row of one side, product by product.
+__global__ void join_kernel(const __grid_constant__ JoinHalves op) {
+  const int side = blockIdx.y;
+  await_previous_kernel();
+  if (blockIdx.x >= op.to[side].rows) return;
+  float largest = 0;
+  for (int i = 0; i < op.count; ++i) largest = fmaxf(largest, *op.products[i].factors);
+  auto* to = reinterpret_cast<uint4*>(op.to[side].row<std::uint16_t>(blockIdx.x));
+  for (int i = 0; i < op.count; ++i) {
+    const std::int64_t runs = op.products[i].cols / 8;
+    const uint4* from =
+        reinterpret_cast<const uint4*>(op.products[i].operands[side]) + blockIdx.x * runs;
+    const float factor = side == 0 && largest > 0 ? *op.products[i].factors / largest : 1;
+    const auto scaled = [&](std::uint32_t word) {
+      const float2 pair = widen_halves(word);
+      return Half::pair(factor * pair.x, factor * pair.y);
+    };
+    for (std::int64_t run = threadIdx.x; run < runs; run += block_threads) {
+      const uint4 own = from[run];
+      to[run] = {scaled(own.x), scaled(own.y), scaled(own.z), scaled(own.w)};
+    }
+    to += runs;
+  }
+  if (blockIdx.x + side + threadIdx.x == 0) write_run(op.factors, {largest, 0, 1, 0}, 4);
+}
+
 template <bool Wide>
 void convert(const ToHalves& op, Queue queue) {
   constexpr int width = Wide ? 4 : 1;
@@ -70,6 +96,13 @@ void convert(const ToHalves& op, Queue queue) {
 
 }  // namespace
 }  // namespace cuda
+
+void JoinHalves::launch(const KernelCall& call) {
+  const auto op = op_of<JoinHalves>(call);
+  cuda::launch_early(cuda::join_kernel,
+                     dim3(std::max<std::int64_t>({op.to[0].rows, op.to[1].rows, 1}), 2),
+                     cuda::block_threads, 0, cuda::queued(call).queue, op);
+}
 
 void ToHalves::launch(const KernelCall& call) {
   const auto op = op_of<ToHalves>(call);

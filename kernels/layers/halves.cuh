@@ -276,8 +276,9 @@ struct alignas(16) TermScales {
 template <int Ins, int Outs>
 class WeightGradient {
  public:
-  /// The terms of the first `count` warps' rows.
-  __device__ __forceinline__ void add(const RowTile<Ins>& inputs, const RowTile<Outs>& upstream,
+  /// The terms of the first `count` warps' rows. The operands are read as a `RowTile` is.
+  template <class Inputs, class Upstream>
+  __device__ __forceinline__ void add(const Inputs& inputs, const Upstream& upstream,
                                       const TermScales& terms, int count) {
     rescale(terms, count);
 #pragma unroll 2

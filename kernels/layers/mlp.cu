@@ -1,150 +1,251 @@
 #include "cuda/queued_call.hpp"
 #include "draws.hpp"
-#include "layers/halves.cuh"
+#include "fused/barrier.cuh"
+#include "fused/warp_group.cuh"
+#include "layers/outer_sums.cuh"
+#include "layers/packing.cuh"
 
-// A residual block of two linear layers, as one kernel each way. Both weights stay in shared
-// memory, and a warp takes 16 rows through them. Only a bit is saved of each hidden value: the
-// backward pass finds the values again, and keeps the weights' gradients in the block's registers.
+// A chain of residual blocks. A warp keeps 16 rows in its registers through all layers, while their
+// weights pass through shared memory one after another. The gradient is a chain of the same kind,
+// through the transposed weights in reverse.
 namespace halograph::kernels {
 namespace cuda {
 namespace {
 
-constexpr int chunks = 8;  ///< Narrower layers are padded with zeros.
-constexpr int width = chunks * chunk;
+constexpr int mlp_chunks = ResidualBlocks::widest / chunk;  ///< Zeros fill narrower layers.
+constexpr int mlp_warps = 4;
+constexpr int mlp_threads = 32 * mlp_warps;
 
-struct ForValues {
-  HalfWeight<chunks, chunks> weights[2];
-  RowTile<chunks> x;
-  float biases[2 * width];
+struct MlpStage {
+  std::byte* packed;
+  Factors operand;  ///< Where its input is left, if anywhere.
+  int block;        ///< The one that it begins, or else -1.
 };
 
-struct ForGradients : ForValues {
-  RowTile<chunks> hidden;
-  RowTile<chunks> upstream;
-  RowTile<chunks> d_hidden;
-  TermScales terms[2];
-  ColumnSums<2 * chunks> sums;
+struct MlpDropout {
+  DropoutMask mask{0, {}};
+  int cols = 0;
+  uint2* active = nullptr;  ///< For each lane of each tile, a bit for each of its columns.
 };
 
-using Row = Piece[chunks];
+struct MlpPlan {
+  MlpStage stages[2 * ResidualBlocks::most + 1];
+  MlpDropout dropouts[ResidualBlocks::most];
+  int count;
+  int first_row;
+  int rows;
+  int batch;
+  ResidualBlocks::Part in[mlp_chunks];  ///< Each is one chunk.
+  ResidualBlocks::Part out[mlp_chunks];
+};
 
-class MlpBlock {
+struct MlpShared {
+  uint4 weights[2][ResidualBlocks::layer_bytes / sizeof(uint4)];
+  uint2 kept[ResidualBlocks::most][mlp_threads];
+  Barrier filled[2];
+};
+
+template <bool Forward>
+class MlpWarp {
  public:
-  __device__ __forceinline__ explicit MlpBlock(const ResidualBlock& op)
-      : op_(op),
-        shared_(*reinterpret_cast<ForGradients*>(shared_memory())),
-        first_(start_of(blockIdx.x)),
-        end_(min(start_of(blockIdx.x + 1), op.rows)) {
-    await_previous_kernel();
-    prefetch_rows(first_ + warp() * chunk);
-    const int layer = threadIdx.x / width;
-    const int col = threadIdx.x % width;
-    const float bias = col < outputs(layer) ? op.weights[2 + layer][col] : 0;
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      weight_scales_[i] = shared_.weights[i].fill([&](float(&run)[4], int in, int row, int out) {
-        read_run(run, op.weights[i] + weight_index(i, in, row, out), weight_count(i, in, row, out));
-      });
-    }
-    shared_.biases[threadIdx.x] = bias;
+  __device__ __forceinline__ explicit MlpWarp(const MlpPlan& plan)
+      : plan_(plan),
+        shared_(*reinterpret_cast<MlpShared*>(shared_memory())),
+        tile_(blockIdx.x * mlp_warps + warp()) {}
+
+  __device__ __forceinline__ void run() {
+    if (threadIdx.x < 2) shared_.filled[threadIdx.x].expect(32);
+    show_writes();
+    // The kernel before only packs the weights, so the draws need not wait for it.
+    for (int i = 0; Forward && i < plan_.count / 2; ++i)
+      shared_.kept[i][threadIdx.x] = draw(plan_.dropouts[i]);
     __syncthreads();
-  }
-
-  __device__ __forceinline__ void values(const DropoutMask& mask) {
-    for (int first = first_ + warp() * chunk; first < end_; first += block_warps * chunk) {
-      prefetch_rows(first + block_warps * chunk);
-      const OwnRows rows = rows_from(first);
-      Row x;
-      read(x, op_.x, rows);
-      const RowDraws keys = mask.row(first + lane() % 16);
-      const RowScales of_x = shared_.x.store(x);
-      std::uint32_t active[2];
-      draw(mask, keys, active);
-      Row hidden;
-      find_hidden(hidden, of_x, mask.scale, active);
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        if (op_.active != nullptr && rows.inside[half]) word_of(first, half) = active[half];
+    await_previous_kernel();
+    fetch(0);
+    fetch(1);
+    Row stream;
+    each_chunk(plan_.in, [&](int m, float* data, const OwnRows& rows, int cols) {
+      stream[m].read(data, rows, cols);
+    });
+#pragma unroll 1
+    for (int index = 0; index < plan_.count; ++index) {
+      MlpOperand operand(stream, {1, 1});
+      if (plan_.stages[index].block >= 0) {
+        operand = through_hidden(operand, index++);
+      } else {
+        for (Piece& piece : stream) piece = {};
       }
-      __syncwarp();
-      const RowScales of_hidden = shared_.x.store(hidden);
-      Row y;
-      shared_.weights[1].multiply(y, shared_.x, groups_for(op_.hidden, chunk));
-      finish<true>(y, of_hidden, weight_scales_[1], op_.x, rows);
-      __syncwarp();
+      Row product;
+      float undo[2];
+      multiply(product, undo, operand, index);
+#pragma unroll
+      for (int m = 0; m < mlp_chunks; ++m) {
+        const Floats<4> own = bias(index, m);
+        stream[m].each([&](float& value, int half, int i) {
+          value = fmaf(product[m].at[half][i], undo[half], Forward ? value + own.at[i] : value);
+        });
+      }
+      finish(index);
     }
-  }
-
-  __device__ __forceinline__ void gradients(float scale, float* shares) {
-    WeightGradient<chunks, chunks> inner, outer;
-    shared_.sums.clear();
-    for (int round = first_; round < end_; round += block_warps * chunk) {
-      const int first = round + warp() * chunk;
-      prefetch_rows(first + block_warps * chunk);
-      __syncthreads();
-      if (first < end_) back_through_rows(first, scale);
-      __syncthreads();
-      const int count = min(groups_for(end_ - round, chunk), block_warps);
-      inner.add(shared_.x, shared_.d_hidden, shared_.terms[0], count);
-      outer.add(shared_.hidden, shared_.upstream, shared_.terms[1], count);
-    }
-    const int size = op_.totals[0].count;
-    float* share = shares + blockIdx.x * share_size(op_.totals);
-    const auto writer = [&](int layer) {
-      return [=, this](const float(&run)[4], int in, int row, int out) {
-        write_run(share + layer * size + weight_index(layer, in, row, out), run,
-                  weight_count(layer, in, row, out));
-      };
-    };
-    inner.each_run(writer(0));
-    outer.each_run(writer(1));
-    const int layer = threadIdx.x / width;
-    if (threadIdx.x % width >= outputs(layer)) return;
-    share[2 * size + layer * op_.hidden + threadIdx.x % width] = shared_.sums.total(threadIdx.x);
+    each_chunk(plan_.out, [&](int m, float* data, const OwnRows& rows, int cols) {
+      stream[m].write(data, rows, cols);
+    });
   }
 
  private:
-  [[nodiscard]] __device__ int start_of(unsigned block) const {
-    return chunk * split(std::int64_t{groups_for(op_.rows, chunk)} * block, gridDim.x).quotient;
-  }
-  [[nodiscard]] __device__ int outputs(int layer) const {
-    return layer == 0 ? op_.hidden : op_.channels;
-  }
-  [[nodiscard]] __device__ int weight_index(int layer, int in, int row, int out) const {
-    return (in * chunk + row) * outputs(layer) + out * chunk + 4 * lane_t();
-  }
-  [[nodiscard]] __device__ int weight_count(int layer, int in, int row, int out) const {
-    return in * chunk + row < outputs(1 - layer) ? outputs(layer) - out * chunk - 4 * lane_t() : 0;
+  using Row = Piece[mlp_chunks];
+
+  /// Rows g and g + 8, each times a factor, as scaled halves.
+  struct MlpOperand {
+    __device__ __forceinline__ MlpOperand(const Row& row, const float (&factors)[2]) {
+      float largest[2][2] = {};
+#pragma unroll
+      for (int m = 0; m < mlp_chunks; ++m) RowScales::widen(largest[m % 2], row[m]);
+      scales = RowScales::of({factors[0] * fmaxf(largest[0][0], largest[1][0]),
+                              factors[1] * fmaxf(largest[0][1], largest[1][1])});
+#pragma unroll
+      for (int m = 0; m < mlp_chunks; ++m) {
+        const auto pair = [&](int half, int i) {
+          // Only zeros can need more, and would become NaNs.
+          const float factor =
+              fminf(factors[half] * power_of_two(-scales.exponents[half]), 0x1p120F);
+          return Half::pair(factor * row[m].at[half][i], factor * row[m].at[half][i + 1]);
+        };
+        chunks[m] = {pair(0, 0), pair(1, 0), pair(0, 2), pair(1, 2)};
+      }
+    }
+
+    uint4 chunks[mlp_chunks];
+    RowScales scales;
+  };
+
+  template <class Work>
+  __device__ __forceinline__ void each_chunk(const ResidualBlocks::Part (&parts)[mlp_chunks],
+                                             const Work& work) const {
+    const unsigned row = tile_ * chunk + lane_g();
+    const unsigned nodes[] = {(plan_.first_row + row) / plan_.batch,
+                              (plan_.first_row + row + 8) / plan_.batch};
+#pragma unroll
+    for (int m = 0; m < mlp_chunks; ++m) {
+      OwnRows rows;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const unsigned sample = plan_.first_row + row + 8 * half - nodes[half] * plan_.batch;
+        rows.offsets[half] =
+            std::uint64_t{nodes[half]} * static_cast<unsigned>(parts[m].node_stride) +
+            (sample * parts[m].sample_stride + 4 * lane_t());
+        rows.inside[half] = row + 8 * half < plan_.rows;
+      }
+      work(m, parts[m].data, rows, parts[m].cols);
+    }
   }
 
-  [[nodiscard]] __device__ OwnRows rows_from(int first) const {
-    const int row = first + lane_g();
-    const std::int64_t offset = std::int64_t{row} * op_.channels + 4 * lane_t();
-    return {{offset, offset + 8 * op_.channels}, {row < end_, row + 8 < end_}};
+  [[nodiscard]] __device__ PackedMatrix weight(int index) const {
+    return {reinterpret_cast<std::byte*>(shared_.weights[index % 2]), mlp_chunks};
   }
-  /// It has a bit for each of the thread's columns in a row, in their order.
-  [[nodiscard]] __device__ std::uint32_t& word_of(int first, int half) const {
-    return op_.active[std::int64_t{first + 8 * half} * ResidualBlock::words_a_row + lane()];
+  [[nodiscard]] __device__ Floats<4> bias(int index, int m) const {
+    if constexpr (!Forward) return {};
+    return reinterpret_cast<const Floats<4>*>(weight(index).bias())[4 * m + lane_t()];
+  }
+  [[nodiscard]] __device__ bool saves(int index) const {
+    return plan_.stages[index].operand.data != nullptr && tile_ * chunk < plan_.rows;
   }
 
-  /// Asks Hopper's L2 cache for a warp's rows.
-  __device__ __forceinline__ void prefetch_rows([[maybe_unused]] int first) const {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-    const float* from = lane() == 0 ? op_.x : op_.upstream;
-    if (lane() < 2 && from != nullptr && first < end_) {
-      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from + std::int64_t{first} *
-                                                                                 op_.channels),
-                   "r"(4 * min(end_ - first, chunk) * op_.channels));
+  __device__ __forceinline__ void fetch(int index) const {
+    if (index >= plan_.count || tile_ % mlp_warps != 0) return;
+    shared_.filled[index % 2].arrive_after_copying(1, ResidualBlocks::layer_bytes, [&](int) {
+      return std::pair(weight(index).data, plan_.stages[index].packed);
+    });
+  }
+  /// Gives a stage's room to the next but one.
+  __device__ __forceinline__ void finish(int index) const {
+    if (index + 2 >= plan_.count) return;
+    __syncthreads();
+    fetch(index + 2);
+  }
+
+  __device__ __forceinline__ void save(const MlpOperand& left, int index) const {
+    const Factors saved = plan_.stages[index].operand.from(tile_);
+#pragma unroll
+    for (int k = 0; k < mlp_chunks; ++k) {
+      if (k < saved.chunks) saved.write(k, left.chunks[k]);
+    }
+    if (lane_t() < 2)
+      saved.exponents()[8 * lane_t() + lane_g()] =
+          lane_t() == 0 ? left.scales.exponents[0] : left.scales.exponents[1];
+  }
+
+  /// Into zeros. Each row of the product must still be multiplied by its `undo`.
+  __device__ __forceinline__ void multiply(Row& product, float (&undo)[2], const MlpOperand& left,
+                                           int index) const {
+    if (saves(index)) save(left, index);
+    const PackedMatrix own = weight(index);
+    shared_.filled[index % 2].await(index / 2 % 2);
+    __syncwarp();
+#pragma unroll
+    for (int half = 0; half < 2; ++half) undo[half] = left.scales.undo(half, own.scale());
+#if HALOGRAPH_WARP_GROUPS
+    float sums[2][mlp_chunks][4] = {};
+    const SharedSlab slab(own.block(0, 0));
+    pin(sums[0]), pin(sums[1]);
+    begin_group_products();
+#pragma unroll
+    for (int i = 0; i < 2 * mlp_chunks; ++i) {
+      const uint4 rows = left.chunks[i / 2];
+      group_product<true>(sums[i % 2], uint2{rows.x, rows.y}, uint2{rows.z, rows.w},
+                          slab.after(i * mlp_chunks / 2 * 512));
+    }
+    commit_group_products();
+    await_group_products();
+    pin(sums[0]), pin(sums[1]);
+#pragma unroll
+    for (int m = 0; m < mlp_chunks; ++m) {
+      product[m].each([&](float& value, int half, int i) {
+        value = sums[m / 4][m % 4 * 2 + i / 2][2 * half + i % 2];
+      });
+    }
+#else
+#pragma unroll
+    for (int i = 0; i < mlp_chunks * mlp_chunks; ++i) {
+      const int k = i / mlp_chunks, m = i % mlp_chunks;
+      product[m].add_product(left.chunks[k], own.operand(k, m));
     }
 #endif
   }
 
-  /// Which of the thread's columns the dropout keeps. Two lanes share a row's draws.
-  __device__ __forceinline__ void draw(const DropoutMask& mask, const RowDraws& row,
-                                       std::uint32_t (&kept)[2]) const {
-    kept[0] = kept[1] = ~0U;
-    if (!mask.drops()) return;
-    const int runs = DropoutMask::runs_for(op_.hidden);
+  /// A block's first layer. Going forward it clears the dropout's bits that the relu stops.
+  __device__ __forceinline__ MlpOperand through_hidden(const MlpOperand& left, int index) const {
+    const int block = plan_.stages[index].block;
+    const MlpDropout& dropout = plan_.dropouts[block];
+    uint2 active = {};
+    if (Forward) active = shared_.kept[block][threadIdx.x];
+    if (!Forward && saves(index)) active = dropout.active[tile_ * 32 + lane()];
+    Row hidden;
+    float undo[2];
+    multiply(hidden, undo, left, index);
+#pragma unroll
+    for (int m = 0; m < mlp_chunks; ++m) {
+      const Floats<4> own = bias(index, m);
+      hidden[m].each([&](float& value, int half, int i) {
+        std::uint32_t& word = half == 0 ? active.x : active.y;
+        const std::uint32_t bit = 1U << (4 * m + i);
+        if (Forward) value = fmaf(value, undo[half], own.at[i]);
+        if (Forward && value <= 0) word &= ~bit;
+        if ((word & bit) == 0) value = 0;
+      });
+    }
+    finish(index);
+    if (Forward && saves(index)) dropout.active[tile_ * 32 + lane()] = active;
+    const float scale = dropout.mask.scale;
+    return {hidden, {Forward ? scale : scale * undo[0], Forward ? scale : scale * undo[1]}};
+  }
+
+  /// Which of the thread's columns a dropout keeps. Two lanes share a row's draws.
+  [[nodiscard]] __device__ __forceinline__ uint2 draw(const MlpDropout& dropout) const {
+    const DropoutMask& mask = dropout.mask;
+    if (!mask.drops()) return {~0U, ~0U};
+    const RowDraws row = mask.row(tile_ * chunk + lane() % 16);
+    const int runs = DropoutMask::runs_for(dropout.cols);
     // Both take the middle one of an odd number.
     const int start = lane() / 16 * (runs / 2);
     const int count = runs - runs / 2;
@@ -157,7 +258,7 @@ class MlpBlock {
 #pragma unroll
     for (int k = 0; k < 3; ++k)
       all |= static_cast<unsigned __int128>(fields[k]) << (k * runs + start);
-    kept[0] = kept[1] = 0;
+    std::uint32_t kept[2] = {};
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       auto word = static_cast<std::uint32_t>(all >> 32 * i);
@@ -168,140 +269,111 @@ class MlpBlock {
         kept[half] |= (own % 16 | own >> 12U & 0xf0U) << 8 * i;
       }
     }
+    return {kept[0], kept[1]};
   }
 
-  __device__ __forceinline__ void read(Row& row, const float* from, const OwnRows& rows) const {
-#pragma unroll
-    for (int m = 0; m < chunks; ++m) row[m].read(from + m * chunk, rows, op_.channels - m * chunk);
-  }
-  [[nodiscard]] __device__ Floats<4> bias(int index) const {
-    return reinterpret_cast<const Floats<4>&>(shared_.biases[index * chunk + 4 * lane_t()]);
-  }
-
-  /// Into zeros, from the staged x. It clears the bits of `active` that the relu stops.
-  __device__ __forceinline__ void find_hidden(Row& hidden, const RowScales& of_x, float scale,
-                                              std::uint32_t (&active)[2]) const {
-    shared_.weights[0].multiply(hidden, shared_.x, groups_for(op_.channels, chunk));
-#pragma unroll
-    for (int m = 0; m < chunks; ++m) {
-      const Floats<4> own = bias(m);
-      hidden[m].each([&](float& value, int half, int i) {
-        const std::uint32_t bit = 1U << (4 * m + i);
-        value = fmaf(value, of_x.undo(half, weight_scales_[0]), own.at[i]);
-        if (value <= 0) active[half] &= ~bit;
-        value = (active[half] & bit) != 0 ? scale * value : 0;
-      });
-    }
-  }
-
-  /// Writes a product plus the rows of `residual`.
-  template <bool WithBias>
-  __device__ __forceinline__ void finish(Row& product, const RowScales& scales, float weight_scale,
-                                         const float* residual, const OwnRows& rows) const {
-    constexpr int together = 4;
-#pragma unroll
-    for (int first = 0; first < chunks; first += together) {
-      Piece own[together];
-#pragma unroll
-      for (int m = first; m < first + together; ++m)
-        own[m - first].read(residual + m * chunk, rows, op_.channels - m * chunk);
-#pragma unroll
-      for (int m = first; m < first + together; ++m) {
-        const Floats<4> addend = WithBias ? bias(chunks + m) : Floats<4>{};
-        product[m].each([&](float& value, int half, int i) {
-          value = fmaf(value, scales.undo(half, weight_scale), own[m - first].at[half][i]);
-          if constexpr (WithBias) value += addend.at[i];
-        });
-        product[m].write(op_.out + m * chunk, rows, op_.channels - m * chunk);
-      }
-    }
-  }
-
-  /// Writes x's gradient, and leaves the factors of the weights' in shared memory.
-  __device__ __forceinline__ void back_through_rows(int first, float scale) {
-    const OwnRows rows = rows_from(first);
-    std::uint32_t active[2];
-#pragma unroll
-    for (int half = 0; half < 2; ++half)
-      active[half] = rows.inside[half] ? word_of(first, half) : 0;
-    Row x;
-    read(x, op_.x, rows);
-    const RowScales of_x = shared_.x.store(x);
-    Row hidden;
-    find_hidden(hidden, of_x, scale, active);
-    const RowScales of_hidden = shared_.hidden.store(hidden);
-
-    Row upstream;
-    read(upstream, op_.upstream, rows);
-#pragma unroll
-    for (int m = 0; m < chunks; ++m) shared_.sums.add(chunks + m, upstream[m]);
-    const RowScales of_upstream = shared_.upstream.store(upstream);
-    shared_.terms[1].set(of_hidden, of_upstream);
-
-    Row d_hidden;
-    shared_.weights[1].multiply<true>(d_hidden, shared_.upstream, groups_for(op_.channels, chunk));
-#pragma unroll
-    for (int m = 0; m < chunks; ++m) {
-      d_hidden[m].each([&](float& value, int half, int i) {
-        const float factor = of_upstream.undo(half, scale * weight_scales_[1]);
-        value = (active[half] >> (4 * m + i)) % 2 != 0 ? factor * value : 0;
-      });
-      shared_.sums.add(m, d_hidden[m]);
-    }
-    const RowScales of_d_hidden = shared_.d_hidden.store(d_hidden);
-    shared_.terms[0].set(of_x, of_d_hidden);
-
-    Row d_x;
-    shared_.weights[0].multiply<true>(d_x, shared_.d_hidden, groups_for(op_.hidden, chunk));
-    finish<false>(d_x, of_d_hidden, weight_scales_[0], op_.upstream, rows);
-  }
-
-  const ResidualBlock& op_;
-  ForGradients& shared_;  ///< Going forward there is only its base.
-  int first_;             ///< Of the block's rows.
-  int end_;
-  float weight_scales_[2];
+  const MlpPlan& plan_;
+  MlpShared& shared_;
+  int tile_;
 };
 
-__global__ void __launch_bounds__(block_threads, 2)
-    mlp_values_kernel(const __grid_constant__ ResidualBlock op,
-                      const __grid_constant__ DropoutMask mask) {
-  HALOGRAPH_FROM_AMPERE(MlpBlock(op).values(mask);)
+template <bool Forward>
+__global__ void __launch_bounds__(mlp_threads, 2) mlp_kernel(const __grid_constant__ MlpPlan plan) {
+  HALOGRAPH_FROM_AMPERE(MlpWarp<Forward>(plan).run();)
 }
 
-__global__ void __launch_bounds__(block_threads, 1)
-    mlp_gradients_kernel(const __grid_constant__ ResidualBlock op, float scale, float* shares) {
-  HALOGRAPH_FROM_AMPERE(MlpBlock(op).gradients(scale, shares);)
+void launch_chain(void (*kernel)(MlpPlan), const MlpPlan& plan, Queue queue) {
+  if (plan.rows == 0) return;
+  launch_early(kernel, groups_for(plan.rows, mlp_warps * chunk), mlp_threads, sizeof(MlpShared),
+               queue, plan);
+}
+
+void cut_into_chunks(std::span<const ResidualBlocks::Part> parts, ResidualBlocks::Part* chunks) {
+  for (const ResidualBlocks::Part& part : parts) {
+    for (int first = 0; first < part.cols; first += chunk, ++chunks) {
+      if (part.data == nullptr) continue;
+      *chunks = {part.data + first, part.node_stride, part.sample_stride, part.cols - first};
+    }
+  }
+}
+
+/// Of the values, from a tile on.
+MlpPlan forward_plan(const ResidualBlocks& op, int first) {
+  MlpPlan plan{.count = op.count,
+               .first_row = first * chunk,
+               .rows = op.rows - first * chunk,
+               .batch = static_cast<int>(op.batch)};
+  const int outputs = op.layers.at(op.count - 1).outputs;
+  cut_into_chunks(op.x, plan.in);
+  cut_into_chunks(std::array{ResidualBlocks::Part{op.y, op.batch * outputs, outputs, outputs}},
+                  plan.out);
+  std::int64_t used = 0;
+  const auto room = [&](std::int64_t bytes_a_tile) {
+    const std::int64_t start = std::exchange(used, used + sixteens(op.rows) * bytes_a_tile);
+    return op.saved == nullptr ? nullptr : op.saved + start + first * bytes_a_tile;
+  };
+  for (int i = 0; i < op.count; ++i) {
+    const int chunks = sixteens(op.layers.at(i).inputs);
+    const bool begins = i % 2 == 0 && i + 1 < op.count;
+    plan.stages[i] = {op.packed + i * ResidualBlocks::layer_bytes,
+                      {room(factor_bytes(chunks)), chunks},
+                      begins ? i / 2 : -1};
+    if (!begins) continue;
+    plan.dropouts[i / 2] = {{std::bit_cast<float>(op.rates.at(i / 2)), op.keys.at(i / 2)},
+                            op.layers.at(i).outputs,
+                            reinterpret_cast<uint2*>(room(32 * sizeof(uint2)))};
+  }
+  return plan;
+}
+
+void find_values(const ResidualBlocks& op, Queue queue) {
+  std::vector<Packing> packings;
+  for (int i = 0; i < (op.saved == nullptr ? 1 : 2) * op.count; ++i) {
+    const ResidualBlocks::Layer& layer = op.layers.at(i % op.count);
+    const bool back = i >= op.count;
+    packings.push_back({layer.weight,
+                        back ? nullptr : layer.bias,
+                        layer.inputs,
+                        layer.outputs,
+                        back,
+                        mlp_chunks,
+                        {op.packed + i * ResidualBlocks::layer_bytes, mlp_chunks}});
+  }
+  pack(packings, queue);
+  launch_chain(mlp_kernel<true>, forward_plan(op, 0), queue);
+}
+
+/// Of the slab that begins with this tile.
+void find_gradients(const ResidualBlocks& op, int first, Queue queue) {
+  const MlpPlan forward = forward_plan(op, first);
+  MlpPlan plan = forward;
+  plan.rows = std::min(plan.rows, ResidualBlocks::slab * chunk);
+  std::swap(plan.in, plan.out);
+  std::vector<OuterSum> sums;
+  std::byte* room = op.factors;
+  for (int i = 0; i < op.count; ++i) {
+    const MlpStage& own = forward.stages[i];
+    const Factors upstream{room, sixteens(op.layers.at(i).outputs)};
+    room = upstream.from(sixteens(plan.rows)).data;
+    plan.stages[op.count - 1 - i] = {own.packed + op.count * ResidualBlocks::layer_bytes, upstream,
+                                     i % 2 == 1 ? i / 2 : -1};
+    OuterSum& sum = sums.emplace_back(OuterSum{own.operand, upstream, op.layers.at(i).outputs,
+                                               op.totals.at(2 * i), op.totals.at(2 * i + 1)});
+    if (first > 0) sum.product.accumulate = sum.column_sums.accumulate = 1;
+  }
+  launch_chain(mlp_kernel<false>, plan, queue);
+  add_outer_sums(sums, sixteens(plan.rows), queue);
 }
 
 }  // namespace
 }  // namespace cuda
 
-bool ResidualBlock::fits(int gpu) const {
-  return channels % 4 == 0 && hidden % 4 == 0 && std::max(channels, hidden) <= cuda::width &&
-         cuda::KernelLimits(gpu, false).shared_bytes() >= sizeof(cuda::ForGradients);
-}
-
-void ResidualBlock::launch(const KernelCall& call) {
-  using namespace cuda;
-  const auto op = op_of<ResidualBlock>(call);
-  const Queue queue = queued(call).queue;
-  const DropoutMask mask(std::bit_cast<float>(op.rate), op.keys);
-  const bool forward = op.totals[0].count == 0;
-  // Few rows are spread over more blocks than they fill.
-  const int blocks =
-      std::min(groups_for(op.rows, block_warps / 2 * chunk), (forward ? 2 : 1) * usual_processors);
-  if (forward) {
-    if (blocks == 0) return;
-    return launch_early(mlp_values_kernel, blocks, block_threads, sizeof(ForValues), queue, op,
-                        mask);
-  }
-  float* shares = room_for_shares(op.totals, blocks, queue);
-  if (blocks > 0) {
-    launch_early(mlp_gradients_kernel, blocks, block_threads, sizeof(ForGradients), queue, op,
-                 mask.scale, shares);
-  }
-  add_shares(shares, blocks, op.totals, queue);
+void ResidualBlocks::launch(const KernelCall& call) {
+  const auto op = op_of<ResidualBlocks>(call);
+  const cuda::Queue queue = cuda::queued(call).queue;
+  if (op.factors == nullptr) return cuda::find_values(op, queue);
+  for (int first = 0; first == 0 || first < sixteens(op.rows); first += slab)
+    cuda::find_gradients(op, first, queue);
 }
 
 }  // namespace halograph::kernels

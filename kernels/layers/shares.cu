@@ -4,10 +4,9 @@ namespace halograph::kernels::cuda {
 namespace {
 
 /// A team of `lanes` threads takes neighbouring runs of four, and the teams divide the shares.
-__global__ void add_shares_kernel(const float* shares, int blocks, int lanes,
-                                  const __grid_constant__ Totals totals) {
+__global__ void add_shares_kernel(const float* shares, int blocks, int lanes, int size,
+                                  const __grid_constant__ std::array<Total, most_totals> totals) {
   __shared__ Floats<4> sums[block_threads];
-  const int size = share_size(totals);
   const int lane = threadIdx.x % lanes;
   const int team = threadIdx.x / lanes;
   const int teams = block_threads / lanes;
@@ -36,17 +35,29 @@ __global__ void add_shares_kernel(const float* shares, int blocks, int lanes,
   to = totals[index].accumulate != 0 ? to + own : own;
 }
 
-}  // namespace
-
-float* room_for_shares(const Totals& totals, int blocks, Queue queue) {
-  return reinterpret_cast<float*>(
-      queue.scratch.at_least(sizeof(float) * blocks * share_size(totals)));
+int elements_of(std::span<const Total> totals) {
+  int size = 0;
+  for (const Total& total : totals) size += total.count;
+  return size;
 }
 
-void add_shares(const float* shares, int blocks, const Totals& totals, Queue queue) {
-  const int lanes = blocks > 2 * usual_processors ? 2 : blocks > usual_processors ? 8 : 16;
-  launch_early(add_shares_kernel, (share_size(totals) - 1) / (4 * lanes) + 1, block_threads, 0,
-               queue, shares, blocks, lanes, totals);
+}  // namespace
+
+float* room_for_shares(std::span<const Total> totals, int blocks, Queue queue) {
+  return reinterpret_cast<float*>(
+      queue.scratch.at_least(sizeof(float) * blocks * elements_of(totals)));
+}
+
+void add_shares(const float* shares, int blocks, std::span<const Total> totals, Queue queue) {
+  const int size = elements_of(totals);
+  const int lanes = blocks > 2 * usual_processors ? 2
+                    : blocks > usual_processors   ? 8
+                    : blocks > 36                 ? 16
+                                                  : 64;
+  std::array<Total, most_totals> all;
+  std::ranges::copy(totals, all.begin());
+  launch_early(add_shares_kernel, (size - 1) / (4 * lanes) + 1, block_threads, 0, queue, shares,
+               blocks, lanes, size, all);
 }
 
 }  // namespace halograph::kernels::cuda

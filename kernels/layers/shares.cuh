@@ -14,7 +14,9 @@ constexpr int usual_processors = 132;
 [[nodiscard]] HALOGRAPH_ANYWHERE int share_size(const Totals& totals) {
   return totals[0].count + totals[1].count + totals[2].count + totals[3].count;
 }
-[[nodiscard]] float* room_for_shares(const Totals& totals, int blocks, Queue queue);
-void add_shares(const float* shares, int blocks, const Totals& totals, Queue queue);
+
+constexpr int most_totals = 18;
+[[nodiscard]] float* room_for_shares(std::span<const Total> totals, int blocks, Queue queue);
+void add_shares(const float* shares, int blocks, std::span<const Total> totals, Queue queue);
 
 }  // namespace halograph::kernels::cuda

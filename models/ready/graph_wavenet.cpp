@@ -55,11 +55,7 @@ Tensor GraphWaveNet::operator()(const Steps& steps) const {
                   [](const Tensor& scores) { return softmax(relu(scores)); });
   }
   const auto diffuse = [&](const Spatial& layer, const DeviceGraph& graph, const Tensor& x) {
-    const auto over_links = [&](const Tensor& samples) {
-      std::vector<Tensor> hops = {links->propagate(samples)};
-      while (std::ssize(hops) < options_.hops) hops.push_back(links->propagate(hops.back()));
-      return concat_matmul(hops, layer.learned);
-    };
+    const auto over_links = [&](const Tensor& own) { return links->diffuse(own, layer.learned); };
     return layer.given(graph, x, links ? links->as_one_graph(rows, x, over_links) : Tensor());
   };
 
@@ -98,8 +94,12 @@ ModelTraits traits(const ModelSettings& settings) {
                               (128 + settings.layers * (24 + settings.hops))};
 }
 
-Recipe recipe(const ModelSettings& /*settings*/, std::int64_t /*updates*/) {
-  return {.learning_rate = 1e-3, .weight_decay = 1e-4, .epochs = 100};
+Recipe recipe(const ModelSettings& /*settings*/, std::int64_t updates) {
+  return {.learning_rate = 3e-3,
+          .weight_decay = 0.05,
+          .epochs = std::min(epochs_for(updates, 25, 4000), 100),
+          .warm_up = 0.25,
+          .average_decay = 1 - 1 / std::max(static_cast<double>(updates), 20.0)};
 }
 
 /// A longer window gets enough blocks to read all of it.

@@ -87,8 +87,12 @@ ModelTraits traits(const ModelSettings& settings) {
           .batch_size = 16};
 }
 
-Recipe recipe(const ModelSettings& /*settings*/, std::int64_t /*updates*/) {
-  return {.learning_rate = 1e-3, .weight_decay = 3e-4, .epochs = 40};
+Recipe recipe(const ModelSettings& /*settings*/, std::int64_t updates) {
+  return {.learning_rate = 1e-3,
+          .weight_decay = 0.05,
+          .epochs = std::min(epochs_for(updates, 15, 4000), 40),
+          .warm_up = 0.25,
+          .average_decay = 1 - 1 / std::max(static_cast<double>(updates), 20.0)};
 }
 
 /// Unless it was given, `adaptive` grows until the heads share the channels equally.

@@ -29,9 +29,8 @@ Tensor Stid::operator()(const Steps& steps) const {
   const Tensor x = window_of("Stid", steps, options_.window, options_.inputs);
   const Tensor series = squeeze(series_(x), 0);
   const Tensor now = slice_channels(select(x, -1), options_.calendar, Channels::calendar);
-  Tensor h = concat_channels({series, nodes_(rows, steps.batch()), calendar_(rows, now)});
-  for (const ResidualMlp& layer : layers_) h = layer(rows, h);
-  return head_(h);
+  return ResidualMlp::chain(rows, layers_,
+                            {series, nodes_(rows, steps.batch()), calendar_(rows, now)}, &head_);
 }
 
 namespace {

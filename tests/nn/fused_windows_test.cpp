@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <halograph/kernels/layer_ops.hpp>
+#include <halograph/kernels/chain_ops.hpp>
 #include <halograph/parallel/lone_rank.hpp>
 #include <halograph/train/counting_backend.hpp>
 
@@ -10,9 +10,10 @@ namespace halograph::test::windows {
 namespace {
 
 using kernels::AddAndNorm;
+using kernels::DenseHops;
 using kernels::HalfProduct;
 using kernels::NarrowProduct;
-using kernels::ResidualBlock;
+using kernels::ResidualBlocks;
 
 /// Counts the calls of one of the ops in kernels/layer_ops.hpp.
 class KernelCounter final : public CountingBackend {
@@ -42,12 +43,12 @@ class FusedWindows : public OnDevices {
     EXPECT_TRUE(agree(run(fused_on({2, 2}), scenario), exact, tolerance));
   }
 
-  /// And a GPU runs the op so often. One with less shared memory than Hopper need not.
+  /// And a GPU runs the op so often. One with less shared memory than an A100 need not.
   template <class Op>
   static void expect_fused(int calls, const Scenario& scenario,
                            double tolerance = fused_tolerance()) {
     expect_exact(scenario, tolerance);
-    if (GetParam() == "cpu" || !ResidualBlock{.channels = 128, .hidden = 128}.fits(0)) return;
+    if (GetParam() == "cpu" || !kernels::runs_chains(0)) return;
     const auto counter = std::make_shared<KernelCounter>(Op::name);
     scenario(*make_lone_rank(counter, {}));
     EXPECT_EQ(counter->calls, calls) << Op::name;
@@ -161,17 +162,53 @@ TEST_P(FusedWindows, ProductsOfManyRows) {
 }
 
 TEST_P(FusedWindows, ALargeDenseGraph) {
-  for (const int nodes : {1001, 4104}) {
-    if (nodes > 1001 && GetParam() == "cpu") continue;
+  for (const auto& [nodes, channels, calls] :
+       {std::tuple(1001, 128, 5), {4104, 64, 5}, {521, 512, 6}}) {
+    if (nodes != 1001 && GetParam() == "cpu") continue;
     expect_fused<HalfProduct>(
-        6, through({1, nodes, 2, nodes > 1001 ? 64 : 128}, [](const Placement& rows) {
+        calls, through({1, nodes, 2, channels}, [](const Placement& rows) {
           const NodeEmbedding ends(rows, 4, "ends", 2);
           return subject(ends, [=](const NodeEmbedding& own, const Steps& steps) {
             const DenseGraph links(rows, own.weight(), own.weight(),
                                    [](const Tensor& scores) { return softmax(scores); });
-            return links.propagate(links.propagate(1e6 * steps.x(0))) / 1e6;
+            // Uses of few columns share a product for the weights' gradient, whatever their scales.
+            return links.propagate(1e3 * links.propagate(1e6 * steps.x(0))) / 1e9;
           });
         }));
+  }
+}
+
+TEST_P(FusedWindows, HopsOnASmallDenseGraph) {
+  struct Case {
+    Inputs inputs;
+    int outputs, hops, calls;
+  };
+  const int many = GetParam() == "cpu" ? 1 : 100;
+  for (const Case& one : {Case{{3, 207, many, 32}, 32, 2, 4},
+                          {{1, 1, 5, 4}, 12, 1, 4},
+                          {{2, 40, 3, 20}, 8, 4, 4},
+                          {{1, 224, 2, 8}, 28, 3, 4},
+                          {{1, 400, 2, 8}, 8, 1, 0},
+                          {{1, 9, 2, 6}, 4, 2, 0}}) {
+    SCOPED_TRACE(fmt::format("{} nodes", one.inputs.nodes));
+    const Make make = [&](const Placement& rows) {
+      const NodeEmbedding targets(rows, 4, "targets", 2);
+      const NodeEmbedding sources(rows, 4, "sources", 2);
+      const Linear mix(rows.context(), std::int64_t{one.hops} * one.inputs.channels, one.outputs,
+                       "mix");
+      return subject(Modules{targets, sources, mix}, [=](const Modules&, const Steps& steps) {
+        const DenseGraph links(rows, targets.weight(), sources.weight(), [](const Tensor& scores) {
+          return softmax(scores) * sigmoid(scores);
+        });
+        // The second use adds to the gradients of the first.
+        const Tensor x = 1e6 * steps.x(0);
+        const Tensor& weight = mix.parameters()[0].value;
+        const Tensor shared = one.inputs.steps == 1 ? x : 1e6 * steps.all();
+        return (links.diffuse(shared, weight) + 0.5 * links.diffuse(x, weight)) / 1e6 +
+               mix.parameters()[1].value;
+      });
+    };
+    expect_fused<DenseHops>(one.calls, through(one.inputs, make));
   }
 }
 
@@ -209,6 +246,26 @@ TEST_P(FusedWindows, AttentionIgnoresWhatAnAbsentNodeHolds) {
   EXPECT_TRUE(agree(run(fused_on(), heard(NAN)), run(fused_on(), heard(0)), 0));
 }
 
+TEST_P(FusedWindows, CausalAttentionHearsNoLaterFault) {
+  for (const std::ptrdiff_t steps : {12, 70}) {
+    const std::ptrdiff_t earlier = (steps - 3) * 8;
+    const auto heard = [=](double filler) -> Scenario {
+      return [=](Context& ctx) {
+        Values x = random_values(steps * 8, 1);
+        x[earlier] = filler;
+        const Placement rows(ctx, {Snapshot(1, {})});
+        const SelfAttention layer(ctx, {8, 2});
+        Values y = rows.gather<double>(layer.over_time(rows.scatter(x, {steps, 1, 1, 8}), true));
+        EXPECT_EQ(std::isfinite(y.back()), std::isfinite(filler));
+        y.resize(earlier);
+        return Outcome{{"y", y}};
+      };
+    };
+    for (const double fault : {NAN, INFINITY})
+      EXPECT_TRUE(agree(run(fused_on(), heard(fault)), run(fused_on(), heard(0)), 0));
+  }
+}
+
 TEST_P(FusedWindows, CalendarOfManySamples) {
   const Make make = [](const Placement& rows) {
     return subject(CalendarEmbedding(rows.context(), {40, day_slots}),
@@ -226,10 +283,57 @@ TEST_P(FusedWindows, CalendarOfManySamples) {
 }
 
 TEST_P(FusedWindows, ResidualMlp) {
-  expect_fused<ResidualBlock>(2, through({2, 19, 3, 128}, mlp({128, 128, 0.25, "layer"})));
-  expect_fused<ResidualBlock>(2, through({1, 1, 1, 8}, mlp({8, 100, 0, "layer"})));
+  expect_fused<ResidualBlocks>(2, through({2, 19, 3, 128}, mlp({128, 128, 0.25, "layer"})));
+  expect_fused<ResidualBlocks>(2, through({1, 1, 1, 8}, mlp({8, 100, 0, "layer"})));
   // A block takes several tiles.
-  expect_fused<ResidualBlock>(2, through({3, 50, 30, 20}, mlp({20, 12, 0.5, "layer"})));
+  expect_fused<ResidualBlocks>(2, through({3, 50, 30, 20}, mlp({20, 12, 0.5, "layer"})));
+}
+
+/// Blocks with so many hidden channels, of which 0 is the first block again, and any head.
+Make chain_of(int channels, const std::vector<int>& hidden, int outputs) {
+  return [=](const Placement& rows) {
+    std::vector<ResidualMlp> blocks;
+    const Linear head(rows.context(), channels, std::max(outputs, 1), "head");
+    head.parameters()[1].value.assign(random_values(std::max(outputs, 1), 3));
+    Modules all = outputs > 0 ? Modules{head} : Modules{};
+    for (const int width : hidden) {
+      const std::string name = fmt::format("layer_{}", blocks.size());
+      blocks.push_back(width == 0 ? blocks[0]
+                                  : away_from_kink(rows.context(), {channels, width, 0.25, name}));
+      if (width > 0) all = Modules{all, blocks.back()};
+    }
+    return subject(all, [=](const Modules&, const Steps& steps) {
+      return ResidualMlp::chain(rows, blocks, {steps.all()}, outputs > 0 ? &head : nullptr);
+    });
+  };
+}
+
+TEST_P(FusedWindows, ResidualMlpsInAChain) {
+  expect_fused<ResidualBlocks>(2, through({1, 23, 7, 128}, chain_of(128, {128, 128, 128}, 12)));
+  expect_fused<ResidualBlocks>(2, through({2, 9, 3, 24}, chain_of(24, {8, 100, 36, 24}, 128)));
+  // Too many for one op, a block and a head that do not fit, and a block that comes twice.
+  expect_fused<ResidualBlocks>(4, through({1, 9, 3, 8}, chain_of(8, {8, 8, 8, 8, 8}, 4)));
+  expect_fused<ResidualBlocks>(4, through({1, 9, 3, 8}, chain_of(8, {8, 6, 8}, 3)));
+  expect_fused<ResidualBlocks>(4, through({1, 9, 3, 8}, chain_of(8, {8, 12, 0}, 0)));
+  if (GetParam() == "cpu") return;
+  // The gradient takes two slabs of rows.
+  expect_fused<ResidualBlocks>(2, through({3, 151, 151, 8}, chain_of(8, {20, 16}, 12)));
+}
+
+TEST_P(FusedWindows, ResidualMlpsReadPartsWhereTheyLie) {
+  const Make make = [](const Placement& rows) {
+    const NodeEmbedding nodes(rows, 32, "nodes", 1);
+    const CalendarEmbedding calendar(rows.context(), {8, day_slots});
+    const std::vector blocks = {away_from_kink(rows.context(), {96, 40, 0.25, "layer"})};
+    return subject(Modules{nodes, calendar, blocks[0]}, [=](const Modules&, const Steps& steps) {
+      // Parts that repeat along either axis, a slice, and one that takes no gradient.
+      const Tensor x = steps.x(0);
+      return ResidualMlp::chain(rows, blocks,
+                                {nodes(rows, x.dim(1)), slice_channels(x, 5, 16),
+                                 calendar(rows, slice_channels(x, 1, 4)), x.detach()});
+    });
+  };
+  expect_fused<ResidualBlocks>(2, through({1, 11, 5, 32, false, false, true}, make));
 }
 
 template <class Norm>

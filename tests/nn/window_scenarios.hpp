@@ -144,16 +144,25 @@ inline Make attention(int heads, int channels, Among among) {
   };
 }
 
+/// No hidden value is near relu's kink, where rounding would decide a gradient.
+inline ResidualMlp away_from_kink(Context& ctx, const ResidualMlp::Options& options) {
+  ResidualMlp layer(ctx, options);
+  Values biases(options.hidden, 4);
+  for (std::size_t i = 0; i < biases.size(); i += 3) biases[i] = -4;
+  layer.parameter(options.name + ".inner.bias").assign(biases);
+  layer.parameter(options.name + ".outer.bias").assign(random_values(options.channels, 1));
+  // Its output stays small, so that the same holds for a block after it.
+  Values weights = random_values(options.hidden * options.channels, 2);
+  for (double& weight : weights) weight /= 4 * std::sqrt(options.hidden);
+  layer.parameter(options.name + ".outer.weight").assign(weights);
+  return layer;
+}
+
 inline Make mlp(const ResidualMlp::Options& options) {
   return [=](const Placement& rows) {
-    const ResidualMlp layer(rows.context(), options);
-    // No value is then near relu's kink, where rounding would decide a gradient.
-    Values biases(options.hidden, 4);
-    for (std::size_t i = 0; i < biases.size(); i += 3) biases[i] = -4;
-    layer.parameter("layer.inner.bias").assign(biases);
-    layer.parameter("layer.outer.bias").assign(random_values(options.channels, 1));
     return subject(
-        layer, [=](const ResidualMlp& own, const Steps& steps) { return own(rows, steps.all()); });
+        away_from_kink(rows.context(), options),
+        [=](const ResidualMlp& own, const Steps& steps) { return own(rows, steps.all()); });
   };
 }
 

@@ -81,28 +81,6 @@ struct NarrowProduct {
   [[nodiscard]] bool fits(int gpu) const;
 };
 
-/// y = x + dropout(relu(x W + a)) V + b, for contiguous rows. The dropout draws as its op does.
-struct ResidualBlock {
-  static constexpr const char* name = "residual MLP";
-  static void launch(const KernelCall& call);
-  static constexpr int words_a_row = 4;
-
-  std::int32_t rows = 0;
-  std::int32_t channels = 0;
-  std::int32_t hidden = 0;
-  std::uint32_t rate = 0;  ///< The bits of a float.
-  RandomKeys keys;
-  const float* x = nullptr;
-  std::array<const float*, 4> weights{};  ///< W, V, a and b.
-  std::uint32_t* active = nullptr;        ///< Optional going forward: a bit for each hidden value.
-  float* out = nullptr;                   ///< y, or the gradient of x.
-
-  const float* upstream = nullptr;  ///< Set for the gradient.
-  Totals totals{};                  ///< For the four weights.
-
-  [[nodiscard]] bool fits(int gpu) const;
-};
-
 /// What each stage of `AddAndNorm` reads and writes.
 enum class NormStage : std::int32_t {
   layer_values,         ///< From the residual and x: z and y.
@@ -155,6 +133,25 @@ struct ToHalves {
   View to;  ///< Contiguous, with a multiple of 8 columns.
   float* factors = nullptr;
   std::array<const float*, 2> partners{};  ///< Optional: the `factors` of other such matrices.
+};
+
+/// Puts the operands of several products `a b'` side by side, so that one product gives their sum.
+/// Each `a` is brought to the largest of the products' scales.
+struct JoinHalves {
+  static constexpr const char* name = "join halves";
+  static void launch(const KernelCall& call);
+  static constexpr int most = 16;
+
+  struct Product {
+    std::array<const std::byte*, 2> operands{};
+    std::int64_t cols = 0;
+    const float* factors = nullptr;  ///< The group for this pair.
+  };
+
+  std::array<Product, most> products{};
+  std::int64_t count = 0;
+  std::array<View, 2> to{};  ///< They have the operands' rows.
+  float* factors = nullptr;  ///< Gets the group for those two.
 };
 
 /// A `Gemm` of two such matrices, into floats.

@@ -18,6 +18,9 @@ class DenseGraph {
 
   /// One hop on `[..., nodes, batch, channels]`.
   [[nodiscard]] Tensor propagate(const Tensor& x) const;
+  /// `[A x, A A x, ...] weight`, with as many hops as `weight` has times x's channels in rows. On
+  /// one shard, a GPU fuses up to 4 hops of up to 32 channels, if A fits its shared memory.
+  [[nodiscard]] Tensor diffuse(const Tensor& x, const Tensor& weight) const;
 
   /// Features on a union of copies of the nodes, as further samples of the nodes themselves.
   [[nodiscard]] Tensor as_samples(const Placement& rows, const Tensor& x) const;
