@@ -43,7 +43,7 @@ Range hide_fold(Tracks& tracks, int fold) {
 Trust::Trust(const GapWindows& windows, const std::vector<Tracks>& tracks, const Predictor& predict)
     : tracks_(tracks) {
   if (std::ranges::all_of(tracks, [](const Tracks& own) { return own.unfamiliar.empty(); })) return;
-  std::map<Track, std::vector<Trial>> trials;
+  std::map<TrackId, std::vector<Trial>> trials;
   for (int fold = 0; fold < trial_folds; ++fold) {
     std::vector<Tracks> rest = tracks;
     std::vector<Range> steps;
@@ -66,7 +66,7 @@ float Trust::value_of(const GapWindows::Filled& gap) const {
   return found == shares_.end() ? gap.value : gap.line + found->second * (gap.value - gap.line);
 }
 
-Trust::Track Trust::track_of(const GapWindows::Filled& gap) const {
+Trust::TrackId Trust::track_of(const GapWindows::Filled& gap) const {
   return {gap.sequence, gap.cell / tracks_[gap.sequence].steps};
 }
 

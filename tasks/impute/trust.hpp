@@ -19,11 +19,11 @@ class Trust {
   [[nodiscard]] float value_of(const GapWindows::Filled& gap) const;
 
  private:
-  using Track = std::pair<std::int64_t, std::int64_t>;  ///< Its sequence, and its number there.
-  [[nodiscard]] Track track_of(const GapWindows::Filled& gap) const;
+  using TrackId = std::pair<std::int64_t, std::int64_t>;  ///< Its sequence, and its number there.
+  [[nodiscard]] TrackId track_of(const GapWindows::Filled& gap) const;
 
   const std::vector<Tracks>& tracks_;
-  std::map<Track, float> shares_;
+  std::map<TrackId, float> shares_;
 };
 
 }  // namespace halograph

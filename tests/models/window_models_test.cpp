@@ -43,6 +43,19 @@ TEST_P(WindowModels, TrainAlikeOnAnyGridWithTheirDropout) {
   }
 }
 
+TEST_P(WindowModels, OnlyRoundingPartsTheShardsOfATransformer) {
+  if (GetParam() != "cpu") GTEST_SKIP() << "only the CPU has float64";
+  // In float32 the rounding of a gradient that cancels can become a step of Adam's.
+  const auto losses = [&](int shards) {
+    TrainOptions options = small("staeformer");
+    options.learning_rate = 0.01;
+    options.job.launch = {
+        .devices = shards == 1 ? "cpu" : "cpu,cpu", .shards = shards, .precision = Precision::fp64};
+    return losses_of(train(hourly(changing_series(36, 5)), options).model);
+  };
+  EXPECT_TRUE(agree(losses(2), losses(1), 1e-8));
+}
+
 TEST_P(WindowModels, AShortSequenceIsForecastAlikeInAnyBatch) {
   const Dataset runs = independent_series(60);
   const TrainedModel model = train(runs, small("stgcn", {2, 2})).model;

@@ -95,23 +95,28 @@ TEST_P(Links, AGridEqualsOneRank) {
 }
 
 TEST_P(Links, NodesThatAreAlikeTieOnAnyGrid) {
-  // A hub writes to 11 leaves, and they answer. In the test step it writes to one.
-  Log steps(9);
-  for (int i = 0; i < 8 * 11; ++i)
-    steps[i / 11].push_back(i / 11 % 2 == 0 ? std::pair(0, 1 + i % 11) : std::pair(1 + i % 11, 0));
-  steps[8] = {{0, 1}};
-  Dataset star = log_of(12, steps);
-  star.split.times = {8, 8};
+  // The odd nodes have the same neighbours, which each shard adds up in an order of its own.
+  std::mt19937 random(1);
+  Log steps(8);
+  for (auto& step : steps) {
+    for (int hub = 0; hub < 24; hub += 2) {
+      step.emplace_back(hub, random() % 12 * 2);
+      const auto way = random() % 3;
+      for (int twin = 1; way > 0 && twin < 24; twin += 2)
+        step.push_back(way == 1 ? std::pair(hub, twin) : std::pair(twin, hub));
+    }
+  }
+  Dataset twins = log_of(24, steps);
+  twins.split.times = {4, 4};
   LinkOptions options = small();
   options.model.hidden = 16;
-  const LinkModel model = train_links(star, options);
-  const std::vector<float> own =
-      score_links(model, star, {pair_of(0, 0), pair_of(0, 1)}, {on()}, 8);
-  for (const Grid grid : {Grid{1, 1}, {2, 1}, {3, 1}, {4, 1}}) {
-    LaunchOptions launch = on(grid);
+  options.trainer.epochs = 10;
+  const LinkModel model = train_links(twins, options);
+  const double expected = evaluate(model, twins, {on()}).model.mrr;
+  for (const int shards : {3, 4}) {
+    LaunchOptions launch = on({shards, 1});
     launch.precision = Precision::automatic;
-    EXPECT_DOUBLE_EQ(evaluate(model, star, {launch}).model.mrr,
-                     own[0] > own[1] ? 1.0 / 7 : 1.0 / 6);
+    EXPECT_NEAR(evaluate(model, twins, {launch}).model.mrr, expected, 1e-12);
   }
 }
 
