@@ -31,8 +31,9 @@ Tensor whole_window(const Batch& batch, std::int64_t window) {
 Lags::Lags(const Tensor& ahead, const Channels& channels) {
   constexpr std::int64_t lead = Channels::lag_lead;
   const Tensor blocks =
-      unflatten(slice_channels(ahead, channels.ahead_lags(), channels.lags()), -1,
-                {channels.season_count(), 3, lead + channels.horizon, channels.targets});
+      unflatten(slice_channels(ahead, channels.ahead_lags(),
+                               channels.ahead_analogues() - channels.ahead_lags()),
+                -1, {channels.season_count(), 3, lead + channels.horizon, channels.targets});
   const Tensor all = flatten(plain_levels(slice(blocks, -3, 0, 2)), -4, -3);
   before = clamp(slice(all, -2, 0, lead), -longest_pull, longest_pull);
   coming = slice(all, -2, lead, channels.horizon) -

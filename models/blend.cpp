@@ -7,6 +7,7 @@
 
 #include <halograph/core/op.hpp>
 #include <halograph/core/ops.hpp>
+#include <halograph/kernels/forecast_kernels.hpp>
 #include <halograph/models/blend.hpp>
 #include <halograph/models/models.hpp>
 #include <halograph/nn/activations.hpp>
@@ -108,19 +109,25 @@ struct Blend::Sums {
     }
   }
 
+  /// A single earlier season holds more noise than the average of several, so it must lead that by
+  /// more than chance gives on so few readings.
   [[nodiscard]] std::int64_t best_baseline() const {
+    constexpr std::int64_t average = 1;
+    constexpr std::int64_t seasonal = 2;
     std::int64_t best = 0;
     for (std::int64_t i = 1; i < printed_count; ++i) {
       if (given[i] > 0 && losses[i] < losses[best]) best = i;
     }
-    return best;
+    const bool by_chance = best == seasonal && given[average] > 0 &&
+                           losses[average] < losses[seasonal] * (1 + 1.5 / std::sqrt(given[0]));
+    return by_chance ? average : best;
   }
 
   /// The part of the shares that goes to that baseline, since the blend's lead over it may be
   /// chance. Shares that are fitted to noise gain about the loss of two independent readings, and
   /// the errors of `step` origins in a row go together.
   [[nodiscard]] double chance_in_lead() const {
-    constexpr double most_by_chance = 0.025;
+    constexpr double most_by_chance = 0.1;
     // The networks keep some, or all epochs would tie.
     constexpr double most_given_up = 0.8;
     const double least = losses[best_baseline()];
@@ -141,6 +148,8 @@ Blend::Blend(Context& ctx, const ModelSettings& settings, const Channels& channe
       members_(std::max(settings.members, 1)),
       loss_(settings.loss),
       count_(std::ssize(names(settings))) {
+  std::ranges::transform(settings.quantiles, std::back_inserter(deviations_),
+                         kernels::deviations_at);
   std::vector<double> start;
   for (std::int64_t output = 0; output < channels.outputs(); ++output)
     std::ranges::copy(networks_alone(members_, count_), std::back_inserter(start));
@@ -204,16 +213,23 @@ Tensor Blend::operator()(const Batch& batch, const std::vector<Tensor>& networks
   const Tensor blend = flatten(sum(by_output(networks) * (own + spare), -1), -2);
   const auto [all, mean] = candidates(batch, networks);
   const Tensor apart = by_output({all.begin() + members_, all.end()}) - by_output({mean});
-  Tensor shift = flatten(sum(apart * slice_channels(shares_, members_, count_ - members_), -1), -2);
+  const Tensor shift =
+      flatten(sum(apart * slice_channels(shares_, members_, count_ - members_), -1), -2);
   const std::int64_t outputs = channels_.outputs();
-  if (const auto& [values, mask] = batch.rules; values.defined()) {
-    // Neither the networks nor the shares have learned anything of a series at a new level.
-    const auto last = [&](const Tensor& x) {
-      return slice_channels(x, printed_count * outputs, outputs);
-    };
-    shift = shift + last(mask) * (last(values) - slice_channels(blend, 0, outputs) - shift);
-  }
-  return blend + concat_channels(std::vector(blend.dim(-1) / outputs, shift));
+  const auto each_block = [&](const Tensor& x) {
+    return concat_channels(std::vector(1 + deviations_.size(), x));
+  };
+  Tensor usual = blend + each_block(shift);
+  if (!batch.rules.values.defined()) return usual;
+
+  // Neither the networks nor the shares have learned anything of a series at a new level.
+  const auto after_rules = [&](const Tensor& x, std::int64_t index) {
+    return slice_channels(x, (printed_count + index) * outputs, outputs);
+  };
+  std::vector<Tensor> moved = {after_rules(batch.rules.values, 0)};
+  for (const double deviations : deviations_)
+    moved.push_back(moved[0] + deviations * after_rules(batch.rules.values, 1));
+  return usual + each_block(after_rules(batch.rules.mask, 0)) * (concat_channels(moved) - usual);
 }
 
 Tensor Blend::measure(const Batch& batch, const std::vector<Tensor>& networks) const {

@@ -90,6 +90,18 @@ class WindowCell {
     return batch_.channels.own_units ? squashed(spreads, 3) : static_cast<float>(spreads);
   }
 
+  /// The whole steps by which the clocks went forward between two steps.
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t clocks_moved(std::int64_t from,
+                                                             std::int64_t to) const {
+    constexpr std::int64_t ahead = Channels::of_a_time - 1;
+    return static_cast<std::int64_t>(time(to)[ahead] - time(from)[ahead]);
+  }
+
+  /// The first step that the lags of the window which ends at `last` may read.
+  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t earliest_lag(std::int64_t last) const {
+    return last + 1 - batch_.window - batch_.channels.lag_reach();
+  }
+
   /// Readings at the same point of earlier seasons.
   struct Lags {
     double latest = NAN;
@@ -101,7 +113,7 @@ class WindowCell {
                                              std::int64_t last) const {
     std::int64_t near =
         step - (step - season > last ? (step - last + season - 1) / season * season : season);
-    const std::int64_t earliest = last + 1 - batch_.window - batch_.channels.lag_reach();
+    const std::int64_t earliest = earliest_lag(last);
     Lags found;
     double sorted[Channels::lag_seasons] = {};
     int count = 0;
@@ -151,13 +163,6 @@ class WindowCell {
   }
 
  private:
-  /// The whole steps by which the clocks went forward between two steps.
-  [[nodiscard]] HALOGRAPH_ANYWHERE std::int64_t clocks_moved(std::int64_t from,
-                                                             std::int64_t to) const {
-    constexpr std::int64_t ahead = Channels::of_a_time - 1;
-    return static_cast<std::int64_t>(time(to)[ahead] - time(from)[ahead]);
-  }
-
   /// From 0 within the usual range to 1 a whole width outside it.
   [[nodiscard]] HALOGRAPH_ANYWHERE double beyond_usual(double level) const {
     const CellScale& usual = scale();

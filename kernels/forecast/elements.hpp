@@ -4,6 +4,8 @@
 #include <halograph/kernels/layer_ops.hpp>
 
 #include "elements/windows.hpp"
+#include "forecast/analogues.hpp"
+#include "forecast/rules.hpp"
 
 /// The ops of forecast_kernels.hpp, an element at a time.
 namespace halograph::kernels {
@@ -19,111 +21,6 @@ struct ForecastCall {
   std::int32_t threads = 1;
 };
 
-/// NaN if the rule has no forecast of `step` from the readings up to `last`.
-HALOGRAPH_ANYWHERE double rule_forecast(const RuleForecasts& op, const WindowCell& cell,
-                                        std::int64_t rule, std::int64_t step, std::int64_t last) {
-  const Channels& channels = op.batch.channels;
-  const auto [node, target] = split(cell.cell(), channels.features);
-  if (rule == 0) return cell.value(last);
-  if (rule == 3) return op.notes.resting[target];
-  if (rule == 2) {
-    if (!op.seasonal) return NAN;
-    while (step > last) step -= op.notes.steps[cell.time_row(step)].season;
-    // What fills a gap may be older than the steps that a forecast is given.
-    return cell.observed(step) ? cell.value(step) : NAN;
-  }
-  if (op.repeats == 0) {
-    const std::int64_t first = op.notes.steps[cell.time_row(step)].averages;
-    return op.notes.averages[first + node * channels.targets + target];
-  }
-  while (step > last) step -= op.period;
-  double sum = 0;
-  double count = 0;
-  for (std::int64_t i = 0; i < op.repeats && cell.has(step); ++i, step -= op.period) {
-    if (!cell.observed(step)) continue;
-    sum += cell.value(step);
-    ++count;
-  }
-  return count > 0 ? sum / count : NAN;
-}
-
-/// How far the last two readings both lie to one side of a rule. They may be at a new level.
-HALOGRAPH_ANYWHERE double distance_from_rule(const RuleForecasts& op, const WindowCell& cell,
-                                             std::int64_t rule) {
-  double nearest = NAN;
-  for (std::int64_t step = op.step; step > op.step - op.batch.window; --step) {
-    const int belief = cell.mark(step) & Mark::belief_bits;
-    // A wild reading before one that was believed has announced that one.
-    if (belief > Mark::believed && !std::isnan(nearest)) break;
-    if (belief != Mark::believed) continue;
-    const double off = cell.value(step) - rule_forecast(op, cell, rule, step, step - 1);
-    if (std::isnan(off)) continue;
-    if (!std::isnan(nearest))
-      return off * nearest > 0 ? within(std::abs(off), 0, std::abs(nearest)) : 0;
-    nearest = off;
-  }
-  return std::isnan(nearest) ? 0 : std::abs(nearest);
-}
-
-/// How far the historical averages are off, and how surely that is more than they ever were in
-/// training. A spike is in only one half of the drift, and so counts for nothing.
-struct NewLevel {
-  NewLevel() = default;
-  HALOGRAPH_ANYWHERE NewLevel(const RuleForecasts& op, const WindowCell& cell) {
-    const double leeway = op.notes.bounds[cell.stored_cell()].leeway;
-    if (leeway == 0) return;
-    const Drift drift = Drift::of(op.batch.window, [&](std::int64_t back) -> double {
-      const std::int64_t step = op.step - back;
-      return cell.observed(step) ? cell.value(step) - rule_forecast(op, cell, 1, step, step - 1)
-                                 : NAN;
-    });
-    if (drift.latest * drift.before <= 0) return;
-    // The earlier half may still be partly at the old level.
-    shift = within(drift.mean(), drift.latest - leeway, drift.latest + leeway);
-    const double least = within(std::abs(drift.latest), 0, std::abs(drift.before));
-    sureness = within(least / leeway - 1, 0, 1);
-  }
-
-  double shift = 0;
-  double sureness = 0;
-};
-
-/// An element is one rule for one target of one row.
-HALOGRAPH_ANYWHERE std::int64_t element_count(const RuleForecasts& op) {
-  return op.rows * RuleForecasts::rules * op.batch.channels.targets;
-}
-
-template <class T>
-HALOGRAPH_ANYWHERE void compute_element(const RuleForecasts& op, std::int64_t i) {
-  constexpr double leeway_in_units = 4;
-  const Channels& channels = op.batch.channels;
-  const auto [line, target] = split(i, channels.targets);
-  const auto [row, rule] = split(line, RuleForecasts::rules);
-  const WindowCell cell(op.batch, row, target);
-  const CellFrame& frame = op.frames[row * channels.features + target];
-  // A jump widens its own window's unit. So does a spike, after which a series comes to rest.
-  const CellScale& usual = cell.scale();
-  const double unit = usual.own && frame.anchor != usual.rest
-                          ? within(usual.gain * usual.change, 0, frame.unit)
-                          : frame.unit;
-  const bool moved = rule == RuleForecasts::rules - 1;
-  const NewLevel level = moved ? NewLevel(op, cell) : NewLevel();
-  const double off = rule == 0 || moved ? 0 : distance_from_rule(op, cell, rule);
-  const double trust =
-      moved ? level.sureness : (off > 0 ? within(2 - off / (leeway_in_units * unit), 0, 1) : 1);
-  for (std::int64_t ahead = 0; ahead < channels.horizon; ++ahead) {
-    const double value =
-        moved && trust == 0
-            ? NAN
-            : rule_forecast(op, cell, moved ? 1 : rule, op.step + 1 + ahead, op.step) + level.shift;
-    const bool given = frame.unit > 0 && !std::isnan(value);
-    const std::int64_t at = line * channels.outputs() + channels.output(ahead, target);
-    reinterpret_cast<T*>(op.values)[at] =
-        given ? within((value - frame.anchor) / frame.unit, -1e3, 1e3) : 0;
-    reinterpret_cast<T*>(op.mask)[at] = given ? trust : 0;
-  }
-}
-
 /// NaN if the step has no reading to score.
 HALOGRAPH_ANYWHERE double truth_at(const SeriesNotes& notes, const WindowCell& cell,
                                    std::int64_t step) {
@@ -131,6 +28,23 @@ HALOGRAPH_ANYWHERE double truth_at(const SeriesNotes& notes, const WindowCell& c
   if (belief != Mark::doubted) return belief == Mark::believed ? cell.value(step) : NAN;
   const auto index_of = [&](std::int64_t i) { return notes.doubted[i].index; };
   return notes.doubted[last_at_most(notes.doubted_count, cell.index(step), index_of)].value;
+}
+
+/// For a cell that has no unit, and so is forecast as its last reading: the deviation of that
+/// forecast's errors, if it goes on to move as it has in the window.
+HALOGRAPH_ANYWHERE double deviation_in_window(const InDataUnits& op, const WindowCell& cell) {
+  // Of the difference of two normal readings, in their mean distances from the mean.
+  constexpr double per_distance = 1.77;
+  const auto change = [&](std::int64_t back) {
+    return cell.value(op.step - back) - cell.value(op.step);
+  };
+  double sum = 0;
+  std::int64_t count = 0;
+  for (; count < op.batch.window && !std::isnan(change(count)); ++count) sum += change(count);
+  double distances = 0;
+  for (std::int64_t back = 0; back < count; ++back)
+    distances += std::abs(change(back) - sum / static_cast<double>(count));
+  return count > 0 ? per_distance * distances / static_cast<double>(count) : 0;
 }
 
 /// An element is one output of one row, with its quantiles.
@@ -149,8 +63,10 @@ HALOGRAPH_ANYWHERE void compute_element(const InDataUnits& op, std::int64_t i) {
   const WindowCell cell(op.batch, row, target);
   const CellFrame& frame = op.frames[row * channels.features + target];
   const T* given = reals<T>(op.prediction) + row * blocks * outputs + output;
+  const double deviation = frame.unit == 0 && blocks > 1 ? deviation_in_window(op, cell) : 0;
   const auto plain = [&](std::int64_t block) {
-    return frame.anchor + frame.unit * given[block * outputs];
+    const double value = frame.anchor + frame.unit * given[block * outputs];
+    return deviation > 0 && block > 0 ? value + deviation * op.deviations[block - 1] : value;
   };
   const CellBounds bounds =
       op.bounded ? op.notes.bounds[cell.stored_cell()].after(cell.mark(op.step)) : CellBounds();

@@ -35,6 +35,7 @@ UserKernel as_kernel(const Op& op, bool doubles, int threads) {
 }
 
 template UserKernel as_kernel(const RuleForecasts&, bool, int);
+template UserKernel as_kernel(const Analogues&, bool, int);
 template UserKernel as_kernel(const InDataUnits&, bool, int);
 template UserKernel as_kernel(const SumErrors&, bool, int);
 

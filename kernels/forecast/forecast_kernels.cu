@@ -24,6 +24,7 @@ void ForecastCall<Op>::launch(const KernelCall& call) {
 }
 
 template struct ForecastCall<RuleForecasts>;
+template struct ForecastCall<Analogues>;
 template struct ForecastCall<InDataUnits>;
 template struct ForecastCall<SumErrors>;
 

@@ -204,7 +204,7 @@ void MemoryModel::add_series(const Dataset& dataset, const Sequence& sequence,
       own_scales || forecasts
           ? sliced
           : std::min(steps, read + static_cast<double>(channels.lag_reach())) + horizon;
-  const double a_step = nodes * features * reading + calendar + sizeof(kernels::RuleStep);
+  const double a_step = nodes * features * reading + calendar + sizeof(std::int64_t);
   window.slice = each * a_step + (own_scales ? nodes * features * scale : 0);
   window.reading = nodes * features * (2 * each * reading + track);
   staged_ += (sliced - each) * a_step;

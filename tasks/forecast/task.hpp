@@ -33,13 +33,24 @@ class ForecastTask final : public Task {
   void finish() override;
 
  private:
+  /// The windows that a blend's shares are fitted to.
+  struct Judged {
+    Part part = Part::validation;
+    std::int64_t first_batch = 0;
+    std::int64_t origins = 0;  ///< As many as they count for.
+  };
+
+  /// Collective.
+  [[nodiscard]] const Judged& judged() const;
+  [[nodiscard]] Batches batches_of(const Judged& judged) const;
+
   Windows windows_;
   std::shared_ptr<const TrainedModel> described_;
   Facts facts_;
   std::unique_ptr<Model> model_;
   Recipe recipe_;
   bool knows_validation_;
-  std::int64_t validation_origins_;  ///< As many as they count for.
+  mutable std::optional<Judged> judged_;  ///< Found when it is first needed.
 };
 
 }  // namespace halograph

@@ -1,54 +1,12 @@
 #include <numeric>
 
-#include <halograph/models/blend.hpp>
-
-#include "forecast/waves.hpp"
+#include "forecast/blends.hpp"
 #include "support/files.hpp"
 
 namespace halograph::test {
 namespace {
 
-class Blending : public OnDevices {
- protected:
-  static TrainOptions all_kinds(Grid grid = {}, int epochs = 1) {
-    TrainOptions options = brief("default", on(grid), epochs);
-    options.model.members = 3;
-    options.job.batch_size = 32;
-    return options;
-  }
-
-  /// Of one step of one target.
-  static std::map<std::string, double> shares_of(const TrainedModel& model, int output = 0) {
-    const Weight& weight = *std::ranges::find(model.weights, Blend::shares_name, &Weight::name);
-    const std::vector<std::string> names = Blend::names(model.settings);
-    std::map<std::string, double> shares;
-    for (const std::string& name : names)
-      shares.emplace(name, weight.values.at(output * names.size() + shares.size()));
-    return shares;
-  }
-
-  static double over_best_baseline(const TrainedModel& model, const Dataset& dataset) {
-    const Evaluation scores = evaluate(model, dataset, {on()});
-    double best = HUGE_VAL;
-    for (const auto& baseline : scores.baselines)
-      best = std::min(best, baseline.scores.overall().mae().value());
-    return scores.model.overall().mae().value() / best;
-  }
-
-  static Dataset weekly(Dataset dataset) {
-    dataset.cadence = {Clock::local, Spacing::fixed, microseconds_a_day};
-    return dataset;
-  }
-
-  const Values draws = random_values(4 * 1500, 11);
-  /// Noise round a mean that repeats every 7 steps.
-  const Edit pattern = [this](int step, int node, double /*value*/) {
-    return 10 + 3 * (step * (node + 1) % 7) + 2 * draws[step * 4 + node];
-  };
-  const Edit rare = [this](int step, int node, double /*value*/) {
-    return draws[step * 4 + node] > 0.6 ? 1 : 0;
-  };
-};
+class Blending : public Blends {};
 HALOGRAPH_TEST_ON(Blending, "cpu", "gpu");
 
 TEST_P(Blending, ARuleTakesOverFromNetworksThatHaveNotLearned) {
@@ -234,52 +192,6 @@ TEST_P(Blending, AStreamAndALaterTableGetTheSameAverages) {
   }
 }
 
-TEST_P(Blending, AnAverageFollowsANewLevel) {
-  TrainOptions options = all_kinds();
-  options.learning_rate = 1e-9;
-  const TrainedModel model = train(weekly(waves({pattern}, 200)), options).model;
-  const Edit raised = [&](int step, int node, double value) {
-    return pattern(step, node, value) + (step >= 196 ? 200 : 0);
-  };
-  for (const double value : values_of(forecast(model, weekly(waves({raised}, 200)), {3}, {on()})))
-    EXPECT_GT(value, 190);
-}
-
-TEST_P(Blending, AModerateShiftAfterValidationIsFollowed) {
-  const auto shifted = [&](double by, int from, int until) {
-    return waves({[=, this](int step, int node, double value) {
-                   return pattern(step, node, value) + (step >= from && step < until ? by : 0);
-                 }},
-                 300);
-  };
-  TrainOptions options = all_kinds({2, 1});
-  options.model.members = 1;
-  options.model.season = {7};
-  options.learning_rate = 1e-9;
-  const auto rise = [](const TrainedModel& model, const Dataset& after, const Dataset& before) {
-    Values rises = values_of(forecast(model, after, {3}, {on()}));
-    const Values usual = values_of(forecast(model, before, {3}, {on()}));
-    std::ranges::transform(rises, usual, rises.begin(), std::minus());
-    return rises;
-  };
-  for (const bool dated : {true, false}) {
-    const auto data = [&](double by, int from, int until = 300) {
-      return dated ? weekly(shifted(by, from, until)) : shifted(by, from, until);
-    };
-    options.refit = false;
-    const TrainedModel model = train(data(0, 0), options).model;
-    for (const double by : {-8.0, 8.0}) {
-      for (const double found : rise(model, data(by, 280), data(0, 0))) EXPECT_NEAR(found, by, 2);
-    }
-    for (const double found : rise(model, data(20, 298, 299), data(0, 0))) EXPECT_NEAR(found, 0, 3);
-    options.refit = true;
-    const TrainedModel again = train(data(12, 250), options).model;
-    const Values usual = values_of(forecast(model, data(0, 0), {3}, {on()}));
-    const Values found = values_of(forecast(again, data(12, 250), {3}, {on()}));
-    for (std::size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], usual[i] + 12, 2.5);
-  }
-}
-
 TEST_P(Blending, APartOfASeasonJudgesSteadyData) {
   const Dataset dataset = waves({[&](int step, int node, double /*value*/) {
                                   return 30 * draws[5000 + step % 52] + draws[step * 4 + node];
@@ -290,6 +202,35 @@ TEST_P(Blending, APartOfASeasonJudgesSteadyData) {
   options.model.season = {52};
   options.learning_rate = 1e-9;
   EXPECT_LT(over_best_baseline(train(dataset, options).model, dataset), 1.25);
+}
+
+TEST_P(Blending, LastSeasonDoesNotWinOnAFewReadingsByChance) {
+  // Over the validation part, the season before last is a little further off than the last.
+  const Dataset dataset =
+      waves({[&](int step, int node, double /*value*/) {
+              const bool odd = step >= 15 && step < 32;
+              return 30 * draws[5000 + step % 52] + draws[step * 4 + node] + (odd ? 1.2 : 0);
+            }},
+            170);
+  TrainOptions options = untaught();
+  options.model.season = {52};
+  const auto shares = shares_of(train(dataset, options).model);
+  EXPECT_GT(shares.at("historical_average"), 0.6);
+}
+
+TEST_P(Blending, TheEndOfTrainingStandsInForAnOutageInValidation) {
+  for (const int read : {0, 3}) {
+    const Dataset dataset = weekly(waves({[&](int step, int node, double value) {
+      return step >= 210 + read && step < 240
+                 ? NAN
+                 : pattern(step, node, value) + 2 * draws[5999 - step * 4 - node];
+    }}));
+    TrainOptions options = untaught({read == 0 ? 1 : 2, read == 0 ? 1 : 2});
+    options.model.quantiles = {0.1, 0.9};
+    const TrainedModel model = train(dataset, options).model;
+    EXPECT_LT(over_best_baseline(model, dataset), 1.02) << read;
+    EXPECT_NEAR(coverage_of(model, dataset), 0.8, 0.07) << read;
+  }
 }
 
 TEST_P(Blending, ItTrainsAlikeOnAnyGrid) {

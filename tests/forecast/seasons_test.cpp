@@ -104,6 +104,39 @@ TEST_P(FoundSeasons, LagsKeepToTheClocksWhenTheyChange) {
   }
 }
 
+TEST_P(FoundSeasons, AnaloguesFollowTheSeasonsThatWereLikeThePresent) {
+  constexpr int season = 20;
+  constexpr int horizon = 4;
+  // Every fourth season has the other shape, so neither the latest nor the median is like it.
+  const Dataset dataset = waves({[&](int step, int node, double /*value*/) {
+                                  const int way = step / season % 4 == 3 ? -1 : 1;
+                                  return way * (1 + node) * shape[step % season];
+                                }},
+                                400);
+  launch(on(), [&](Context& ctx) {
+    const Windows windows(ctx, dataset,
+                          {.window = 4,
+                           .horizon = horizon,
+                           .batch_size = 1,
+                           .ahead = true,
+                           .extra = {.lags = {season, 3 * season}}});
+    const Channels channels = windows.channels();
+    int checked = 0;
+    for (const Batch& batch : windows.in_order(Part::test)) {
+      const int origin = batch.plan.windows[0].origin();
+      if (origin % season < 12 || origin % season > season - horizon) continue;
+      ++checked;
+      const Values truth = batch.target().values.rows_to_vector<double>();
+      const Values found =
+          slice_channels(batch.ahead[0], channels.ahead_analogues() + Channels::lag_lead, horizon)
+              .rows_to_vector<double>();
+      for (std::size_t i = 0; i < truth.size(); ++i)
+        EXPECT_NEAR(3 * std::sinh(found[i] / 3), truth[i], 0.2) << origin;
+    }
+    EXPECT_EQ(checked, 20);
+  });
+}
+
 TEST_P(FoundSeasons, AShortTableIsStillForecastAndIsToldOf) {
   const Dataset dataset = waves({unchanged});
   const TrainedModel model = train(dataset, brief("default", on())).model;

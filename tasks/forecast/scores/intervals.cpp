@@ -4,13 +4,13 @@
 
 namespace halograph {
 
-void calibrate_intervals(const Model& model, const Windows& windows) {
+void calibrate_intervals(const Model& model, const Windows& windows, Part judged) {
   constexpr std::int64_t fewest_targets = 200;
   constexpr int rounds = 7;
   // A validation part of few horizons may be one calm spell, so training must then be covered too.
   constexpr std::int64_t few_horizons = 10;
-  std::vector<Part> parts = {Part::validation};
-  if (windows.channels().own_units &&
+  std::vector<Part> parts = {judged};
+  if (judged == Part::validation && windows.channels().own_units &&
       windows.origins(Part::validation) < few_horizons * windows.channels().horizon)
     parts.push_back(Part::train);
 

@@ -19,26 +19,27 @@ constexpr std::int64_t most_repeats = 52;
 double leeway_of(const JudgedColumn& column, std::span<const double> off, std::int64_t period,
                  WindowSize size) {
   constexpr std::int64_t fewest_windows = 6;
-  // In the series' usual changes over a horizon.
-  constexpr double most_drift = 2;
+  // In the series' usual changes over a horizon, of those that are not 0.
+  constexpr double most_drift = 3;
   double changes = 0;
   double count = 0;
+  double moves = 0;
   for (std::int64_t step = size.horizon; step < std::ssize(off); ++step) {
     const double change = column.truth(step) - column.truth(step - 1 - step % size.horizon);
     changes += std::isnan(change) ? 0 : std::abs(change);
     count += std::isnan(change) ? 0 : 1;
+    moves += std::abs(change) > 0 ? 1 : 0;
   }
   const double periods = count / static_cast<double>(period);
   if (periods < 1.5 || count < static_cast<double>(fewest_windows * size.window)) return 0;
   // Readings lie nearer to averages that they are part of.
   const double widening = std::sqrt((periods + 1) / (periods - 1));
-  const double usual = changes / count;
+  const double usual = changes / std::max(moves, 1.0);
   // Rounding is no drift.
   double most = usual / 100;
-  for (std::int64_t last = size.window - 1; last < std::ssize(off); ++last) {
-    const auto drift =
-        kernels::Drift::of(size.window, [&](std::int64_t back) { return off[last - back]; });
-    most = std::max(most, widening * std::abs(drift.mean()));
+  for (std::int64_t last = 0; last < std::ssize(off); ++last) {
+    const auto before = [&](int back) { return back <= last ? off[last - back] : NAN; };
+    most = std::max(most, widening * kernels::drift_of(before));
     if (most > most_drift * usual) return 0;
   }
   return most;

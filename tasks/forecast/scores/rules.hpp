@@ -2,7 +2,7 @@
 
 #include <halograph/datasets/hdf5_file.hpp>
 #include <halograph/datasets/scaler.hpp>
-#include <halograph/kernels/channels.hpp>
+#include <halograph/kernels/forecast_kernels.hpp>
 
 #include "forecast/scores/seasons.hpp"
 
@@ -33,7 +33,7 @@ struct Rules {
 
   /// The steps before a window that they may read, also over a change of the clocks.
   [[nodiscard]] std::int64_t reach() const {
-    return 2 + std::max(season + (season + 11) / 12, repeats * period);
+    return kernels::recent_steps + std::max(season + (season + 11) / 12, repeats * period);
   }
   [[nodiscard]] Seasons along(const Cadence& cadence, std::int64_t start,
                               std::int64_t steps) const {

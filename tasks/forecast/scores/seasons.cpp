@@ -16,6 +16,11 @@ std::int64_t steps_between(const Cadence& cadence, std::int64_t from, std::int64
   return static_cast<std::int64_t>(units / cadence.step);
 }
 
+double clocks_ahead(const Cadence& cadence, std::int64_t time) {
+  if (cadence.spacing != Spacing::fixed || cadence.zone.empty()) return 0;
+  return static_cast<double>(cadence.on_the_wall(time) - time) / static_cast<double>(cadence.step);
+}
+
 std::int64_t Seasons::length(const Cadence& cadence, const std::vector<int>& given) {
   if (!given.empty()) return given[0];
   const std::vector<std::int64_t> seasons = calendar_seasons(cadence);
@@ -36,15 +41,12 @@ std::int64_t Seasons::period(const Cadence& cadence, std::int64_t training_steps
 Seasons::Seasons(const Cadence& cadence, std::int64_t start, std::int64_t steps,
                  std::int64_t season, std::int64_t period, std::int64_t first_slot)
     : season_(season), period_(period), shifts_(steps), slots_(steps) {
-  const bool has_shifts = cadence.spacing == Spacing::fixed && !cadence.zone.empty();
-  const auto offset = [&](std::int64_t time) { return cadence.on_the_wall(time) - time; };
-  const std::int64_t first = has_shifts ? offset(first_slot) : 0;
+  const double first = clocks_ahead(cadence, first_slot);
   const std::int64_t before = steps_between(cadence, first_slot, start);
   for (std::int64_t step = 0; step < steps; ++step) {
-    if (has_shifts) {
+    if (!cadence.zone.empty())
       shifts_[step] =
-          static_cast<std::int32_t>((offset(cadence.advance(start, step)) - first) / cadence.step);
-    }
+          static_cast<std::int32_t>(clocks_ahead(cadence, cadence.advance(start, step)) - first);
     slots_[step] = ((before + step + shifts_[step]) % period + period) % period;
   }
 }

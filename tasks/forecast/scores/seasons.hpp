@@ -8,6 +8,10 @@ namespace halograph {
 [[nodiscard]] std::int64_t steps_between(const Cadence& cadence, std::int64_t from,
                                          std::int64_t to);
 
+/// The steps by which the clocks are ahead of UTC at a time. Baselines, rules and lags all keep to
+/// the clocks by the whole steps in its changes.
+[[nodiscard]] double clocks_ahead(const Cadence& cadence, std::int64_t time);
+
 /// The repeats of the calendar along one sequence.
 ///
 /// Unless seasons are `given`, one is a day for steps within a day, a week for daily steps, and a

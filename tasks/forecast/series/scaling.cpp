@@ -8,6 +8,7 @@
 #include <halograph/datasets/names.hpp>
 #include <halograph/graph/host_threads.hpp>
 #include <halograph/kernels/error.hpp>
+#include <halograph/kernels/forecast_kernels.hpp>
 
 #include "forecast/series/node_profiles.hpp"
 
@@ -39,8 +40,10 @@ kernels::CellScale scale_of(const Profile& own, const Profile& all, double size,
   const bool wakes = !by_node && all.waking >= 0.05;
   return {.centre = usual.centre,
           .spread = usual.spread,
-          .lowest = static_cast<float>(std::clamp(spreads(usual.range.low), -6.0, -0.1)),
-          .highest = static_cast<float>(std::clamp(spreads(usual.range.high), 0.1, 6.0)),
+          .lowest = static_cast<float>(
+              std::clamp(spreads(usual.range.low), -kernels::most_spreads, -0.1)),
+          .highest =
+              static_cast<float>(std::clamp(spreads(usual.range.high), 0.1, kernels::most_spreads)),
           .trust = static_cast<float>(trust),
           .change = static_cast<float>(usual.change),
           .gain = static_cast<float>(usual.change > 0 ? usual.stride / usual.change : 0),

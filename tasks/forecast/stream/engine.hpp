@@ -66,7 +66,7 @@ class StreamEngine {
                                               Calibration::Factors factors,
                                               const Rollout::Lacks& lacks) const;
   [[nodiscard]] DeviceSeries::Options device_options() const {
-    return {channels_, settings_.size.window, looks_ahead_, quantiles_at(settings_.quantiles)};
+    return {channels_, settings_.size.window, looks_ahead_, settings_.quantiles};
   }
 
   ModelSettings settings_;

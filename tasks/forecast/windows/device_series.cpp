@@ -3,13 +3,23 @@
 #include <algorithm>
 
 namespace halograph {
+namespace {
+
+Buffer upload_deviations(Context& ctx, std::vector<double> levels) {
+  if (levels.empty()) return {};
+  std::ranges::transform(levels, levels.begin(), kernels::deviations_at);
+  return ctx.upload(levels);
+}
+
+}  // namespace
 
 DeviceSeries::DeviceSeries(Context& ctx, PackedSlices slices, const Options& options)
     : ctx_(ctx),
       channels_(options.channels),
       window_(options.window),
       ahead_(options.ahead),
-      quantiles_(options.quantiles),
+      quantiles_(quantiles_at(options.levels)),
+      deviations_(upload_deviations(ctx, options.levels)),
       slices_(std::move(slices)),
       bytes_(slices_.upload(ctx)) {}
 
@@ -54,6 +64,9 @@ void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
       target.mask.view().data, added(batch.weights, channels_.outputs()),
       added(batch.sizes, channels_.outputs()), added(batch.anchors, channels_.outputs()),
       ahead_ ? added(batch.ahead, channels_.ahead()) : nullptr});
+  if (!ahead_ || channels_.lags() == 0) return;
+  run_forecast_op(ctx_, kernels::Analogues{windows, rows, step, frames.as<kernels::CellFrame>(),
+                                           batch.ahead.back().view().data});
 }
 
 void DeviceSeries::fill(Batch& batch, const std::vector<Tensor>& runs) const {
@@ -118,7 +131,7 @@ void DeviceSeries::add_rules(Batch& batch) const {
   run_forecast_op(
       ctx_, kernels::RuleForecasts{windows_of(batch, places), slices_.notes_in(bytes_),
                                    like.dim(0) * like.dim(1), batch.plan.steps - 1,
-                                   batch.frames.back().as<kernels::CellFrame>(), rules->season > 0,
+                                   batch.frames.back().as<kernels::CellFrame>(), rules->season,
                                    rules->repeats, rules->period, batch.rules.values.view().data,
                                    batch.rules.mask.view().data});
 }
@@ -134,6 +147,7 @@ Buffer DeviceSeries::convert(const Batch& batch, std::int64_t index, const Tenso
   op.frames = batch.frames.at(index).as<kernels::CellFrame>();
   op.prediction = reals.view().data;
   op.quantiles = quantiles_;
+  op.deviations = deviations_.as<double>();
   op.values = values.as<double>();
   run_forecast_op(ctx_, op);
   return values;

@@ -28,9 +28,9 @@ class DeviceSeries {
  public:
   struct Options {
     Channels channels;
-    int window = 0;      ///< The steps that units are measured over.
-    bool ahead = false;  ///< Whether batches have `Batch::ahead`.
-    kernels::Quantiles quantiles{};
+    int window = 0;                ///< The steps that units are measured over.
+    bool ahead = false;            ///< Whether batches have `Batch::ahead`.
+    std::vector<double> levels{};  ///< Of the quantiles.
   };
 
   DeviceSeries(Context& ctx, PackedSlices slices, const Options& options);
@@ -83,6 +83,7 @@ class DeviceSeries {
   int window_;
   bool ahead_;
   kernels::Quantiles quantiles_;
+  Buffer deviations_;
   PackedSlices slices_;
   Buffer bytes_;
 };

@@ -20,13 +20,6 @@ void add_time(std::vector<float>& times, const std::array<float, Channels::calen
   }
 }
 
-/// In steps.
-float clocks_ahead(const Cadence& cadence, std::int64_t time) {
-  if (cadence.spacing != Spacing::fixed) return 0;
-  return static_cast<float>(static_cast<double>(cadence.on_the_wall(time) - time) /
-                            static_cast<double>(cadence.step));
-}
-
 std::size_t aligned(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
 
 /// `values` start at element `first` of the array at `offset`.
@@ -122,9 +115,9 @@ void PackedSlices::lay_out_notes(std::int64_t cells, std::int64_t times) {
   std::ranges::sort(doubted_readings_, {}, &kernels::DoubtedReading::index);
   bounds_ = size_;
   size_ = doubted_ = bounds_ + aligned(cells * sizeof(kernels::CellBounds));
-  size_ = rule_steps_ = doubted_ + std::span(doubted_readings_).size_bytes();
+  size_ = first_averages_ = doubted_ + std::span(doubted_readings_).size_bytes();
   if (rules() == nullptr) return;
-  averages_ = rule_steps_ + times * sizeof(kernels::RuleStep);
+  averages_ = first_averages_ + times * sizeof(std::int64_t);
   resting_ = averages_ + averages * sizeof(double);
   size_ = resting_ + std::span(rules()->resting).size_bytes();
 }
@@ -154,29 +147,28 @@ void PackedSlices::write_times(const Put& put, std::size_t slice, std::int64_t f
   times.reserve((steps.end - first) * width);
   for (std::int64_t step = first; step < steps.end; ++step) {
     add_time(times, series->calendar(step));
-    times.push_back(clocks_ahead(series->cadence(), series->time_of(step)));
+    times.push_back(static_cast<float>(clocks_ahead(series->cadence(), series->time_of(step))));
     series->append_covariates(step, times);
   }
   put_at(put, times_, (places_[slice].first_time + first - steps.begin) * width, times);
-  if (rules() != nullptr) write_rule_steps(put, slice, first);
+  if (!averages_of_.empty()) write_first_averages(put, slice, first);
 }
 
-void PackedSlices::write_rule_steps(const Put& put, std::size_t slice, std::int64_t first) const {
+void PackedSlices::write_first_averages(const Put& put, std::size_t slice,
+                                        std::int64_t first) const {
   const auto& [series, steps] = slices_[slice];
-  const std::int64_t from = std::max(first - rules()->reach(), steps.begin);
   const Seasons seasons =
-      rules()->along(series->cadence(), series->time_of(from), steps.end - from);
-  std::vector<kernels::RuleStep> found;
+      rules()->along(series->cadence(), series->time_of(first), steps.end - first);
+  const auto [start, by_slot] = averages_of_[slice];
+  std::vector<std::int64_t> found;
   found.reserve(steps.end - first);
-  for (std::int64_t step = first - from; step < steps.end - from; ++step) {
-    found.push_back({.season = step - seasons.a_season_before(step, step)});
-    if (averages_of_.empty()) continue;
-    const auto [start, by_slot] = averages_of_[slice];
-    const std::int64_t row = by_slot ? seasons.slot_of(step) : from + step - steps.begin;
-    found.back().averages = start + row * series->nodes() * series->channels().targets;
-    if (!by_slot) write_averages(put, slice, row, seasons.slot_of(step));
+  for (std::int64_t step = first; step < steps.end; ++step) {
+    const std::int64_t slot = seasons.slot_of(step - first);
+    const std::int64_t row = by_slot ? slot : step - steps.begin;
+    found.push_back(start + row * series->nodes() * series->channels().targets);
+    if (!by_slot) write_averages(put, slice, row, slot);
   }
-  put_at(put, rule_steps_, places_[slice].first_time + first - steps.begin, found);
+  put_at(put, first_averages_, places_[slice].first_time + first - steps.begin, found);
 }
 
 void PackedSlices::write_averages(const Put& put, std::size_t slice, std::int64_t row,
@@ -269,7 +261,7 @@ kernels::SeriesNotes PackedSlices::notes_in(const Buffer& block) const {
   return {reinterpret_cast<const kernels::CellBounds*>(first + bounds_),
           reinterpret_cast<const kernels::DoubtedReading*>(first + doubted_),
           std::ssize(doubted_readings_),
-          reinterpret_cast<const kernels::RuleStep*>(first + rule_steps_),
+          reinterpret_cast<const std::int64_t*>(first + first_averages_),
           reinterpret_cast<const double*>(first + averages_),
           reinterpret_cast<const double*>(first + resting_)};
 }

@@ -66,7 +66,7 @@ class PackedSlices {
   // These write one slice's part, from the step `first` on.
   void write_steps(const Put& put, std::size_t slice, std::int64_t first) const;
   void write_times(const Put& put, std::size_t slice, std::int64_t first) const;
-  void write_rule_steps(const Put& put, std::size_t slice, std::int64_t first) const;
+  void write_first_averages(const Put& put, std::size_t slice, std::int64_t first) const;
   void write_cells(const Put& put, std::size_t slice) const;
   void write_averages(const Put& put, std::size_t slice, std::int64_t row, std::int64_t slot) const;
 
@@ -85,7 +85,7 @@ class PackedSlices {
   std::size_t times_ = 0;
   std::size_t bounds_ = 0;
   std::size_t doubted_ = 0;
-  std::size_t rule_steps_ = 0;
+  std::size_t first_averages_ = 0;
   std::size_t averages_ = 0;
   std::size_t resting_ = 0;
   std::size_t size_ = 0;

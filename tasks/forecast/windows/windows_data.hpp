@@ -37,7 +37,7 @@ struct Windows::Data {
     return channels().outputs() * (1 + std::ssize(options.quantiles));
   }
   [[nodiscard]] DeviceSeries::Options device_options() const {
-    return {channels(), options.window, options.ahead, quantiles_at(options.quantiles)};
+    return {channels(), options.window, options.ahead, options.quantiles};
   }
   /// The steps before a window that a forecast may read. Training goes without the rules.
   [[nodiscard]] std::int64_t reach(bool training = false) const {

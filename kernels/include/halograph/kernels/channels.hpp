@@ -90,8 +90,14 @@ struct Channels {
   /// For each season, three blocks of `[lag_lead + horizon, targets]`: the latest reading at the
   /// same point of an earlier season, the median of the last `lag_seasons` such, and 1 if there is
   /// any. Over the horizon they are values. Before it they are measured from that step's own
-  /// reading.
-  [[nodiscard]] constexpr std::int64_t lags() const { return season_count() * 3 * lag_block(); }
+  /// reading. Three more blocks follow, of the *analogues*: means over earlier seasons, in which
+  /// each counts by how like the present it was.
+  [[nodiscard]] constexpr std::int64_t lags() const {
+    return seasons[0] > 0 ? (season_count() + 1) * 3 * lag_block() : 0;
+  }
+  [[nodiscard]] constexpr std::int64_t ahead_analogues() const {
+    return ahead_lags() + season_count() * 3 * lag_block();
+  }
   [[nodiscard]] constexpr std::int64_t lag_block() const { return (lag_lead + horizon) * targets; }
   [[nodiscard]] constexpr std::int64_t season_count() const {
     return (seasons[0] > 0 ? 1 : 0) + (seasons[1] > 0 ? 1 : 0);

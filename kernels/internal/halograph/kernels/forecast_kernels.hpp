@@ -6,8 +6,8 @@
 #include <halograph/kernels/array_ops.hpp>
 #include <halograph/kernels/window_ops.hpp>
 
-/// The kernels that forecast by rules, put predictions into the data's units, and score them. They
-/// come in as a user's do. The `constexpr` functions serve the host as well.
+/// The kernels that forecast by rules and analogues, put predictions into the data's units, and
+/// score them. They come in as a user's do. The `constexpr` functions serve the host as well.
 namespace halograph::kernels {
 
 /// One of `StoredSeries::marks`.
@@ -39,64 +39,81 @@ struct DoubtedReading {
   double value = 0;
 };
 
-/// What the rules need to know of one step.
-struct RuleStep {
-  std::int64_t averages = 0;  ///< Where its `[nodes, targets]` start.
-  std::int64_t season = 0;    ///< How many steps back the same point of the last season is.
-};
-
 /// What goes with a `StoredSeries` whose windows are forecast, and not only learned from.
 struct SeriesNotes {
   const CellBounds* bounds = nullptr;  ///< Laid out as the scales.
   const DoubtedReading* doubted = nullptr;
   std::int64_t doubted_count = 0;
-  const RuleStep* steps = nullptr;  ///< Laid out as the times.
+  /// Laid out as the times: where a step's `[nodes, targets]` start among the averages.
+  const std::int64_t* first_averages = nullptr;
   const double* averages = nullptr;
   const double* resting = nullptr;  ///< `[targets]`
 };
 
-/// How far the latest readings lie from their historical averages, on average.
-struct Drift {
-  double latest = 0;  ///< In the last few steps.
-  double before = 0;  ///< In as many before them.
+/// The steps up to a window's last in which a new level is looked for.
+inline constexpr int recent_steps = 24;
+/// `CellScale::lowest` and `highest` are cut off at so many spreads.
+inline constexpr double most_spreads = 6;
 
-  [[nodiscard]] constexpr double mean() const { return (latest + before) / 2; }
-
-  /// `off(back)` is the distance so many steps before a window's last, or NaN. Both are 0 unless
-  /// each has most of its readings.
-  [[nodiscard]] static constexpr Drift of(std::int64_t window, const auto& off) {
-    const std::int64_t half = window < 6 ? window / 2 : 3;
-    const auto mean_from = [&](std::int64_t first, double& mean) {
-      std::int64_t count = 0;
-      for (std::int64_t back = first; back < first + half; ++back) {
-        const double own = off(back);
-        if (!std::isnan(own)) mean += (own - mean) / static_cast<double>(++count);
-      }
-      return 2 * count > half;
-    };
-    Drift found;
-    return mean_from(0, found.latest) && mean_from(half, found.before) ? found : Drift();
+/// How far the latest readings have moved to one side of a rule. The last 1, 2 or 3 of them are set
+/// beside as many before them, and the mean that is nearer to the rule counts, so a spike does not.
+/// That is multiplied by the root of their number, which gives noise the same size in all three.
+/// `off(back)` is the distance from the rule so many steps back, or NaN.
+[[nodiscard]] constexpr double drift_of(const auto& off) {
+  constexpr int longest = 3;
+  double sums[2 * longest + 1] = {};
+  double most = 0;
+  for (int back = 0, count = 0; back < recent_steps && count < 2 * longest; ++back) {
+    const double own = off(back);
+    if (std::isnan(own)) continue;
+    sums[count + 1] = sums[count] + own;
+    if (++count % 2 != 0) continue;
+    const double latest = sums[count / 2];
+    const double before = sums[count] - latest;
+    const double drift = std::min(std::abs(latest), std::abs(before)) / std::sqrt(count / 2.0);
+    // It is over as soon as a reading is back near the rule.
+    const bool lasts = latest * sums[1] > 0 && 4 * std::abs(sums[1]) > drift;
+    if (latest * before > 0 && lasts) most = std::max(most, drift);
   }
-};
+  return most;
+}
+
+/// How many deviations above the median a quantile lies, for errors with logistic tails.
+[[nodiscard]] inline double deviations_at(double level) {
+  // So that 10% and 90% lie where those of a normal distribution do.
+  constexpr double scale = 0.583;
+  return scale * std::log(level / (1 - level));
+}
 
 /// The baselines' forecasts of the windows that end at `step`, in the units of `frames`.
 struct RuleForecasts {
   static constexpr const char* name = "rule forecasts";
   /// The last value, the historical average, the value a season earlier, and the resting value.
-  /// Then the average moved to a new level, whose mask says how surely there is one.
-  static constexpr std::int64_t rules = 5;
+  static constexpr std::int64_t baselines = 4;
+  /// Then the forecast at a new level and its deviation, whose masks say how surely there is one.
+  static constexpr std::int64_t rules = baselines + 2;
   WindowBatch batch;
   SeriesNotes notes;
   std::int64_t rows = 0;
   std::int64_t step = 0;
   const CellFrame* frames = nullptr;
-  bool seasonal = false;
+  std::int64_t season = 0;  ///< Of the third rule, or 0.
   /// If not 0, an average is of the readings in so many earlier periods, and not from the notes.
   std::int64_t repeats = 0;
   std::int64_t period = 0;
   // Each `[rows, rules, horizon, targets]`. The mask is as in `Batch::rules`.
   std::byte* values = nullptr;
   std::byte* mask = nullptr;
+};
+
+/// Writes the analogues of `Channels::lags` for the windows that end at `step`.
+struct Analogues {
+  static constexpr const char* name = "analogues";
+  WindowBatch batch;
+  std::int64_t rows = 0;
+  std::int64_t step = 0;
+  const CellFrame* frames = nullptr;
+  std::byte* ahead = nullptr;  ///< As in `FrameWindows`, which writes the other channels.
 };
 
 /// The quantiles of a prediction, whose rows are `[1 + count, outputs]`.
@@ -139,6 +156,7 @@ struct InDataUnits {
   const CellFrame* frames = nullptr;
   const std::byte* prediction = nullptr;
   Quantiles quantiles{};
+  const double* deviations = nullptr;  ///< `deviations_at` each of their levels.
   // It takes `rows` of them, which lie `row_stride` apart.
   std::int64_t rows = 0;
   std::int64_t first_row = 0;
@@ -206,7 +224,7 @@ struct SumErrors {
   QuantileSums* quantiles = nullptr;  ///< Optional: `[groups, columns, levels]`. It accumulates.
 };
 
-/// One of those three as an op. `doubles` says whether the rank's reals are.
+/// One of those four as an op. `doubles` says whether the rank's reals are.
 template <class Op>
 [[nodiscard]] UserKernel as_kernel(const Op& op, bool doubles, int threads);
 

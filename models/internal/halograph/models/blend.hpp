@@ -52,8 +52,9 @@ class Blend : public Module {
   std::int64_t window_;
   std::int64_t members_;
   LossKind loss_;
-  std::int64_t count_;  ///< Of the candidates.
-  Tensor shares_;       ///< `[outputs, candidates]`
+  std::vector<double> deviations_;  ///< From the median to each quantile.
+  std::int64_t count_;              ///< Of the candidates.
+  Tensor shares_;                   ///< `[outputs, candidates]`
 };
 
 }  // namespace halograph

@@ -55,7 +55,7 @@ struct Batch {
   std::vector<Tensor> anchors{};
   /// Where the scaler has rules, but not in training: each baseline's forecast of the last target,
   /// one after another along the channels. The mask is its trust, from 0 for none to 1.
-  /// Last comes the historical average at a new level, with a trust of 0 unless there is one.
+  /// Last come the forecast at a new level and its deviation, with a trust of 0 if there is none.
   Target rules{};
 
   /// The last step's.
