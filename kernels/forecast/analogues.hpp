@@ -26,12 +26,14 @@ class FramedCell {
 
   /// NaN for a step that has no reading, or that a forecast from the window may not read.
   [[nodiscard]] HALOGRAPH_ANYWHERE float operator()(std::int64_t step) const {
-    if (step < first_ || step > last_) return NAN;
-    const std::int64_t at = zero_ + step * stride_;
+    // Without a branch, a GPU fetches several readings at once.
+    const bool inside = step >= first_ && step <= last_;
+    const std::int64_t at = inside ? zero_ + step * stride_ : 0;
+    const bool believed = (series_.marks[at] & Mark::belief_bits) == Mark::believed;
     const double value =
         series_.doubles ? reals<double>(series_.values)[at] : reals<float>(series_.values)[at];
     const auto units = static_cast<float>(within((value - anchor_) * scale_, -1e6, 1e6));
-    return (series_.marks[at] & Mark::belief_bits) == Mark::believed ? units : NAN;
+    return inside && believed ? units : NAN;
   }
 
  private:
@@ -107,19 +109,19 @@ HALOGRAPH_ANYWHERE void compute_element(const Analogues& op, std::int64_t i) {
     double squares = 0;
     for (int k = 0; k < count; ++k) {
       const double value = reading(ends[k] + ahead);
-      if (std::isnan(value)) continue;
-      total += weights[k];
-      sum += weights[k] * value;
-      squares += weights[k] * value * value;
+      const double weight = std::isnan(value) ? 0 : weights[k];
+      const double known = std::isnan(value) ? 0 : value;
+      total += weight;
+      sum += weight * known;
+      squares += weight * known * known;
     }
     const double mean = sum / total;
     const double shown = mean - (ahead > 0 ? 0 : reading(op.step + ahead));
     out[0] = std::isnan(shown) ? 0 : squashed(shown, 3);
-    if (whole == 0)
-      out[block] =
-          total > 0
-              ? squashed(std::sqrt(within(squares / total - mean * mean, 0, HUGE_VAL) + 0.01), 1)
-              : 0;
+    if (whole != 0) continue;
+    // It is never 0, which stands for no analogue.
+    const double variance = within(squares / total - mean * mean, 0, HUGE_VAL) + nearest * nearest;
+    out[block] = total > 0 ? squashed(std::sqrt(variance), 1) : 0;
   }
 }
 

@@ -64,7 +64,7 @@ void DeviceSeries::add_target(Batch& batch, const kernels::WindowBatch& windows,
       target.mask.view().data, added(batch.weights, channels_.outputs()),
       added(batch.sizes, channels_.outputs()), added(batch.anchors, channels_.outputs()),
       ahead_ ? added(batch.ahead, channels_.ahead()) : nullptr});
-  if (!ahead_ || channels_.lags() == 0) return;
+  if (!ahead_ || channels_.season_count() < 2) return;
   run_forecast_op(ctx_, kernels::Analogues{windows, rows, step, frames.as<kernels::CellFrame>(),
                                            batch.ahead.back().view().data});
 }

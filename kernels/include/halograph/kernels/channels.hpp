@@ -90,10 +90,10 @@ struct Channels {
   /// For each season, three blocks of `[lag_lead + horizon, targets]`: the latest reading at the
   /// same point of an earlier season, the median of the last `lag_seasons` such, and 1 if there is
   /// any. Over the horizon they are values. Before it they are measured from that step's own
-  /// reading. Three more blocks follow, of the *analogues*: means over earlier seasons, in which
-  /// each counts by how like the present it was.
+  /// reading. With two seasons, three blocks of *analogues* follow: means over many of the shorter
+  /// seasons, in which each counts by how like the present it was.
   [[nodiscard]] constexpr std::int64_t lags() const {
-    return seasons[0] > 0 ? (season_count() + 1) * 3 * lag_block() : 0;
+    return (season_count() + (seasons[1] > 0 ? 1 : 0)) * 3 * lag_block();
   }
   [[nodiscard]] constexpr std::int64_t ahead_analogues() const {
     return ahead_lags() + season_count() * 3 * lag_block();
