@@ -157,6 +157,8 @@ TEST_P(Version2, DISABLED_WriteTheSamples) {
   TrainedModel model = load_model(folder / "model-2.h5");
   for (Weight& weight : model.weights) {
     for (float& value : weight.values) value = std::round(32 * value) / 32;
+    // The average is exact on these readings, and would leave the network no say.
+    if (weight.name == "shares") std::ranges::fill(weight.values, 0.125F);
   }
   save_model(model, folder / "model-2.h5");
   TrainOptions stopping = run_options();
