@@ -1,4 +1,5 @@
 #include <future>
+#include <ranges>
 
 #include "import/signals.hpp"
 
@@ -79,9 +80,7 @@ struct Assembler {
     const bool complete = cells.count() == steps * std::ssize(nodes);
     if (!single || !complete || sums) cells.sort_by_node();
     if (!single)
-      for_each_task(steps, std::ssize(own), [&](std::int64_t step) {
-        cells.each(step, std::bind_front(&Assembler::sort_by_time, this));
-      });
+      for_each_task(steps, std::ssize(own), [&](std::int64_t step) { sort_by_time(cells, step); });
     if (sums && (absent == Absent::automatic || absent == Absent::missing))
       find_lacking(index, cells, ordered.ids);
     if (absent == Absent::zero) gaps += steps * std::ssize(nodes) - cells.count();
@@ -124,9 +123,17 @@ struct Assembler {
     check_memory(rows.path, stored, sizeof(double), "readings", "give a longer --step");
   }
 
-  void sort_by_time(std::int32_t /*node*/, Rows cell) const {
-    const auto instant = [&](std::uint32_t row) { return grid.instant(times[row]); };
-    if (!std::ranges::is_sorted(cell, {}, instant)) std::ranges::stable_sort(cell, {}, instant);
+  /// Within each cell of a step. Its times are looked up first, so that those reads overlap.
+  void sort_by_time(const auto& cells, std::int64_t step) const {
+    const Rows own = cells.by_step[step];
+    std::vector<std::pair<std::int64_t, std::uint32_t>> timed(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) timed[i] = {grid.instant(times[own[i]]), own[i]};
+    cells.each(step, [&](std::int32_t /*node*/, Rows cell) {
+      const std::span part(&timed[cell.data() - own.data()], cell.size());
+      if (std::ranges::is_sorted(part)) return;
+      std::ranges::sort(part);
+      std::ranges::copy(std::views::values(part), cell.begin());
+    });
   }
 
   /// Unless `--absent` says what they mean, a sum stops at the first rows that are absent.

@@ -222,25 +222,6 @@ std::string_view match_clock(std::string_view text, Parts& parts) {
   return {};
 }
 
-/// Of a Unix time from 2001 to 2030, in seconds or thousandths of them, or else 0. No date starts
-/// so.
-std::int64_t unix_seconds(std::string_view cell) {
-  if (cell.size() < 10 || cell.size() % 3 != 1 || cell[0] != '1' || cell[1] < '0' || cell[1] > '8')
-    return 0;
-  // Eight digits at once. Only a digit has a 3 in its high half, also after 6 is added.
-  std::uint64_t eight = 0;
-  std::memcpy(&eight, &cell[2], sizeof eight);
-  constexpr std::uint64_t each = 0x0101010101010101;
-  if ((eight & 0xf0 * each) != 0x30 * each || ((eight + 6 * each) & 0xf0 * each) != 0x30 * each ||
-      count_digits(cell.substr(10)) != cell.size() - 10)
-    return 0;
-  eight -= '0' * each;
-  eight = (eight * 10 + (eight >> 8U)) & 0x00ff00ff00ff00ff;
-  eight = (eight * 100 + (eight >> 16U)) & 0x0000ffff0000ffff;
-  eight = (eight * 10'000 + (eight >> 32U)) & 0xffffffff;
-  return (10 + cell[1] - '0') * std::int64_t{100'000'000} + static_cast<std::int64_t>(eight);
-}
-
 }  // namespace
 
 std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern) {
@@ -305,29 +286,6 @@ std::optional<Moment> compact_date(std::string_view cell) {
 
 bool run_one_way(const std::vector<std::int64_t>& values) {
   return std::ranges::is_sorted(values) || std::ranges::is_sorted(values, std::greater());
-}
-
-std::string_view ToMinutes::operator()(std::string_view cell) {
-  repeated = false;
-  if (const std::int64_t seconds = unix_seconds(cell); seconds > 0) {
-    const std::int64_t minute = std::max<std::int64_t>(seconds / 60 * 60, 1'000'000'000);
-    repeated = std::exchange(unix_minute_, minute) == minute && text_.size() == cell.size();
-    if (!repeated) text_ = std::to_string(minute).append(cell.size() - 10, '0');
-    return text_;
-  }
-  unix_minute_ = 0;
-  const std::size_t at = cell.find(':') + 4;
-  if (at < 4 || at + 2 > cell.size() || cell[at - 1] != ':' || cell[at] > '5' ||
-      count_digits(cell.substr(at)) != 2) {
-    text_.clear();
-    return cell;
-  }
-  std::string_view rest = cell.substr(at + 2);
-  if (rest.starts_with('.')) rest.remove_prefix(1 + count_digits(rest.substr(1)));
-  repeated = text_.size() == at + 2 + rest.size() && text_.starts_with(cell.substr(0, at)) &&
-             (rest.empty() || text_.ends_with(rest));
-  if (!repeated) text_.assign(cell, 0, at).append("00").append(rest);
-  return text_;
 }
 
 }  // namespace halograph

@@ -73,6 +73,13 @@ inline constexpr std::size_t most_columns = 4'000'000;
 inline constexpr std::int64_t most_rows = 2'000'000'000;
 inline constexpr std::int64_t most_dense_nodes = 50'000;
 
+/// Makes room for that many in all, and maps its pages at once.
+template <class T>
+void reserve_mapped(std::vector<T>& values, std::size_t count) {
+  values.reserve(count);
+  map_pages(values.data(), count * sizeof(T));
+}
+
 /// Within the room that was reserved, its pages are mapped at once.
 template <class T>
 void append(std::vector<T>& values, const auto& more) {

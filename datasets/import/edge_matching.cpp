@@ -71,6 +71,7 @@ struct EdgeMatcher {
       node_of[all.members[index][node]] = node;
     const std::size_t first = sets.size();
     sets.resize(first + (list[Role::time] ? sequence.steps() : 1));
+    if (!list[Role::time]) reserve_mapped(sets[first], rows.size());
     for (const std::uint32_t row : rows) {
       // A graph that all sequences share may have nodes that this one does not.
       const auto is_there = [&](std::int32_t node) { return node_of[node] >= 0; };

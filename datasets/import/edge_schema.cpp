@@ -277,7 +277,6 @@ Schema find_edge_schema(Table& table, const EdgeListOptions& options) {
   });
   Schema schema(table, starts_with_header(table, options));
   schema.short_rows = true;
-  schema.to_minutes = options.to_minutes;
   EdgeSchemaFinder{schema, options}.find();
   return schema;
 }

@@ -1,19 +1,32 @@
 #include "import/graphs.hpp"
+#include "store/civil.hpp"
 
 namespace halograph {
 namespace {
 
-/// Adds the times of arrival to those of departure, so that they have one order of day and month.
-/// Returns the code for a trip that has none.
-std::int32_t join_times(EdgeList& list) {
-  TextColumn& times = list[Role::time];
+/// The code for the end of a trip that has none.
+constexpr std::int32_t no_time = INT32_MAX;
+
+/// Reads the times of arrival with those of departure, so that they have one order of day and
+/// month.
+Times read_event_times(EdgeList& list, const TimeHints& hints, bool to_minutes) {
+  TextColumn& starts = list[Role::time];
   TextColumn& ends = list[Role::end_time];
-  Codes joined;
+  CodeMap joined;
   for (const std::string& cell : ends.texts())
-    joined.push_back(trimmed(cell).empty() ? -1 : times.add(cell, ends.lines[joined.size()]));
-  const auto none = static_cast<std::int32_t>(times.lines.size());
-  for (std::int32_t& code : ends.codes) code = joined[code] < 0 ? none : joined[code];
-  return none;
+    joined.texts.push_back(
+        trimmed(cell).empty() ? no_time : starts.add(cell, ends.lines[joined.texts.size()]));
+  starts.add_all(ends, joined, 0,
+                 [](const std::string& text, std::int64_t /*line*/) { return text; });
+  for (std::int32_t& code : ends.codes) code = joined[code];
+  Times times = read_row_times(list.path, starts, hints, {&starts.codes, &ends.codes});
+  for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {
+    for (std::int64_t& time :
+         to_minutes&& times.clock != Clock::index ? *own : std::span<std::int64_t>())
+      time = floor_div(time, minute_length) * minute_length;
+  }
+  apply_zone(times, hints);
+  return times;
 }
 
 }  // namespace
@@ -23,21 +36,19 @@ void read_events(Draft& draft) {
   const TimeHints hints{sources.layout};
   if (!hints.step) throw Error("--events and --trips need --step, such as --step 1d");
   const bool trips = !sources.trips.empty();
-  constexpr std::int64_t minute = 60 * microseconds_a_second;
-  const bool minutes = hints.step->step % minute == 0 && hints.step->step >= 5 * minute;
-  const EdgeListOptions options{true, hints.durations() && sources.layout.time_pattern.empty() &&
-                                          (minutes || counts_days(*hints.step))};
+  const EdgeListOptions options{.events = true};
   Table table(Input(draft, trips ? sources.trips : sources.events));
   Schema schema = find_edge_schema(table, options);
+  schema.near_times = hints.allow_near_times();
+  const std::int64_t length = hints.step->step;
+  schema.to_minutes =
+      schema.near_times &&
+      (counts_days(*hints.step) || (length % minute_length == 0 && length >= 5 * minute_length));
   EdgeList list = read_edge_list(schema, options);
   if (list.count == 0) table.fail(0, "there are no events");
   if (list[Role::sequence]) table.fail(0, "events cannot have a sequence column");
 
-  Codes departures(list[Role::time].lines.size());
-  std::iota(departures.begin(), departures.end(), 0);
-  Codes step_of(join_times(list) + 1);
-  Times times = read_times(list.path, list[Role::time], hints);
-  apply_zone(times, hints);
+  Times times = read_event_times(list, hints, schema.to_minutes);
   schema.describe("weight", times.format);
   std::vector<std::int64_t> range{INT64_MIN, INT64_MAX};
   if (!sources.time_range.empty())
@@ -46,7 +57,13 @@ void read_events(Draft& draft) {
   const auto outside = [&](std::int64_t time) {
     return time < range.front() || time >= range.back();
   };
-  std::erase_if(departures, [&](std::int32_t time) { return outside(times.values[time]); });
+  // The last is for trips without an end.
+  Codes step_of(times.values.size() + 1);
+  for (const std::int32_t time : list[Role::time].codes) step_of[time] = 1;
+  Codes departures;
+  for (std::int32_t time = 0; time < std::ssize(times.values); ++time) {
+    if (step_of[time] == 1 && !outside(times.values[time])) departures.push_back(time);
+  }
   if (departures.empty()) table.fail(0, "no row lies within the --time-range");
   TimeGrid grid(std::move(times), {departures}, hints);
   grid.drop_partial_ends(draft, /*events=*/true);
@@ -60,7 +77,7 @@ void read_events(Draft& draft) {
   for (std::int64_t row = 0; list[Role::end_time] && row < list.count; ++row) {
     std::int32_t& end = list[Role::end_time].codes[row];
     const std::int32_t start = list[Role::time].codes[row];
-    if (step_of[end] < step_of[start] && grid.time(end) < grid.time(start))
+    if (end == no_time || (step_of[end] < step_of[start] && grid.time(end) < grid.time(start)))
       end = static_cast<std::int32_t>(step_of.size() - 1);
   }
 

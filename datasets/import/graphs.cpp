@@ -1,3 +1,5 @@
+#include <halograph/graph/radix_sort.hpp>
+
 #include "import/graphs.hpp"
 
 namespace halograph {
@@ -75,23 +77,30 @@ EdgeList read_edges(Draft& draft, const std::filesystem::path& path) {
 void add_reverse_edges(std::vector<Edge>& edges, const EdgeList& list) {
   // Sorted by their ends in either order, an edge and its reverse are neighbours.
   struct Link {
-    std::pair<std::int64_t, std::int32_t> ends_and_type;
-    std::uint32_t edge;
+    std::int64_t ends;
+    std::int32_t type;
+    std::uint32_t edge : 31;
+    std::uint32_t falls : 1;
   };
-  std::vector<Link> links(edges.size());
-  for (std::uint32_t i = 0; i < links.size(); ++i) {
-    const auto [low, high] = std::minmax({number(edges[i].source), number(edges[i].target)});
-    links[i] = {{std::int64_t{low} << 32 | high, list.true_type(edges[i])}, i};
+  std::vector<Link> links;
+  reserve_mapped(links, edges.size());
+  for (const Edge& edge : edges) {
+    const auto [low, high] = std::minmax({number(edge.source), number(edge.target)});
+    if (low != high)
+      links.push_back({std::int64_t{low} << 32 | high, list.true_type(edge),
+                       static_cast<std::uint32_t>(&edge - edges.data()),
+                       edge.source > edge.target});
   }
-  std::ranges::sort(links, {}, &Link::ends_and_type);
+  radix_sort(links, &Link::type);
+  radix_sort(links, &Link::ends);
   std::vector<bool> one_way(edges.size());
   for (auto first = links.begin(), end = first; first != links.end(); first = end) {
-    const Edge& edge = edges[first->edge];
-    bool both = edge.source == edge.target;
-    for (; end != links.end() && end->ends_and_type == first->ends_and_type; ++end)
-      both = both || edges[end->edge].source != edge.source;
+    bool both = false;
+    for (; end != links.end() && end->ends == first->ends && end->type == first->type; ++end)
+      both = both || end->falls != first->falls;
     for (const Link& link : std::span(first, end)) one_way[link.edge] = !both;
   }
+  reserve_mapped(edges, edges.size() + std::count(one_way.begin(), one_way.end(), true));
   for (std::size_t i = 0; i < one_way.size(); ++i) {
     if (!one_way[i]) continue;
     Edge& back = edges.emplace_back(Edge(edges[i]));

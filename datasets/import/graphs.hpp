@@ -31,7 +31,6 @@ struct EdgeList : Records {
 struct EdgeListOptions {
   /// Every row must have a time, and the third of three unnamed columns is that.
   bool events = false;
-  bool to_minutes = false;  ///< As in `Schema`.
   /// Whether the signals have this id. It tells an unusual header from a first edge.
   std::function<bool(std::string_view)> is_node{};
 };

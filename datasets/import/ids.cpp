@@ -8,6 +8,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include <halograph/graph/radix_sort.hpp>
+
 #include "import/numbers.hpp"
 
 namespace halograph {
@@ -25,15 +27,15 @@ std::string_view without_unit(std::string_view name) {
 
 std::int32_t Interner::add(std::string_view text) {
   // A small table is cheap to keep so empty that the first slot is nearly always the one.
-  if ((used_ < 8192 ? 8 : 2) * used_ >= slots_.size()) {
+  if ((texts_.size() < 8192 ? 8 : 2) * texts_.size() >= slots_.size()) {
     --shift_;
     for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
       if (slot.number >= 0) slots_[slot_of(texts_[slot.number], slot.key)] = slot;
     }
   }
-  const Slot slot{key_of(text), push_back(text)};
+  const Slot slot{key_of(text), static_cast<std::int32_t>(texts_.size())};
   slots_[slot_of(text, slot.key)] = slot;
-  ++used_;
+  texts_.emplace_back(text);
   return slot.number;
 }
 
@@ -53,9 +55,11 @@ OrderedIds::OrderedIds(const Texts& given) : positions(given.size()) {
       start = start << 8U | (i < shown ? static_cast<std::uint8_t>(value[i]) : 0U);
     keys[place] = {start, place};
   }
-  std::ranges::sort(keys, [&](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : rank_of(a.second) < rank_of(b.second);
-  });
+  radix_sort(keys, &decltype(keys)::value_type::first);
+  for (auto first = keys.begin(), end = first; first != keys.end(); first = end) {
+    while (end != keys.end() && end->first == first->first) ++end;
+    std::ranges::sort(first, end, {}, [&](const auto& key) { return rank_of(key.second); });
+  }
   for (const auto& [start, place] : keys) {
     if (ids.empty() || ids.back() != given[place]) ids.push_back(given[place]);
     positions[place] = static_cast<std::int32_t>(ids.size() - 1);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <halograph/datasets/names.hpp>
+#include <halograph/graph/host_arrays.hpp>
 
 /// Users' text: the ids of nodes, and the names of columns.
 namespace halograph {
@@ -29,16 +30,11 @@ class Interner {
     return slots_[slot_of(text, key_of(text))].number;
   }
   /// Whether its table has outgrown the cache, so that `prefetch` pays before a run of searches.
-  [[nodiscard]] bool is_large() const { return used_ > 1 << 15; }
+  [[nodiscard]] bool is_large() const { return texts_.size() > 1 << 15; }
   void prefetch(std::string_view text) const {
     __builtin_prefetch(&slots_[start_of(key_of(text))]);
   }
   [[nodiscard]] const Texts& texts() const { return texts_; }
-  /// Gives it a new number without a look into the table, so `find` does not know it.
-  std::int32_t push_back(std::string_view text) {
-    texts_.emplace_back(text);
-    return static_cast<std::int32_t>(texts_.size() - 1);
-  }
 
  private:
   struct Slot {
@@ -75,7 +71,6 @@ class Interner {
   std::int32_t add(std::string_view text);
 
   std::vector<Slot> slots_ = std::vector<Slot>(16);
-  std::size_t used_ = 0;
   unsigned shift_ = 60;
   Texts texts_;
 };
@@ -99,6 +94,7 @@ template <class T>
 std::vector<T> picked(const std::vector<T>& all, const auto& places) {
   std::vector<T> some;
   some.reserve(places.size());
+  map_pages(some.data(), places.size() * sizeof(T));
   for (const auto place : places) some.push_back(all[static_cast<std::size_t>(place)]);
   return some;
 }

@@ -99,11 +99,10 @@ std::string FrameColumn::text_of(std::int64_t mark) const {
 }
 
 std::string_view FrameColumn::cell(std::int64_t row) {
-  constexpr std::int64_t minute = 60 * microseconds_a_second;
   std::int64_t own = mark(row);
   if (own == empty) return {};
-  if (to_minutes && times_ != nullptr && own > empty + minute)
-    own = floor_div(own, minute) * minute;
+  if (to_minutes && times_ != nullptr && own > empty + minute_length)
+    own = floor_div(own, minute_length) * minute_length;
   const auto [known, added] = texts_.try_emplace(own);
   if (added) known->second = text_of(own);
   return known->second;

@@ -29,11 +29,13 @@ class NumberReader {
   /// An automatic mark is settled by the first cell of `columns` that shows it.
   NumberReader(const Table& table, const Columns& columns);
 
+  /// Until the mark is settled it is 0, which no text has.
+  [[nodiscard]] char mark() const {
+    return mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
+  }
   /// The quick way for a cell that is a plainly written, finite number. Returns whether it is.
   bool parse_plain(std::string_view cell, double& value) const {
-    // Until the mark is settled only whole numbers pass, since text has no zero byte.
-    const char mark = mark_ == DecimalMark::point ? '.' : mark_ == DecimalMark::comma ? ',' : '\0';
-    const fast_float::parse_options options(fast_float::chars_format::general, mark);
+    const fast_float::parse_options options(fast_float::chars_format::general, mark());
     const auto [end, status] =
         fast_float::from_chars_advanced(cell.begin(), cell.end(), value, options);
     return status == std::errc() && end == cell.end() && std::isfinite(value);

@@ -1,3 +1,5 @@
+#include <halograph/kernels/random.hpp>
+
 #include "import/times.hpp"
 #include "store/civil.hpp"
 
@@ -7,8 +9,13 @@ namespace {
 
 constexpr std::int64_t week = 7 * microseconds_a_day;
 
-/// What that many tenths of the values do not exceed.
-std::int64_t usual(std::vector<std::int64_t> values, int tenths = 9) {
+/// What that many tenths of the values do not exceed, or of a sample if they are very many.
+std::int64_t usual(std::span<const std::int64_t> all, int tenths = 9) {
+  std::vector<std::int64_t> values;
+  const std::size_t stride = all.size() / 100'000 + 1;
+  // An even stride could keep meeting the same place in a cycle.
+  for (std::size_t i = 0; i < all.size() / stride; ++i)
+    values.push_back(all[i * stride + kernels::mix(i, 0) % stride]);
   const auto place = values.begin() + std::ssize(values) * tenths / 10;
   std::nth_element(values.begin(), place, values.end());
   return *place;
@@ -42,10 +49,11 @@ void TimeGrid::drop_partial_ends(Draft& draft, bool events) {
     std::vector<std::int64_t> gaps;
     std::int64_t end = span.start;
     std::int64_t previous = 0;
-    for (const std::int32_t index : groups_[group]) {
-      const std::int64_t now = time(index);
+    const Ascending& own = groups_[group];
+    reserve_mapped(gaps, own.size());
+    for (const std::int64_t now : own) {
       if (now >= end) {
-        const std::int64_t step = step_of(group, index);
+        const std::int64_t step = step_at(cadence, span.start, now);
         end = begin(step + 1);
         late.push_back(now - begin(step));
         early.emplace_back();
@@ -57,10 +65,7 @@ void TimeGrid::drop_partial_ends(Draft& draft, bool events) {
     }
     // Among so few steps, the other end has to show what is usual, too.
     const int few = late.size() < 4 ? 1 : 0;
-    const Codes& own = groups_[group];
-    const auto uneven = [&](std::int32_t a, std::int32_t b) {
-      return time(b) - time(a) != time(own[1]) - time(own[0]);
-    };
+    const auto uneven = [&](std::int64_t a, std::int64_t b) { return b - a != own[1] - own[0]; };
     const bool rough = few != 0 && std::ranges::adjacent_find(own, uneven) != own.end();
     if (late.size() < 2 || gaps.size() < (rough ? 10U : 1U)) continue;
     // A step is whole, too, if it has no room for one more row.

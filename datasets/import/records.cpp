@@ -1,9 +1,9 @@
-#include <bit>
 #include <condition_variable>
 
 #include <halograph/graph/host_threads.hpp>
 
 #include "import/memory_file.hpp"
+#include "import/near_times.hpp"
 #include "import/schema.hpp"
 
 namespace halograph {
@@ -13,54 +13,6 @@ namespace {
 bool is_remark(std::string_view cell) {
   return !has_digit(cell.substr(0, 1)) && !looks_like_date(cell) && !looks_numeric(cell);
 }
-
-/// Sensors often repeat their readings, and finding a cell's value again takes a third of the time
-/// of parsing it.
-class RecentNumbers {
- public:
-  /// Before each block. If the last had many new cells, the next few are not looked up.
-  void start(std::string_view text) {
-    constexpr std::size_t slots = 8192;
-    rest_ = 5 * missed_ > asked_ ? 15 : std::max(rest_ - 1, 0);
-    missed_ = asked_ = 0;
-    text_ = rest_ > 0 || text.size() < block_bytes ? std::string_view() : text;
-    if (!text_.empty()) slots_.resize(slots);
-  }
-
-  /// As `numbers.parse_plain`, of a cell that is not empty.
-  bool parse(std::string_view cell, double& value, const NumberReader& numbers) {
-    // A whole key is loaded, so that much of the text must follow.
-    const std::size_t at =
-        std::bit_cast<std::uintptr_t>(cell.data()) - std::bit_cast<std::uintptr_t>(text_.data());
-    if (at >= text_.size() || text_.size() - at < sizeof(Key) || cell.size() >= sizeof(Key))
-      return numbers.parse_plain(cell, value);
-    static constexpr std::array<std::uint64_t, 6> ones{~0UL, ~0UL, ~0UL};
-    Key key;
-    Key mask;
-    std::memcpy(&key, cell.data(), sizeof key);
-    std::memcpy(&mask, reinterpret_cast<const char*>(&ones) + sizeof key - cell.size(), sizeof key);
-    key = {key[0] & mask[0], key[1] & mask[1], (key[2] & mask[2]) | cell.size() << 56U};
-    auto& [known, number] = slots_[(key[0] + 3 * key[1] + key[2]) * 0x9e3779b97f4a7c15 >> 51U];
-    ++asked_;
-    if (((known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2])) != 0) {
-      ++missed_;
-      if (!numbers.parse_plain(cell, value)) return false;
-      known = key;
-      number = value;
-    }
-    value = number;
-    return true;
-  }
-
- private:
-  using Key = std::array<std::uint64_t, 3>;  ///< A cell's bytes, then zeros, then its size.
-
-  std::vector<std::pair<Key, double>> slots_;
-  std::string_view text_;
-  std::int64_t asked_ = 0;
-  std::int64_t missed_ = 0;
-  int rest_ = 0;
-};
 
 /// Parses a block of text before it is known what those above it hold. So it has codes of its own,
 /// and counts lines from the block's start.
@@ -76,11 +28,11 @@ struct Parser {
   Range frame_rows{};
   Records own{.keys = std::vector<TextColumn>(schema.keys.size())};
   /// For each key, what its own codes are among those of all blocks.
-  std::vector<Codes> shared{schema.keys.size()};
+  std::vector<CodeMap> shared{schema.keys.size()};
   Columns used_keys{};
   Row footer{};
-  ToMinutes to_minutes{};
-  RecentNumbers recent{};
+  std::vector<NearTimeCoder> coders{schema.keys.size()};
+  QuickNumbers quick{};
   /// Whether it could pass for a row, as it stands again where files were joined.
   bool header_passes = !schema.has(Role::time) && schema.header.count(looks_numeric) == 0;
 
@@ -111,7 +63,7 @@ struct Parser {
   }
 
   void parse_text() {
-    recent.start(text);
+    quick.start(text);
     Cutter cutter{schema.table, schema.table.separator, text, start};
     while (true) {
       std::span<const std::string_view> cells = cutter.next_plain(schema.width());
@@ -161,7 +113,7 @@ struct Parser {
     own.add_row(line);
     own.count += static_cast<std::int64_t>(cells.size() / schema.width()) - 1;
     add_values(cells, line);
-    for (const std::size_t key : used_keys) add_key(cells, line, schema.keys[key], own.keys[key]);
+    for (const std::size_t key : used_keys) add_key(cells, line, key);
   }
 
   [[gnu::flatten]] void add_values(std::span<const std::string_view> cells, std::int64_t line) {
@@ -171,7 +123,7 @@ struct Parser {
     for (const std::size_t width = schema.width(); !cells.empty();
          cells = cells.subspan(width), ++line) {
       for (const std::size_t& column : schema.values) {
-        if (!cells[column].empty() && !recent.parse(cells[column], *value, numbers))
+        if (!cells[column].empty() && !quick.parse(cells[column], *value, numbers))
           *value = parse_other(cells[column], line, &column - schema.values.data());
         ++value;
       }
@@ -187,47 +139,43 @@ struct Parser {
     return found.value_or(std::nan(""));
   }
 
-  void add_key(std::span<const std::string_view> cells, std::int64_t line, const Columns& columns,
-               TextColumn& key) {
+  void add_key(std::span<const std::string_view> cells, std::int64_t line, std::size_t place) {
+    const Columns& columns = schema.keys[place];
+    TextColumn& key = own.keys[place];
     const std::size_t known = key.codes.size();
     key.codes.resize(own.count);
+    const bool time = &columns == &schema[Role::time] || &columns == &schema[Role::end_time];
     const auto add_each = [&, width = schema.width()](const auto& text_of) {
       const std::string_view* row = cells.data();
+      if (time && schema.near_times) {
+        for (std::int32_t& code : std::span(key.codes).subspan(known))
+          code = coders[place].add(key, text_of(std::exchange(row, row + width)), line++,
+                                   schema.to_minutes);
+        return;
+      }
       for (std::int32_t& code : std::span(key.codes).subspan(known))
         code = key.add(text_of(std::exchange(row, row + width)), line++);
     };
-    const bool time = &columns == &schema[Role::time] || &columns == &schema[Role::end_time];
-    const bool floors = time && schema.to_minutes;
-    for (std::size_t cell = columns[0]; !floors && key.is_large() && cell < cells.size();
+    for (std::size_t cell = columns[0]; key.is_large() && cell < cells.size();
          cell += schema.width())
       key.prefetch(cells[cell]);
-    if (columns.size() == 1 && !floors)
+    if (columns.size() == 1)
       return add_each([column = columns[0]](const std::string_view* row) { return row[column]; });
-    if (columns.size() == 1) {
-      // A log has many rows in each minute, and these need no search.
-      for (std::size_t at = known, cell = columns[0]; at < key.codes.size();
-           ++at, ++line, cell += schema.width()) {
-        const std::string_view minute = to_minutes(cells[cell]);
-        key.codes[at] =
-            at > known && to_minutes.repeated ? key.codes[at - 1] : key.add_time(minute, line);
-      }
-      return;
-    }
     std::string joined;
     add_each([&](const std::string_view* row) {
-      std::string_view cell = row[columns[0]];
+      joined = row[columns[0]];
       for (const std::size_t column : std::span(columns).subspan(1)) {
-        if (cell.data() != joined.data()) joined = cell;
         if (time || (!joined.empty() && !row[column].empty())) joined += time ? ' ' : '/';
-        cell = joined += row[column];
+        joined += row[column];
       }
-      return floors ? to_minutes(cell) : cell;
+      return std::string_view(joined);
     });
   }
 
   void forget(std::size_t key) {
     own.keys[key] = {};
-    shared[key].clear();
+    shared[key] = {};
+    coders[key] = {};
   }
 
   /// Appends all but the values, with their true lines and the codes of all blocks.
@@ -239,20 +187,11 @@ struct Parser {
     all.count += own.count;
     for (const std::size_t key : used_keys) {
       TextColumn& column = own.keys[key];
-      const bool floored = schema.to_minutes && &column == &own[Role::time];
-      const auto known = static_cast<std::int32_t>(shared[key].size());
-      for (std::size_t i = known; i < column.lines.size(); ++i) {
-        all.keys[key].prefetch(column.texts()[std::min(i + 8, column.lines.size() - 1)]);
-        const std::int64_t line = column.lines[i] + shift;
-        const std::string text = schema.table.text.composed(column.texts()[i], line);
-        shared[key].push_back(floored ? all.keys[key].add_time(text, line)
-                                      : all.keys[key].add(text, line));
-      }
-      const std::int32_t* shared_code = shared[key].data();
-      for (std::int32_t& code : column.codes) code = shared_code[code];
+      all.keys[key].add_all(column, shared[key], shift,
+                            std::bind_front(&Text::composed, &schema.table.text));
+      for (std::int32_t& code : column.codes) code = shared[key][code];
       append(all.keys[key].codes, column.codes);
-      // A log in order of time never comes back to one.
-      if (floored && column.latest + 1 == std::ssize(column.lines)) forget(key);
+      if (coders[key].halves() > 1 << 14 || column.near.size() > 1 << 20) forget(key);
     }
     if (footer.line > 0)
       schema.table.input.draft.note("Left out the remark {} below the table, on line {}.",
@@ -328,7 +267,7 @@ struct BlockReader {
       parser.text.insert(0, inside_quotes);
       parser.start.lines_before = next.lines_before;
       parser.numbers = numbers;
-      parser.recent = {};
+      parser.quick = {};
       parser.parse();
       numbers.agree(parser.numbers);
     }
@@ -352,13 +291,6 @@ std::int32_t TextColumn::add_other(std::string_view text, std::int64_t line) {
   return last;
 }
 
-std::int32_t TextColumn::add_time(std::string_view text, std::int64_t line) {
-  if (latest >= 0 && text == texts()[latest]) return latest;
-  if (text <= (latest < 0 ? std::string_view() : texts()[latest])) return add(text, line);
-  lines.push_back(line);
-  return latest = push_back(text);
-}
-
 void Records::read(const Schema& schema, const std::function<void(std::span<double>)>& take) {
   Table& table = schema.table;
   path = table.input.path;
@@ -367,6 +299,7 @@ void Records::read(const Schema& schema, const std::function<void(std::span<doub
   for (std::size_t key = 0; key < keys.size(); ++key) {
     keys[key].names = schema.names(schema.keys[key]);
     if (keys[key]) keys[key].codes.reserve(expected);
+    if (keys[key] && schema.near_times) keys[key].near.reserve(expected);
   }
   if (!take) values.reserve(expected * schema.values.size());
   BlockReader{schema, *this, take}.read();
@@ -393,10 +326,17 @@ std::int64_t Records::keep_rows(const std::function<bool(std::int64_t)>& holds) 
     if (!keys[key]) return;
     TextColumn& own = kept.keys[key] = {.names = keys[key].names};
     own.codes = picked(keys[key].codes, rows);
-    Codes fresh(keys[key].lines.size(), -1);
+    const TextColumn& all = keys[key];
+    CodeMap fresh{Codes(all.lines.size(), INT32_MAX), Codes(all.near.size(), INT32_MAX)};
     for (std::int64_t row = 0; row < kept.count; ++row) {
       std::int32_t& code = own.codes[row];
-      if (fresh[code] < 0) fresh[code] = own.add(keys[key].texts()[code], kept.line(row));
+      const std::int32_t text = code < 0 ? all.near[~code].text : code;
+      if (fresh[text] == INT32_MAX) fresh[text] = own.add(all.texts()[text], kept.line(row));
+      if (fresh[code] == INT32_MAX) {
+        fresh[code] = ~static_cast<std::int32_t>(own.near.size());
+        own.near.push_back(
+            {fresh[text], static_cast<std::uint32_t>(kept.line(row)), all.near[~code].later});
+      }
       code = fresh[code];
     }
   });

@@ -194,6 +194,7 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   Schema schema = find_signal_schema(table, hints, draft.dataset.layout);
   const bool across = draft.dataset.layout.times_across;
   rows.is_long = schema.has(Role::node) || across;
+  schema.near_times = !across && hints.allow_near_times();
   draft.named = schema.has_header || rows.is_long;
   rows.columns = schema.names(schema.values);
   rows.width = std::ssize(rows.columns);
@@ -207,7 +208,8 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   rows.node_ids = rows[Role::node].texts();
   if (across) melt(schema, hints, rows);
   // A row that holds no readings, such as one of units or totals, shows it first in its time.
-  if (!across && rows[Role::time]) rows.times = read_times(rows.path, rows[Role::time], hints);
+  if (!across && rows[Role::time])
+    rows.times = read_row_times(rows.path, rows[Role::time], hints, {&rows[Role::time].codes});
   if (!rows.times && !rows.is_long && !rows[Role::sequence]) leave_out_total_row(rows, draft);
   if (!rows.times) number_rows(schema, rows);
   if (!across) leave_out_text_columns(schema, rows);

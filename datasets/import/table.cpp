@@ -1,6 +1,9 @@
 #include "import/table.hpp"
 
 #include <csv.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include <bit>
 #include <map>
@@ -41,15 +44,29 @@ bool is_comment(std::string_view line) {
 /// A bit for each of the 64 bytes from `at` on that is the separator or a line feed. Searching for
 /// one cell's end after another would make each search wait for the last.
 std::uint64_t cell_ends(const char* at, char separator) {
-  static_assert(std::endian::native == std::endian::little);
+  std::uint64_t bits = 0;
+#ifdef __SSE2__
+  for (int i = 0; i < 64; i += 16) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
+    const __m128i ends = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(separator)) |
+                         _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n'));
+    bits |= static_cast<std::uint64_t>(_mm_movemask_epi8(ends)) << i;
+  }
+#else
   std::array<char, 64> bytes;
   for (std::size_t i = 0; i < bytes.size(); ++i)
     bytes[i] = static_cast<char>((at[i] == separator) | (at[i] == '\n'));
-  std::uint64_t bits = 0;
   // The product gathers the lowest bits of eight bytes in the highest byte.
-  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8>>(bytes))
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8> >(bytes))
     bits = bits >> 8U | (word * 0x0102040810204080 & 0xff00000000000000);
+#endif
   return bits;
+}
+
+/// Whether it has no space, quote or mark of a comment at an end. All sort up to the apostrophe.
+bool is_bare(std::string_view cell) {
+  return !cell.empty() && static_cast<signed char>(cell.front()) > '\'' &&
+         static_cast<signed char>(cell.back()) > '\'';
 }
 
 /// Takes the spaces and quotes off a cell, unless it needs more than that.
@@ -57,6 +74,7 @@ std::optional<std::string_view> plain_text(std::string_view cell) {
   if (cell.ends_with('\r')) cell.remove_suffix(1);
   if (cell.size() > 1 && cell[0] == '"' && cell.find('"', 1) == cell.size() - 1)
     cell = cell.substr(1, cell.size() - 2);
+  if (is_bare(cell)) return cell;
   cell = trimmed(cell);
   if (cell.starts_with('"') || cell.starts_with('\'') || cell == "#") return std::nullopt;
   return cell;
@@ -74,16 +92,14 @@ std::span<const std::string_view> Cutter::next_plain(std::size_t width) {
   const char* const stop = text.data() + text.size();
   const auto cut = [&, spaces = separator == ' ', full = row + batch](const char* end) {
     std::string_view cell(std::exchange(start, end + 1), end);
-    // No space, quote or mark of a comment sorts after the apostrophe.
-    const auto bare = [](signed char letter) { return letter > '\''; };
-    if (!cell.empty() && bare(cell.front()) && bare(cell.back())) [[likely]] {
+    if (is_bare(cell)) [[likely]] {
       *next++ = cell;
     } else {
       const auto inner = cell.empty() ? cell : plain_text(cell);
       if (!inner) return false;
       if (!inner->empty() || (!spaces && next < row + width)) *next++ = *inner;
       // A row of one cell may be a comment or a remark.
-      if (*end == '\n' &&
+      if (*end == '\n' && (inner->empty() || next == row + 1) &&
           (next == row || std::all_of(row + 1, next, std::mem_fn(&std::string_view::empty))))
         return false;
     }

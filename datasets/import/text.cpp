@@ -75,10 +75,12 @@ void Text::read_into(std::string& block) {
   if (converter_) convert(block);
   if (first == 0 && block.starts_with("\xef\xbb\xbf")) block.erase(0, 3);
   if (ended_ && !block.empty() && block.back() != '\n') block += '\n';
-  for (std::size_t at = std::max<std::size_t>(first, 1) - 1;
-       (at = block.find('\r', at)) < block.size() - 1; ++at) {
-    if (block[at + 1] != '\n') block[at] = '\n';
-  }
+  // A carriage return alone ends a line, too. A search for each would be slow in Windows' files.
+  char* const letters = block.data();
+  for (std::size_t at = block.find('\r', std::max<std::size_t>(first, 1) - 1),
+                   end = block.size() - 1;
+       at < end; ++at)
+    letters[at] = (letters[at] == '\r') & (letters[at + 1] != '\n') ? '\n' : letters[at];
   if (input_.content == Content::matrix_market) std::ranges::replace(block, '\t', ' ');
 }
 

@@ -1,5 +1,7 @@
 #include <utility>
 
+#include <halograph/graph/radix_sort.hpp>
+
 #include "import/times.hpp"
 #include "store/civil.hpp"
 
@@ -68,19 +70,12 @@ std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t ti
   return cadence.advance(start, step) > time ? step - 1 : step;
 }
 
-TimeGrid::TimeGrid(Times times, std::vector<Codes> groups, const TimeHints& hints)
-    : times_(std::move(times)), groups_(std::move(groups)) {
-  const auto time_of = [&](std::int32_t index) { return time(index); };
-  for (Codes& group : groups_) {
-    if (!std::ranges::is_sorted(group, {}, time_of)) {
-      // Comparing through the indices would miss the cache each time.
-      std::vector<std::pair<std::int64_t, std::int32_t>> pairs;
-      for (const std::int32_t index : group) pairs.emplace_back(time(index), index);
-      std::ranges::sort(pairs);
-      for (std::size_t i = 0; i < pairs.size(); ++i) group[i] = pairs[i].second;
-    }
-    const auto same = [&](std::int32_t a, std::int32_t b) { return time(a) == time(b); };
-    group.erase(std::unique(group.begin(), group.end(), same), group.end());
+TimeGrid::TimeGrid(Times times, const std::vector<Codes>& groups, const TimeHints& hints)
+    : times_(std::move(times)) {
+  for (const Codes& indices : groups) {
+    Ascending& group = groups_.emplace_back(picked(times_.values, indices));
+    radix_sort(group, std::identity());
+    group.erase(std::unique(group.begin(), group.end()), group.end());
   }
   cadence = hints.step ? *hints.step : hints.expected ? *hints.expected : infer();
   if (cadence.clock != Clock::index && times_.clock == Clock::index)
@@ -100,12 +95,12 @@ TimeGrid::TimeGrid(Times times, std::vector<Codes> groups, const TimeHints& hint
               Cadence{cadence.clock, cadence.spacing, gaps.begin()->first}.describe(),
               cadence.describe());
   }
-  for (const Codes& group : groups_) spans_.push_back(span_of(group, hints.step.has_value()));
+  for (const Ascending& group : groups_) spans_.push_back(span_of(group, hints.step.has_value()));
 }
 
 std::map<std::int64_t, std::int64_t> TimeGrid::gaps_in(Spacing spacing) const {
-  const auto position = [&](std::int32_t index) {
-    return spacing == Spacing::fixed ? time(index) : month_of(time(index));
+  const auto position = [&](std::int64_t time) {
+    return spacing == Spacing::fixed ? time : month_of(time);
   };
   std::map<std::int64_t, std::int64_t> gaps;
   for (const auto& group : groups_) {
@@ -129,12 +124,18 @@ Cadence TimeGrid::infer() const {
   return found;
 }
 
-void TimeGrid::require_no_stray(const Codes& group, const Span& span) const {
+std::int64_t TimeGrid::line_of(std::int64_t time) const {
+  return times_.lines[std::ranges::find(times_.values, time) - times_.values.begin()];
+}
+
+void TimeGrid::require_no_stray(const Ascending& group, const Span& span) const {
   std::size_t after = 0;
   std::int64_t widest = 0;
   for (std::size_t i = 1; i < group.size(); ++i) {
-    const std::int64_t gap = step_at(cadence, span.start, time(group[i])) -
-                             step_at(cadence, span.start, time(group[i - 1]));
+    // Most gaps of a log are too short to repay counting their steps.
+    if (group[i] - group[i - 1] <= widest * cadence.step) continue;
+    const std::int64_t gap =
+        step_at(cadence, span.start, group[i]) - step_at(cadence, span.start, group[i - 1]);
     if (gap > widest) std::tie(widest, after) = std::pair(gap, i);
   }
   const std::size_t apart = std::min(after, group.size() - after);
@@ -142,31 +143,30 @@ void TimeGrid::require_no_stray(const Codes& group, const Span& span) const {
                      apart <= std::max<std::size_t>(1, group.size() / 100);
   if (!alone && span.steps <= std::max(steps_always_allowed, most_steps_a_time * std::ssize(group)))
     return;
-  const std::int32_t stray = group[after - (2 * after < group.size() ? 1 : 0)];
-  fail_at(times_.path, times_.lines[stray],
+  const std::int64_t stray = group[after - (2 * after < group.size() ? 1 : 0)];
+  fail_at(times_.path, line_of(stray),
           "{} stretches {} times over {} steps of {}: correct it, or give a longer "
           "--step. Events and trips take a --time-range",
-          cadence.format(time(stray)), group.size(), span.steps, cadence.describe());
+          cadence.format(stray), group.size(), span.steps, cadence.describe());
 }
 
-TimeGrid::Span TimeGrid::span_of(const Codes& group, bool floored) const {
-  Span span{time(group.front())};
+TimeGrid::Span TimeGrid::span_of(const Ascending& group, bool floored) const {
+  Span span{group.front()};
   // The grid does not depend on the file: months count from a January, and durations from the
   // midnight that starts a Monday.
   const bool duration = cadence.spacing == Spacing::fixed && cadence.clock != Clock::index;
   const std::int64_t anchor =
       duration ? span.start - cadence.on_the_wall(span.start) + 4 * microseconds_a_day : 0;
   if (floored) span.start = cadence.advance(anchor, step_at(cadence, anchor, span.start));
-  span.steps = step_at(cadence, span.start, time(group.back())) + 1;
+  span.steps = step_at(cadence, span.start, group.back()) + 1;
   require_no_stray(group, span);
-  for (const std::int32_t index : group) {
-    if (floored ||
-        cadence.advance(span.start, step_at(cadence, span.start, time(index))) == time(index))
-      continue;
+  if (floored) return span;
+  for (const std::int64_t time : group) {
+    if (cadence.advance(span.start, step_at(cadence, span.start, time)) == time) continue;
     const bool local_days = cadence.clock == Clock::utc && cadence.step >= microseconds_a_day / 2;
-    fail_at(times_.path, times_.lines[index],
+    fail_at(times_.path, line_of(time),
             "{} is off the grid of {} steps from {}: give --step to floor the times{}",
-            cadence.format(time(index)), cadence.describe(), cadence.format(span.start),
+            cadence.format(time), cadence.describe(), cadence.format(span.start),
             local_days ? ", or the --time-zone whose days they follow" : "");
   }
   return span;

@@ -39,6 +39,10 @@ std::optional<double> first_carry(std::vector<double> sorted) {
   const bool quarters = sorted[0] > 19'000 && sorted.back() < 21'000 &&
                         std::ranges::all_of(sorted, [](double x) { return std::fmod(x, 10) <= 4; });
   const double base = quarters ? 10 : 100;
+  // A Unix time's last two digits may be anything, unlike minutes or seconds.
+  if (sorted[0] >= 1e9 &&
+      std::ranges::any_of(sorted, [](double x) { return std::fmod(x, 100) >= 60; }))
+    return std::nullopt;
   double pace = 40;
   for (std::size_t i = 1; i < sorted.size(); ++i) pace = std::min(pace, sorted[i] - sorted[i - 1]);
   std::size_t even = 0;
@@ -302,7 +306,11 @@ struct TimeReader {
   }
 
   [[nodiscard]] TimeFormat find_format(const std::vector<double>& values, double largest) const {
-    if (const auto leap = first_carry(values)) {
+    // Below the first near time, some of the times have no text.
+    const auto whole_run =
+        std::ranges::lower_bound(lines, column.near.empty() ? INT64_MAX : column.near[0].line) -
+        lines.begin();
+    if (const auto leap = first_carry({values.begin(), values.begin() + whole_run})) {
       refuse(
           std::ranges::find(values, *leap) - values.begin(),
           "follows a leap, as if it were a time with its parts run together. Give their form, as "
@@ -399,6 +407,29 @@ Times read_times(const char* flag, const Texts& texts, const TimeHints& hints) {
   for (const std::string& text : texts) column.add(text, 0);
   Times times = read_times(flag, column, hints);
   apply_zone(times, hints);
+  return times;
+}
+
+Times read_row_times(const std::filesystem::path& path, TextColumn& column, const TimeHints& hints,
+                     std::initializer_list<Codes*> codes) {
+  Times times = read_times(path, column, hints);
+  const std::vector<TextColumn::NearTime> near = std::move(column.near);
+  if (near.empty()) return times;
+  const auto last_text = static_cast<std::int32_t>(times.values.size() - 1);
+  const std::array arrays{&times.lines, &times.values, &times.written};
+  for_each_task(3, std::ssize(near), [&](std::int64_t array) {
+    std::vector<std::int64_t>& own = *arrays[array];
+    if (own.empty()) return;
+    reserve_mapped(own, own.size() + near.size());
+    for (const auto& [text, line, later] : near)
+      own.push_back(array == 0 ? line : own[text] + later);
+  });
+  for (Codes* own : codes) {
+    for_each_range(std::ssize(*own), std::ssize(*own), [&](std::int64_t first, std::int64_t last) {
+      for (std::int32_t& code : std::span(*own).first(last).subspan(first))
+        code = code < 0 ? last_text - code : code;
+    });
+  }
   return times;
 }
 

@@ -7,6 +7,8 @@
 /// From a cell to its moment, from a column to its times, and from those to steps.
 namespace halograph {
 
+inline constexpr std::int64_t minute_length = 60 * microseconds_a_second;
+
 struct Moment {
   std::int64_t time = 0;                 ///< In UTC if it has an offset.
   std::optional<std::int32_t> offset{};  ///< How many minutes its clock is ahead of UTC.
@@ -35,17 +37,6 @@ bool looks_like_date(std::string_view cell);
 bool looks_like_time_of_day(std::string_view cell);
 /// 202401, 2024031 (a day of the year), or 20240131 with or without hours, minutes and seconds.
 std::optional<Moment> compact_date(std::string_view cell);
-/// Sets the seconds of clock times and Unix times to 0, so that a long log has few distinct times.
-/// Its text is written once for a run of times in one minute.
-class ToMinutes {
- public:
-  std::string_view operator()(std::string_view cell);
-  bool repeated = false;  ///< Whether the last call gave the text of the one before.
-
- private:
-  std::string text_;
-  std::int64_t unix_minute_ = 0;
-};
 bool run_one_way(const std::vector<std::int64_t>& values);
 
 /// `--step`, such as `5min`, `1d`, `3mo` or a bare number of steps. A duration has the local clock.
@@ -55,11 +46,27 @@ bool counts_days(const Cadence& step);
 /// The last step at or before `time`.
 std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t time);
 
+/// What the codes of one column are in another.
+struct CodeMap {
+  Codes texts;
+  Codes near;
+
+  std::int32_t& operator[](std::int32_t code) { return code < 0 ? near[~code] : texts[code]; }
+};
+
 /// A column of text, or several joined: its distinct texts, and which of them each row has.
 struct TextColumn : Interner {
+  /// A time that is written like one of the texts, except for its minutes and seconds.
+  struct NearTime {
+    std::int32_t text = 0;
+    std::uint32_t line = 0;
+    std::int64_t later = 0;  ///< In microseconds.
+  };
+
   Texts names{};                      ///< None if the table has no such column.
   std::vector<std::int64_t> lines{};  ///< Where each text first appears. 0 in a file without lines.
   Codes codes{};
+  std::vector<NearTime> near{};  ///< Until `read_row_times`, `near[i]` has the code `~i`.
   std::int32_t last = 0;  ///< Sorted rows repeat a text, or go through all in the same order again.
 
   explicit operator bool() const { return !names.empty(); }
@@ -73,10 +80,19 @@ struct TextColumn : Interner {
     return code >= 0 ? code : add_other(text, line);
   }
   std::int32_t add_other(std::string_view text, std::int64_t line);
-  /// A log's latest time is new, and a search among all would miss the cache. If it comes again it
-  /// gets a second code, which does a time no harm.
-  std::int32_t add_time(std::string_view text, std::int64_t line);
-  std::int32_t latest = -1;
+  /// Adds the texts that `other` has and `own` has not yet mapped, and then its near times. Their
+  /// lines lie `shift` further on here.
+  void add_all(const TextColumn& other, CodeMap& own, std::int64_t shift, const auto& spelt) {
+    for (std::size_t i = own.texts.size(); i < other.lines.size(); ++i) {
+      prefetch(other.texts()[std::min(i + 8, other.lines.size() - 1)]);
+      own.texts.push_back(
+          add(spelt(other.texts()[i], other.lines[i] + shift), other.lines[i] + shift));
+    }
+    for (const auto& [text, line, later] : std::span(other.near).subspan(own.near.size())) {
+      own.near.push_back(~static_cast<std::int32_t>(near.size()));
+      near.push_back({own.texts[text], static_cast<std::uint32_t>(line + shift), later});
+    }
+  }
 };
 
 /// The distinct times of a column.
@@ -106,6 +122,10 @@ struct TimeHints {
 
   /// If the step is a duration, no number is a step number.
   [[nodiscard]] bool durations() const { return step && step->clock != Clock::index; }
+  /// Whether the times may be many and odd, and their minutes are written in the usual way.
+  [[nodiscard]] bool allow_near_times() const {
+    return durations() && layout.time_pattern.empty() && !layout.hour_ending;
+  }
   [[nodiscard]] bool expects(Clock clock) const { return expected && expected->clock == clock; }
 };
 
@@ -113,6 +133,9 @@ struct TimeHints {
 /// time, shows only in all of them.
 Times read_times(const std::filesystem::path& path, const TextColumn& column,
                  const TimeHints& hints);
+/// The same with its near times, after which each of these `codes` is a place among the values.
+Times read_row_times(const std::filesystem::path& path, TextColumn& column, const TimeHints& hints,
+                     std::initializer_list<Codes*> codes);
 /// The same for the values of a flag, in their zone.
 Times read_times(const char* flag, const Texts& texts, const TimeHints& hints);
 
@@ -130,7 +153,7 @@ class TimeGrid {
   /// Each of `groups` lists one sequence's times, as indices into `times`. With a step in the
   /// hints, times are floored to it. Otherwise they must lie on a grid: the expected one, or else
   /// the one that they show.
-  TimeGrid(Times times, std::vector<Codes> groups, const TimeHints& hints);
+  TimeGrid(Times times, const std::vector<Codes>& groups, const TimeHints& hints);
 
   Cadence cadence;
 
@@ -158,6 +181,7 @@ class TimeGrid {
                                               const std::vector<Codes>& steps) const;
 
  private:
+  using Ascending = std::vector<std::int64_t>;  ///< Times without repeats.
   struct Span {
     std::int64_t start = 0;
     std::int64_t steps = 0;
@@ -166,11 +190,12 @@ class TimeGrid {
   /// How often each gap lies between neighbouring times.
   [[nodiscard]] std::map<std::int64_t, std::int64_t> gaps_in(Spacing spacing) const;
   [[nodiscard]] Cadence infer() const;
-  [[nodiscard]] Span span_of(const Codes& group, bool floored) const;
-  void require_no_stray(const Codes& group, const Span& span) const;
+  [[nodiscard]] Span span_of(const Ascending& group, bool floored) const;
+  void require_no_stray(const Ascending& group, const Span& span) const;
+  [[nodiscard]] std::int64_t line_of(std::int64_t time) const;
 
   Times times_;
-  std::vector<Codes> groups_;  ///< Each in order of time, without repeats.
+  std::vector<Ascending> groups_;
   std::vector<Span> spans_;
 };
 

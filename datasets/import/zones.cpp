@@ -49,23 +49,25 @@ std::int32_t tell_passes_apart(std::vector<std::int32_t*> rows, const Times& tim
                                const SecondPasses& second) {
   if (times.values[*rows.front()] > times.values[*rows.back()])
     std::reverse(rows.begin(), rows.end());
-  std::map<std::int32_t, int> unseen;
+  // One time may have several indices.
+  std::map<std::int64_t, int> unseen;
+  std::int32_t repeated = -1;
   std::vector<std::int64_t> others;
   for (const std::int32_t* row : rows) {
     if (second.contains(*row)) {
-      ++unseen[*row];
+      ++unseen[times.values[*row]];
+      if (repeated < 0) repeated = *row;
     } else {
       others.push_back(times.values[*row]);
     }
   }
-  if (unseen.empty()) return -1;
-  if (!std::is_sorted(others.begin(), others.end())) return unseen.begin()->first;
-  const std::map<std::int32_t, int> counts = unseen;
+  if (repeated < 0 || !std::ranges::is_sorted(others)) return repeated;
+  const std::map<std::int64_t, int> counts = unseen;
   std::int64_t before = INT64_MIN;
   for (std::int32_t* row : rows) {
-    if (const auto count = counts.find(*row); count != counts.end()) {
-      const bool later =
-          count->second > 1 ? --unseen[*row] < count->second / 2 : times.values[*row] < before;
+    if (const auto count = counts.find(times.values[*row]); count != counts.end()) {
+      const bool later = count->second > 1 ? --unseen[count->first] < count->second / 2
+                                           : times.values[*row] < before;
       if (later) *row = second.at(*row);
     }
     before = times.values[*row];

@@ -48,6 +48,108 @@ TEST_P(Blocks, RepeatedCellsThatDifferLateKeepTheirValues) {
                       {"line 80002:", "'10x'"}));
 }
 
+TEST_P(Blocks, ShortNumbersReadAsTheStandardLibraryReadsThem) {
+  std::mt19937 random(2);
+  std::string table = "a;b\n0,5;4294967296,25\n";
+  std::vector<double> expected = {0.5, 4294967296.25};
+  while (expected.size() < 4000) {
+    std::string cell = std::to_string(random()).substr(0, 1 + random() % 8);
+    if (random() % 4 != 0) cell.insert(random() % (cell.size() + 1), ".");
+    if (random() % 3 == 0) cell.insert(0, "-");
+    expected.push_back(std::stod(cell));
+    std::ranges::replace(cell, '.', ',');
+    table += cell + (expected.size() % 2 == 0 ? '\n' : ';');
+  }
+  const Readings readings = read_alone(table).sequences[0].readings;
+  EXPECT_EQ(reals_as<double>(readings.read_steps({0, readings.steps()})), expected);
+  for (const std::string cell : {"-,", "1,2,3", "1-2", "--1", "1/2", "1:2", ","})
+    EXPECT_TRUE(refuses([&] { read_alone("a;b\n0,5;" + cell + table.substr(3)); }, {cell}));
+}
+
+/// Writes a time, given in milliseconds since the start of 2024 in UTC.
+using TimeWriter = std::function<std::string(std::int64_t)>;
+
+std::vector<TimeWriter> time_writers() {
+  const auto dated = [](const char* pattern, std::int64_t offset = 0) -> TimeWriter {
+    return [=](std::int64_t millis) {
+      const std::time_t seconds = 1'704'067'200 + offset + millis / 1000;
+      std::tm parts{};
+      std::array<char, 64> text{};
+      std::strftime(text.data(), text.size(), pattern, gmtime_r(&seconds, &parts));
+      return fmt::format(fmt::runtime(text.data()), millis % 1000);
+    };
+  };
+  return {dated("%F %T"),
+          dated("%FT%T.{:03}Z"),
+          dated("%F %T+05:45", 345 * 60),
+          dated("%d.%m.%Y %R"),
+          dated("%-m/%-d/%Y %-I:%M:%S %p"),
+          dated("%a, %d %b %Y %T GMT"),
+          [](std::int64_t millis) { return fmt::to_string(1'704'067'200 + millis / 1000); },
+          [](std::int64_t millis) { return fmt::to_string(1'704'067'200'000 + millis); },
+          [](std::int64_t millis) {
+            return fmt::format("{}.{:03}", 1'704'067'200 + millis / 1000, millis % 1000);
+          }};
+}
+
+TEST_P(Blocks, ManyOddTimesFallIntoTheirStepsInEveryForm) {
+  constexpr std::int64_t steps = 14 * 96;
+  constexpr std::int64_t length = 900'000;
+  std::mt19937 random(3);
+  // Both ends of the first and the last step, so that those count as whole.
+  std::vector<std::int64_t> times = {0, length - 1, (steps - 1) * length, steps * length - 1};
+  while (times.size() < 6000)
+    times.push_back(static_cast<std::int64_t>(random() % (steps * length)));
+  // A long remark makes several blocks of few rows.
+  const std::string remark(300, 'x');
+  for (const TimeWriter& write : time_writers()) {
+    std::string table = "source,target,time,remark\n";
+    std::string signals = "time,a,remark\n";
+    Floats counts(4 * steps);
+    Floats sums(steps);
+    for (const std::int64_t time : times) {
+      table += fmt::format("a,b,{:?},{}\n", write(time), remark);
+      if (time % 7 == 0) table += fmt::format("a,,{:?},\n", write(time + steps * length));
+      signals += fmt::format("{:?},{},{}\n", write(time), time % 5, remark);
+      counts[time / length * 4 + 1] = ++counts[time / length * 4 + 2];
+      sums[time / length] += static_cast<float>(time % 5);
+    }
+    SCOPED_TRACE(write(times.back()));
+    EXPECT_EQ(values(with(&Sources::events, table, "",
+                          {.layout = {.step = "15min"}, .drop_blank_ends = true})),
+              counts);
+    EXPECT_EQ(values(read_alone(
+                  signals, {.step = "15min", .combine = Combine::sum, .absent = Absent::zero})),
+              sums);
+    std::ranges::sort(times);
+    if (random() % 2 == 0) std::ranges::shuffle(times, random);
+  }
+}
+
+TEST_P(Blocks, ABadTimeAmongManyIsToldWithItsLine) {
+  const TimeWriter write = time_writers()[0];
+  std::string table = "time,a\n";
+  for (std::int64_t row = 0; row < 3000; ++row) table += write(row * 61'001) + ",1\n";
+  for (const std::string bad : {"2024-01-02 24:01:00", "2024-01-02 13:60:00", "2024-01-02 13:01:7x",
+                                "2024-01-32 13:01:00", "2024-01-02 13:01:00 PM"})
+    EXPECT_TRUE(
+        refuses([&] { read_alone(table + bad + ",1\n", {.step = "1h"}); }, {"line 3002:", bad}));
+  EXPECT_TRUE(refuses([&] { read_alone(table + write(2500 * 61'001) + ",2\n", {.step = "1h"}); },
+                      {"line 3002:", "on line 2502"}));
+}
+
+TEST_P(Blocks, ManyOddTimesPassTwiceThroughAnHour) {
+  // The clocks of Berlin went back from 3:00 to 2:00 on that day.
+  std::string table = "time,a\n";
+  for (int second = 0; second < 6 * 3600; second += 5) {
+    const int hour = second / 3600;
+    table += fmt::format("2024-10-27 {:02}:{:02}:{:02},{}\n", hour < 3 ? hour : hour - 1,
+                         second / 60 % 60, second % 60, hour);
+  }
+  EXPECT_EQ(values(read_alone(table, {.step = "1h", .time_zone = "Europe/Berlin"})),
+            Floats({0, 1, 2, 3, 4, 5}));
+}
+
 TEST_P(Blocks, TheFirstOfSeveralFaultsIsTold) {
   std::string rows;
   for (int row = 0; row < 100'000; ++row) rows += "1.25,2.25,3.25\n";
