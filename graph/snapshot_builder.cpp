@@ -198,17 +198,28 @@ struct Sorted {
       std::partial_sum(next.begin(), next.end(), next.begin());
     };
     // While all stays in the cache, a pass by source first beats sorting many short runs.
-    const bool small = nodes + count <= 1 << 15;
-    const HostArray<std::int32_t> order(small ? count : 0);
-    const auto source = [&](std::int64_t i) { return input.node(input.source(i)); };
-    if (small) count_by(source);
-    for (std::int32_t i = 0; small && i < count; ++i) order[next[source(i)]++] = i;
-    count_by(target);
-    for (std::int64_t at = 0; at < count; ++at) {
-      const std::int64_t i = small ? order[at] : at;
-      put(next[target(i)]++, i);
+    if (nodes + count <= 1 << 15) {
+      const HostArray<std::int32_t> order(count);
+      const auto source = [&](std::int64_t i) { return input.node(input.source(i)); };
+      count_by(source);
+      for (std::int32_t i = 0; i < count; ++i) order[next[source(i)]++] = i;
+      count_by(target);
+      for (const std::int32_t i : order) put(next[target(i)]++, i);
+      return true;
     }
-    return small;
+    count_by(target);
+    for (std::int32_t node = 0; node < nodes; ++node)
+      std::ranges::fill(targets.first(next[node + 1]).subspan(next[node]), node);
+    // Each write goes to a far place, and would wait for memory.
+    constexpr std::int64_t ahead = 24;
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (i + 2 * ahead < count) {
+        __builtin_prefetch(&next[target(i + 2 * ahead)]);
+        __builtin_prefetch(&keys[next[target(i + ahead)]], 1);
+      }
+      keys[next[target(i)]++] = key_of(input.node(input.source(i)), i);
+    }
+    return false;
   }
 };
 

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "import/graphs.hpp"
 
 namespace halograph {
@@ -54,11 +56,46 @@ void check_rows(const Schema& schema, const EdgeListOptions& options, EdgeList& 
   }
 }
 
+/// The ends that were kept as numbers: a bit for each, and how many lie below each word of bits.
+class NumberedEnds {
+ public:
+  /// Appends their texts to `ids`.
+  NumberedEnds(const EdgeList& list, Texts& ids) {
+    for (const Role end : {Role::source, Role::target}) {
+      for (const std::int32_t code : list[end].codes) {
+        if (code >= 0) continue;
+        if (std::cmp_greater_equal(~code / 64, words_.size())) words_.resize(~code / 32 + 1);
+        words_[~code / 64].bits |= std::uint64_t{1} << (~code % 64);
+      }
+    }
+    for (Word& word : words_) {
+      word.first = ids.size();
+      for (std::uint64_t bits = word.bits; bits != 0; bits &= bits - 1)
+        ids.push_back(std::to_string(64 * (&word - words_.data()) + std::countr_zero(bits)));
+    }
+  }
+
+  /// Among those ids.
+  [[nodiscard]] std::size_t place_of(std::int32_t code) const {
+    const auto [bits, first] = words_[~code / 64];
+    return first + std::popcount(bits & ((std::uint64_t{1} << (~code % 64)) - 1));
+  }
+
+ private:
+  struct Word {
+    std::uint64_t bits = 0;
+    std::size_t first = 0;
+  };
+
+  std::vector<Word> words_;
+};
+
 /// Gives the ends their places in `list.ids`, and the types theirs among the dataset's.
 void number_nodes(Draft& draft, const EdgeListOptions& options, EdgeList& list) {
   Texts ids = list[Role::source].texts();
   const auto first_target = static_cast<std::int32_t>(ids.size());
   std::ranges::copy(list[Role::target].texts(), std::back_inserter(ids));
+  const NumberedEnds numbers(list, ids);
   // NumPy and pandas write numbered nodes as 7.0 or 7.000e+00 once they share an array with
   // weights, or their column has a blank. R writes 100000 as 1e+05.
   const auto dotted = [](const std::string& id) { return id.find_first_of(".+", 1) < id.size(); };
@@ -73,9 +110,9 @@ void number_nodes(Draft& draft, const EdgeListOptions& options, EdgeList& list) 
   }
   OrderedIds nodes(ids);
   for_each_task(2, list.count, [&](std::int64_t end) {
-    const std::int32_t* places = nodes.positions.data() + end * first_target;
+    const std::int32_t* places = nodes.positions.data();
     for (std::int32_t& code : list[end == 0 ? Role::source : Role::target].codes)
-      code = places[code];
+      code = places[code < 0 ? numbers.place_of(code) : code + end * first_target];
   });
   list.ids = std::move(nodes.ids);
   const OrderedIds types(list[Role::type].texts());
@@ -158,6 +195,10 @@ EdgeList read_edge_list(Schema& schema, const EdgeListOptions& options) {
   const bool unweighted = weights && draft.sources.unweighted;
   const bool libcity = has_name(schema.header, {"relid"});
   if (unweighted && !libcity) schema.assign(Role::unused, std::exchange(schema.values, {}));
+  // A blank end is found by its text.
+  const TableLayout& layout = draft.sources.layout;
+  schema.numbered_ends =
+      options.is_node || (layout.missing_values.empty() && layout.missing_words.empty());
   EdgeList list;
   list.read(schema);
   check_rows(schema, options, list);

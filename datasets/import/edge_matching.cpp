@@ -183,9 +183,16 @@ Times times_beside(const Records& table, const Draft& draft, Codes* rows) {
 }
 
 EdgeSets match_edges(const EdgeList& list, Draft& draft) {
+  const Sequence& first = draft.dataset.sequences[0];
+  if (draft.dataset.sequences.size() == 1 && !list[Role::time] && !list[Role::sequence] &&
+      list.ids == first.node_ids) {
+    EdgeSets all(1);
+    reserve_mapped(all[0], list.count * (draft.sources.undirected ? 2 : 1));
+    for (std::uint32_t row = 0; row < list.count; ++row) all[0].push_back(list.edge(row));
+    return all;
+  }
   EdgeMatcher matcher{list, draft};
   matcher.match();
-  const Sequence& first = draft.dataset.sequences[0];
   const bool none = std::ranges::all_of(matcher.sets, &std::vector<Edge>::empty);
   if (none && matcher.outside > 0)
     fail_at(list.path, 0, "no edge lies within the times of the signals, which start at {}",

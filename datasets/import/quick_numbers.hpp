@@ -41,11 +41,7 @@ class QuickNumbers {
 
   /// The cell must not be empty.
   bool parse(std::string_view cell, double& value, const NumberReader& numbers) {
-    // Whole words are loaded, so that much of the text must follow.
-    const std::size_t at =
-        std::bit_cast<std::uintptr_t>(cell.data()) - std::bit_cast<std::uintptr_t>(text_.data());
-    if (at >= text_.size() || text_.size() - at < sizeof(Key))
-      return numbers.parse_plain(cell, value);
+    if (!has_room(cell)) return numbers.parse_plain(cell, value);
     if (cell.size() <= 8)
       return parse_short(cell, numbers.mark(), value) || numbers.parse_plain(cell, value);
     if (cell.size() >= sizeof(Key) || rest_ > 0 || recent_.empty())
@@ -67,8 +63,26 @@ class QuickNumbers {
     return true;
   }
 
+  /// The number below 100 million that the cell is the plain spelling of, if it can tell quickly.
+  [[nodiscard]] std::optional<std::uint32_t> counted(std::string_view cell) const {
+    if (cell.empty() || cell.size() > 8 || cell[0] == '0' || !has_room(cell)) return std::nullopt;
+    return eight_digits(behind_zeros(cell));
+  }
+
  private:
   using Key = std::array<std::uint64_t, 3>;  ///< A cell's bytes, then zeros, then its size.
+
+  /// Whole words are loaded, so that much of the text must follow.
+  [[nodiscard]] bool has_room(std::string_view cell) const {
+    const std::size_t at =
+        std::bit_cast<std::uintptr_t>(cell.data()) - std::bit_cast<std::uintptr_t>(text_.data());
+    return at < text_.size() && text_.size() - at >= sizeof(Key);
+  }
+
+  /// From one to eight bytes, filled up to eight.
+  static std::uint64_t behind_zeros(std::string_view cell) {
+    return (word_at(cell.data()) ^ '0' * each_byte) << (64 - 8 * cell.size()) ^ '0' * each_byte;
+  }
 
   /// Digits, with or without a minus and a mark. Both they and the power of ten are exact as
   /// doubles, so their quotient is rounded correctly.
@@ -76,18 +90,16 @@ class QuickNumbers {
     static constexpr std::array<double, 8> divisors{1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1};
     static constexpr std::array<double, 2> signs{1, -1};
     const std::size_t minus = cell[0] == '-' ? 1 : 0;
-    const std::size_t size = cell.size() - minus;
-    if (size == 0) return false;
-    // The cell moves to the word's end, behind zeros.
-    std::uint64_t word =
-        (word_at(cell.data() + minus) ^ '0' * each_byte) << (64 - 8 * size) ^ '0' * each_byte;
+    cell.remove_prefix(minus);
+    if (cell.empty()) return false;
+    std::uint64_t word = behind_zeros(cell);
     const std::uint64_t others = word ^ mark * each_byte;
     const std::uint64_t marks = (others - each_byte) & ~others & 0x80 * each_byte;
     // The digits before the mark move up into its place.
     const std::uint64_t up_to_mark = (marks ^ (marks - 1)) & (marks == 0 || mark == 0 ? 0 : ~0UL);
     word = (word & ~up_to_mark) | ((word << 8U | '0') & up_to_mark);
     const std::optional<std::uint32_t> digits = eight_digits(word);
-    if (!digits || (size == 1 && marks != 0)) return false;
+    if (!digits || (cell.size() == 1 && marks != 0)) return false;
     value = signs[minus] * *digits / divisors[std::countr_zero(marks | 1UL << 63U) / 8];
     return true;
   }

@@ -145,18 +145,28 @@ struct Parser {
     const std::size_t known = key.codes.size();
     key.codes.resize(own.count);
     const bool time = &columns == &schema[Role::time] || &columns == &schema[Role::end_time];
+    const bool numbers = schema.numbered_ends && key.is_large() &&
+                         (&key == &own[Role::source] || &key == &own[Role::target]);
     const auto add_each = [&, width = schema.width()](const auto& text_of) {
-      const std::string_view* row = cells.data();
-      if (time && schema.near_times) {
+      const auto code_by = [&](const auto& code_of) {
+        const std::string_view* row = cells.data();
         for (std::int32_t& code : std::span(key.codes).subspan(known))
-          code = coders[place].add(key, text_of(std::exchange(row, row + width)), line++,
-                                   schema.to_minutes);
-        return;
+          code = code_of(text_of(std::exchange(row, row + width)), line++);
+      };
+      if (time && schema.near_times) {
+        code_by([&](std::string_view cell, std::int64_t at) {
+          return coders[place].add(key, cell, at, schema.to_minutes);
+        });
+      } else if (numbers) {
+        code_by([&](std::string_view cell, std::int64_t at) {
+          const std::optional<std::uint32_t> number = quick.counted(cell);
+          return number ? ~static_cast<std::int32_t>(*number) : key.add(cell, at);
+        });
+      } else {
+        code_by([&](std::string_view cell, std::int64_t at) { return key.add(cell, at); });
       }
-      for (std::int32_t& code : std::span(key.codes).subspan(known))
-        code = key.add(text_of(std::exchange(row, row + width)), line++);
     };
-    for (std::size_t cell = columns[0]; key.is_large() && cell < cells.size();
+    for (std::size_t cell = columns[0]; !numbers && key.is_large() && cell < cells.size();
          cell += schema.width())
       key.prefetch(cells[cell]);
     if (columns.size() == 1)
@@ -189,7 +199,8 @@ struct Parser {
       TextColumn& column = own.keys[key];
       all.keys[key].add_all(column, shared[key], shift,
                             std::bind_front(&Text::composed, &schema.table.text));
-      for (std::int32_t& code : column.codes) code = shared[key][code];
+      for (std::int32_t& code : column.codes)
+        code = column.is_number(code) ? code : shared[key][code];
       append(all.keys[key].codes, column.codes);
       if (coders[key].halves() > 1 << 14 || column.near.size() > 1 << 20) forget(key);
     }
@@ -330,6 +341,7 @@ std::int64_t Records::keep_rows(const std::function<bool(std::int64_t)>& holds) 
     CodeMap fresh{Codes(all.lines.size(), INT32_MAX), Codes(all.near.size(), INT32_MAX)};
     for (std::int64_t row = 0; row < kept.count; ++row) {
       std::int32_t& code = own.codes[row];
+      if (all.is_number(code)) continue;
       const std::int32_t text = code < 0 ? all.near[~code].text : code;
       if (fresh[text] == INT32_MAX) fresh[text] = own.add(all.texts()[text], kept.line(row));
       if (fresh[code] == INT32_MAX) {

@@ -61,6 +61,7 @@ class Schema {
   Columns values;
   double blank = std::nan("");  ///< What an empty cell among the values reads.
   bool short_rows = false;      ///< Whether a row may stop before its last columns.
+  bool numbered_ends = false;   ///< Whether many ends of edges may be kept as numbers, not text.
   bool near_times = false;      ///< Whether a column of times may have them.
   bool to_minutes = false;      ///< Whether the times' seconds are of no use.
 

@@ -70,6 +70,8 @@ struct TextColumn : Interner {
   std::int32_t last = 0;  ///< Sorted rows repeat a text, or go through all in the same order again.
 
   explicit operator bool() const { return !names.empty(); }
+  /// Whether it is `~n` for the number n, as the ends of edges may be.
+  [[nodiscard]] bool is_number(std::int32_t code) const { return code < 0 && near.empty(); }
   /// 0 if there is no such column.
   std::int32_t operator[](std::size_t row) const { return codes.empty() ? 0 : codes[row]; }
   [[nodiscard]] const std::string& text(std::size_t row) const { return texts()[codes[row]]; }

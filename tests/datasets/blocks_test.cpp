@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <set>
 #include <thread>
 
 #include <halograph/datasets/memory_file.hpp>
@@ -148,6 +149,31 @@ TEST_P(Blocks, ManyOddTimesPassTwiceThroughAnHour) {
   }
   EXPECT_EQ(values(read_alone(table, {.step = "1h", .time_zone = "Europe/Berlin"})),
             Floats({0, 1, 2, 3, 4, 5}));
+}
+
+TEST_P(Blocks, ManyNumberedEndsStayApartFromTheirOtherSpellings) {
+  std::mt19937 random(4);
+  const auto draw = [&] {
+    const std::string number = std::to_string(random() % 60'000 * (random() % 9 == 0 ? 1999 : 1));
+    return random() % 50 == 0 ? (random() % 2 == 0 ? "0" : "n") + number : number;
+  };
+  std::set<std::pair<std::string, std::string>> given;
+  std::string table = "source,target\n";
+  while (given.size() < 80'000) {
+    const auto [edge, added] = given.emplace(draw(), draw());
+    table += added ? fmt::format("{},{}\n", edge->first, edge->second) : "";
+    if (given.size() % 1000 == 0) table += "99999999,\n";
+  }
+  const Sequence graph = with(&Sources::edges, table, "", {.drop_blank_ends = true}).sequences[0];
+  std::set<std::string> ends;
+  for (const Edge& edge : graph.graphs[0].edges()) {
+    const auto ids =
+        std::pair(graph.node_ids[number(edge.source)], graph.node_ids[number(edge.target)]);
+    ASSERT_EQ(given.erase(ids), 1);
+    ends.insert({ids.first, ids.second});
+  }
+  EXPECT_TRUE(given.empty());
+  EXPECT_EQ(ends.size(), graph.node_ids.size());
 }
 
 TEST_P(Blocks, TheFirstOfSeveralFaultsIsTold) {
