@@ -50,6 +50,7 @@ struct Assembler {
   /// Marks the first row of each cell that lacks some of the rows of its sum.
   std::vector<bool> lacking = std::vector<bool>(sums ? rows.count : 0);
   double stored = 0;
+  double checked = 0;
   std::int64_t gaps = 0;
   std::atomic<std::int64_t> repeated = 0;
   std::atomic<std::int64_t> shared = 0;
@@ -115,6 +116,9 @@ struct Assembler {
 
   void check_size(std::int64_t cells) {
     stored += static_cast<double>(cells) * static_cast<double>(rows.width);
+    // Asking for the memory would cost a small sequence more than reading it.
+    if (stored < checked + 100'000) return;
+    checked = stored;
     if (stored > std::max(1e8, 1000.0 * static_cast<double>(rows.count * rows.width)))
       fail_at(rows.path, 0,
               "its steps and nodes make {:.0f} readings, of which it gives {}. Past 100 million, "

@@ -1,4 +1,4 @@
-#include <strings.h>
+#include <regex>
 
 #include "import/numbers.hpp"
 #include "import/times.hpp"
@@ -88,8 +88,10 @@ int take_digits(std::string_view& text, std::size_t count) {
 
 /// In any letter case.
 bool take(std::string_view& text, std::string_view word) {
-  if (text.size() < word.size() || strncasecmp(text.data(), word.data(), word.size()) != 0)
-    return false;
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter;
+  };
+  if (!std::ranges::equal(text.substr(0, word.size()), word, {}, lower, lower)) return false;
   text.remove_prefix(word.size());
   return true;
 }
@@ -224,25 +226,33 @@ std::string_view match_clock(std::string_view text, Parts& parts) {
 
 }  // namespace
 
-std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern) {
-  std::string whole(trimmed(pattern));
+TimePattern::TimePattern(std::string_view pattern) : whole_(trimmed(pattern)) {
   for (const auto& [brief, full] :
        {std::pair("%F", "%Y-%m-%d"), {"%D", "%m/%d/%y"}, {"%T", "%H:%M:%S"}, {"%R", "%H:%M"}}) {
-    if (const std::size_t at = whole.find(brief); at != std::string::npos)
-      whole.replace(at, 2, full);
+    if (const std::size_t at = whole_.find(brief); at != std::string::npos)
+      whole_.replace(at, 2, full);
   }
   // A field that comes again starts the end of a span, of which the start counts.
-  std::size_t end = whole.find('%');
-  while (end < whole.size() && (whole[end + 1] == '%' || whole[end + 1] == '-' ||
-                                whole.find(whole.substr(end, 2)) == end))
-    end = whole.find('%', end + 2);
-  const std::string_view start = std::string_view(whole).substr(0, end);
+  start_ = whole_.find('%');
+  while (start_ < whole_.size() && (whole_[start_ + 1] == '%' || whole_[start_ + 1] == '-' ||
+                                    whole_.find(whole_.substr(start_, 2)) == start_))
+    start_ = whole_.find('%', start_ + 2);
+  start_ = std::min(start_, whole_.size());
+}
+
+std::optional<Moment> TimePattern::operator()(std::string_view cell) const {
+  const std::string_view whole = whole_;
   Parts parts;
   Parts unused;
-  return match(cell, start, parts) &&
-                 match(cell, std::string_view(whole).substr(start.size()), unused) && cell.empty()
+  return match(cell, whole.substr(0, start_), parts) && match(cell, whole.substr(start_), unused) &&
+                 cell.empty()
              ? moment_of(parts)
              : std::nullopt;
+}
+
+bool TimePattern::ends_in_usual_clock() const {
+  static const std::regex usual(R"([^:]{1,40}[ T]%-?[HI]:%M(:%S(\.%f)?)?( ?%[pz]|Z)?)");
+  return start_ == whole_.size() && whole_.size() < 100 && std::regex_match(whole_, usual);
 }
 
 std::optional<Moment> DateParser::operator()(std::string_view cell) {

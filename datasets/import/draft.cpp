@@ -56,7 +56,6 @@ void check_expansion(const std::filesystem::path& path, double packed, double un
 
 void check_memory(const std::filesystem::path& path, double count, double size,
                   std::string_view things, std::string_view way_out) {
-  // Asking the system would cost a small sequence more than reading it.
   if (count * size < 0x1p20 || count * size <= most_host_memory()) return;
   fail_at(path, 0, "{:.0f} {} need {:.1f} GiB of memory, but the limit here is {:.1f} GiB: {}",
           count, things, count * size / 0x1p30, most_host_memory() / 0x1p30, way_out);

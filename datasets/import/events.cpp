@@ -16,8 +16,7 @@ Times read_event_times(EdgeList& list, const TimeHints& hints, bool to_minutes) 
   for (const std::string& cell : ends.texts())
     joined.texts.push_back(
         trimmed(cell).empty() ? no_time : starts.add(cell, ends.lines[joined.texts.size()]));
-  starts.add_all(ends, joined, 0,
-                 [](const std::string& text, std::int64_t /*line*/) { return text; });
+  starts.add_all(ends, joined, 0);
   for (std::int32_t& code : ends.codes) code = joined[code];
   Times times = read_row_times(list.path, starts, hints, {&starts.codes, &ends.codes});
   for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {

@@ -23,6 +23,37 @@ std::string_view without_unit(std::string_view name) {
   return name.substr(0, name.find_first_of("([", 1));
 }
 
+auto rank_of(std::string_view id) {
+  const std::string_view value = id.substr(std::min(id.find_first_not_of('0'), id.size()));
+  return all_digits(id) ? std::tuple(value.size(), value, id) : std::tuple(SIZE_MAX, id, id);
+}
+
+/// As a number that sorts as they do.
+std::uint64_t seven_bytes(std::string_view text, std::size_t first) {
+  std::uint64_t bytes = 0;
+  for (std::size_t i = first; i < first + 7; ++i)
+    bytes = bytes << 8U | (i < text.size() ? static_cast<std::uint8_t>(text[i]) : 0U);
+  return bytes;
+}
+
+using RankKey = std::pair<std::uint64_t, std::size_t>;  ///< Part of an id's rank, and its place.
+
+/// Of keys that are sorted by the first bytes of their ids. Many ids may start alike, as URLs do.
+void settle_ties(std::span<RankKey> keys, const Texts& ids, std::size_t sorted_bytes) {
+  for (auto first = keys.begin(), end = first; first != keys.end(); first = end) {
+    while (end != keys.end() && end->first == first->first) ++end;
+    if (end - first < 8 || sorted_bytes > 200 || first->first >> 56U == 254) {
+      std::ranges::sort(first, end, {},
+                        [&](const RankKey& key) { return rank_of(ids[key.second]); });
+      continue;
+    }
+    for (auto& [bytes, place] : std::span(first, end))
+      bytes = seven_bytes(std::get<1>(rank_of(ids[place])), sorted_bytes);
+    std::sort(first, end);
+    settle_ties({first, end}, ids, sorted_bytes + 7);
+  }
+}
+
 }  // namespace
 
 std::int32_t Interner::add(std::string_view text) {
@@ -40,26 +71,15 @@ std::int32_t Interner::add(std::string_view text) {
 }
 
 OrderedIds::OrderedIds(const Texts& given) : positions(given.size()) {
-  const auto rank_of = [&](std::size_t place) {
-    const std::string_view id = given[place];
-    const std::string_view value = id.substr(std::min(id.find_first_not_of('0'), id.size()));
-    return all_digits(id) ? std::tuple(value.size(), value, id) : std::tuple(SIZE_MAX, id, id);
-  };
   // The start of a rank, as one number, settles most comparisons.
-  std::vector<std::pair<std::uint64_t, std::size_t>> keys(given.size());
+  std::vector<RankKey> keys(given.size());
   for (std::size_t place = 0; place < given.size(); ++place) {
-    const auto [length, value, id] = rank_of(place);
-    std::uint64_t start = length == SIZE_MAX ? 255 : std::min<std::size_t>(length, 254);
-    const std::size_t shown = start == 254 ? 0 : value.size();
-    for (std::size_t i = 0; i < 7; ++i)
-      start = start << 8U | (i < shown ? static_cast<std::uint8_t>(value[i]) : 0U);
-    keys[place] = {start, place};
+    const auto [length, value, id] = rank_of(given[place]);
+    const std::uint64_t kind = length == SIZE_MAX ? 255 : std::min<std::size_t>(length, 254);
+    keys[place] = {kind << 56U | seven_bytes(kind == 254 ? "" : value, 0), place};
   }
-  radix_sort(keys, &decltype(keys)::value_type::first);
-  for (auto first = keys.begin(), end = first; first != keys.end(); first = end) {
-    while (end != keys.end() && end->first == first->first) ++end;
-    std::ranges::sort(first, end, {}, [&](const auto& key) { return rank_of(key.second); });
-  }
+  radix_sort(keys, &RankKey::first);
+  settle_ties(keys, given, 7);
   for (const auto& [start, place] : keys) {
     if (ids.empty() || ids.back() != given[place]) ids.push_back(given[place]);
     positions[place] = static_cast<std::int32_t>(ids.size() - 1);
@@ -102,6 +122,13 @@ Texts parts_of(std::string_view text, std::string_view marks) {
 }
 
 std::optional<std::string> mapped_text(std::string_view text, int options) {
+  if (std::ranges::all_of(text, [](signed char byte) { return byte > 0; })) {
+    std::string ascii(text);
+    for (char& letter : ascii)
+      letter +=
+          (options & UTF8PROC_CASEFOLD) != 0 && letter >= 'A' && letter <= 'Z' ? 'a' - 'A' : 0;
+    return ascii;
+  }
   utf8proc_uint8_t* bytes = nullptr;
   const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
                                  std::ssize(text), &bytes, static_cast<utf8proc_option_t>(options));

@@ -1,4 +1,5 @@
 #include <set>
+#include <unordered_map>
 
 #include "import/graphs.hpp"
 #include "import/signals.hpp"
@@ -246,7 +247,7 @@ void check_similar_ids(Draft& draft) {
   for (std::size_t index = 0; index < draft.dataset.sequences.size(); ++index) {
     const Sequence& sequence = draft.dataset.sequences[index];
     const Texts& ids = sequence.node_ids;
-    std::map<std::string, std::int32_t> seen;
+    std::unordered_map<std::string, std::int32_t> seen;
     std::optional<std::vector<NodeId>> linked;
     // A spreadsheet makes 7 of 007, and pandas 7.0 once its column has a gap.
     const auto look = [](const std::string& id) {

@@ -125,7 +125,7 @@ struct FrameReader {
     for (std::int64_t first = 0; first < rows.count; first += most) {
       std::vector<double> part(std::min(most, rows.count - first) * rows.width, std::nan(""));
       for (const Block& block : blocks) read_block(block, first, part);
-      rows.add(part, {});
+      rows.add(part, {}, draft.digits);
     }
   }
 

@@ -296,12 +296,6 @@ struct BlockReader {
 
 }  // namespace
 
-std::int32_t TextColumn::add_other(std::string_view text, std::int64_t line) {
-  if (++last >= std::ssize(lines) || texts()[last] != text) last = intern(text);
-  if (last == std::ssize(lines)) lines.push_back(line);
-  return last;
-}
-
 void Records::read(const Schema& schema, const std::function<void(std::span<double>)>& take) {
   Table& table = schema.table;
   path = table.input.path;
@@ -334,23 +328,7 @@ std::int64_t Records::keep_rows(const std::function<bool(std::int64_t)>& holds) 
     std::copy_n(values.data() + row * width, width, std::back_inserter(kept.values));
   }
   for_each_task(std::ssize(keys), count, [&](std::int64_t key) {
-    if (!keys[key]) return;
-    TextColumn& own = kept.keys[key] = {.names = keys[key].names};
-    own.codes = picked(keys[key].codes, rows);
-    const TextColumn& all = keys[key];
-    CodeMap fresh{Codes(all.lines.size(), INT32_MAX), Codes(all.near.size(), INT32_MAX)};
-    for (std::int64_t row = 0; row < kept.count; ++row) {
-      std::int32_t& code = own.codes[row];
-      if (all.is_number(code)) continue;
-      const std::int32_t text = code < 0 ? all.near[~code].text : code;
-      if (fresh[text] == INT32_MAX) fresh[text] = own.add(all.texts()[text], kept.line(row));
-      if (fresh[code] == INT32_MAX) {
-        fresh[code] = ~static_cast<std::int32_t>(own.near.size());
-        own.near.push_back(
-            {fresh[text], static_cast<std::uint32_t>(kept.line(row)), all.near[~code].later});
-      }
-      code = fresh[code];
-    }
+    if (keys[key]) kept.keys[key] = keys[key].only(rows, std::bind_front(&Records::line, &kept));
   });
   kept.words = std::move(words);
   std::swap(*this, kept);

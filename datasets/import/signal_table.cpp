@@ -200,7 +200,8 @@ void read_signal_table(Input input, const TimeHints& hints, SignalRows& rows) {
   rows.width = std::ssize(rows.columns);
   // Growing would copy them several times over. Room that stays unused costs no memory.
   rows.values.reserve(table.expected_rows() * rows.width);
-  rows.read(with_groups(schema), [&](std::span<double> values) { rows.add(values, hints.layout); });
+  rows.read(with_groups(schema),
+            [&](std::span<double> values) { rows.add(values, hints.layout, draft.digits); });
   if (rows.count == 0) schema.fail("there are no rows below the header");
   leave_out_group_totals(rows, draft);
   rows.require_filled(Role::sequence, "sequence");

@@ -36,7 +36,7 @@ void read_array(Input input, SignalRows& rows) {
     for (std::size_t i = 0; i < given.size(); ++i)
       block[i] = given[(i % shape[2] * shape[1] + i % width / shape[2]) * shape[0] + i / width];
     keep_columns(block, shape[2], features);
-    rows.add(block, input.layout, array.floats);
+    rows.add(block, input.layout, draft.digits, array.floats);
   }
   draft.note("Took the shape {} for steps, nodes and features.", array.shape_text);
 }
@@ -124,7 +124,8 @@ std::vector<std::vector<std::int32_t*>> series_of(SignalRows& rows) {
 
 }  // namespace
 
-void SignalRows::add(std::span<double> more, const TableLayout& layout, bool as_floats) {
+void SignalRows::add(std::span<double> more, const TableLayout& layout, Digits digits,
+                     bool as_floats) {
   blank_missing(more, layout, as_floats);
   const auto too_large = [](double reading) {
     return std::abs(reading) > std::numeric_limits<float>::max();
@@ -197,7 +198,7 @@ void read_signal_file(Draft& draft) {
   dataset.features = {"value"};
   dataset.independent = !given.sequence_column.empty();
   TimeHints hints{given, draft.expected};
-  SignalRows rows{{draft.sources.signals}, draft.digits};
+  SignalRows rows{{draft.sources.signals}};
   // Beside a start, the step says how far apart the rows are, and not that they have dates.
   read_rows(draft, {given, draft.expected, given.start.empty() ? hints.step : std::nullopt}, rows);
   name_nodes(rows, draft);

@@ -10,7 +10,6 @@ namespace halograph {
 /// A file's readings in its own order, before they are put on a grid of steps. The codes of its
 /// times are places in `times`, or without those the steps.
 struct SignalRows : Records {
-  Digits digits = Digits::needed;
   bool is_long = false;
   /// The names of a row's values, as `--ignore-columns` takes them. Empty for an array.
   Texts columns{};
@@ -25,7 +24,8 @@ struct SignalRows : Records {
     return floats.empty() ? values[row * width + column] : floats[row * width + column];
   }
   /// Appends the values of whole rows, which a file may have stored `as_floats`.
-  void add(std::span<double> more, const TableLayout& layout, bool as_floats = false);
+  void add(std::span<double> more, const TableLayout& layout, Digits digits,
+           bool as_floats = false);
   /// Whether a column has any reading.
   [[nodiscard]] bool has_any(std::size_t column) const;
   void keep_columns(const Columns& kept);

@@ -95,6 +95,11 @@ std::span<const std::string_view> Cutter::next_plain(std::size_t width) {
     if (is_bare(cell)) [[likely]] {
       *next++ = cell;
     } else {
+      // This separator lies within quotes.
+      if (*end != '\n' && cell.size() < 1000 && cell.starts_with('"') && cell.rfind('"') == 0) {
+        start = cell.data();
+        return true;
+      }
       const auto inner = cell.empty() ? cell : plain_text(cell);
       if (!inner) return false;
       if (!inner->empty() || (!spaces && next < row + width)) *next++ = *inner;

@@ -36,8 +36,6 @@ void Text::refuse_encoding(std::int64_t line) const {
 }
 
 std::string Text::composed(std::string_view cell, std::int64_t line) const {
-  if (std::ranges::all_of(cell, [](signed char byte) { return byte > 0; }))
-    return std::string(cell);
   std::optional<std::string> text = mapped_text(cell, UTF8PROC_COMPOSE);
   if (!text || cell.find('\0') != std::string_view::npos) refuse_encoding(line);
   return std::move(*text);

@@ -185,8 +185,9 @@ struct TimeReader {
   [[nodiscard]] Times by(const std::string& pattern) const {
     std::optional<Moment> padding = hints.padded ? parse_time(cells[0], pattern) : std::nullopt;
     if (padding) padding->real = false;
+    const TimePattern parse(pattern);
     const std::vector<Moment> moments = parse_while_possible(cells, [&](const std::string& cell) {
-      const auto moment = parse_time(cell, pattern);
+      const auto moment = parse(cell);
       return moment ? moment : padding;
     });
     if (moments.size() == cells.size()) return times_of(moments, pattern);

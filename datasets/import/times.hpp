@@ -3,6 +3,7 @@
 #include <map>
 
 #include "import/draft.hpp"
+#include "import/text_column.hpp"
 
 /// From a cell to its moment, from a column to its times, and from those to steps.
 namespace halograph {
@@ -16,8 +17,22 @@ struct Moment {
   bool real = true;      ///< If not, it only stands in for a cell such as 30 February.
 };
 
-/// Reads a whole cell by a pattern of strftime's. Throws if the pattern is none.
-std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern);
+/// Reads whole cells by a pattern of strftime's. Reading throws if the pattern is none.
+class TimePattern {
+ public:
+  explicit TimePattern(std::string_view pattern);
+
+  std::optional<Moment> operator()(std::string_view cell) const;
+  [[nodiscard]] bool ends_in_usual_clock() const;
+
+ private:
+  std::string whole_;
+  std::size_t start_;  ///< How much of it gives the time.
+};
+
+inline std::optional<Moment> parse_time(std::string_view cell, std::string_view pattern) {
+  return TimePattern(pattern)(cell);
+}
 
 /// Reads the usual forms of dates, with or without a time of day.
 struct DateParser {
@@ -45,57 +60,6 @@ std::optional<Cadence> parse_step(const std::string& text);
 bool counts_days(const Cadence& step);
 /// The last step at or before `time`.
 std::int64_t step_at(const Cadence& cadence, std::int64_t start, std::int64_t time);
-
-/// What the codes of one column are in another.
-struct CodeMap {
-  Codes texts;
-  Codes near;
-
-  std::int32_t& operator[](std::int32_t code) { return code < 0 ? near[~code] : texts[code]; }
-};
-
-/// A column of text, or several joined: its distinct texts, and which of them each row has.
-struct TextColumn : Interner {
-  /// A time that is written like one of the texts, except for its minutes and seconds.
-  struct NearTime {
-    std::int32_t text = 0;
-    std::uint32_t line = 0;
-    std::int64_t later = 0;  ///< In microseconds.
-  };
-
-  Texts names{};                      ///< None if the table has no such column.
-  std::vector<std::int64_t> lines{};  ///< Where each text first appears. 0 in a file without lines.
-  Codes codes{};
-  std::vector<NearTime> near{};  ///< Until `read_row_times`, `near[i]` has the code `~i`.
-  std::int32_t last = 0;  ///< Sorted rows repeat a text, or go through all in the same order again.
-
-  explicit operator bool() const { return !names.empty(); }
-  /// Whether it is `~n` for the number n, as the ends of edges may be.
-  [[nodiscard]] bool is_number(std::int32_t code) const { return code < 0 && near.empty(); }
-  /// 0 if there is no such column.
-  std::int32_t operator[](std::size_t row) const { return codes.empty() ? 0 : codes[row]; }
-  [[nodiscard]] const std::string& text(std::size_t row) const { return texts()[codes[row]]; }
-  /// Returns the text's code.
-  std::int32_t add(std::string_view text, std::int64_t line) {
-    if (text.size() > short_text && last < std::ssize(lines) && texts()[last] == text) return last;
-    const std::int32_t code = text.size() > short_text ? -1 : find(text);
-    return code >= 0 ? code : add_other(text, line);
-  }
-  std::int32_t add_other(std::string_view text, std::int64_t line);
-  /// Adds the texts that `other` has and `own` has not yet mapped, and then its near times. Their
-  /// lines lie `shift` further on here.
-  void add_all(const TextColumn& other, CodeMap& own, std::int64_t shift, const auto& spelt) {
-    for (std::size_t i = own.texts.size(); i < other.lines.size(); ++i) {
-      prefetch(other.texts()[std::min(i + 8, other.lines.size() - 1)]);
-      own.texts.push_back(
-          add(spelt(other.texts()[i], other.lines[i] + shift), other.lines[i] + shift));
-    }
-    for (const auto& [text, line, later] : std::span(other.near).subspan(own.near.size())) {
-      own.near.push_back(~static_cast<std::int32_t>(near.size()));
-      near.push_back({own.texts[text], static_cast<std::uint32_t>(line + shift), later});
-    }
-  }
-};
 
 /// The distinct times of a column.
 struct Times {
@@ -126,7 +90,8 @@ struct TimeHints {
   [[nodiscard]] bool durations() const { return step && step->clock != Clock::index; }
   /// Whether the times may be many and odd, and their minutes are written in the usual way.
   [[nodiscard]] bool allow_near_times() const {
-    return durations() && layout.time_pattern.empty() && !layout.hour_ending;
+    return durations() && !layout.hour_ending &&
+           (layout.time_pattern.empty() || TimePattern(layout.time_pattern).ends_in_usual_clock());
   }
   [[nodiscard]] bool expects(Clock clock) const { return expected && expected->clock == clock; }
 };

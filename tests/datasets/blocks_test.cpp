@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <regex>
 #include <set>
 #include <thread>
 
@@ -125,6 +126,34 @@ TEST_P(Blocks, ManyOddTimesFallIntoTheirStepsInEveryForm) {
     std::ranges::sort(times);
     if (random() % 2 == 0) std::ranges::shuffle(times, random);
   }
+}
+
+TEST_P(Blocks, ManyOddTimesFollowTheirPattern) {
+  for (const std::string clock : {"%H:%M:%S", "%H:%S:%M"}) {
+    std::string table = "time,a\n";
+    Floats expected;
+    for (int row = 0; row < 3600; ++row) {
+      const auto [first, second] =
+          clock == "%H:%M:%S" ? std::pair(row / 60, row % 60) : std::pair(row % 60, row / 60);
+      table += fmt::format("24_01_31 07:{:02}:{:02},{}\n", first, second, row / 60);
+      if (row % 60 == 0) expected.push_back(static_cast<float>(expected.size()));
+    }
+    EXPECT_EQ(values(read_alone(table, {.step = "1min", .time_pattern = "%y_%m_%d " + clock})),
+              expected);
+  }
+}
+
+TEST_P(Blocks, IdsThatStartAlikeAreInOrderAndKeepTheirSeparators) {
+  std::mt19937 random(5);
+  std::set<std::string> ids;
+  std::string table = "source,target\n";
+  for (int row = 0; row < 2000; ++row) {
+    std::string id = std::string(random() % 3 * 120, 'x') + "Broadway, W";
+    for (std::size_t letters = random() % 12; letters > 0; --letters) id += "a,\"b"[random() % 4];
+    ids.insert(id);
+    table += fmt::format("\"{0}\",\"{0}\"\n", std::regex_replace(id, std::regex("\""), "\"\""));
+  }
+  EXPECT_EQ(with(&Sources::edges, table).sequences[0].node_ids, Ids(ids.begin(), ids.end()));
 }
 
 TEST_P(Blocks, ABadTimeAmongManyIsToldWithItsLine) {
