@@ -138,15 +138,14 @@ bool fit_better_swapped(const Times& times, const Dataset& dataset) {
 }
 
 /// Cuts the rows wherever their times leap, as where a long table starts on its next node.
-TimeSeries::result_type runs_of(Codes& rows, const Times& times) {
-  TimeSeries::result_type runs;
-  for (std::int32_t& row : rows) {
-    if (runs.empty() ||
-        std::abs(times.values[row] - times.values[*runs.back().back()]) > microseconds_a_day / 12)
-      runs.emplace_back();
-    runs.back().push_back(&row);
-  }
-  return runs;
+RowTimes runs_of(Codes& rows, const Times& times) {
+  Codes runs(rows.size());
+  for (std::size_t i = 1; i < rows.size(); ++i)
+    runs[i] =
+        runs[i - 1] +
+        (std::abs(times.values[rows[i]] - times.values[rows[i - 1]]) > microseconds_a_day / 12 ? 1
+                                                                                               : 0);
+  return {rows, [runs = std::move(runs)](std::int64_t row) { return runs[row]; }};
 }
 
 }  // namespace
@@ -155,7 +154,7 @@ Times times_beside(const Records& table, const Draft& draft, Codes* rows) {
   const Cadence& cadence = draft.dataset.cadence;
   const Spelling layout(draft, table.path);
   Times times = read_spelt(table, layout, cadence);
-  if (layout.borrowed && times.moved)
+  if (layout.borrowed && times.moved > 0)
     fail_at(table.path, 0,
             "its times may or may not be the ends of their hours too: give --read-as {0} "
             "--hour-ending, or --read-as {0} --hour-starting",
@@ -165,7 +164,7 @@ Times times_beside(const Records& table, const Draft& draft, Codes* rows) {
             "its dates would meet more of the signals with day and month swapped: give --read-as "
             "{} '--date-order day-first', or month-first",
             layout.file);
-  const TimeSeries series = rows != nullptr ? [&] { return runs_of(*rows, times); } : TimeSeries();
+  const RowTimes series = rows != nullptr ? runs_of(*rows, times) : RowTimes();
   const TableLayout signals{.step = layout.step,
                             .time_zone = draft.sources.layout.time_zone,
                             .hour_ending = layout.hour_ending};

@@ -78,6 +78,8 @@ struct EdgeSchemaFinder {
     }
     if (options.events && !schema.has(Role::time))
       schema.fail("events need a time column: give --time-column");
+    if (!sources.trips.empty() && sources.end_time_column.empty() && !schema.has(Role::end_time))
+      require_no_other_time();
     if (!sources.distances.empty() && schema.values.empty())
       schema.fail(
           "no column is known for the distances: name it distance, or give --weight-column");
@@ -85,6 +87,23 @@ struct EdgeSchemaFinder {
 
   [[nodiscard]] bool is_timed(std::size_t column) const {
     return looks_like_date(schema.sample(column)) || looks_like_time_of_day(schema.sample(column));
+  }
+
+  /// A trip's target would show before it is known, if its time of arrival were passed over.
+  void require_no_other_time() const {
+    const std::string_view start = schema.sample(schema[Role::time].back());
+    const Columns others = schema.holding([&](std::string_view cell) {
+      if (all_digits(start))
+        return cell.size() >= 9 && cell.size() == start.size() && cell > start &&
+               cell.starts_with(start.substr(0, 3));
+      return cell != start && cell.find(':') != std::string_view::npos &&
+             (looks_like_date(cell) || looks_like_time_of_day(cell));
+    });
+    if (!others.empty())
+      schema.fail(
+          "column {} could be the time of arrival: give it as --end-time-column, after any column "
+          "with its date, or give --end-time-column none",
+          shown(schema.names(others)));
   }
 
   /// What no flag names is source, target, weight and time, in that order.
@@ -108,6 +127,30 @@ struct EdgeSchemaFinder {
         (options.events || rest.size() == 2 || is_timed(rest[0])))
       schema.assign(Role::time, {rest.back()});
     if (schema.values.empty()) schema.assign(Role::value, schema.open());
+    const Texts words = parts_of(schema.sample(0), " ");
+    if (schema.table.separator == '\t' && !ends_given && words.size() > 1 &&
+        std::ranges::all_of(words, all_digits))
+      schema.fail(
+          "{} could be one id or two: write tabs between all cells, or if it is one, give "
+          "--source-column 1 --target-column 2",
+          shown(schema.sample(0)));
+    if (options.events && !ends_given && schema.has(Role::time) && starts_with_time())
+      schema.fail(
+          "the first column could be the time: give --time-column, --source-column and "
+          "--target-column by number");
+  }
+
+  /// Whether the first column looks more like times than the one that was taken for them.
+  [[nodiscard]] bool starts_with_time() const {
+    std::array<std::vector<std::int64_t>, 2> own;
+    for (const Row& row : schema.table.preview) {
+      own[0].push_back(whole_number(row[0]).value_or(-1));
+      own[1].push_back(whole_number(row[schema[Role::time][0]]).value_or(INT64_MAX));
+    }
+    return schema[Role::time][0] != 0 && std::ranges::max(own[1]) < 100'000'000 &&
+           run_one_way(own[0]) &&
+           (own[0][0] >= 600'000'000 || (TimeHints{sources.layout}.durations() &&
+                                         own[0][0] < own[0].back() && !run_one_way(own[1])));
   }
 
   void find_named() {

@@ -9,7 +9,7 @@ constexpr std::int32_t no_time = INT32_MAX;
 
 /// Reads the times of arrival with those of departure, so that they have one order of day and
 /// month.
-Times read_event_times(EdgeList& list, const TimeHints& hints, bool to_minutes) {
+Times read_event_times(EdgeList& list, const Schema& schema, const TimeHints& hints) {
   TextColumn& starts = list[Role::time];
   TextColumn& ends = list[Role::end_time];
   CodeMap joined;
@@ -19,12 +19,30 @@ Times read_event_times(EdgeList& list, const TimeHints& hints, bool to_minutes) 
   starts.add_all(ends, joined, 0);
   for (std::int32_t& code : ends.codes) code = joined[code];
   Times times = read_row_times(list.path, starts, hints, {&starts.codes, &ends.codes});
-  for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {
-    for (std::int64_t& time :
-         to_minutes&& times.clock != Clock::index ? *own : std::span<std::int64_t>())
-      time = floor_div(time, minute_length) * minute_length;
+  if (schema.to_minutes && times.clock != Clock::index) {
+    for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {
+      for (std::int64_t& time : *own) time = floor_div(time, minute_length) * minute_length;
+    }
   }
-  apply_zone(times, hints);
+  const bool shared_date =
+      ends.names.size() > 1 && schema[Role::end_time][0] == schema[Role::time][0];
+  // With one date for both, a trip that ends at an earlier time of day has run past midnight.
+  for (std::size_t row = 0; shared_date && row < ends.codes.size(); ++row) {
+    std::int32_t& end = ends.codes[row];
+    if (end == no_time || times.values[end] >= times.values[starts.codes[row]]) continue;
+    for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {
+      if (!own->empty()) own->push_back((*own)[end] + microseconds_a_day);
+    }
+    times.lines.push_back(times.lines[std::exchange(end, std::ssize(times.lines))]);
+  }
+  apply_zone(times, hints, {starts.codes});
+  // A trip ends in the second pass through an hour if the first lies before its start.
+  for (std::size_t row = 0; !times.second_passes.empty() && row < ends.codes.size(); ++row) {
+    std::int32_t& end = ends.codes[row];
+    if (end != no_time && times.values[end] < times.values[starts.codes[row]] &&
+        times.second_passes.contains(end))
+      end = times.second_passes.at(end);
+  }
   return times;
 }
 
@@ -40,14 +58,17 @@ void read_events(Draft& draft) {
   Schema schema = find_edge_schema(table, options);
   schema.near_times = hints.allow_near_times();
   const std::int64_t length = hints.step->step;
+  const auto has_seconds = [](const std::string& time) {
+    return looks_numeric(time) || std::ranges::count(time, ':') > 1;
+  };
   schema.to_minutes =
-      schema.near_times &&
+      schema.near_times && std::ranges::none_of(sources.time_range, has_seconds) &&
       (counts_days(*hints.step) || (length % minute_length == 0 && length >= 5 * minute_length));
   EdgeList list = read_edge_list(schema, options);
   if (list.count == 0) table.fail(0, "there are no events");
   if (list[Role::sequence]) table.fail(0, "events cannot have a sequence column");
 
-  Times times = read_event_times(list, hints, schema.to_minutes);
+  Times times = read_event_times(list, schema, hints);
   schema.describe("weight", times.format);
   std::vector<std::int64_t> range{INT64_MIN, INT64_MAX};
   if (!sources.time_range.empty())

@@ -172,7 +172,9 @@ Schema find_matrix_schema(Table& table) {
   const bool both = has_both_labels(rows);
   // R's header has no cell above the rows' names.
   const bool cornerless = rows.size() > 1 && rows[1].width == rows[0].width + 1;
-  const bool left = both || cornerless || is_label(rows.back().cells[0]);
+  const bool blank_corner = rows[0][0].empty() && rows.size() > 1 &&
+                            rows[0].count(is_label) + 1 == std::ssize(rows[0].cells);
+  const bool left = both || cornerless || blank_corner || is_label(rows.back().cells[0]);
   const bool top =
       both || cornerless ||
       std::any_of(rows[0].cells.begin() + (left ? 1 : 0), rows[0].cells.end(), is_label);
@@ -255,6 +257,12 @@ EdgeList read_text_matrix(Table& table) {
   if (const TextColumn& left = rows[Role::node]) {
     const Texts names = picked(left.texts(), left.codes);
     // The top's ids are names of columns, whose letter case does not count.
+    // R puts an X before a number there, and calls columns without names V1, V2 and so on.
+    const auto from_r = [](const std::string& id) {
+      return id.size() > 1 && (id[0] == 'X' || id[0] == 'V') && all_digits(id.substr(1));
+    };
+    if (std::ranges::all_of(names, all_digits) && std::ranges::all_of(ids, from_r))
+      std::ranges::for_each(ids, [](std::string& id) { id.erase(0, 1); });
     if (schema.has_header) row_of = match_names(names, ids, true);
     for (std::int32_t row = 0; row < rows.count; ++row) {
       if (row_of[row] < 0 || left[row] != row)

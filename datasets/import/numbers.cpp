@@ -109,7 +109,16 @@ NumberReader::NumberReader(const Table& table, const Columns& columns)
   for (const Row& row : table.preview) {
     for (const std::size_t column : columns) {
       if (mark_ != DecimalMark::automatic) return;
-      mark_ = mark_shown_by(row[column]);
+      const std::string_view cell = row[column];
+      mark_ = mark_shown_by(cell);
+      if (mark_ == DecimalMark::comma && table.separator == ',' &&
+          table.input.layout.decimal != mark_ &&
+          (cell.starts_with("+0") || cell.starts_with("-0") || cell.starts_with("00")) &&
+          has_digit(cell.substr(2, 1)))
+        table.fail(row.line,
+                   "{} could be a number and a code for its quality, as NOAA writes them: split "
+                   "the column, or give --decimal comma",
+                   shown(cell));
     }
   }
   if (mark_ != DecimalMark::automatic) return;

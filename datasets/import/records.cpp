@@ -97,6 +97,14 @@ struct Parser {
   }
 
   [[noreturn]] void refuse_width(std::int64_t line, std::size_t cells) const {
+    const std::deque<Row>& first = schema.table.preview;
+    if (first.size() > 1 && std::ranges::all_of(first, [&](const Row& row) {
+          return row.cells.size() > schema.width();
+        }))
+      schema.table.fail(line,
+                        "the rows have {} cells, but the header has {}. Give --skip-lines {} "
+                        "--header no, and name columns by their numbers",
+                        cells, schema.width(), schema.header.line);
     schema.table.fail(line, "the row has {} cells, but the table has {} columns. Correct it, or {}",
                       cells, schema.width(), way_to_skip(line));
   }

@@ -191,7 +191,8 @@ Columns Schema::time_candidates(const TimeHints& hints) const {
            (!rows.empty() && is_date(rows[0][column]) && is_date(rows.back()[column]));
   });
   if (!found.empty()) return found;
-  found = first_found({named({"yyyymmdd", "yyyymm", "yearweek"}), named_like_times()});
+  found = first_found(
+      {named({"yyyymmdd", "yyyymm", "yyyyww", "yearweek", "epiweek"}), named_like_times()});
   if (const Columns years = named({"yy", "yyyy", "yr"});
       found.empty() && !years.empty() && !named({"mm", "mo"}).empty() && !hints.expected)
     fail(

@@ -137,6 +137,9 @@ struct SignalSchemaFinder {
     }
     choose_values(schema.open());
     if (!hints.expected) require_times_down();
+    if (!hints.expected && !schema.has(Role::time) && !layout.time_pattern.empty() &&
+        (layout.time_column + layout.start).empty())
+      schema.fail("no column is known for the --time-format: give --time-column");
     if (schema.has(Role::node) && !schema.has(Role::time) && layout.time_column.empty())
       require_only_readings();
     if (!schema.has(Role::node) && layout.value_columns.empty()) require_wide();

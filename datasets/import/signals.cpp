@@ -111,17 +111,6 @@ void date_steps(Times& times, TimeHints& hints) {
   for (std::int64_t& time : times.values) time = step.advance(start.values[0], time - first);
 }
 
-std::vector<std::vector<std::int32_t*>> series_of(SignalRows& rows) {
-  std::map<std::pair<std::int32_t, std::int32_t>, std::size_t> places;
-  std::vector<std::vector<std::int32_t*>> series;
-  for (std::int64_t row = 0; row < rows.count; ++row) {
-    const auto [place, added] =
-        places.try_emplace({rows[Role::sequence][row], rows[Role::node][row]}, series.size());
-    (added ? series.emplace_back() : series[place->second]).push_back(&rows[Role::time].codes[row]);
-  }
-  return series;
-}
-
 }  // namespace
 
 void SignalRows::add(std::span<double> more, const TableLayout& layout, Digits digits,
@@ -212,7 +201,10 @@ void read_signal_file(Draft& draft) {
   Times times = rows.times ? std::move(*rows.times) : count_rows(rows);
   if (!given.start.empty()) date_steps(times, hints);
   const std::size_t given_times = times.values.size();
-  if (given.start.empty()) apply_zone(times, hints, [&] { return series_of(rows); });
+  const auto series_of = [&](std::int64_t row) {
+    return std::int64_t{rows[Role::sequence][row]} << 32 | rows[Role::node][row];
+  };
+  if (given.start.empty()) apply_zone(times, hints, {rows[Role::time].codes, series_of});
   if (times.order != DateOrder::automatic) dataset.layout.date_order = times.order;
   dataset.layout.start.clear();
   // Rows that were given their times are not floored.

@@ -79,7 +79,11 @@ void Text::read_into(std::string& block) {
                    end = block.size() - 1;
        at < end; ++at)
     letters[at] = (letters[at] == '\r') & (letters[at + 1] != '\n') ? '\n' : letters[at];
-  if (input_.content == Content::matrix_market) std::ranges::replace(block, '\t', ' ');
+  // These formats, Matrix Market's and KONECT's, mix tabs and spaces.
+  const auto heads = [&](std::string_view start) { return input_.banner.starts_with(start); };
+  if (input_.content == Content::matrix_market || heads("% sym") || heads("% asym") ||
+      heads("% bip"))
+    std::ranges::replace(block, '\t', ' ');
 }
 
 bool Text::append_to(std::string& block) {

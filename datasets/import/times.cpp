@@ -1,4 +1,5 @@
 #include <numeric>
+#include <regex>
 
 #include <halograph/graph/host_threads.hpp>
 
@@ -92,11 +93,35 @@ void move_to_starts(Times& times, const TimeHints& hints) {
   // A table of days beside the hours.
   if (length == microseconds_a_day && times.values.size() > 1) return;
   length = std::gcd(length, hour);
-  times.moved = true;
+  times.moved = length;
   for (std::int64_t& time : times.values) time -= length;
   for (std::int64_t& time : times.written) time -= length;
   times.format += fmt::format(", each moved back to the start of its {}",
                               Cadence{.clock = Clock::local, .step = length}.describe());
+}
+
+/// A day's periods run on evenly through a change of the clocks. On a short day they may instead
+/// leave out those that the clocks skip, and then the later ones are counted anew.
+void start_days_in_zone(Times& days, const Codes& day_of_cell, std::vector<std::int64_t>& counts,
+                        std::int64_t first, const cctz::time_zone& zone) {
+  const auto in_utc = [&](cctz::civil_second wall) {
+    return cctz::convert(wall, zone).time_since_epoch().count() * microseconds_a_second;
+  };
+  std::vector<std::int64_t> most(days.values.size());
+  for (std::size_t i = 0; i < counts.size(); ++i)
+    most[day_of_cell[i]] = std::max(most[day_of_cell[i]], counts[i] - first + 1);
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const cctz::civil_day day = day_of(days.values[day_of_cell[i]]);
+    const std::int64_t length = in_utc(day + 1) - in_utc(day);
+    if (length >= microseconds_a_day || most[day_of_cell[i]] * days.period <= length) continue;
+    const auto found = zone.lookup(cctz::civil_second(day) +
+                                   (counts[i] - first) * days.period / microseconds_a_second);
+    counts[i] =
+        first +
+        (found.post.time_since_epoch().count() * microseconds_a_second - in_utc(day)) / days.period;
+  }
+  for (std::int64_t& time : days.values) time = in_utc(day_of(time));
+  days.clock = Clock::utc;
 }
 
 struct TimeReader {
@@ -142,8 +167,17 @@ struct TimeReader {
 
   [[noreturn]] void refuse_form(std::size_t index) const {
     refuse(index,
-           "is not a time. Give the times' form, as in --time-format '%d/%m/%Y %H:%M', or {}",
-           way_to_skip(lines[index]));
+           "is not a time. Give the times' form, as in --time-format '%d/%m/%Y %H:%M', or {}{}",
+           way_to_skip(lines[index]), way_past_mark(cells[index]));
+  }
+
+  /// For a time that ends in a word such as DST.
+  static std::string way_past_mark(std::string_view cell) {
+    const std::string_view mark = trimmed(cell.substr(cell.find_last_of("0123456789") + 1));
+    const bool word = has_digit(cell) && !mark.empty() && mark.size() <= 4 &&
+                      !is_one_of(mark, {"am", "pm", "z"}) &&
+                      std::ranges::all_of(mark, [](char c) { return c >= 'A' && c <= 'Z'; });
+    return word ? ". To read it without its last word, give --ignore-marks " + shown(mark) : "";
   }
 
   /// 2021-08 may be a week, and 2009-10 a financial year.
@@ -192,9 +226,9 @@ struct TimeReader {
     });
     if (moments.size() == cells.size()) return times_of(moments, pattern);
     const bool weeks = pattern.find_first_of("VUW") != std::string::npos;
-    refuse(moments.size(), "is no time of the form {}. Give the right --time-format{}, or {}",
+    refuse(moments.size(), "is no time of the form {}. Give the right --time-format{}, or {}{}",
            shown(pattern), weeks ? ", which for the CDC's weeks is '%G %U'" : "",
-           way_to_skip(lines[moments.size()]));
+           way_to_skip(lines[moments.size()]), way_past_mark(cells[moments.size()]));
   }
 
   [[nodiscard]] std::string pattern_of_parts() const {
@@ -251,13 +285,8 @@ struct TimeReader {
     times.format +=
         fmt::format(" and a period of {}, counted from {}",
                     Cadence{.clock = Clock::local, .step = times.period}.describe(), first);
-    // A day's periods run on evenly through a change of the clocks.
-    if (days && !hints.layout.time_zone.empty() && times.clock == Clock::local) {
-      const cctz::time_zone zone = load_zone(hints.layout.time_zone);
-      for (std::int64_t& time : times.values)
-        time = cctz::convert(day_of(time), zone).time_since_epoch().count() * microseconds_a_second;
-      times.clock = Clock::utc;
-    }
+    if (days && !hints.layout.time_zone.empty() && times.clock == Clock::local)
+      start_days_in_zone(times, wholes.codes, counts, first, load_zone(hints.layout.time_zone));
     times.lines = lines;
     for (std::vector<std::int64_t>* own : {&times.values, &times.written}) {
       if (!own->empty()) *own = picked(*own, wholes.codes);
@@ -401,6 +430,18 @@ struct TimeReader {
   }
 };
 
+/// Marks such as `DST` are taken off only if need be, since the M that flags readings ends AM too.
+Times read_despite_marks(const std::filesystem::path& path, const TextColumn& column,
+                         const TimeHints& hints) try {
+  return TimeReader{path, column, hints}.read();
+} catch (const Error&) {
+  Texts bare;
+  for (const std::string& cell : column.texts())
+    bare.emplace_back(trimmed(cell, hints.layout.ignored_marks));
+  if (bare == column.texts()) throw;
+  return TimeReader{path, column, hints, bare}.read();
+}
+
 }  // namespace
 
 Times read_times(const char* flag, const Texts& texts, const TimeHints& hints) {
@@ -437,14 +478,19 @@ Times read_row_times(const std::filesystem::path& path, TextColumn& column, cons
 Times read_times(const std::filesystem::path& path, const TextColumn& column,
                  const TimeHints& hints) {
   if (column.lines.empty()) return {path};
-  Times times = TimeReader{path, column, hints}.read();
-  // Times that are named for UTC are not on the clocks of the zone that was given.
+  Times times = read_despite_marks(path, column, hints);
+  // Times that are named for UTC are not on the clocks of the zone that was given. GMT-5 is not
+  // UTC.
   const auto says_utc = [](const std::string& name) {
-    const Texts words = parts_of(lower_case(name), " _-.()[]");
-    return std::ranges::count(words, "utc") + std::ranges::count(words, "gmt") > 0;
+    static const std::regex utc(
+        "(^|[^a-z]|time|stamp|date|hour)(utc|gmt)(?! ?[+-]0?[1-9])($|[^a-z]|time|date)");
+    return std::regex_search(lower_case(name.substr(0, 200)), utc);
   };
+  const auto has_clock = [](std::int64_t time) { return time % microseconds_a_day != 0; };
   if (times.clock == Clock::local && !hints.layout.time_zone.empty() &&
-      times.format.find("%H") != std::string::npos && std::ranges::any_of(column.names, says_utc)) {
+      std::ranges::any_of(column.names, says_utc) &&
+      (times.format.find(':') != std::string::npos ||
+       std::ranges::any_of(times.values, has_clock))) {
     times.clock = Clock::utc;
     times.format += " in UTC";
   }

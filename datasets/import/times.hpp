@@ -75,8 +75,10 @@ struct Times {
   /// Of times with a UTC offset: what their clocks showed.
   std::vector<std::int64_t> written{};
   std::int64_t period = 0;  ///< How long each lasts, if they count the parts of a day or an hour.
-  bool moved = false;       ///< Whether `--hour-ending` has moved them.
-  Codes unreal{};           ///< Ascending: those that the calendar lacks, if the hints allow any.
+  std::int64_t moved = 0;   ///< How far back `--hour-ending` has moved them.
+  /// Once they are in a zone: for each that came twice, the index of its second pass.
+  std::map<std::int32_t, std::int32_t> second_passes{};
+  Codes unreal{};  ///< Ascending: those that the calendar lacks, if the hints allow any.
 };
 
 /// What is known of a column of times, besides its cells.
@@ -106,13 +108,16 @@ Times read_row_times(const std::filesystem::path& path, TextColumn& column, cons
 /// The same for the values of a flag, in their zone.
 Times read_times(const char* flag, const Texts& texts, const TimeHints& hints);
 
-/// The rows of each node in file order, as indices into the times. Their order tells the two passes
-/// through a repeated hour apart, and those of the second get new indices.
-using TimeSeries = std::function<std::vector<std::vector<std::int32_t*>>()>;
+/// A file's rows, whose order tells the two passes through a repeated hour apart.
+struct RowTimes {
+  std::span<std::int32_t> times;  ///< As indices. Those of the second pass get new ones.
+  /// Which series a row belongs to, if a series has each time only once. Events have none.
+  std::function<std::int64_t(std::int64_t)> series_of{};
+};
 /// Takes times without an offset for those of the layout's zone or else their own, and puts all on
 /// the clock of their steps. Days and months are counted on the wall clock: the zone's, or else the
 /// one that was written.
-void apply_zone(Times& times, const TimeHints& hints, const TimeSeries& series = {});
+void apply_zone(Times& times, const TimeHints& hints, const RowTimes& rows = {});
 
 /// Turns the times of one file into steps.
 class TimeGrid {

@@ -1,4 +1,6 @@
+#include <ranges>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "import/times.hpp"
@@ -7,17 +9,13 @@
 namespace halograph {
 namespace {
 
-/// For each time that came twice, the index of its second pass.
-using SecondPasses = std::map<std::int32_t, std::int32_t>;
-
 bool share_time_of_day(const std::vector<std::int64_t>& times) {
   return times.size() > 1 && std::all_of(times.begin(), times.end(), [&](std::int64_t time) {
            return (time - times[0]) % microseconds_a_day == 0;
          });
 }
 
-SecondPasses to_utc(Times& times, const cctz::time_zone& zone, bool hour_ending) {
-  SecondPasses second;
+void to_utc(Times& times, const cctz::time_zone& zone, bool hour_ending) {
   const auto count = static_cast<std::int32_t>(times.values.size());
   for (std::int32_t i = 0; i < count; ++i) {
     const std::int64_t wall = times.values[i];
@@ -35,61 +33,114 @@ SecondPasses to_utc(Times& times, const cctz::time_zone& zone, bool hour_ending)
     };
     // The hour that ends as the clocks go forward may be labelled by what they show afterwards.
     times.values[i] = shifted(skipped ? found.post : found.pre);
-    if (found.kind != cctz::time_zone::civil_lookup::REPEATED) continue;
-    second[i] = static_cast<std::int32_t>(times.values.size());
-    times.values.push_back(shifted(found.post));
+    // The hour that ends as they go back may be labelled by what they show afterwards, too.
+    constexpr auto repeated = cctz::time_zone::civil_lookup::REPEATED;
+    const auto twice =
+        found.kind == repeated || times.moved == 0
+            ? found
+            : zone.lookup(cctz::civil_second() + (seconds + times.moved / microseconds_a_second));
+    if (twice.kind != repeated) continue;
+    times.second_passes[i] = static_cast<std::int32_t>(times.values.size());
+    times.values.push_back(times.values[i] +
+                           (twice.post - twice.pre).count() * microseconds_a_second);
     times.lines.push_back(times.lines[i]);
   }
   times.clock = Clock::utc;
-  return second;
 }
 
-/// Returns a repeated time that the rows' order does not settle, or -1.
-std::int32_t tell_passes_apart(std::vector<std::int32_t*> rows, const Times& times,
-                               const SecondPasses& second) {
-  if (times.values[*rows.front()] > times.values[*rows.back()])
-    std::reverse(rows.begin(), rows.end());
-  // One time may have several indices.
-  std::map<std::int64_t, int> unseen;
-  std::int32_t repeated = -1;
-  std::vector<std::int64_t> others;
-  for (const std::int32_t* row : rows) {
-    if (second.contains(*row)) {
-      ++unseen[times.values[*row]];
-      if (repeated < 0) repeated = *row;
-    } else {
-      others.push_back(times.values[*row]);
+/// Finds the rows that lie in the second pass through a repeated hour.
+struct PassFinder {
+  const Times& times;
+  const RowTimes& all;
+  const std::map<std::int32_t, std::int32_t>& second = times.second_passes;
+  std::vector<std::int64_t> later{};
+
+  [[nodiscard]] std::int64_t time(std::int64_t row) const { return times.values[all.times[row]]; }
+
+  /// Of the whole file or of `one_series`. Returns a row that their order does not settle, or -1.
+  std::int64_t find(const auto& rows, bool one_series) {
+    const bool falls = time(rows.front()) > time(rows.back());
+    std::vector<std::vector<std::int64_t>> hours;
+    bool sorted = true;
+    for (std::int64_t before = INT64_MIN, i = 0; i < std::ssize(rows); ++i) {
+      const std::int64_t row = rows[falls ? std::ssize(rows) - 1 - i : i];
+      if (!second.contains(all.times[row])) {
+        sorted = sorted && std::exchange(before, time(row)) <= time(row);
+        continue;
+      }
+      if (hours.empty() || std::abs(time(row) - time(hours.back()[0])) > microseconds_a_day)
+        hours.emplace_back();
+      hours.back().push_back(row);
+    }
+    const auto time_of = std::bind_front(&PassFinder::time, this);
+    for (const std::vector<std::int64_t>& hour : hours) {
+      auto turn = std::ranges::is_sorted_until(hour, {}, time_of);
+      if (!sorted || !std::ranges::is_sorted(turn, hour.end(), {}, time_of)) return hour[0];
+      if (turn == hour.end() && one_series) split_ties(hour);
+      // Where the clock never goes back, as in hourly rows, the second pass starts at a repeat.
+      if (turn == hour.end() && !one_series &&
+          (!all.series_of || times.moved > 0 ||
+           first_repeat(turn = first_repeat(hour.begin(), turn), hour.end()) != hour.end()))
+        return hour[0];
+      later.insert(later.end(), turn, hour.end());
+    }
+    return -1;
+  }
+
+  template <class Iterator>
+  [[nodiscard]] Iterator first_repeat(Iterator first, Iterator end) const {
+    std::set<std::pair<std::int64_t, std::int64_t>> seen;
+    return std::find_if(first, end, [&](std::int64_t row) {
+      return !seen.emplace(all.series_of(row), time(row)).second;
+    });
+  }
+
+  /// The later half of a time's rows are its second pass. A single row follows the one before.
+  void split_ties(std::span<const std::int64_t> hour) {
+    const auto time_of = std::bind_front(&PassFinder::time, this);
+    const std::int64_t last = time(hour.back());
+    for (std::int64_t before = INT64_MIN; !hour.empty();) {
+      const std::int64_t now = time(hour[0]);
+      const std::size_t count = std::ranges::upper_bound(hour, now, {}, time_of) - hour.begin();
+      const std::int64_t again = times.values[second.at(all.times[hour[0]])];
+      // Of two hours that may each be the one that is labelled twice, it is the one with more rows.
+      const bool single = count == 1 || (again == last && 2 * count <= hour.size());
+      const std::size_t first = now == before || (single && now < before) ? 0
+                                : single                                  ? count
+                                                                          : (count + 1) / 2;
+      later.insert(later.end(), hour.begin() + first, hour.begin() + count);
+      before = first < count ? again : now;
+      hour = hour.subspan(count);
     }
   }
-  if (repeated < 0 || !std::ranges::is_sorted(others)) return repeated;
-  const std::map<std::int64_t, int> counts = unseen;
-  std::int64_t before = INT64_MIN;
-  for (std::int32_t* row : rows) {
-    if (const auto count = counts.find(times.values[*row]); count != counts.end()) {
-      const bool later = count->second > 1 ? --unseen[count->first] < count->second / 2
-                                           : times.values[*row] < before;
-      if (later) *row = second.at(*row);
-    }
-    before = times.values[*row];
-  }
-  return -1;
-}
+};
 
 void place_in_zone(Times& times, const cctz::time_zone& zone, bool hour_ending,
-                   const TimeSeries& series) {
-  const SecondPasses second = to_utc(times, zone, hour_ending);
+                   const RowTimes& rows) {
+  to_utc(times, zone, hour_ending);
+  const auto& second = times.second_passes;
   if (second.empty()) return;
   const auto refuse = [&](std::int32_t index) {
     fail_at(times.path, times.lines[index],
             "{} came twice in {}, and the order of the rows does not show which is "
             "meant: {}write the times with a UTC offset",
             Cadence{Clock::local}.format(wall_time(times.values[index], zone)), zone.name(),
-            series ? "sort them by time, or " : "leave out --time-zone, or ");
+            rows.series_of ? "sort them by time, or "
+                           : "leave out --time-zone to take both hours as one, or ");
   };
-  if (!series) refuse(second.begin()->first);
-  for (const std::vector<std::int32_t*>& rows : series()) {
-    if (const std::int32_t open = tell_passes_apart(rows, times, second); open >= 0) refuse(open);
+  if (rows.times.empty()) refuse(second.begin()->first);
+  PassFinder finder{times, rows};
+  const auto all = std::views::iota(0, static_cast<std::int32_t>(rows.times.size()));
+  if (const std::int64_t open = finder.find(all, false); open >= 0) {
+    if (!rows.series_of) refuse(rows.times[open]);
+    finder.later.clear();
+    std::unordered_map<std::int64_t, Codes> series;
+    for (const std::int32_t row : all) series[rows.series_of(row)].push_back(row);
+    for (const Codes& own : std::views::values(series)) {
+      if (const std::int64_t row = finder.find(own, true); row >= 0) refuse(rows.times[row]);
+    }
   }
+  for (const std::int64_t row : finder.later) rows.times[row] = second.at(rows.times[row]);
 }
 
 /// In UTC, a local midnight may fall on the day before.
@@ -128,7 +179,7 @@ void require_no_shifted_midnights(const Times& times, const TimeHints& hints) {
 
 }  // namespace
 
-void apply_zone(Times& times, const TimeHints& hints, const TimeSeries& series) {
+void apply_zone(Times& times, const TimeHints& hints, const RowTimes& rows) {
   const std::string name = hints.layout.time_zone.empty() ? times.zone : hints.layout.time_zone;
   times.zone.clear();
   if (name.empty()) {
@@ -144,9 +195,9 @@ void apply_zone(Times& times, const TimeHints& hints, const TimeSeries& series) 
   if (times.clock == Clock::index)
     fail_at(times.path, 0, "--time-zone needs dates, but the times are step numbers");
   if (times.clock == Clock::local) {
-    const bool settled = share_time_of_day(times.values) || (wall_clock && !series);
+    const bool settled = share_time_of_day(times.values) || (wall_clock && !rows.series_of);
     if (settled && wall_clock.value_or(true)) return;
-    place_in_zone(times, zone, hints.layout.hour_ending, series);
+    place_in_zone(times, zone, hints.layout.hour_ending, rows);
   }
   std::vector<std::int64_t> walls;
   walls.reserve(times.values.size());

@@ -275,6 +275,76 @@ TEST_F(Doubts, EmptyRowsAtTheTopLeaveTheStartOpen) {
   EXPECT_EQ(values(read_alone("NA,NA\n1.5,2\n", layout)), (Floats{-1, -1, 1.5, 2}));
 }
 
+TEST_F(Doubts, ALogWithoutAHeaderMayBeLaidOutOtherwise) {
+  Sources sources{.layout = {.step = "1d"}};
+  const auto edges = [&](const std::string& log) {
+    return edges_of(with(&Sources::events, log, "", sources));
+  };
+  const std::string mixed = "1 2\t1\t1082040961\n2 3\t4\t1082040962\n";
+  EXPECT_EQ(edges("% asym positive\n" + mixed), "1>2:1 2>3:4 ");
+  EXPECT_TRUE(refuses([&] { edges(mixed); }, {"one id or two"}));
+  for (const std::string log : {"1082040961 1 2\n1082040962 2 3\n", "20 1 2\n40 2 3\n60 3 1\n"})
+    EXPECT_TRUE(refuses([&] { edges(log); }, {"first column could be the time"}));
+  sources.layout.time_column = "1";
+  EXPECT_EQ(edges("1082040961 1 2\n1082040962 2 3\n"), "1>2:1 2>3:1 ");
+}
+
+TEST_F(Doubts, RowsThatAreAllWiderThanTheirHeaderAreReadWithoutIt) {
+  const std::string log = "source,target,time,features\n0,1,0,0.1,0.2\n1,2,36,0.3,0.4\n";
+  Sources sources{.layout = {.step = "1d"}, .unweighted = true};
+  EXPECT_TRUE(
+      refuses([&] { with(&Sources::events, log, "", sources); }, {"--skip-lines 1 --header no"}));
+  sources.layout = {
+      .time_column = "3", .step = "1d", .header = Header::absent, .skipped_lines = {1}};
+  sources.source_column = "1";
+  sources.target_column = "2";
+  EXPECT_EQ(edges_of(with(&Sources::events, log, "", sources)), "0>1:1 1>2:1 ");
+}
+
+TEST_F(Doubts, ATripsSecondTimeIsNotPassedOver) {
+  const std::string trips =
+      "from,to,day,t1,t2\na,b,2023-05-01,23:50,00:10\nb,a,2023-05-02,00:40,00:50\n";
+  Sources sources{.layout = {.time_column = "day,t1", .step = "1h"}};
+  EXPECT_TRUE(
+      refuses([&] { with(&Sources::trips, trips, "", sources); }, {"'t2'", "--end-time-column"}));
+  sources.end_time_column = "day,t2";
+  EXPECT_EQ(edges_of(with(&Sources::trips, trips, "", sources)), "| b>a:1 a>b:1 ");
+  EXPECT_TRUE(refuses(
+      [&] {
+        with(&Sources::trips, "from,to,time,TILLMS\na,b,1682902500000,1682903400000\n", "",
+             {.layout = {.step = "1h"}});
+      },
+      {"'TILLMS'"}));
+}
+
+TEST_F(Doubts, ARangeWithSecondsKeepsToThem) {
+  const std::string log =
+      "source,target,time\na,b,2024-01-01 10:00:10\na,c,2024-01-01 10:00:40\na,d,2024-01-01 "
+      "10:59:50\n";
+  EXPECT_EQ(edges_of(with(&Sources::events, log, "",
+                          {.layout = {.step = "1h"},
+                           .time_range = {"2024-01-01 10:00:30", "2024-01-01 10:59:30"}})),
+            "a>c:1 ");
+}
+
+TEST_F(Doubts, WeeksAndCodesAreNoReadings) {
+  const std::string weeks = ",a\n202052,1\n202053,2\n202101,3\n";
+  EXPECT_TRUE(
+      refuses([&] { read_alone("ew" + weeks, {.time_pattern = "%G%U"}); }, {"--time-column"}));
+  EXPECT_EQ(span_of(read_alone("epiweek" + weeks, {.time_pattern = "%G%U"})),
+            "3 of 1w from 2020-12-20T00:00:00");
+  const std::string coded = "time,a\n0,\"+0013,5\"\n";
+  EXPECT_TRUE(refuses([&] { read_alone(coded); }, {"quality", "--decimal comma"}));
+  EXPECT_EQ(values(read_alone(coded, {.decimal = DecimalMark::comma})), Floats{13.5});
+}
+
+TEST_F(Doubts, AMatrixFromRHasTheIdsOfItsRows) {
+  EXPECT_EQ(edges_of(with(&Sources::adjacency, "\"\",\"V1\",\"V2\"\n\"1\",0,0.5\n\"2\",0,0\n")),
+            "1>2:0.5 ");
+  EXPECT_EQ(edges_of(with(&Sources::adjacency, "\"\",\"X71\",\"X32\"\n\"32\",0.5,0\n\"71\",0,0\n")),
+            "32>71:0.5 ");
+}
+
 TEST_F(Doubts, DroppingEveryEdgeIsAnError) {
   const std::string signals = "time,a,b\n0,1,2\n1,3,4\n";
   EXPECT_TRUE(refuses([&] { read(signals, "from,to\n701,702\n", {.drop_unknown_nodes = true}); },
