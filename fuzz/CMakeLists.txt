@@ -1,7 +1,7 @@
 find_package(HDF5 REQUIRED COMPONENTS C CXX)
 find_package(LibArchive REQUIRED)
 
-set(targets archives graph_tables libcity matrix_market npy pandas pgt safetensors signals)
+set(targets archives graph_tables libcity many_times matrix_market npy pandas pgt safetensors signals)
 
 add_library(halograph_fuzz_harness STATIC harness.cpp)
 target_link_libraries(halograph_fuzz_harness PUBLIC halograph_train)

@@ -13,7 +13,7 @@ set_source_files_properties(${cpu_arithmetic} PROPERTIES COMPILE_OPTIONS
   "$<$<BOOL:${HALOGRAPH_CPU_ARCH}>:-march=${HALOGRAPH_CPU_ARCH}>;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
   # That check keeps Eigen's sums out of registers, and makes its products 14 times as slow.
-  set_property(SOURCE cpu/dense.cpp APPEND PROPERTY COMPILE_OPTIONS
+  set_property(SOURCE ${cpu_arithmetic} APPEND PROPERTY COMPILE_OPTIONS
     -O2 -fno-sanitize-address-use-after-scope)
 elseif(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   # Unoptimised, every access to a local variable would be checked.

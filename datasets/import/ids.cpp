@@ -103,6 +103,9 @@ Texts by_position(const Texts& labels, const Texts& ids) {
 }
 
 std::string_view trimmed(std::string_view text, const Texts& marks) {
+  const auto is_plain = [](signed char letter) { return letter > ' '; };
+  if (marks.empty() && !text.empty() && is_plain(text.front()) && is_plain(text.back()))
+    return text;
   const auto take_off = [&](std::string_view mark) {
     if (text.starts_with(mark)) text.remove_prefix(mark.size());
     if (text.ends_with(mark)) text.remove_suffix(mark.size());

@@ -1,6 +1,7 @@
 #include "import/memory_file.hpp"
 
 #include <bit>
+#include <charconv>
 
 #include "store/civil.hpp"
 
@@ -54,8 +55,9 @@ std::deque<Row> preview_of(const Table& table, std::size_t most) {
   most = std::clamp<std::size_t>(1'000'000 / (columns.size() + 1), 3, most);
   for (std::int64_t row = 0; row < memory.rows && preview.size() < most; ++row) {
     Texts texts;
+    std::array<char, FrameColumn::room_bytes> room{};
     for (FrameColumn& column : columns)
-      texts.push_back(table.text.composed(column.cell(row), line_in_frame(row)));
+      texts.push_back(table.text.composed(column.cell(row, room.data()), line_in_frame(row)));
     while (!texts.empty() && texts.back().empty()) texts.pop_back();
     if (!texts.empty()) preview.push_back({line_in_frame(row), std::move(texts), columns.size()});
   }
@@ -83,33 +85,49 @@ std::int64_t FrameColumn::mark(std::int64_t row) const {
   return std::isnan(value) ? empty : std::bit_cast<std::int64_t>(value + 0.0);
 }
 
-std::string FrameColumn::text_of(std::int64_t mark) const {
-  if (const auto* coded = std::get_if<CodedColumn>(&column_))
-    return std::string(trimmed(coded->texts[mark]));
-  if (const auto* whole = std::get_if<WholeColumn>(&column_)) {
-    const std::string text = whole->cadence.format(mark);
-    return dates_ ? text.substr(0, text.find('T')) : text;
+char* FrameColumn::write_time(std::int64_t time, char* room) {
+  const std::int64_t length = times_->zone.empty() ? microseconds_a_day : 15 * minute_length;
+  const std::int64_t since = time < empty + length ? 0 : time - floor_div(time, length) * length;
+  if (starts_.size() > 100'000) starts_.clear();
+  std::string& start = starts_[time - since];
+  if (start.empty()) start = times_->format(time - since);
+  const std::size_t hour = start.find('T') + 1;
+  if (dates_) return std::copy_n(start.data(), hour - 1, room);
+  const auto number_at = [&](std::size_t at) {
+    return 10 * (start[at] - '0') + (start[at + 1] - '0');
+  };
+  // Long ago, some zones were off by odd minutes.
+  if (number_at(hour + 3) % 15 != 0 || number_at(hour + 6) != 0)
+    return std::ranges::copy(times_->format(time), room).out;
+  const std::int64_t seconds =
+      3600 * number_at(hour) + 60 * number_at(hour + 3) + since / microseconds_a_second;
+  char* end = std::copy_n(start.data(), hour + 8, room);
+  for (const auto& [at, number] :
+       {std::pair(hour, seconds / 3600), {hour + 3, seconds / 60 % 60}, {hour + 6, seconds % 60}}) {
+    room[at] = static_cast<char>('0' + number / 10);
+    room[at + 1] = static_cast<char>('0' + number % 10);
   }
-  const auto value = std::bit_cast<double>(mark);
-  const std::string text = std::holds_alternative<Strided<float>>(column_)
-                               ? fmt::to_string(static_cast<float>(value))
-                               : fmt::to_string(value);
-  // As pandas writes it. The schema tells readings from ids by their points.
-  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+  if (since % microseconds_a_second != 0) {
+    end = fmt::format_to(end, ".{:06}", since % microseconds_a_second);
+    while (end[-1] == '0') --end;
+  }
+  return std::copy(start.data() + hour + 8, start.data() + start.size(), end);
 }
 
-std::string_view FrameColumn::cell(std::int64_t row) {
-  std::int64_t own = mark(row);
+std::string_view FrameColumn::cell(std::int64_t row, char* room) {
+  const std::int64_t own = mark(row);
   if (own == empty) return {};
-  if (to_minutes && times_ != nullptr && own > empty + minute_length)
-    own = floor_div(own, minute_length) * minute_length;
-  const auto [known, added] = texts_.try_emplace(own);
-  if (added) known->second = text_of(own);
-  return known->second;
-}
-
-void FrameColumn::forget() {
-  if (texts_.size() > 1'000'000) texts_.clear();
+  if (const auto* coded = std::get_if<CodedColumn>(&column_)) return trimmed(coded->texts[own]);
+  if (times_ != nullptr) return {room, write_time(own, room)};
+  if (std::holds_alternative<WholeColumn>(column_))
+    return {room, std::to_chars(room, room + room_bytes, own).ptr};
+  const auto value = std::bit_cast<double>(own);
+  char* end = std::holds_alternative<Strided<float>>(column_)
+                  ? fmt::format_to(room, "{}", static_cast<float>(value))
+                  : fmt::format_to(room, "{}", value);
+  // As pandas writes it. The schema tells readings from ids by their points.
+  const bool bare = std::string_view(room, end).find_first_of(".en") == std::string_view::npos;
+  return {room, bare ? std::copy_n(".0", 2, end) : end};
 }
 
 bool FrameColumn::holds_numbers() const {
@@ -132,15 +150,12 @@ FrameCutter::FrameCutter(const Schema& schema)
   keyed_ = !as_text_.empty();
   std::ranges::copy_if(schema.values, std::back_inserter(as_text_),
                        [&](std::size_t column) { return !columns_[column].holds_numbers(); });
-  for (const Role role : {Role::time, Role::end_time}) {
-    if (schema[role].size() == 1) columns_[schema[role][0]].to_minutes = schema.to_minutes;
-  }
 }
 
 Range FrameCutter::cut(Range wanted) {
   const std::size_t width = schema_.width();
   const std::int64_t first = wanted.begin;
-  const std::int64_t end = std::min<std::int64_t>(wanted.end, first + 16 + 16'384 / width);
+  const std::int64_t end = std::min<std::int64_t>(wanted.end, first + 16 + 4096 / width);
   // Where rows have no keys, an empty one is a step or a node like any other.
   const auto is_blank = [&](std::int64_t row) {
     return keyed_ && std::ranges::all_of(columns_, [row](auto& own) { return own.is_empty(row); });
@@ -148,10 +163,14 @@ Range FrameCutter::cut(Range wanted) {
   Range rows{first, first};
   while (rows.end < end && !is_blank(rows.end)) ++rows.end;
   cells.resize(rows.size() * width);
+  written.resize(rows.size() * as_text_.size() * FrameColumn::room_bytes);
+  char* room = written.data();
   for (const std::size_t column : as_text_) {
-    columns_[column].forget();
-    for (std::int64_t row = first; row < rows.end; ++row)
-      cells[(row - first) * width + column] = columns_[column].cell(row);
+    for (std::int64_t row = first; row < rows.end; ++row, room += FrameColumn::room_bytes) {
+      std::string_view* cell = &cells[(row - first) * width + column];
+      *cell = row > first && columns_[column].repeats(row) ? *(cell - width)
+                                                           : columns_[column].cell(row, room);
+    }
   }
   return rows;
 }

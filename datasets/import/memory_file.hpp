@@ -19,12 +19,13 @@ class FrameColumn {
  public:
   FrameColumn(const MemoryColumn& column, std::int64_t rows);
 
-  bool to_minutes = false;  ///< As in `Schema`.
+  /// Enough for any number or time.
+  static constexpr std::size_t room_bytes = 48;
 
-  /// It lasts until the next `forget`, which keeps the column's memory small.
-  std::string_view cell(std::int64_t row);
-  void forget();
+  /// A number or a time is written into `room`.
+  std::string_view cell(std::int64_t row, char* room);
   [[nodiscard]] bool is_empty(std::int64_t row) const { return mark(row) == empty; }
+  [[nodiscard]] bool repeats(std::int64_t row) const { return mark(row) == mark(row - 1); }
   [[nodiscard]] bool holds_numbers() const;
   /// Sets every `stride`th value from those of some rows that are not empty.
   void copy_numbers(Range rows, double* values, std::int64_t stride) const;
@@ -34,13 +35,15 @@ class FrameColumn {
 
   /// A number that is the same wherever the text is.
   [[nodiscard]] std::int64_t mark(std::int64_t row) const;
-  [[nodiscard]] std::string text_of(std::int64_t mark) const;
+  /// Returns the end of its text.
+  char* write_time(std::int64_t time, char* room);
 
   const MemoryColumn& column_;
   const Cadence* times_ = nullptr;  ///< Null unless it holds times.
   bool dates_ = false;  ///< Whether all of them are midnights, which are written as dates.
-  /// Writing a text costs far more than finding it by its mark.
-  std::unordered_map<std::int64_t, std::string> texts_;
+  /// The text of each day's start, or in a zone of each quarter of an hour. Other times differ from
+  /// it only in their clock, which is far quicker to write.
+  std::unordered_map<std::int64_t, std::string> starts_;
 };
 
 /// Cuts a table in memory into the cells that a schema needs. Numbers among its values are not
@@ -50,6 +53,7 @@ class FrameCutter {
   explicit FrameCutter(const Schema& schema);
 
   std::vector<std::string_view> cells;
+  std::string written;  ///< Holds those that are numbers and times.
 
   /// Sets `cells` to the first few of these rows. It stops at a row of empty cells.
   Range cut(Range wanted);

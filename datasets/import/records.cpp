@@ -57,6 +57,7 @@ struct Parser {
         ++rows.end;
         continue;
       }
+      quick.start(frame->written);
       add_rows(frame->cells, line_in_frame(rows.begin));
       frame->copy_numbers(rows, std::span(own.values).last(rows.size() * schema.values.size()));
     }

@@ -252,6 +252,37 @@ TEST_P(Blocks, AFrameReadsAsItsTextDoes) {
   EXPECT_TRUE(refuses(read_frame, {"line 100002:", "no node id"}));
 }
 
+TEST_P(Blocks, AFramesTimesReadAsTheyAreWritten) {
+  std::mt19937_64 random(6);
+  // Each month has a change of that zone's clocks.
+  for (const auto& [zone, start] : {std::pair("", -86'400L),
+                                    {"Europe/Berlin", 1'729'000'000},
+                                    {"Australia/Lord_Howe", 1'711'000'000},
+                                    {"Asia/Kathmandu", 503'000'000}}) {
+    const Cadence cadence{.clock = *zone == 0 ? Clock::local : Clock::utc, .zone = zone};
+    std::vector<std::int64_t> times;
+    std::vector<double> levels;
+    std::string table = "time,level\n";
+    while (times.size() < 3000) {
+      const auto since = static_cast<std::int64_t>(random() % (30 * microseconds_a_day));
+      times.push_back(start * microseconds_a_second +
+                      (since % 3 == 0 ? since : since / 500'000 * 500'000));
+      table +=
+          fmt::format("{},{}\n", cadence.format(times.back()), levels.emplace_back(since % 97));
+    }
+    const MemoryFile::Content content =
+        MemoryTable{3000,
+                    {WholeColumn{{times.data()}, cadence}, Strided<double>{levels.data()}},
+                    {"time", "level"}};
+    const MemoryFile frame("frame", content);
+    const TableLayout layout{.step = "5min", .combine = Combine::last, .time_zone = zone};
+    const Dataset given = read_signals("frame", layout, std::nullopt, notes);
+    const Dataset written = read_alone(table, layout);
+    EXPECT_EQ(span_of(given), span_of(written));
+    EXPECT_EQ(values(given), values(written)) << zone;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Threads, Blocks, testing::Values(1, 5));
 
 }  // namespace
