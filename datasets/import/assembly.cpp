@@ -1,5 +1,4 @@
 #include <future>
-#include <ranges>
 
 #include "import/signals.hpp"
 
@@ -136,7 +135,7 @@ struct Assembler {
       const std::span part(&timed[cell.data() - own.data()], cell.size());
       if (std::ranges::is_sorted(part)) return;
       std::ranges::sort(part);
-      std::ranges::copy(std::views::values(part), cell.begin());
+      for (std::size_t i = 0; i < part.size(); ++i) cell[i] = part[i].second;
     });
   }
 

@@ -40,6 +40,8 @@ std::optional<Cadence> parse_step(const std::string& text) {
   static const std::map<std::string, std::string> longer = {
       {"sec", "s"}, {"second", "s"}, {"minute", "min"}, {"hr", "h"},  {"hour", "h"},
       {"day", "d"}, {"week", "w"},   {"month", "mo"},   {"year", "y"}};
+  if (text.ends_with("MS"))
+    throw Error("the step MS could be pandas' months or milliseconds: give 1mo or 1ms");
   const std::string lower = lower_case(trimmed(text));
   const std::size_t digits = std::min(lower.find_first_not_of("0123456789"), lower.size());
   const std::int64_t count = digits == 0   ? 1

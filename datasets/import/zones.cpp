@@ -1,8 +1,8 @@
-#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "import/cells.hpp"
 #include "import/times.hpp"
 #include "store/civil.hpp"
 
@@ -58,7 +58,7 @@ struct PassFinder {
   [[nodiscard]] std::int64_t time(std::int64_t row) const { return times.values[all.times[row]]; }
 
   /// Of the whole file or of `one_series`. Returns a row that their order does not settle, or -1.
-  std::int64_t find(const auto& rows, bool one_series) {
+  std::int64_t find(const RowList& rows, bool one_series) {
     const bool falls = time(rows.front()) > time(rows.back());
     std::vector<std::vector<std::int64_t>> hours;
     bool sorted = true;
@@ -130,13 +130,13 @@ void place_in_zone(Times& times, const cctz::time_zone& zone, bool hour_ending,
   };
   if (rows.times.empty()) refuse(second.begin()->first);
   PassFinder finder{times, rows};
-  const auto all = std::views::iota(0, static_cast<std::int32_t>(rows.times.size()));
+  const RowList all = all_rows(std::ssize(rows.times));
   if (const std::int64_t open = finder.find(all, false); open >= 0) {
     if (!rows.series_of) refuse(rows.times[open]);
     finder.later.clear();
-    std::unordered_map<std::int64_t, Codes> series;
-    for (const std::int32_t row : all) series[rows.series_of(row)].push_back(row);
-    for (const Codes& own : std::views::values(series)) {
+    std::unordered_map<std::int64_t, RowList> series;
+    for (const std::uint32_t row : all) series[rows.series_of(row)].push_back(row);
+    for (const auto& [key, own] : series) {
       if (const std::int64_t row = finder.find(own, true); row >= 0) refuse(rows.times[row]);
     }
   }

@@ -16,7 +16,7 @@ from ._flags import OUTPUTS, flag_for, path_of, require_bool
 from ._frames import Table, as_pandas, signals_of, without_index_name, zone_name
 from ._labels import Labels, time_type
 from ._messages import respelt, warn
-from ._sources import Pieces, add_file, content_of, file_name, is_path, require_rows
+from ._sources import Pieces, add_file, as_numbers, content_of, file_name, is_path, require_rows
 
 Result = TypeVar("Result")
 
@@ -136,6 +136,11 @@ class Command:
             return path_of(name, value)
         if _pgt.is_signal(value):
             value = _pgt.series_of(value)
+        if like and not like.node_column and getattr(value, "ndim", 0) == 2 and as_pandas(value) is None:
+            # An array's columns are the model's nodes in order, as in a `Forecaster`.
+            ids = like.node_ids(0)
+            if value.shape[1] == len(ids) and ids != [str(node) for node in range(len(ids))]:
+                value = pd.DataFrame(as_numbers(name, value), columns=ids)
         if (frame := as_pandas(value)) is None:
             return self._add_file(name, content_of(name, value))
         require_rows(name, frame)
@@ -174,6 +179,10 @@ class Command:
             labels = Labels(Labels.of(Table(list(ids.values[-1]), []), read).nodes, labels.sequences, labels.time)
         if getattr(start := self.options.get("start"), "tzinfo", None):
             labels = labels.filled_from(Labels(time=pd.DatetimeIndex([start]).dtype))
+        # Days are those of the zone that they were counted in, whichever one the frame's times had.
+        zone, own = self.options.get("time_zone") or self._known_zone, getattr(labels.time, "tz", None)
+        if read.clock == "local" and own is not None and isinstance(zone, str) and zone not in ("", zone_name(own)):
+            labels = Labels(labels.nodes, labels.sequences, pd.DatetimeTZDtype(labels.time.unit, zone))
         return labels
 
     def _node_order(self, count: int) -> pd.Index:

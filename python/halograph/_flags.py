@@ -46,6 +46,7 @@ class Flag(NamedTuple):
             if getattr(value, "ndim", 1) != 1 or not hasattr(value, "__len__") or isinstance(value, set):
                 raise TypeError(f"{self.keyword} must be a value or a list, not {type(value).__name__}")
             parts = [self._word(part) for part in value]
+            parts = [f'"{part}"' if self.commas and "," in part else part for part in parts]
         else:
             parts = [self._word(value)]
         if parts and (self.commas or not self.many):

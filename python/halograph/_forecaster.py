@@ -11,7 +11,7 @@ import pandas as pd
 from . import _core
 from ._calls import Result, on_own_thread, on_this_thread
 from ._flags import flag_for, path_of
-from ._frames import as_pandas
+from ._frames import as_pandas, signals_of
 from ._labels import Labels, filled_steps, id_text, rows_of
 from ._model import FilePath, Model, _as_file, as_model
 from ._sources import Source, as_array, as_numbers
@@ -29,7 +29,8 @@ def _places(name: str, labels: Any, known: list[str]) -> np.ndarray:
     texts = [id_text(label) for label in labels]
     places = pd.Index(known).get_indexer(texts)
     if (places < 0).any():
-        raise ValueError(f"{name} has '{texts[places.argmin()]}', which is none of {', '.join(known[:20])}")
+        choices = f"which is none of {', '.join(known[:20])}" if known else "but the model takes none"
+        raise ValueError(f"{name} has '{texts[places.argmin()]}', {choices}")
     return places.astype(np.int32)
 
 
@@ -131,6 +132,10 @@ class Forecaster:
         `missing_value` and `hour_ending` apply as they did to the training data. `edges` has the columns `source`,
         `target` and optionally `weight` and `type`. Without it, the graph stays. A refused push changes nothing.
         """
+        if isinstance(readings, pd.DataFrame) and isinstance(time, pd.Timestamp):
+            for own in (readings.index, readings.get(self._data.time_column)):
+                if own is not None and own.dtype.kind == "M" and (own != time).any():
+                    raise ValueError(f"readings has rows of another time than {time}")
         values = self._readings(readings).reshape(-1)
         self._data.blank_codes(values)
         self._in_turn(lambda: self._own.push(self._step(time), values, self._graph(edges)))
@@ -197,6 +202,12 @@ class Forecaster:
 
     def _by_node(self, readings: Any) -> pd.DataFrame | None:
         """With the nodes in the index and the features as columns. None for what has no labels."""
+        if isinstance(readings, pd.Series) and readings.index.nlevels > 1:
+            readings = readings.to_frame().T.rename_axis(self._data.time_column or None)
+        if isinstance(readings, pd.DataFrame) and max(readings.index.nlevels, readings.columns.nlevels) > 1:
+            table = signals_of(readings, self._data.time_column or None, self._data.node_column or None)
+            columns = {name: np.asarray(values) for name, values in zip(table.names, table.values)}
+            readings = pd.DataFrame(columns).drop(columns=["time", None], errors="ignore")
         if isinstance(readings, Mapping | pd.Series):
             if len(self.features) > 1:
                 raise ValueError(f"readings must be a frame with the columns {', '.join(self.features)}")

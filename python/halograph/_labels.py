@@ -104,7 +104,7 @@ def _restored(texts: list[str], given: dict[str, Any] | None) -> pd.Index:
     if given and any(text in given for text in texts):
         return pd.Index([given.get(text, text) for text in texts], tupleize_cols=False)
     # A file does not say, so they come as `read_csv` would give them, unless that loses something.
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts)
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) and abs(int(text)) < 2**63 for text in texts)
     return pd.Index([int(text) for text in texts] if whole else texts)
 
 

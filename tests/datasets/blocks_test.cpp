@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <ctime>
 #include <random>
 #include <regex>
 #include <set>

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "datasets/reading.hpp"
 
 namespace halograph::test {

@@ -121,3 +121,24 @@ def test_columns_go_by_their_names(model: halograph.Model) -> None:
     assert_streams(model, speeds(), [(wide["when"][row], wide[row]) for row in range(len(wide))])
     with pytest.raises(ValueError, match="'volume', which is none of"):
         halograph.Forecaster(two, device="cpu").push("2024-01-01", by_order[0][1].rename({"flow": "volume"}))
+
+
+@pytest.mark.filterwarnings("ignore::halograph.DataWarning")
+def test_a_step_may_have_the_levels_of_the_training_frame() -> None:
+    hours = pd.date_range("2024-03-01", periods=60, freq="h", name="time")
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), hours, pd.Index([7, 3], name="station"))
+    rows = wide.stack().to_frame("a").assign(b=lambda frame: 2 * frame["a"])
+    columns = rows.unstack("station")
+    for frame, steps in (
+        (rows, rows.groupby("time")),
+        (columns, columns.iterrows()),
+        (columns, ((time, columns.loc[[time]]) for time in hours)),
+    ):
+        dataset = halograph.prepare(frame, edges=[(7, 3)], node_column="station")
+        model = halograph.train(dataset, model="gconv-gru", epochs=1, hidden=4, window=4, horizon=1, progress=False)
+        live = halograph.Forecaster(model)
+        for time, readings in steps:
+            live.push(time, readings)
+        np.testing.assert_allclose(live.forecast()[["a", "b"]], model.forecast(frame)[["a", "b"]], 1e-5, 1e-6, False)
+    with pytest.raises(ValueError, match="another time"):
+        halograph.Forecaster(model).push(hours[0], columns.iloc[[50]])

@@ -298,3 +298,27 @@ def test_pgt_signals() -> None:
     made = halograph.prepare(changing)
     np.testing.assert_array_equal(made.to_frame().value, series[lags:].reshape(-1))
     assert made.edges().groupby("time").weight.sum().tolist() == [own.sum() for own in weights]
+
+
+def test_an_item_of_a_list_is_one_name() -> None:
+    frame = speeds().iloc[:, :3].set_axis(["x, y", "x", "y"], axis=1)
+    assert list(halograph.prepare(frame, correlation=1, value_columns=["x, y", "y"]).nodes) == ["x, y", "y"]
+    assert list(halograph.prepare(frame, correlation=1, ignore_nodes=["x, y"]).nodes) == ["x", "y"]
+
+
+def test_days_are_labelled_in_the_zone_that_they_were_counted_in() -> None:
+    hours = pd.date_range("2024-03-01 05:00", periods=24 * 60, freq="h", tz="UTC", name="time")
+    frame = pd.DataFrame({"a": np.arange(len(hours)), "b": 1.0}, index=hours)
+    dataset = halograph.prepare(frame, edges=[("a", "b")], time_zone="America/New_York", step="1d")
+    days = frame["a"].tz_convert("America/New_York").resample("D").mean()
+    assert dataset.to_frame().query("node == 'a'").set_index("time")["value"].to_dict() == days.to_dict()
+    model = halograph.train(dataset, epochs=1, hidden=4, window=4, horizon=1, progress=False)
+    assert model.forecast(frame)["time"][0] == days.index[-1] + pd.Timedelta(days=1)
+    with pytest.raises(ValueError, match="1mo or 1ms"):
+        halograph.prepare(frame, edges=[("a", "b")], step="MS")
+
+
+def test_an_array_for_a_model_follows_the_order_of_its_nodes() -> None:
+    frame = speeds().iloc[:, :3].set_axis([2, 0, 1], axis=1).reset_index(drop=True) + [0, 100, 200]
+    model = halograph.train(halograph.prepare(frame, edges=[(2, 0)]), epochs=1, hidden=4, window=4, progress=False)
+    np.testing.assert_array_equal(model.forecast(frame.to_numpy())["value"], model.forecast(frame)["value"])

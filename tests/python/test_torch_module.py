@@ -276,3 +276,21 @@ def test_two_processes_train_as_one_does(device: str, tmp_path: Path) -> None:
     expected = torch_processes.train(device)
     for rank in range(2):
         assert_near(torch.load(tmp_path / f"{rank}.pt"), expected)
+
+
+def test_a_pruned_weight_follows_its_mask_at_every_call() -> None:
+    from torch.nn.utils import prune
+
+    torch.manual_seed(0)
+    x, edge_index = torch.randn(3, 2), torch.tensor([[0, 1, 2], [1, 2, 0]])
+    pruned, plain = GConvGRU(2, 4, 2), GConvGRU(2, 4, 2)
+    plain.load_state_dict(pruned.state_dict())
+    term = prune.l1_unstructured(pruned.conv_x_h.lins[0], "weight", 0.5)
+    for _ in range(2):
+        with torch.no_grad():
+            term.weight_orig += 1
+            plain.conv_x_h.lins[0].weight.copy_(term.weight_orig * term.weight_mask)
+        for layer in (pruned, plain):
+            layer.zero_grad()
+            layer(x, edge_index).sum().backward()
+        torch.testing.assert_close(term.weight_orig.grad, plain.conv_x_h.lins[0].weight.grad * term.weight_mask)

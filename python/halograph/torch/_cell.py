@@ -119,6 +119,12 @@ class Cell(torch.nn.Module):
         if torch.jit.is_tracing():
             raise NotImplementedError("the layer cannot be traced, since a trace would keep this call's graph")
         form, parameters = self._form(), self._weights()
+        if any(type(each) is not torch.nn.Parameter for each in parameters):
+            # Pruning and the older norms compute a weight in a hook of its module, which is never called.
+            for module in list(self.modules())[1:]:
+                for hook in module._forward_pre_hooks.values():
+                    hook(module, ())
+            parameters = self._weights()
         device, stored = parameters[0].device, parameters[0].dtype
         dtype = torch.float64 if stored == torch.float64 else torch.float32
         engine = _engines.engine_for(device, dtype, self.precision)
