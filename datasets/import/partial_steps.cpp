@@ -11,11 +11,11 @@ constexpr std::int64_t week = 7 * microseconds_a_day;
 
 /// What that many tenths of the values do not exceed, or of a sample if they are very many.
 std::int64_t usual(std::span<const std::int64_t> all, int tenths = 9) {
-  std::vector<std::int64_t> values;
   const std::size_t stride = all.size() / 100'000 + 1;
+  std::vector<std::int64_t> values(all.size() / stride);
   // An even stride could keep meeting the same place in a cycle.
-  for (std::size_t i = 0; i < all.size() / stride; ++i)
-    values.push_back(all[i * stride + kernels::mix(i, 0) % stride]);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = all[i * stride + kernels::mix(i, 0) % stride];
   const auto place = values.begin() + std::ssize(values) * tenths / 10;
   std::nth_element(values.begin(), place, values.end());
   return *place;

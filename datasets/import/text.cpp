@@ -78,7 +78,7 @@ void Text::read_into(std::string& block) {
   for (std::size_t at = block.find('\r', std::max<std::size_t>(first, 1) - 1),
                    end = block.size() - 1;
        at < end; ++at)
-    letters[at] = (letters[at] == '\r') & (letters[at + 1] != '\n') ? '\n' : letters[at];
+    letters[at] = ((letters[at] == '\r') & (letters[at + 1] != '\n')) != 0 ? '\n' : letters[at];
   // These formats, Matrix Market's and KONECT's, mix tabs and spaces.
   const auto heads = [&](std::string_view start) { return input_.banner.starts_with(start); };
   if (input_.content == Content::matrix_market || heads("% sym") || heads("% asym") ||

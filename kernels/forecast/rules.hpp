@@ -56,7 +56,7 @@ HALOGRAPH_ANYWHERE double drift_from(const RuleForecasts& op, const WindowCell& 
 }
 
 /// The steps for which a series has been 0, if it was never near 0 in training and has not lately
-/// come back from there.
+/// come back from there. One 0 alone is more often a fault of the sensor.
 HALOGRAPH_ANYWHERE int steps_switched_off(const RuleForecasts& op, const WindowCell& cell) {
   const CellScale& usual = cell.scale();
   if (!usual.own || usual.lowest <= -most_spreads ||
@@ -67,11 +67,28 @@ HALOGRAPH_ANYWHERE int steps_switched_off(const RuleForecasts& op, const WindowC
   for (int back = steps; steps > 0 && back < recent_steps; ++back) {
     if (cell.observed(op.step - back) && cell.value(op.step - back) == 0) return 0;
   }
-  return steps;
+  return steps > 1 ? steps : 0;
+}
+
+/// Whether a known covariate that has one value in most of the window has another at its end, as
+/// in a promotion. The networks know when that is over.
+HALOGRAPH_ANYWHERE bool is_announced(const RuleForecasts& op, const WindowCell& cell) {
+  const Channels& channels = op.batch.channels;
+  const std::int64_t first = op.step + 1 - op.batch.window;
+  for (std::int64_t k = channels.covariates - channels.known_covariates;
+       k < channels.covariates && cell.has(first); ++k) {
+    const float usual = cell.covariates(first)[k];
+    std::int64_t alike = 0;
+    for (std::int64_t step = first; step <= op.step; ++step)
+      alike += cell.covariates(step)[k] == usual ? 1 : 0;
+    if (cell.covariates(op.step)[k] != usual && 2 * alike > op.batch.window) return true;
+  }
+  return false;
 }
 
 HALOGRAPH_ANYWHERE NewLevel new_level_of(const RuleForecasts& op, const WindowCell& cell) {
   constexpr std::int64_t average = 1;
+  if (is_announced(op, cell)) return {};
   if (const int steps = steps_switched_off(op, cell); steps > 0)
     return {.sureness = 1, .noise = cell.scale().change / static_cast<double>(steps)};
   const double leeway = op.notes.bounds[cell.stored_cell()].leeway;

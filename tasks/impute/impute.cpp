@@ -90,7 +90,9 @@ double filled_value(const Imputer& model, const Tracks& tracks, std::int64_t tra
                     std::int64_t step) {
   const double value = tracks.in_data_units(track, tracks[track][step]);
   if (!std::isfinite(value)) throw Error("the model gave NaN or infinity for a gap");
-  return model.units.lowest[track % model.units.lowest.size()] >= 0 ? std::max(value, 0.0) : value;
+  const bool signs =
+      tracks.negative[track] || model.units.lowest[track % model.units.lowest.size()] < 0;
+  return signs ? value : std::max(value, 0.0);
 }
 
 /// Scores the gaps of `given` in `steps` that `truth` has.

@@ -15,6 +15,8 @@ namespace {
 
 /// A node with fewer readings takes the units of all nodes.
 constexpr double readings_for_own_units = 8;
+/// In scales from its centre. Training has hardly seen a track stay further off.
+constexpr double furthest_level = 3;
 
 struct Mean {
   double sum = 0;
@@ -91,7 +93,7 @@ struct Habits {
 };
 
 /// A centre and a scale from the readings of a track, which is at that place among the model's
-/// units. Only if the model has none for it, or expects changes of quite another size.
+/// units. Only if the model has none for it, or expects quite another level or size of changes.
 std::optional<std::pair<double, double>> own_units(const ImputerUnits& units, std::int64_t place,
                                                    std::span<const double> series) {
   const std::pair learned(units.centre[place], units.scale[place]);
@@ -105,7 +107,13 @@ std::optional<std::pair<double, double>> own_units(const ImputerUnits& units, st
   const double expected = learned.second * units.change[place % features];
   const bool unlike = own.change.count >= readings_for_own_units && own.change.sum > 0 &&
                       std::abs(std::log10(own.change.value() / expected)) > 1;
-  if (own.level.count == 0 || (!unknown && !unlike)) return std::nullopt;
+  const bool stuck = own.change.count >= readings_for_own_units && own.change.sum == 0;
+  if (own.level.count == 0) return std::nullopt;
+  if (!unknown && !unlike && !stuck) {
+    const bool moved =
+        std::abs(own.level.value() - learned.first) > furthest_level * learned.second;
+    return moved ? std::optional(std::pair(own.level.value(), learned.second)) : std::nullopt;
+  }
   // Readings that never change show nothing of their scale but their size.
   const double size = std::max(std::abs(own.level.value()), 1e-6 * learned.second);
   return std::pair{own.level.value(),
@@ -174,9 +182,11 @@ Tracks::Tracks(const Sequence& sequence)
     : steps(sequence.steps()),
       values(steps * sequence.nodes() * sequence.readings.features(), NAN),
       centre(sequence.nodes() * sequence.readings.features()),
-      scale(centre.size()) {}
+      scale(centre.size()),
+      negative(centre.size()) {}
 
 void Tracks::set(std::int64_t track, std::int64_t step, double reading) {
+  if (reading < 0) negative[track] = true;
   // The bound keeps sums of such values finite as floats.
   values[track * steps + step] =
       static_cast<float>(std::clamp((reading - centre[track]) / scale[track], -1e15, 1e15));

@@ -34,6 +34,7 @@ struct Tracks {
   std::vector<float> values;  ///< `[tracks, steps]`
   std::vector<double> centre;
   std::vector<double> scale;
+  std::vector<bool> negative;  ///< Whether a track has such a reading.
   /// The tracks that have units of their own, since training saw nothing like them.
   std::vector<std::int64_t> unfamiliar;
 };

@@ -92,7 +92,7 @@ TEST_F(ClockChanges, AColumnThatIsNamedForUtcIsInUtcWhateverItsForm) {
   for (const std::string name : {"time_utc", "DateTimeUTC", "datetime (GMT)", "utctime"}) {
     for (const std::string rows :
          {"7/20/2023 4:00:00 AM,1\n7/20/2023 5:00:00 AM,2\n", "2023-07-20 04,1\n2023-07-20 05,2\n"})
-      EXPECT_EQ(span_of(read_alone(name + ",a\n" + rows, layout)),
+      EXPECT_EQ(span_of(read_alone(fmt::format("{},a\n{}", name, rows), layout)),
                 "2 of 1h from 2023-07-20T00:00:00-04:00")
           << name;
   }

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "forecast/blends.hpp"
 
 // Series that do after training what they never did in it.
@@ -19,12 +21,6 @@ class NewLevels : public Blends {
     TrainOptions options = untaught();
     options.model.quantiles = {0.1, 0.9};
     return train(changed(0, unchanged), options).model;
-  }
-
-  static double last_value_over(const TrainedModel& model, const Dataset& dataset) {
-    const Evaluation scores = evaluate(model, dataset, {on()});
-    return scores.baseline("last_value").overall().mae().value() /
-           scores.model.overall().mae().value();
   }
 };
 HALOGRAPH_TEST_ON(NewLevels, "cpu", "gpu");
@@ -78,9 +74,12 @@ TEST_P(NewLevels, AModerateShiftAfterValidationIsFollowed) {
 TEST_P(NewLevels, ASeriesThatIsSwitchedOffStaysAtZero) {
   const TrainedModel model = steady_model();
   const Edit off = [](int /*since*/, int /*node*/, double /*value*/) { return 0; };
-  const Values next = values_of(forecast(model, changed(299, off), {3}, {on()}));
-  for (std::size_t i = 0; i < next.size(); i += 3) EXPECT_NEAR(next[i], 0, 1e-4);
-  EXPECT_GT(last_value_over(model, changed(250, off)), 1);
+  for (const int from : {298, 297, 290, 250}) {
+    const Values next = values_of(forecast(model, changed(from, off), {3}, {on()}));
+    for (std::size_t i = 0; i < next.size(); i += 3) EXPECT_NEAR(next[i], 0, 1e-4) << from;
+  }
+  const Values glitch = values_of(forecast(model, changed(299, off), {3}, {on()}));
+  for (std::size_t i = 0; i < glitch.size(); i += 3) EXPECT_GT(glitch[i], 5);
 
   // One that has come back before is expected to again.
   const Edit sundays = [](int since, int /*node*/, double value) {
@@ -88,6 +87,42 @@ TEST_P(NewLevels, ASeriesThatIsSwitchedOffStaysAtZero) {
   };
   const Values open = values_of(forecast(model, changed(292, sundays), {3}, {on()}));
   for (std::size_t i = 0; i < open.size(); i += 3) EXPECT_GT(open[i], 5);
+}
+
+TEST_P(NewLevels, AnOutageInTrainingHidesNoLaterShift) {
+  const Edit outage = [](int since, int /*node*/, double value) {
+    return since < 4 ? 0 : value + 100;
+  };
+  const auto data = [&](double shift) {
+    return weekly(waves({[&](int step, int node, double value) {
+                          return outage(step >= 100 ? step - 100 : 4, node,
+                                        pattern(step, node, value) + (step >= 280 ? shift : 0));
+                        }},
+                        300));
+  };
+  const TrainedModel model = train(data(0), untaught()).model;
+  const Values usual = values_of(forecast(model, data(0), {3}, {on()}));
+  const Values found = values_of(forecast(model, data(15), {3}, {on()}));
+  for (std::size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], usual[i] + 15, 4);
+}
+
+TEST_P(NewLevels, AKnownPromotionIsNone) {
+  const auto data = [&](int promoted_from) {
+    Dataset dataset =
+        changed(promoted_from, [](int /*since*/, int /*node*/, double value) { return value + 8; });
+    dataset.covariates = {{"promotion"}};
+    for (int step = 0; step < 310; ++step)
+      dataset.sequences[0].covariates.push_back(
+          step == 50 || (step >= promoted_from && step < 300) ? 1 : 0);
+    return dataset;
+  };
+  TrainOptions options = untaught();
+  options.known = {"promotion"};
+  const TrainedModel model = train(data(300), options).model;
+  const Values usual = values_of(forecast(model, data(300), {3}, {on()}));
+  const Values found = values_of(forecast(model, data(298), {3}, {on()}));
+  const auto sum = [](const Values& all) { return std::accumulate(all.begin(), all.end(), 0.0); };
+  EXPECT_LT(sum(found) - sum(usual), 4.0 * static_cast<double>(found.size()));
 }
 
 TEST_P(NewLevels, EachFormIsFollowedWithinItsIntervals) {

@@ -181,6 +181,23 @@ TEST_P(Imputation, TrustsItselfOnALateNodeAsFarAsThatNodeBearsOut) {
   EXPECT_LT(ratio(late(true)), 0.8);
 }
 
+TEST_P(Imputation, ANodeAtANewLevelIsFilledThereAndHarmsNoOther) {
+  const Imputer model = train_imputer(series(200), small()).model;
+  const auto errors = [&](double gain, double shift) {
+    const Dataset truth = with_readings(series(200), [=](auto& values) {
+      for (int step = 0; step < 200; ++step)
+        values[step * sensors] = gain * values[step * sensors] + shift;
+    });
+    const Dataset given = with_readings(truth, [](auto& values) {
+      for (int cell = 160 * sensors; cell < 200 * sensors; cell += 7) values[cell] = NAN;
+    });
+    return evaluate_against(model, given, truth, {on()}).all.model.mae().value_or(NAN);
+  };
+  const double usual = errors(1, 0);
+  for (const double shift : {1e5, -200.0}) EXPECT_LT(errors(1, shift), 1.05 * usual) << shift;
+  EXPECT_LT(errors(0, 5), usual);
+}
+
 TEST_P(Imputation, KeepsAFaultsCodeButDoesNotReadIt) {
   const auto with = [](double code) {
     return with_readings(series(), [=](auto& values) {

@@ -24,11 +24,13 @@ double leeway_of(const JudgedColumn& column, std::span<const double> off, std::i
   double changes = 0;
   double count = 0;
   double moves = 0;
+  double zeros = 0;
   for (std::int64_t step = size.horizon; step < std::ssize(off); ++step) {
     const double change = column.truth(step) - column.truth(step - 1 - step % size.horizon);
     changes += std::isnan(change) ? 0 : std::abs(change);
     count += std::isnan(change) ? 0 : 1;
     moves += std::abs(change) > 0 ? 1 : 0;
+    zeros += column.truth(step) == 0 ? 1 : 0;
   }
   const double periods = count / static_cast<double>(period);
   if (periods < 1.5 || count < static_cast<double>(fewest_windows * size.window)) return 0;
@@ -37,8 +39,13 @@ double leeway_of(const JudgedColumn& column, std::span<const double> off, std::i
   const double usual = changes / std::max(moves, 1.0);
   // Rounding is no drift.
   double most = usual / 100;
+  // Where zeros are rare they are outages, which teach the members nothing of new levels.
+  std::vector<double> kept(off.begin(), off.end());
+  for (std::int64_t step = 0; zeros > 0 && zeros < count / 8 && step < std::ssize(off); ++step) {
+    if (column.truth(step) == 0) kept[step] = NAN;
+  }
   for (std::int64_t last = 0; last < std::ssize(off); ++last) {
-    const auto before = [&](int back) { return back <= last ? off[last - back] : NAN; };
+    const auto before = [&](int back) { return back <= last ? kept[last - back] : NAN; };
     most = std::max(most, widening * kernels::drift_of(before));
     if (most > most_drift * usual) return 0;
   }
