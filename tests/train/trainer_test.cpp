@@ -15,7 +15,6 @@ struct Variant {
   /// If given, these stand for the validation losses, and the last one repeats.
   Values script{};
   double leeway = 0;
-  double average_decay = 0;
 };
 
 std::vector<std::vector<Frame>> sequences_of(int count) {
@@ -37,10 +36,10 @@ class Copy : public Task {
         head_(ctx, 4, 1) {}
 
   [[nodiscard]] TaskInfo info() const override {
-    return {variant_.name,
-            {.learning_rate = 0.05, .epochs = 4, .average_decay = variant_.average_decay},
-            variant_.facts,
-            [](Hdf5File& file) { file.set("mine/answer", 42); }};
+    return {
+        variant_.name, {.learning_rate = 0.05, .epochs = 4}, variant_.facts, [](Hdf5File& file) {
+          file.set("mine/answer", 42);
+        }};
   }
   [[nodiscard]] const Module& model() const override { return model_; }
   [[nodiscard]] Batches training_batches(int epoch) const override {
@@ -119,11 +118,6 @@ TEST_P(OwnTask, ResumesToTheBitsOfAnUninterruptedRun) {
     EXPECT_FALSE(fs::exists(folder / "model.h5.checkpoint"));
     fs::remove(kept.output);
   }
-}
-
-TEST_P(OwnTask, ResumesARunFromBeforeItsRecipeKeptAnAverage) {
-  interrupt(8);
-  EXPECT_EQ(fit(kept, {}, {.average_decay = 0.5}).resumed_from, 8);
 }
 
 TEST_P(OwnTask, AnotherTasksRunIsRefused) {

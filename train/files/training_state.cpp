@@ -1,7 +1,5 @@
 #include "files/training_state.hpp"
 
-#include <algorithm>
-
 #include <halograph/core/op.hpp>
 #include <halograph/nn/own_weights.hpp>
 #include <halograph/train/model_file.hpp>
@@ -27,17 +25,7 @@ TrainingState TrainingState::of(const Module& model, const Optimiser& optimiser)
 }
 
 void TrainingState::restore(const Module& model, Optimiser& optimiser) const {
-  const std::vector<Parameter> all = parameters_of(model, optimiser);
-  // A run from before its recipe kept a moving average starts that at its weights.
-  std::vector<Weight> completed;
-  for (std::size_t i = 0; all.size() > weights.size() && i < weights.size(); ++i) {
-    const std::string name = "average." + weights[i].name;
-    if (std::ranges::count(all, name, &Parameter::name) > 0 &&
-        std::ranges::count(weights, name, &Weight::name) == 0)
-      completed.emplace_back(weights[i]).name = name;
-  }
-  if (!completed.empty()) completed.insert(completed.end(), weights.begin(), weights.end());
-  write_weights(all, completed.empty() ? weights : completed);
+  write_weights(parameters_of(model, optimiser), weights);
   optimiser.set_updates(updates);
   Context& ctx = optimiser.context();
   ctx.upload(ctx.tape().passes_done.data(), std::as_bytes(std::span(&passes, 1)));
