@@ -90,6 +90,7 @@ NodeId holder(const Edge& edge, const std::vector<std::int64_t>& degrees) {
 Partition Partition::balanced(const std::vector<Snapshot>& snapshots, int shards, PartitionBy by) {
   const std::int32_t nodes = common_node_count(snapshots, shards);
   if (shards == 1) return quick(snapshots, shards, by);
+  if (snapshots.size() > 1 && is_fixed(snapshots)) return balanced({snapshots[0]}, shards, by);
   require_metis_range(nodes, 0);
   const std::vector<std::int64_t> degrees = degrees_for(by, snapshots);
   std::vector<std::int64_t> loads(nodes);

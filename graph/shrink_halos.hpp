@@ -14,8 +14,8 @@ struct RowUse {
 };
 
 /// METIS minimises cut edges, but an exchange pays for each row once a shard. This moves single
-/// nodes wherever that saves rows, and leaves no shard more than 5% over its share of nodes or
-/// load.
+/// nodes wherever that saves rows, unless that takes a shard more than 5% over its share of nodes
+/// or load, or a large one 0.5%.
 void shrink_halos(std::vector<RowUse> uses, const std::vector<std::int64_t>& loads, int shards,
                   std::vector<std::int32_t>& owners);
 

@@ -170,6 +170,8 @@ LaunchOptions JobPlan::applied_to(LaunchOptions launch) const {
 
 JobPlan plan_job(const JobSize& size, const JobOptions& options, const Resources& resources) {
   if (options.batch_size < 0) throw OptionError("batch_size", "must be positive");
+  if (size.samples < 1 || size.batch_size < 1)
+    throw Error("plan_job: the job's samples and batch_size must be positive");
   JobPlan plan = Planner(size, options, resources).plan();
   if (options.tell && !plan.why_idle.empty()) options.tell(plan.why_idle);
   return plan;

@@ -106,6 +106,7 @@ Optimiser::Optimiser(const Modules& modules, double learning_rate, double weight
 }
 
 Tensor Optimiser::step(const std::function<Tensor()>& compute_loss) {
+  require_own_weights("take a step");
   Context& ctx = context();
   Tensor loss;
   ctx.require_same_at_next_step("the optimiser's learning rate", rate_);
@@ -130,6 +131,7 @@ void Optimiser::set_learning_rate(double rate) {
 }
 
 std::vector<Parameter> Optimiser::state() const {
+  require_own_weights("be saved or restored");
   std::vector<Parameter> state;
   for (const auto& [kind, flat] :
        {std::pair("first_moment.", first_moments_), std::pair("second_moment.", second_moments_),
@@ -149,8 +151,13 @@ void Optimiser::set_updates(std::int64_t updates) {
   context().upload(steps_.data(), std::as_bytes(std::span(&updates, 1)));
 }
 
+void Optimiser::require_own_weights(const char* action) const {
+  if (swapped_) throw Error(fmt::format("inside with_averages, the optimiser cannot {}", action));
+}
+
 void Optimiser::swap_averages() {
   if (updates_ == 0 || !averages_.defined()) return;
+  swapped_ = !swapped_;
   Context& ctx = context();
   for (std::size_t i = 0; i < trained_.size(); ++i) {
     const kernels::View weight = trained_[i].value.view().flat();
@@ -164,6 +171,7 @@ void Optimiser::swap_averages() {
 }
 
 void Optimiser::with_averages(const std::function<void()>& use) {
+  if (swapped_) return use();
   swap_averages();
   try {
     use();

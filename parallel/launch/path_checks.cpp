@@ -4,11 +4,11 @@
 
 #include <map>
 #include <mutex>
-#include <numeric>
 
 #include <halograph/core/ops.hpp>
 #include <halograph/kernels/copy_checker.hpp>
 #include <halograph/kernels/deadline.hpp>
+#include <halograph/parallel/machine.hpp>
 #include <halograph/parallel/prepare_nccl.hpp>
 
 #include "launch/devices.hpp"
@@ -31,7 +31,6 @@ Links check_links(const std::vector<int>& gpus, std::chrono::milliseconds deadli
       if (!known.contains({from, to})) known.emplace(std::pair(from, to), checker.check(from, to));
       const kernels::LinkCheck& link = known.at({from, to});
       links.direct = links.direct && direct && link.direct && link.intact;
-      links.latency_seconds = std::max(links.latency_seconds, link.latency_seconds);
       links.bytes_a_second = std::min(links.bytes_a_second, link.bytes_a_second);
       if (!link.intact && links.fault.empty())
         links.fault = fmt::format("from cuda:{} to cuda:{}", from, to);
@@ -61,8 +60,8 @@ bool choose_paths(const std::vector<Device>& devices, std::chrono::milliseconds 
 void agree_on_paths(Team& team, const Processes& processes, Device device) {
   std::vector<int> gpus;
   if (device.is_gpu() && processes.local_rank == 0) {
-    gpus.resize(std::min(processes.local_count, visible_gpus().count));
-    std::iota(gpus.begin(), gpus.end(), 0);
+    gpus = usable_gpus(visible_kinds());
+    gpus.resize(std::min<std::size_t>(processes.local_count, gpus.size()));
   }
   std::string fault;
   try {

@@ -16,7 +16,6 @@ class Team;
 /// The worst of the links between some GPUs.
 struct Links {
   bool direct = true;  ///< Each GPU can write to the memory of every other.
-  double latency_seconds = 0;
   double bytes_a_second = std::numeric_limits<double>::infinity();
   std::string fault;  ///< The first pair whose copy arrived damaged, or empty.
 };

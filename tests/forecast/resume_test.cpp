@@ -141,13 +141,14 @@ TEST_P(Resume, ALossThatTurnsNanNamesItsStepAndKeepsTheBestModel) {
 }
 
 TEST_P(Resume, ALoopOfYourOwnGoesOnFromItsCheckpoint) {
-  const auto until = [&](int last, const fs::path& path, std::int64_t hidden = 8) -> Scenario {
+  const auto until = [&](int last, const fs::path& path, std::int64_t hidden = 8,
+                         double decay = 0) -> Scenario {
     return [=, this](Context& ctx) {
       Windows windows(ctx, dataset, {.window = 3, .horizon = 1, .batch_size = 16});
       const Agcrn cell(windows.placement(), {windows.inputs(), hidden});
       const Linear head(ctx, hidden, 1);
       const Modules model{cell, head};
-      Adam adam(model, {.learning_rate = 0.01});
+      Adam adam(model, {.learning_rate = 0.01, .average_decay = decay});
       for (int epoch = load_checkpoint(path, model, adam); epoch < last; ++epoch) {
         for (const Batch& batch : windows.train(epoch)) {
           adam.step([&] {
@@ -166,6 +167,7 @@ TEST_P(Resume, ALoopOfYourOwnGoesOnFromItsCheckpoint) {
   EXPECT_TRUE(agree(run(on({2, 1}), until(2, output)), whole, 0));
   EXPECT_TRUE(agree(run(on({1, 2}), until(2, folder / "copy")), whole));
   EXPECT_TRUE(refuses([&] { run(on(), until(3, output, 4)); }, {"cannot resume", "shape"}));
+  EXPECT_TRUE(refuses([&] { run(on(), until(3, output, 8, 0.5)); }, {"without an average_decay"}));
 }
 
 TEST_P(Resume, TakesDefaultsThatAreSpelledOut) {

@@ -68,6 +68,8 @@ TEST(Partition, GivesEachNodeAndEdgeOneOwner) {
 TEST(Partition, Repeats) {
   const Snapshot graph = random_graph(500, 2000, 2);
   EXPECT_EQ(Partition::balanced({graph}, 4).owners(), Partition::balanced({graph}, 4).owners());
+  EXPECT_EQ(Partition::balanced(std::vector(50, graph), 4).owners(),
+            Partition::balanced({graph}, 4).owners());
 }
 
 TEST(Dealing, BalancesCostRatherThanCount) {

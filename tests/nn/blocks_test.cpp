@@ -193,6 +193,11 @@ TEST_P(Blocks, SgdHasMomentumAndAMovingAverage) {
     for (int step = 0; step < 2; ++step) sgd.step([&] { return sum(layer(zero)); });
     // It was -1 and then -2.5, which weigh 1 and 2.
     sgd.with_averages([&] { EXPECT_NEAR(bias.item(), -2, 1e-6); });
+    sgd.with_averages([&] {
+      sgd.with_averages([&] { EXPECT_NEAR(bias.item(), -2, 1e-6); });
+      EXPECT_TRUE(refuses([&] { std::ignore = sgd.state(); }, {"inside with_averages"}));
+      EXPECT_TRUE(refuses([&] { sgd.step([&] { return sum(layer(zero)); }); }, {"a step"}));
+    });
     EXPECT_EQ(bias.item(), -2.5);
   });
 }

@@ -156,6 +156,8 @@ TEST_P(Pgt, WeightsThatWouldMeanSomethingElseAreRefused) {
           std::ignore = to_pgt({{"a", head}, {"b", head}});
         },
         {"different names"}));
+    const DyGrEncoder scaled(ctx, {.inputs = 2, .messages = Normalisation::gcn});
+    EXPECT_TRUE(refuses([&] { std::ignore = PgtLayer("a", scaled); }, {"Normalisation::mean_in"}));
     EXPECT_TRUE(read_weights(head) == before);
   });
 }

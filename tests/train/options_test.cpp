@@ -51,6 +51,7 @@ TEST(PlanOfAnyTask, TakesMoreShardsBeforeASmallerBatch) {
   EXPECT_EQ(plan(660), std::pair(2, 32));
   EXPECT_EQ(plan(659), std::pair(2, 16));
   EXPECT_TRUE(refuses([&] { plan(500); }, {"needs about", "a smaller model"}));
+  EXPECT_TRUE(refuses([&] { std::ignore = plan_job({0, 32, estimate}, {}, {}); }, {"samples"}));
 }
 
 }  // namespace

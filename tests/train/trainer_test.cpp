@@ -15,6 +15,7 @@ struct Variant {
   /// If given, these stand for the validation losses, and the last one repeats.
   Values script{};
   double leeway = 0;
+  int batch_size = 4;
 };
 
 std::vector<std::vector<Frame>> sequences_of(int count) {
@@ -31,7 +32,7 @@ class Copy : public Task {
  public:
   Copy(Context& ctx, const Variant& variant)
       : variant_(variant),
-        loader_(ctx, sequences_of(12), {1, 1, 4, variant.truncate}),
+        loader_(ctx, sequences_of(12), {1, 1, variant.batch_size, variant.truncate}),
         cell_(ctx, {.inputs = 1, .hidden = 4}),
         head_(ctx, 4, 1) {}
 
@@ -76,7 +77,7 @@ class OwnTask : public OnDevices {
                                 [&](Context& ctx) { return std::make_unique<Copy>(ctx, variant); });
   }
 
-  /// Stops after that many updates, or at the end of their epoch if a state is carried.
+  /// Stops after that many updates, with a checkpoint from the last that carried no state on.
   void interrupt(int updates, Grid grid = {}, const Variant& variant = {}) const {
     std::atomic<int> asked = 0;
     TrainerOptions options = kept;
@@ -107,12 +108,33 @@ TEST_P(OwnTask, StopsEarlyAndKeepsTheWeightsOfTheBestEpoch) {
   });
 }
 
+TEST_P(OwnTask, TheValidationLossDoesNotDependOnTheBatchSize) {
+  const auto loss_with = [](int batch_size) {
+    double loss = NAN;
+    launch(on(), [&](Context& ctx) {
+      loss = Copy(ctx, {.batch_size = batch_size}).validate().value_or(Validation{NAN}).loss;
+    });
+    return loss;
+  };
+  EXPECT_NEAR(loss_with(11), loss_with(12), 1e-6);
+}
+
+TEST_P(OwnTask, ValidationWithoutTargetsKeepsTheLastEpoch) {
+  EXPECT_EQ(fit({.epochs = 8}, {}, {.script = {0}}).best.best_epoch, 8);
+}
+
+TEST_P(OwnTask, AStopBeforeTheFirstCheckpointSaysSo) {
+  TrainerOptions options = kept;
+  options.stop = [] { return true; };
+  EXPECT_TRUE(refuses([&] { fit(options, {}, {.truncate = 2}); }, {"before its first checkpoint"}));
+}
+
 TEST_P(OwnTask, ResumesToTheBitsOfAnUninterruptedRun) {
-  // An epoch has 3 updates, or 6 with a carried state, which is saved only between epochs.
-  for (const auto& [truncate, saved] : {std::pair(0, 8), {2, 6}}) {
+  // An epoch has 3 updates, or 6 of which every other one carries its state on.
+  for (const int truncate : {0, 2}) {
     const Variant variant{.truncate = truncate};
-    interrupt(8, {2, 2}, variant);
-    EXPECT_EQ(fit(kept, {2, 2}, variant).resumed_from, saved);
+    interrupt(truncate == 0 ? 8 : 9, {2, 2}, variant);
+    EXPECT_EQ(fit(kept, {2, 2}, variant).resumed_from, 8);
     EXPECT_TRUE(load_trained_weights(kept.output).weights == fit({}, {2, 2}, variant).best.weights);
     EXPECT_EQ(Hdf5File::open(kept.output, model_format).number("mine/answer"), 42);
     EXPECT_FALSE(fs::exists(folder / "model.h5.checkpoint"));

@@ -31,9 +31,10 @@ int load_checkpoint(const std::filesystem::path& path, const Module& model, Opti
     const TrainingState state = TrainingState::read(file);
     const std::string seed = file.text("checkpoint/seed");
     epochs = static_cast<int>(file.number("checkpoint/epochs"));
+    if (seed != fmt::to_string(ctx.seed()))
+      throw Error(fmt::format("cannot resume from {}: the seed was {}, but is now {}",
+                              path.string(), seed, ctx.seed()));
     try {
-      if (seed != fmt::to_string(ctx.seed()))
-        throw Error(fmt::format("the seed was {}, but is now {}", seed, ctx.seed()));
       state.restore(model, optimiser);
     } catch (const Error& fault) {
       const char* advice =

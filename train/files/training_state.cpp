@@ -1,5 +1,9 @@
 #include "files/training_state.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include <halograph/core/op.hpp>
 #include <halograph/nn/own_weights.hpp>
 #include <halograph/train/model_file.hpp>
@@ -25,7 +29,16 @@ TrainingState TrainingState::of(const Module& model, const Optimiser& optimiser)
 }
 
 void TrainingState::restore(const Module& model, Optimiser& optimiser) const {
-  write_weights(parameters_of(model, optimiser), weights);
+  const std::vector<Parameter> all = parameters_of(model, optimiser);
+  for (const auto& [start, part] :
+       {std::pair("second_moment.", "Adam"), {"average.", "an average_decay"}}) {
+    const auto is_one = [start = start](const auto& own) { return own.name.starts_with(start); };
+    const bool had = std::ranges::any_of(weights, is_one);
+    if (had != std::ranges::any_of(all, is_one))
+      throw Error(fmt::format("it was trained {} {}, but is now {}", had ? "with" : "without", part,
+                              had ? "without" : "with"));
+  }
+  write_weights(all, weights);
   optimiser.set_updates(updates);
   Context& ctx = optimiser.context();
   ctx.upload(ctx.tape().passes_done.data(), std::as_bytes(std::span(&passes, 1)));

@@ -96,8 +96,8 @@ class Loop {
       if (++run_.batches == batches.size() || unread_ < next_look_) continue;
       read_losses();
       report(time(), std::nullopt);
-      // A carried state is laid out for one grid, so such a run is saved between epochs only.
-      decide(state.empty());
+      // A carried state is laid out for one grid, so it cannot be saved.
+      decide(state.empty() || batches.plan(run_.batches).offset == 0);
     }
     adam_.with_averages([&] { validate(); });
     run_.batches = 0;
@@ -128,6 +128,9 @@ class Loop {
     std::int64_t update = adam_.updates() - unread_;
     for (const double loss : slice(losses_, 0, unread_).to_vector<double>()) {
       ++update;
+      if (!std::isfinite(loss) && update == 1)
+        throw Halt{Ending::diverged,
+                   "the loss is NaN or infinite before any update: check the data and the model"};
       if (!std::isfinite(loss)) diverge("the loss", update);
       run_.loss_sum += loss;
     }
@@ -158,7 +161,9 @@ class Loop {
     if (validation && !std::isfinite(loss)) diverge("the validation loss", adam_.updates());
     double lowest = HUGE_VAL;
     for (const EpochLoss& epoch : kept.history) lowest = std::min(lowest, epoch.weighted);
-    if (!validation || kept.best_epoch == 0 || loss - leeway * std::abs(loss) < lowest) {
+    // Batches without targets have a loss of 0, which must not keep the first epoch.
+    if (!validation || kept.best_epoch == 0 || loss == 0 ||
+        loss - leeway * std::abs(loss) < lowest) {
       std::vector<Weight> weights = read_own_weights(model_.parameters());
       require_finite(weights);
       own_best_ = std::move(weights);
@@ -187,7 +192,9 @@ class Loop {
     looked_at_ = seconds();
     if (!stop) return;
     std::string cause = fmt::format("training was stopped after step {}", adam_.updates());
-    if (job_.files) cause += fmt::format(". `resume` goes on from step {}", saved_updates_);
+    if (job_.files && saved_updates_ == 0) cause += ", before its first checkpoint";
+    if (job_.files && saved_updates_ > 0)
+      cause += fmt::format(". `resume` goes on from step {}", saved_updates_);
     throw Halt{Ending::asked_to_stop, cause};
   }
 

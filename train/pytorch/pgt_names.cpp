@@ -176,6 +176,10 @@ PgtLayer::PgtLayer(const std::string& attribute, const Lrgcn& cell)
 
 PgtLayer::PgtLayer(const std::string& attribute, const DyGrEncoder& cell)
     : parameters_(cell.parameters()) {
+  if (cell.messages() != Normalisation::mean_in && cell.messages() != Normalisation::none)
+    throw Error(cell.name() +
+                ": PGT's takes the mean or the sum of its messages. To share its weights, make "
+                "this cell with Normalisation::mean_in or none");
   Table table(attribute, cell, cell.name(), pieces_);
   if (!table.has("rounds")) throw Error(cell.name() + ": PGT's has at least one round");
   const std::int64_t width = table.parameter("rounds").dim(1);

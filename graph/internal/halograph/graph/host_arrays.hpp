@@ -16,8 +16,8 @@
 /// arithmetic that fills it, so this memory is reused or comes in bulk.
 namespace halograph {
 
-/// Maps fresh pages in one call, since a fault on each costs more than filling it. Huge pages would
-/// cost more still in a virtual machine that hands its free memory back.
+/// Maps fresh pages in one call, since a fault on each costs more than filling it. For memory that
+/// is filled once, huge pages cost more in a virtual machine that hands its free memory back.
 void map_pages(void* start, std::size_t bytes);
 
 /// Of zeros. All threads map its pages.

@@ -6,7 +6,7 @@
 namespace HALOGRAPH_PUBLIC halograph {
 
 /// Taheri et al.'s DyGrEncoder: gated message passing on each step's inputs, and then an LSTM.
-/// z starts as x with zeros added, up to `hidden` channels, and each round k does
+/// z starts as x, with zeros added if it has under `hidden` channels, and each round k does
 ///
 ///     m         = propagate(z M[k])
 ///     [r, u, n] = m Wm + bm,  [r', u', n'] = z Wz + bz
@@ -24,6 +24,8 @@ class DyGrEncoder : public Cell {
   };
 
   DyGrEncoder(Context& ctx, const Options& options);
+
+  [[nodiscard]] Normalisation messages() const { return messages_; }
 
  private:
   [[nodiscard]] std::vector<Tensor> run(const Steps& steps, State& state) const override;

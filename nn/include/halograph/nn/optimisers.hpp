@@ -35,7 +35,8 @@ class Optimiser {
   [[nodiscard]] Context& context() const { return norm_.context(); }
 
   /// Runs `use` with each parameter's moving average in its place. Without an `average_decay`, or
-  /// before the first step, the parameters stay as they are.
+  /// before the first step, the parameters stay as they are. `use` may save the weights, but may
+  /// not take a step or save a checkpoint.
   void with_averages(const std::function<void()>& use);
 
   /// Its moments and averages, in the shapes of the parameters, as `first_moment.head.weight` and
@@ -50,6 +51,7 @@ class Optimiser {
 
  private:
   void swap_averages();
+  void require_own_weights(const char* action) const;
 
   std::vector<Parameter> trained_;
   std::vector<std::shared_ptr<GradientWatch>> watches_;
@@ -63,7 +65,8 @@ class Optimiser {
   Buffer slots_;
   std::shared_ptr<kernels::Update> update_;
   std::int64_t updates_ = 0;
-  double rate_ = 0;  ///< The host's copy of `learning_rate_`.
+  double rate_ = 0;       ///< The host's copy of `learning_rate_`.
+  bool swapped_ = false;  ///< Whether the parameters hold the averages, and the other way round.
 };
 
 struct AdamOptions {

@@ -95,6 +95,7 @@ class Batches {
   };
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(plans_); }
+  [[nodiscard]] const BatchPlan& plan(std::int64_t index) const { return plans_.at(index); }
   /// Leaves out the first batches, to go on within an epoch.
   void skip(std::int64_t count) { first_ = std::min<std::size_t>(count, plans_.size()); }
   [[nodiscard]] Iterator begin();

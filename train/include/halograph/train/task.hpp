@@ -55,7 +55,7 @@ class Task {
   /// An epoch must get the same batches in the same order each time, so that a run can resume.
   [[nodiscard]] virtual Batches training_batches(int epoch) const = 0;
   /// `state` is what the last call left there if the batch `continues()`, and is empty otherwise.
-  /// While it holds anything, checkpoints wait for the end of the epoch.
+  /// While it holds anything, a checkpoint waits for a batch that does not continue.
   [[nodiscard]] virtual Tensor loss(const Batch& batch, State& state) const = 0;
   /// Called after each epoch. With none, training does not stop early and keeps the last epoch.
   [[nodiscard]] virtual std::optional<Validation> validate() const = 0;
@@ -64,7 +64,8 @@ class Task {
   virtual void finish() {}
 
  protected:
-  /// The mean of `loss` over the batches, without training. None if there is no batch.
+  /// The mean of `loss` without training, in which a batch counts for as many windows or sequences
+  /// as it has. None if there is no batch.
   [[nodiscard]] std::optional<Validation> mean_loss(Batches batches) const;
 };
 

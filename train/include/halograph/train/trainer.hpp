@@ -34,7 +34,8 @@ struct TrainerOptions {
   std::chrono::duration<double> checkpoint_every = std::chrono::minutes(5);
   /// Called on the main rank a few times a second, and after each epoch.
   std::function<void(const Progress&)> progress{};
-  /// Asked on each rank's thread a few times a second. After a true, the run is saved and stops.
+  /// Asked on each rank's thread a few times a second. After a true, the run stops. It is saved
+  /// first, unless a state is being carried to the next batch.
   std::function<bool()> stop{};
   /// Takes sentences about the run, in the main process only.
   std::function<void(const std::string&)> tell{};
