@@ -93,7 +93,8 @@ Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
   const Shape shape(given.shape, given.shape + given.ndim);
   require_device(ctx, given.device);
   const Dtype dtype = dtype_of(ctx, given.dtype);
-  if (element_count(shape) == 0) return Tensor::empty(ctx, shape, {}, dtype);
+  const Sharding sharding = shape.size() >= 3 ? Sharding::features() : Sharding::whole();
+  if (element_count(shape) == 0) return Tensor::empty(ctx, shape, sharding, dtype);
   std::byte* data = static_cast<std::byte*>(given.data) + given.byte_offset;
   if (!is_contiguous(given) || reinterpret_cast<std::uintptr_t>(data) % alignment != 0) {
     throw Error(fmt::format(
@@ -101,8 +102,7 @@ Tensor rows_from_dlpack(Context& ctx, DLManagedTensor* tensor) {
         "bytes: give a copy of it",
         to_string(shape), alignment));
   }
-  return RawTensor::on(Buffer(ctx, data, loan), shape,
-                       shape.size() >= 3 ? Sharding::features() : Sharding::whole(), dtype);
+  return RawTensor::on(Buffer(ctx, data, loan), shape, sharding, dtype);
 }
 
 Tensor borrow(Context& ctx, const DLManagedTensor& tensor) {

@@ -33,6 +33,7 @@ Sharding replaced(Sharding sharding, int after, int count, int replacements) {
 
 void require_whole_axis(std::string_view op, const Tensor& x, int axis) {
   if (!is_split_along(x, axis)) return;
+  require_known_split(op, x, bit_of(axis, x.ndim()));
   throw Error(fmt::format(
       "{}: axis {} of shape {} holds nodes or samples, which are split over the ranks and lie in "
       "their own order. Reduce it with sum, mean, max or a pooling, or see Placement::gather",

@@ -77,15 +77,11 @@ Tensor elementwise(std::string_view op, Formula formula, const std::vector<Tenso
   }
   return result
       .with_backward([&ctx, map, saved = std::move(operands), gradients](View upstream) {
-        const auto as_out = [&](std::byte* data) {
-          View view = map.out.view;
-          view.data = data;
-          return view;
-        };
-        kernels::MapGradient back{map.formula, map.in, as_out(upstream.data), {}, map.a, map.b};
+        kernels::MapGradient back{map.formula, map.in, shaped(upstream.data, map.out.view),
+                                  {},          map.a,  map.b};
         for (int i = 0; i < kernels::max_operands; ++i) {
           const kernels::Destination to = gradients.at(i).destination();
-          back.out.at(i) = {as_out(to.view.data), to.accumulate};
+          back.out.at(i) = {shaped(to.view.data, map.out.view), to.accumulate};
         }
         ctx.run(back);
       })

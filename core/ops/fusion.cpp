@@ -11,12 +11,6 @@ using kernels::Destination;
 using kernels::MapProgram;
 using kernels::View;
 
-/// Contiguous elements as a matrix with the shape of `like`.
-View shaped(std::byte* data, View like) {
-  like.data = data;
-  return like;
-}
-
 /// Where the gradients of inputs go that are read as matrices like `shape`. Those of slices of
 /// channels go straight to their place in the whole tensor's, unless two would meet there.
 std::vector<Destination> destinations(const std::vector<Gradient>& gradients, const View& shape) {
@@ -52,6 +46,19 @@ std::vector<Destination> destinations(const std::vector<Gradient>& gradients, co
     all.push_back({known->second.view.columns(first, shape.cols), known->second.accumulate});
   }
   return all;
+}
+
+/// A step that no gradient reaches must pass none on, since 0 times its derivative may be NaN.
+void skip_unreached(MapProgram& back) {
+  std::vector<bool> reached(back.inputs.size() + back.steps.size());
+  for (const MapProgram::Output& output : back.outputs) reached[output.value] = true;
+  for (std::size_t index = back.steps.size(); index-- > 0;) {
+    kernels::MapStep& step = back.steps[index];
+    if (!reached[back.inputs.size() + index]) step.gradients = 0;
+    for (int operand = 0; operand < kernels::max_operands; ++operand) {
+      if ((step.gradients >> operand & 1) != 0) reached[step.from.at(operand)] = true;
+    }
+  }
 }
 
 void require_at_most(std::size_t count, int most, const char* what) {
@@ -157,6 +164,7 @@ std::vector<Tensor> Fusion::compute(const std::vector<int>& wanted) const {
           if (upstreams[i].defined())
             back.outputs.push_back({value, shaped(upstreams[i].view().data, view)});
         }
+        skip_unreached(back);
         back.gradients = destinations(gradients, program.outputs[0].view);
         ctx.run(std::move(back));
       });

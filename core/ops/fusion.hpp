@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "layout.hpp"
 
 namespace halograph {
@@ -7,6 +9,25 @@ namespace halograph {
 /// The first axis of the columns, such that most operands can be read where they lie. They have one
 /// shape.
 [[nodiscard]] int best_split(std::span<const Tensor> operands);
+
+/// Contiguous elements as a matrix with the shape of `like`.
+[[nodiscard]] inline kernels::View shaped(std::byte* data, kernels::View like) {
+  like.data = data;
+  return like;
+}
+
+/// While it lives, elementwise ops run at once. It is for an op that reduces their results.
+class Unfused {
+ public:
+  explicit Unfused(Context& ctx) : ctx_(ctx), fusion_(std::exchange(ctx.tape().fusion, nullptr)) {}
+  Unfused(const Unfused&) = delete;
+  Unfused& operator=(const Unfused&) = delete;
+  ~Unfused() { ctx_.tape().fusion = fusion_; }
+
+ private:
+  Context& ctx_;
+  Fusion* fusion_;
+};
 
 /// The elementwise ops of one `fuse`. For as long as it lives they are listed here, and their
 /// results are *pending*: tensors with a shape and no elements.

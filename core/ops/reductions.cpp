@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "layout.hpp"
+#include "ops/fusion.hpp"
 
 namespace halograph {
 namespace {
@@ -114,6 +114,7 @@ Tensor mean(const Tensor& x, const AxisList& axes, bool keepdim) {
 
 Tensor max(const Tensor& x, const AxisList& axes, bool keepdim) {
   const Reduction over("max", x, axes);
+  const Unfused at_once(x.context());
   const Tensor own = Tensor::empty(x.context(), over.kept, over.left);
   reduce_into(dense(x), over.bits, true, {own.view()});
   const Tensor highest = max_over_parts(own, over.parts);
@@ -126,6 +127,7 @@ Tensor max(const Tensor& x, const AxisList& axes, bool keepdim) {
 
 Tensor min(const Tensor& x, const AxisList& axes, bool keepdim) {
   std::ignore = Reduction("min", x, axes);
+  const Unfused at_once(x.context());
   return -max(-x, axes, keepdim);
 }
 
@@ -143,6 +145,7 @@ Tensor argmax(const Tensor& x, int axis, bool keepdim) {
         fmt::format("argmax: the axis has {} elements, but must have 1 to 16,777,216", count));
   Shape shape(x.ndim() - axis, 1);
   shape[0] = count;
+  const Unfused at_once(x.context());
   const Tensor values = x.detach();
   // A NaN counts as the highest, and is the only thing unequal to itself.
   const Tensor found = (values == max(values, axis, true)) + (values != x.detach());

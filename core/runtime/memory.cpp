@@ -20,7 +20,7 @@ std::size_t size_class(std::size_t bytes) {
 std::string format_bytes(std::size_t bytes) {
   auto value = static_cast<double>(bytes);
   for (const char* unit : {"bytes", "KiB", "MiB", "GiB"}) {
-    if (value < 1000) return fmt::format("{:.3g} {}", value, unit);
+    if (value < 999.5) return fmt::format("{:.3g} {}", value, unit);
     value /= 1024;
   }
   return fmt::format("{:.1f} TiB", value);

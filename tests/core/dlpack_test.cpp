@@ -64,6 +64,13 @@ TEST_P(Dlpack, BorrowedMemoryIsReturnedOnlyAfterTheWorkOnIt) {
   });
 }
 
+TEST_P(Dlpack, AnEmptyPartIsSplitAsAnyOther) {
+  launch(on(), [](Context& ctx) {
+    const Tensor none = Tensor::zeros(ctx, {3, 0, 2}, Sharding::features());
+    EXPECT_EQ(sum(rows_from_dlpack(ctx, rows_to_dlpack(none))).item(), 0);
+  });
+}
+
 TEST_P(Dlpack, WhatWouldBeMisreadIsRefusedAndReturned) {
   launch(on(), [&](Context& ctx) {
     const Tensor owner = Tensor::zeros(ctx, {4, 4});

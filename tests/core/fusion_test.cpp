@@ -42,6 +42,19 @@ class Fusion : public OnDevices {
 };
 HALOGRAPH_TEST_ON(Fusion, "cpu", "gpu");
 
+TEST_P(Fusion, AnOpThatNoGradientReachesGivesNoNan) {
+  expect_same({{40}}, [](const Tensors& x) {
+    const Tensor root = sqrt(x[0] - x[0]);
+    return Tensors{where(root < 1, x[0], 0), x[0] * (root + 1).detach()};
+  });
+}
+
+TEST_P(Fusion, ExtremesOfItsInputsMayBeTaken) {
+  expect_same({{5, 8}}, [](const Tensors& x) {
+    return Tensors{exp(x[0] - max(x[0], -1, true)) * min(x[0], 0, true) + argmax(x[0], 1, true)};
+  });
+}
+
 TEST_P(Fusion, EveryFormulaMatchesItsOwnOp) {
   for (const Shape& shape : {Shape{5, 8}, Shape{3, 7}, Shape{}, Shape{0, 4}}) {
     expect_same({shape, shape}, [](const Tensors& x) {
