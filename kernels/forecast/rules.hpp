@@ -63,11 +63,13 @@ HALOGRAPH_ANYWHERE int steps_switched_off(const RuleForecasts& op, const WindowC
       usual.centre + usual.lowest * usual.spread <= usual.change / 2)
     return 0;
   int steps = 0;
-  while (steps < recent_steps && cell.value(op.step - steps) == 0) ++steps;
+  int zeros = 0;  // A gap repeats the last reading.
+  for (; steps < recent_steps && cell.value(op.step - steps) == 0; ++steps)
+    zeros += cell.observed(op.step - steps) ? 1 : 0;
   for (int back = steps; steps > 0 && back < recent_steps; ++back) {
     if (cell.observed(op.step - back) && cell.value(op.step - back) == 0) return 0;
   }
-  return steps > 1 ? steps : 0;
+  return zeros > 1 ? steps : 0;
 }
 
 /// Whether a known covariate that has one value in most of the window has another at its end, as

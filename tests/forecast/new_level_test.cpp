@@ -78,8 +78,11 @@ TEST_P(NewLevels, ASeriesThatIsSwitchedOffStaysAtZero) {
     const Values next = values_of(forecast(model, changed(from, off), {3}, {on()}));
     for (std::size_t i = 0; i < next.size(); i += 3) EXPECT_NEAR(next[i], 0, 1e-4) << from;
   }
-  const Values glitch = values_of(forecast(model, changed(299, off), {3}, {on()}));
-  for (std::size_t i = 0; i < glitch.size(); i += 3) EXPECT_GT(glitch[i], 5);
+  const Edit once = [](int since, int /*node*/, double /*value*/) { return since == 0 ? 0 : NAN; };
+  for (const int from : {299, 298, 297}) {
+    const Values glitch = values_of(forecast(model, changed(from, once), {3}, {on()}));
+    for (std::size_t i = 0; i < glitch.size(); i += 3) EXPECT_GT(glitch[i], 5) << from;
+  }
 
   // One that has come back before is expected to again.
   const Edit sundays = [](int since, int /*node*/, double value) {
