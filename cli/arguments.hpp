@@ -36,6 +36,9 @@ void add_choice(CLI::App& command, const std::string& flag, Target& target,
   command.add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(choices));
 }
 
+/// A list of names. One with commas stands in double quotes, as in a table.
+CLI::Option* add_columns(CLI::App& command, const std::string& flag,
+                         std::vector<std::string>& names, const std::string& help);
 void add_by(CLI::App& command, JobOptions& job);
 void add_output(CLI::App& command, Arguments& arguments, const std::string& help);
 void add_json(CLI::App& command, Arguments& arguments);
@@ -45,7 +48,7 @@ void add_dialect(CLI::App& command, TableLayout& layout);
 /// `--learning-rate` for `learning_rate`.
 [[nodiscard]] std::string flag_of(std::string option);
 /// A flag for each option of any registered model. Add these last, so that a clash is found.
-void add_model_options(CLI::App& command, ModelSettings& model);
+void add_model_options(CLI::App& command, Arguments& arguments);
 
 void declare_prepare(CLI::App& command, Arguments& arguments);
 void declare_fetch(CLI::App& command, Arguments& arguments);

@@ -22,24 +22,6 @@ void add_missing(TableLayout& layout, const std::string& list) {
   }
 }
 
-/// A name with commas stands in double quotes, as in a table.
-CLI::Option* add_columns(CLI::App& command, const std::string& flag,
-                         std::vector<std::string>& names, const std::string& help) {
-  const auto join_quoted = [&names](const std::vector<std::string>& parts) {
-    names.clear();
-    for (auto part = parts.begin(); part != parts.end(); ++part) {
-      const auto last =
-          std::find_if(part, parts.end(), [](auto& own) { return own.ends_with('"'); });
-      const bool quoted = part->starts_with('"') && last != part && last != parts.end();
-      const std::string name = fmt::to_string(fmt::join(part, quoted ? last + 1 : part + 1, ","));
-      names.push_back(quoted ? name.substr(1, name.size() - 2) : name);
-      if (quoted) part = last;
-    }
-  };
-  return command.add_option_function<std::vector<std::string>>(flag, join_quoted, help)
-      ->delimiter(',');
-}
-
 void add_signals(CLI::App& command, Sources& sources) {
   TableLayout& layout = sources.layout;
   command.option_defaults()->group("Signals");
@@ -153,6 +135,23 @@ void add_attributes(CLI::App& command, Sources& sources) {
 }
 
 }  // namespace
+
+CLI::Option* add_columns(CLI::App& command, const std::string& flag,
+                         std::vector<std::string>& names, const std::string& help) {
+  const auto join_quoted = [&names](const std::vector<std::string>& parts) {
+    names.clear();
+    for (auto part = parts.begin(); part != parts.end(); ++part) {
+      const auto last =
+          std::find_if(part, parts.end(), [](auto& own) { return own.ends_with('"'); });
+      const bool quoted = part->starts_with('"') && last != part && last != parts.end();
+      const std::string name = fmt::to_string(fmt::join(part, quoted ? last + 1 : part + 1, ","));
+      names.push_back(quoted ? name.substr(1, name.size() - 2) : name);
+      if (quoted) part = last;
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, join_quoted, help)
+      ->delimiter(',');
+}
 
 void declare_prepare(CLI::App& command, Arguments& arguments) {
   add_output(command, arguments, "The dataset file to write");

@@ -86,8 +86,12 @@ void add_training(CLI::App& command, Arguments& arguments) {
     command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
   };
   add_list("--quantiles", model.quantiles, "Also forecast these, such as 0.1,0.5,0.9");
-  add_list("--targets", training.targets, "The features to forecast; by default all that move");
-  add_list("--known", training.known, "Features and covariates whose future values are given");
+  add_columns(command, "--targets", training.targets,
+              "The features to forecast; by default all that move")
+      ->allow_extra_args(false);
+  add_columns(command, "--known", training.known,
+              "Features and covariates whose future values are given")
+      ->allow_extra_args(false);
   add_list("--season", model.season,
            "The steps after which the data repeats, such as 24,168; 0 for none");
   add_list(
@@ -115,7 +119,7 @@ void add_training(CLI::App& command, Arguments& arguments) {
                      "For the weights and the order of windows");
   add_job(command, arguments.job);
   add_json(command, arguments);
-  add_model_options(command, model);
+  add_model_options(command, arguments);
 }
 
 }  // namespace

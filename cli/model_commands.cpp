@@ -120,8 +120,15 @@ TrainOptions training_options(const Arguments& arguments) {
   options.job = arguments.job;
   options.progress = ProgressPrinter(arguments.display);
   options.stop = arguments.stop;
-  if (!arguments.model.empty())
-    options.from = std::make_shared<TrainedModel>(open_model(arguments.model));
+  if (arguments.model.empty()) return options;
+  options.from = std::make_shared<TrainedModel>(open_model(arguments.model));
+  // The library cannot tell a default that was asked for from one that was left alone.
+  const ModelSettings& theirs = options.from->settings;
+  for (const auto& [option, same] : {std::pair("model", options.model.name == theirs.name),
+                                     {"loss", options.model.loss == theirs.loss}}) {
+    if (!same && std::ranges::count(arguments.given, std::string("--") + option) > 0)
+      throw OptionError(option, "differs from that of the model in `from`: leave it out");
+  }
   return options;
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include <halograph/models/registry.hpp>
+#include <halograph/tasks/forecast/open_model.hpp>
 
 #include "arguments.hpp"
 
@@ -67,7 +68,7 @@ std::string flag_of(std::string option) {
   return "--" + option;
 }
 
-void add_model_options(CLI::App& command, ModelSettings& model) {
+void add_model_options(CLI::App& command, Arguments& arguments) {
   // The text is read once the model is known, since that decides its type and range.
   const auto given = std::make_shared<std::map<std::string, std::string>>();
   for (const auto& [name, uses] : uses_of_each_option()) {
@@ -82,7 +83,10 @@ void add_model_options(CLI::App& command, ModelSettings& model) {
         ->type_name(types.at(uses[0].option.value.index()))
         ->group("Options of the model");
   }
-  command.callback([given, &model] {
+  command.callback([given, &command, &arguments] {
+    ModelSettings& model = arguments.training.model;
+    if (!given->empty() && !arguments.model.empty() && command.count("--model") == 0)
+      model.name = open_model(arguments.model).settings.name;
     for (const auto& [name, text] : *given) set_option(model, name, text);
   });
 }

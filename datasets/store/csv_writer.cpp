@@ -77,6 +77,11 @@ void write_rows(const Dataset& dataset, const Sequence& sequence, const std::vec
 std::string format_cell(float value) { return cell_of(value); }
 std::string format_cell(double value) { return cell_of(value); }
 
+std::string column_beside(const std::vector<std::string>& keys, const std::string& feature) {
+  return feature == "sequence" || std::ranges::count(keys, feature) > 0 ? feature + "_value"
+                                                                        : feature;
+}
+
 void write_csv(const std::filesystem::path& path,
                const std::function<void(const WriteRow&)>& produce) {
   require_fitting_name(path, OutputKind::table);
@@ -94,7 +99,8 @@ void write_long_table(const Dataset& dataset, const std::filesystem::path& path)
   require_consistent(dataset);
   write_csv(path, [&](const WriteRow& write) {
     std::vector<std::string> row = {"time", "node"};
-    row.insert(row.end(), dataset.features.begin(), dataset.features.end());
+    for (const std::string& feature : dataset.features)
+      row.push_back(column_beside({"time", "node"}, feature));
     if (dataset.independent) row.emplace_back("sequence");
     write(row);
     for (const Sequence& sequence : dataset.sequences) {

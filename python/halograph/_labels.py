@@ -93,7 +93,9 @@ class Labels:
         if data.independent:
             columns["sequence"] = self.sequence_names(data).take(sequence)
         frame = pd.DataFrame(columns, copy=False)
-        return frame.rename(columns=lambda name: name.removeprefix(VALUE))
+        # As in the commands' tables, a feature that is named like another column gets an ending.
+        taken = {VALUE + name for name in (*columns, "sequence")}
+        return frame.rename(columns=lambda name: name.removeprefix(VALUE) + "_value" * (name in taken))
 
 
 #: Starts the name of a column of readings in `long_frame`, since a feature may be called `time` too.

@@ -3,17 +3,20 @@
 #include <cmath>
 #include <utility>
 
+#include <halograph/datasets/outputs.hpp>
+
 #include "forecast/windows/rollout.hpp"
 
 namespace halograph {
 namespace {
 
 std::vector<std::string> header_of(const TrainedModel& model, const Dataset& dataset) {
-  std::vector<std::string> header = {"origin", "time", "node", "step"};
+  const std::vector<std::string> keys = {"origin", "time", "node", "step"};
+  std::vector<std::string> header = keys;
   const std::vector<std::string> columns = forecast_columns(model);
   const std::size_t targets = model.targets().size();
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    header.push_back(columns[i]);
+    header.push_back(column_beside(keys, columns[i]));
     if (i < targets) header.push_back(columns[i] + "_true");
   }
   if (dataset.independent) header.emplace_back("sequence");

@@ -135,21 +135,27 @@ class ModelWithNewNodes final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> placed_model(const TrainedModel& trained, const std::vector<Weight>& weights,
-                                    const Placement& nodes, const std::vector<std::string>& ids,
-                                    bool fixed) {
-  std::unique_ptr<Model> all = with_weights_on(trained, weights, nodes);
+std::vector<NodeId> old_among_new(const TrainedModel& trained,
+                                  const std::vector<std::string>& ids) {
   const Sequence& series = trained.data.sequences.at(0);
-  if (!fixed || !trained.data.regular() || trained.settings.idle ||
-      std::ssize(ids) <= series.nodes())
-    return all;
+  if (!trained.data.regular() || trained.settings.idle || std::ssize(ids) <= series.nodes())
+    return {};
   std::vector<NodeId> old;
   old.reserve(series.nodes());
   for (const std::int32_t place : match_names(series.node_ids, ids, false)) {
     // Without one of them, the others cannot be forecast as they were.
-    if (place < 0) return all;
+    if (place < 0) return {};
     old.push_back(NodeId{place});
   }
+  return old;
+}
+
+std::unique_ptr<Model> placed_model(const TrainedModel& trained, const std::vector<Weight>& weights,
+                                    const Placement& nodes, const std::vector<std::string>& ids,
+                                    bool fixed) {
+  std::unique_ptr<Model> all = with_weights_on(trained, weights, nodes);
+  const std::vector<NodeId> old = fixed ? old_among_new(trained, ids) : std::vector<NodeId>();
+  if (old.empty()) return all;
   return std::make_unique<ModelWithNewNodes>(trained, old, nodes, std::move(all));
 }
 

@@ -4,6 +4,11 @@
 
 namespace halograph {
 
+/// Where the model's nodes are among `ids`, if it has a fixed graph and those are its nodes and
+/// some more. Else none.
+[[nodiscard]] std::vector<NodeId> old_among_new(const TrainedModel& trained,
+                                                const std::vector<std::string>& ids);
+
 /// A trained model on some nodes, with `weights` from `weights_for`. `fixed` says that they
 /// are one series on a fixed graph. Collective.
 ///

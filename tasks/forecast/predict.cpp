@@ -172,8 +172,8 @@ Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::v
                                });
   report_lacks(data, forecasts, model.settings.size.window, options);
   if (origin && !data.independent && data.cadence.clock != Clock::index &&
-      origin < model.run.trained_until)
-    tell(options, "The model has trained on later times, so this is no test of it.");
+      origin < model.run.seen.end)
+    tell(options, "The model has trained or validated on later times, so this is no test of it.");
   const std::vector<int>& lags = model.settings.extra.lags;
   if (!lags.empty() && !data.independent && forecasts[0].origin < lags.back()) {
     tell(options,

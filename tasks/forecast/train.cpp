@@ -161,15 +161,8 @@ class Run {
     ForecastTask::Start start;
     if (options_.from) {
       start.weights = weights_for(*options_.from, setup.dataset);
-      const std::optional<std::int64_t> until = time_after(setup.dataset, Part::train);
-      const bool seen = until && options_.from->run.trained_until > until;
-      if (seen) {
-        tell(options_.job,
-             "The model in `from` has trained on this validation part, which flatters it. A later "
-             "`split` has newer data.");
-      }
       start.knows_validation =
-          seen || windows_in(setup.dataset, Part::validation, setup.settings.size).empty();
+          windows_in(setup.dataset, Part::validation, setup.settings.size).empty();
       start.adjust = [](Recipe& recipe) { shorten(recipe, recipe.epochs); };
     }
     return fit(setup, start);
@@ -214,7 +207,7 @@ class Run {
     if (model.settings.loss == LossKind::poisson) require_counts(model);
     record_seen(setup.dataset, windows, model.run);
     model.run.trained_until = time_after(setup.dataset, Part::train);
-    if (options_.from) inherit_seen(options_.from->run, model.run);
+    if (options_.from) inherit_seen(*options_.from, model);
     if (!options_.refit) return model;
     model.run.before_refit = run_before_refit(*options_.from, model);
     keep_leeways(options_.from->scaler, model.scaler);
@@ -245,7 +238,15 @@ class Run {
       const auto mine = std::make_shared<TrainedModel>(describe(setup, windows, plan.batch_size));
       main_rank_only && !ctx.is_main() ? drop_nodes(*mine) : read_whole(*mine);
       if (ctx.is_main() || process_count() > 1) described = mine;
-      return std::make_unique<ForecastTask>(std::move(windows), mine, std::move(facts), start);
+      ForecastTask::Start own = start;
+      if (!start.knows_validation && mine->run.trained_until > time_after(dataset, Part::train)) {
+        own.knows_validation = true;
+        if (ctx.is_main())
+          tell(job,
+               "The model in `from` has trained on this validation part, which flatters it. A "
+               "later `split` has newer data.");
+      }
+      return std::make_unique<ForecastTask>(std::move(windows), mine, std::move(facts), own);
     };
     try {
       FitResult fit = trainer_.fit(plan.applied_to(job.launch), make_task);
@@ -277,14 +278,21 @@ Training train(const Dataset& given, const TrainOptions& asked) {
   if (given.split.times && !given.independent && steps_in(given, 0, Part::test).size() == 0 &&
       (*given.split.times)[1] > time_after(given, Part::test))
     tell(asked.job, "The data ends before the last time in `split`, so it has no test part.");
-  Run run(asked);
-  if (!asked.refit) return run.fit(given);
+  if (!asked.refit) return Run(asked).fit(given);
 
   // The first run has a file of its own, so that the output is only ever the finished model.
   TrainOptions part = asked;
   part.refit = false;
   part.result_in_all_processes = true;
   if (!part.output.empty()) part.output += ".first";
+  // While the first run's files are there, a model at the output is an earlier one.
+  TrainOptions rest = asked;
+  const auto has = [](const std::filesystem::path& path, const char* ending) {
+    return std::filesystem::exists(path.string() + ending);
+  };
+  if (!asked.output.empty() && (has(part.output, "") || has(part.output, ".checkpoint")))
+    rest.resume = asked.resume && has(asked.output, ".checkpoint");
+  Run run(rest);
   std::optional<Training> first;
   if (!run.resumes()) first = Run(part).fit(given);
   Training second = run.refit(given, first ? std::optional(first->model) : std::nullopt);

@@ -38,6 +38,30 @@ TEST_P(Deploying, TheSplitTheLossAndTheSeasonAreKept) {
   EXPECT_TRUE(fails(train + "--split 0.8,0.3 -o bad.h5", {"--split", "at most 1"}));
   EXPECT_TRUE(fails(train + "--season 1 -o bad.h5", {"--season", "2 steps"}));
   EXPECT_TRUE(fails(train + "--from model.h5 --hops 1 -o bad.h5", {"--hops", "--from"}));
+  for (const std::string flag : {"--loss mae", "--model default"})
+    EXPECT_TRUE(fails("halograph train data.h5 --from model.h5 -o bad.h5 " + flag, {"differs"}));
+}
+
+TEST_P(Deploying, AWarmStartTakesItsModelsOwnOptions) {
+  prepare();
+  const std::string brief = "halograph train data.h5 --epochs 1 --dropout 0.15" + devices();
+  succeed(brief + " --model stid --hidden 4 --layers 1 -o old.h5");
+  succeed(brief + " --from old.h5 -o new.h5");
+  EXPECT_EQ(json("halograph inspect new.h5")["model"], "stid");
+}
+
+TEST_P(Deploying, FeaturesMayHaveCommasOrBeNamedLikeTheKeys) {
+  std::string table = "hour,shop,\"price, USD\",step\n";
+  for (int i = 0; i < 120; ++i)
+    table += std::to_string(i / 2) + (i % 2 == 0 ? ",a," : ",b,") + std::to_string(i % 7) + ".5," +
+             std::to_string(i % 11) + ".5\n";
+  std::ignore = folder.write("shops.csv", table);
+  succeed(
+      "halograph prepare --signals shops.csv --time-column hour --node-column shop --correlation 1 "
+      "-o data.h5");
+  succeed(train + "--epochs 1 --targets step --known '\"price, USD\"' -o model.h5" + devices());
+  EXPECT_TRUE(succeed("halograph evaluate model.h5 data.h5 --predictions -" + devices())
+                  .starts_with("origin,time,node,step,step_value,step_true\n"));
 }
 
 TEST_P(Deploying, PredictionsGiveThePrintedScoresAlsoFromSeveralProcesses) {

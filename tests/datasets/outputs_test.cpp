@@ -82,6 +82,12 @@ TEST_F(Outputs, ANameThatSaysAnotherFormatIsRefused) {
   }
 }
 
+TEST_F(Outputs, AFeatureThatIsNamedLikeAKeyGetsAColumnOfItsOwn) {
+  Dataset travel = small;
+  travel.features = {"time"};
+  EXPECT_EQ(table_of(travel), "time,node,time_value\n0,a,1\n0,b,2\n");
+}
+
 TEST_F(Outputs, LinksAreFollowedToAFileThatNeedNotExist) {
   fs::create_directory(folder / "inner");
   fs::create_symlink("inner/second.csv", folder / "first.csv");

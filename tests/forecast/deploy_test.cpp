@@ -56,6 +56,72 @@ TEST_P(Deploy, ARefitResumesInEitherRun) {
   EXPECT_TRUE(refuses([&] { std::ignore = train(dataset, options); }, {"cannot resume"}));
 }
 
+TEST_P(Deploy, ARefitResumesBesideLastWeeksModel) {
+  const Dataset dataset = waves({unchanged}, 120);
+  TrainOptions options = brief("dcrnn", on(), 4);
+  options.refit = true;
+  const Training whole = train(dataset, options);
+  options.output = folder / "model.h5";
+  std::ignore = train(waves({unchanged}, 100), options);
+  const std::string deployed = read_file(options.output);
+  int epochs = 0;
+  options.progress = [&](const Progress& progress) { epochs += progress.loss ? 1 : 0; };
+  options.stop = [&] { return epochs == 2; };
+  EXPECT_THROW(std::ignore = train(dataset, options), Stopped);
+  EXPECT_EQ(read_file(options.output), deployed);
+  options.stop = {};
+  options.resume = true;
+  EXPECT_EQ(train(dataset, options).model.weights, whole.model.weights);
+  EXPECT_EQ(epochs, 6);
+}
+
+TEST_P(Deploy, AWarmStartTellsFreshStepsFromOldOnesOfTheSameNumbers) {
+  std::string told;
+  const TrainOptions options{
+      .epochs = 1,
+      .job = {.launch = on(), .tell = [&](const std::string& said) { told += said; }},
+      .from =
+          std::make_shared<TrainedModel>(train(waves({unchanged}), brief("dcrnn", on(), 1)).model)};
+  const Edit higher = [](int /*step*/, int /*node*/, double value) { return value + 1; };
+  EXPECT_EQ(train(waves({higher}, 100), options).model.run.trained_until, 70);
+  EXPECT_EQ(told.find("flatters"), std::string::npos);
+  EXPECT_EQ(train(waves({unchanged}, 100), options).model.run.trained_until, 210);
+  EXPECT_TRUE(mentions(told, {"flatters"}));
+}
+
+TEST_P(Deploy, AnOriginInTheValidationPartIsNoTest) {
+  Dataset dataset = waves({unchanged}, 100);
+  dataset.cadence = {Clock::local, Spacing::fixed, microseconds_a_day};
+  const TrainedModel model = train(dataset, brief("dcrnn", on(), 1)).model;
+  for (const int day : {75, 80}) {
+    std::string told;
+    const JobOptions job{.launch = on(), .tell = [&](const std::string& said) { told += said; }};
+    std::ignore = forecast(model, dataset, {}, job, day * microseconds_a_day);
+    EXPECT_EQ(told.find("no test") != std::string::npos, day == 75) << told;
+  }
+}
+
+TEST_P(Deploy, AKnownFeatureIsNotNeededAtClosedTimes) {
+  const Edit weekdays = [](int step, int /*node*/, double value) {
+    return step % 7 < 5 ? value : NAN;
+  };
+  Dataset dataset = waves({weekdays, weekdays}, 103);
+  dataset.cadence = {Clock::local, Spacing::fixed, microseconds_a_day};
+  TrainOptions options = brief("dcrnn", on(), 1);
+  options.known = {"b"};
+  const TrainedModel model = train(dataset, options).model;
+  // The second runs on past the end of the data.
+  for (const int day : {95, 102}) {
+    const Values next =
+        values_of(forecast(model, dataset, {3}, {on({2, 1})}, day * microseconds_a_day));
+    ASSERT_EQ(next.size(), 12);
+    for (int i = 0; i < 12; ++i) EXPECT_EQ(std::isfinite(next[i]), i < 4) << day;
+  }
+  EXPECT_TRUE(refuses(
+      [&] { std::ignore = forecast(model, dataset, {6}, {on()}, 102 * microseconds_a_day); },
+      {"needs b"}));
+}
+
 TEST_P(Deploy, AWarmStartKeepsWhatWasLearnedAndWhatWasSeen) {
   const Dataset old = ring({0, 1, 2, 3, 4, 5});
   const Dataset grown = ring({0, 1, 2, 3, 4, 5, 6});
@@ -203,6 +269,8 @@ TEST_P(Deploy, ANewSensorHearsItsNeighboursAndMovesNoOtherForecast) {
     Forecaster loaded(model, serving);
     loaded.load(folder / "stream.h5");
     EXPECT_TRUE(agree(loaded.forecast(7).values, next));
+    EXPECT_TRUE(
+        refuses([&] { loaded.push(80, Values(5, 20), Snapshot(5, {})); }, {"cannot change"}));
   }
 }
 

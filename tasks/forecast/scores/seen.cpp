@@ -114,12 +114,21 @@ void record_seen(const Dataset& dataset, const Windows& windows, RunRecord& run)
   run.fingerprints = fingerprints(dataset, windows, {0, first_tested(dataset)});
 }
 
-void inherit_seen(const RunRecord& earlier, RunRecord& run) {
+void inherit_seen(const TrainedModel& start, TrainedModel& model) {
+  const RunRecord& earlier = start.run;
+  RunRecord& run = model.run;
   if (earlier.seen.size() > 0 && run.seen.size() > 0) {
     run.seen = {std::min(run.seen.begin, earlier.seen.begin),
                 std::max(run.seen.end, earlier.seen.end)};
   }
-  if (run.trained_until) run.trained_until = std::max(run.trained_until, earlier.trained_until);
+  // Without dates, other readings of the same nodes are another stretch, whatever its steps are
+  // called.
+  const bool renumbered = model.data.cadence.clock == Clock::index &&
+                          std::ranges::equal(start.data.sequences, model.data.sequences, {},
+                                             &Sequence::node_ids, &Sequence::node_ids) &&
+                          !shares_steps(earlier.fingerprints, run.fingerprints);
+  if (run.trained_until && !renumbered)
+    run.trained_until = std::max(run.trained_until, earlier.trained_until);
   const std::unordered_set<std::int32_t> own(run.fingerprints.begin(), run.fingerprints.end());
   std::ranges::copy_if(earlier.fingerprints, std::back_inserter(run.fingerprints),
                        [&](std::int32_t print) { return !own.contains(print); });

@@ -10,7 +10,7 @@ namespace halograph {
 void record_seen(const Dataset& dataset, const Windows& windows, RunRecord& run);
 
 /// Adds what a model that the run starts from has seen.
-void inherit_seen(const RunRecord& earlier, RunRecord& run);
+void inherit_seen(const TrainedModel& start, TrainedModel& model);
 
 /// Throws if the dates show that the model has seen the test part.
 void require_unseen_times(const TrainedModel& model, const Dataset& dataset);

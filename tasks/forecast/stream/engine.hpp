@@ -19,7 +19,7 @@ class StreamEngine {
 
   /// For a model that carries state: the state after the last step, from the one before that.
   [[nodiscard]] State advance(const Recent& recent, State state);
-  /// All but its columns and times. `steps` and `known` are as in `Rollout`.
+  /// All but its columns. `steps` and `known` are as in `Rollout`.
   [[nodiscard]] Forecast forecast(const Recent& recent, State state, int steps,
                                   const std::vector<double>& known);
 

@@ -10,6 +10,7 @@
 #include <halograph/train/model_file.hpp>
 
 #include "forecast/conform.hpp"
+#include "forecast/placed_model.hpp"
 #include "forecast/run_job.hpp"
 #include "forecast/stream/engine.hpp"
 
@@ -92,6 +93,7 @@ struct Forecaster::Data {
         cadence(trained.data.cadence),
         fewest_steps(trained.data.independent ? 1 : settings.size.window),
         node_ids(nodes_for(trained, options)),
+        has_new_nodes(!old_among_new(trained, node_ids).empty()),
         checksum(checksum_of(trained, node_ids)),
         first_graph(graph_for(trained, options)),
         covariates(trained.data.covariates),
@@ -154,6 +156,7 @@ struct Forecaster::Data {
   Cadence cadence;
   std::int64_t fewest_steps;
   std::vector<std::string> node_ids;
+  bool has_new_nodes;  ///< If so, the model's own nodes stay on its own graph.
   std::string checksum;
   std::optional<Snapshot> first_graph;
   std::vector<Attribute> covariates;
@@ -199,6 +202,10 @@ void Forecaster::push(std::int64_t time, const std::vector<double>& readings,
   const std::optional<Snapshot> edges = graph ? graph : last;
   if (!edges) throw Error("the model holds no graph of these nodes: give one with the first push");
   data().require_graph(*edges);
+  if (data().has_new_nodes && recent.pushed > 0 && *edges != recent.graphs.back())
+    throw Error(
+        "beside new nodes, the model's own stay on the graph that it was trained on, so the graph "
+        "cannot change: first train on all nodes with `from`");
   const std::int64_t gap = data().gap_before(time);
   if (recent.pushed == 0) recent.start = time;
   for (std::int64_t step = 0; step < gap; ++step)

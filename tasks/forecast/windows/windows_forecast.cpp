@@ -21,10 +21,11 @@ std::int64_t after_last_target(Context& ctx, const LocalSeries& series) {
   return end;
 }
 
-/// The steps in a row, from `origin`, at which each known feature is given for some node.
-std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int64_t origin) {
+/// For each of `steps` from `origin`, whether each known feature is given for some node.
+std::vector<bool> steps_with_known(Context& ctx, const LocalSeries& series, std::int64_t origin,
+                                   std::int64_t steps) {
   const std::int64_t known = series.channels().known;
-  std::vector<std::uint8_t> given((series.steps() - origin) * known);
+  std::vector<std::uint8_t> given(steps * known);
   for (std::int64_t i = 0; i < std::ssize(given); ++i) {
     for (std::int64_t node = 1; node <= series.nodes(); ++node) {
       if (series.observed(origin + i / known, node * series.features() - known + i % known))
@@ -32,7 +33,10 @@ std::int64_t steps_with_known(Context& ctx, const LocalSeries& series, std::int6
     }
   }
   given = on_any_rank(ctx, std::move(given));
-  return (std::find(given.begin(), given.end(), 0) - given.begin()) / known;
+  std::vector<bool> whole(steps, true);
+  for (std::int64_t i = 0; i < std::ssize(given); ++i)
+    whole[i / known] = whole[i / known] && given[i] != 0;
+  return whole;
 }
 
 void require_past(const Dataset& dataset, std::int64_t origin, int window) {
@@ -43,12 +47,19 @@ void require_past(const Dataset& dataset, std::int64_t origin, int window) {
   }
 }
 
-/// Throws unless the data has the known features for a forecast of `steps` from `origin`.
+/// Throws unless the data has the known features for a forecast of `steps` from `origin`, at all
+/// times that are not `closed`.
 void require_known(Context& ctx, const Dataset& dataset, const LocalSeries& series,
-                   std::int64_t origin, int steps) {
+                   std::int64_t origin, int steps,
+                   const std::function<bool(std::int64_t)>& closed) {
   const Channels& channels = series.channels();
   const std::int64_t needed = whole_horizons(steps, channels);
-  const std::int64_t given = steps_with_known(ctx, series, origin);
+  const std::vector<bool> whole =
+      steps_with_known(ctx, series, origin, std::min(needed, series.steps() - origin));
+  std::int64_t given = 0;
+  while (given < needed &&
+         ((given < std::ssize(whole) && whole[given]) || closed(series.time_of(origin + given))))
+    ++given;
   if (given < needed) {
     throw Error(fmt::format(
         "the model needs {} for the {} step(s) after the last reading, but the data has {}: add "
@@ -65,7 +76,8 @@ std::vector<double> known_from(const LocalSeries& series, std::int64_t origin, i
   for (std::int64_t step = origin; step < origin + whole_horizons(steps, channels); ++step) {
     for (std::int64_t cell = 0; cell < series.cells(); ++cell) {
       if (channels.is_known(cell % channels.features))
-        known.push_back(series.observed(step, cell) ? series.latest(step, cell) : NAN);
+        known.push_back(
+            step < series.steps() && series.observed(step, cell) ? series.latest(step, cell) : NAN);
     }
   }
   return known;
@@ -125,7 +137,7 @@ class Windows::Forecasting {
     return {std::max<std::int64_t>(origin - options_.window, 0), origin};
   }
 
-  [[nodiscard]] Ending ending_of(std::int64_t sequence) const {
+  [[nodiscard]] Ending ending_of(std::int64_t sequence) {
     // So that a short gap at the window's start needs no further read.
     const std::int64_t margin = options_.idle ? 0 : 16;
     const Channels& channels = data_.channels();
@@ -150,7 +162,8 @@ class Windows::Forecasting {
         ending.origin = after_last_target(ctx_, all);
         if (all.first_step() > std::max<std::int64_t>(ending.origin - needed, 0)) continue;
         require_past(data_.dataset, ending.origin, options_.window);
-        require_known(ctx_, data_.dataset, all, ending.origin, steps);
+        require_known(ctx_, data_.dataset, all, ending.origin, steps,
+                      [this](std::int64_t time) { return closed(time); });
         ending.known = known_from(all, ending.origin, steps);
       } else {
         require_past(data_.dataset, ending.origin, options_.window);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <vector>
 
 /// Checks on an output, to make before any long work.
@@ -19,6 +20,10 @@ void check_output(const std::filesystem::path& path, OutputKind kind,
 
 /// Whether what is written to `path` joins what the program prints on standard output.
 [[nodiscard]] bool is_standard_output(const std::filesystem::path& path);
+
+/// The name of a feature's column in a table that has those `keys` too, and may have `sequence`.
+[[nodiscard]] std::string column_beside(const std::vector<std::string>& keys,
+                                        const std::string& feature);
 
 class OutputLock;
 
