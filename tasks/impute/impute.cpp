@@ -171,19 +171,21 @@ void require_unseen_graph(Dataset data, const std::vector<Range>& steps) {
   require_graph_before(data, Part::test);
 }
 
-/// Puts the readings of `truth` into `tracks`, which are those of `sequence`.
-void copy_truth(const Dataset& truth, std::size_t index, const Tracks& from,
-                const Sequence& sequence, Tracks& tracks) {
+/// Puts the readings of `truth` into those gaps of `tracks` that `sequence` itself has.
+void copy_truth(const Dataset& truth, std::size_t index, const Sequence& sequence, Tracks& tracks) {
   const Sequence& other = truth.sequences[index];
   const std::vector<std::int32_t> nodes = match_names(sequence.node_ids, other.node_ids, false);
   const std::int64_t features = sequence.readings.features();
+  const std::vector<double> given = sequence.readings.read_all<double>();
+  const std::vector<double> answers = other.readings.read_all<double>();
   for (std::int64_t step = 0; step < tracks.steps; ++step) {
     const std::int64_t time = truth.cadence.advance(sequence.start, step);
     const std::int64_t at = steps_before(truth, index, time);
     if (at == other.steps() || truth.cadence.advance(other.start, at) != time) continue;
     for (std::int64_t track = 0; track < tracks.count(); ++track) {
       const std::int64_t own = nodes[track / features] * features + track % features;
-      if (own >= 0) tracks.set(track, step, from.in_data_units(own, from[own][at]));
+      if (own >= 0 && std::isnan(given[step * tracks.count() + track]))
+        tracks.set(track, step, answers[at * other.nodes() * features + own]);
     }
   }
 }
@@ -238,9 +240,12 @@ std::vector<GapScores> evaluate(const Imputer& model, const Dataset& dataset,
   std::vector<GapScores> scores = {score(model, "points", given[0], results[0], truth, steps),
                                    score(model, "blocks", given[1], results[1], truth, steps)};
   if (scores[0].all.model.count > 0) return scores;
-  throw Error(
-      "the data has no reading to hide but those that the model was trained or validated on: give "
-      "later data, or train with another `split`");
+  throw Error(fmt::format(
+      "the data has no reading to hide {} the model was trained or validated on: give later data, "
+      "or train with another `split`",
+      model.data.independent
+          ? "but in sequences that"
+          : "from " + data.cadence.format(model.seen_until) + " on, which follows what"));
 }
 
 GapScores evaluate_against(const Imputer& model, const Dataset& dataset, const Dataset& truth,
@@ -248,13 +253,11 @@ GapScores evaluate_against(const Imputer& model, const Dataset& dataset, const D
   const Dataset data = matched(model, dataset);
   const Dataset answers = matched(model, truth);
   const std::vector<AllTracks> given = {tracks_of(model, data)};
-  const AllTracks known = tracks_of(model, answers);
   AllTracks targets = given[0];
   const std::vector<std::int32_t> places =
       match_names(names_of(data.sequences), names_of(answers.sequences), false);
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (places[i] >= 0)
-      copy_truth(answers, places[i], known[places[i]], data.sequences[i], targets[i]);
+    if (places[i] >= 0) copy_truth(answers, places[i], data.sequences[i], targets[i]);
   }
   const std::vector<Range> steps = all_steps(data);
   GapScores scores =

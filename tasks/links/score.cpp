@@ -194,8 +194,9 @@ LinkEvaluation evaluate(const LinkModel& model, const Dataset& dataset, const Jo
       chunks_from(history, steps_before(with_steps(dataset), 0, model.seen_until));
   if (chunks.empty()) {
     throw Error(
-        "the data has no link but those that the model was trained or validated on: give later "
-        "data, or train with another `split`");
+        fmt::format("the data has no link from {} on, which follows what the model was trained or "
+                    "validated on: give later data, or train with another `split`",
+                    dataset.cadence.format(model.seen_until)));
   }
   const auto frames = [&](std::int64_t index) {
     LinkHistory::Sample all;

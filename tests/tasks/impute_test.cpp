@@ -211,6 +211,9 @@ TEST_P(Imputation, KeepsAFaultsCodeButDoesNotReadIt) {
     expected[20 * sensors] = expected[21 * sensors] = code;
     EXPECT_EQ(readings_of(impute(model, with(code), {on()})), expected);
   }
+  // What is scored is what was filled, and a true value counts however far off it is.
+  EXPECT_EQ(evaluate_against(model, with(9999), series(), {on()}).all.model.count, 3);
+  EXPECT_GT(evaluate_against(model, with(NAN), with(9999), {on()}).all.model.absolute, 19'000);
 }
 
 TEST_P(Imputation, TrainingReadsNothingPastItsPart) {

@@ -32,7 +32,8 @@ struct ImputerUnits {
   std::vector<double> scale{};
   /// For each feature: the mean change in a step, in those units.
   std::vector<double> change{};
-  /// For each feature: the lowest reading in training. If it is not negative, no filled value is.
+  /// For each feature: the lowest reading in training. If it is not negative, only a node with a
+  /// negative reading can get a negative fill.
   std::vector<double> lowest{};
 };
 
