@@ -117,6 +117,8 @@ void add_graph(CLI::App& command, Sources& sources) {
                    "Drop rows without a source or a target");
   command.add_flag("--undirected", sources.undirected,
                    "Add the reverse of each edge that has none");
+  command.add_flag("--bipartite", sources.bipartite,
+                   "Sources and targets are two kinds of nodes, such as users and items");
   command.add_flag("--trim-to-graph", sources.trim_to_graph,
                    "Leave out the nodes, and the first and last steps, that have no edge");
 }

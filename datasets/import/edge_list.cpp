@@ -91,7 +91,7 @@ class NumberedEnds {
 };
 
 /// Gives the ends their places in `list.ids`, and the types theirs among the dataset's.
-void number_nodes(Draft& draft, const EdgeListOptions& options, EdgeList& list) {
+void number_nodes(Draft& draft, const EdgeListOptions& options, bool bipartite, EdgeList& list) {
   Texts ids = list[Role::source].texts();
   const auto first_target = static_cast<std::int32_t>(ids.size());
   std::ranges::copy(list[Role::target].texts(), std::back_inserter(ids));
@@ -108,6 +108,8 @@ void number_nodes(Draft& draft, const EdgeListOptions& options, EdgeList& list) 
     draft.note_count(before - std::ssize(OrderedIds(ids).ids),
                      "Took {} id(s) such as 7.0 for the node without the decimals.");
   }
+  for (std::int32_t i = 0; bipartite && i < std::ssize(ids); ++i)
+    ids[i].insert(0, i < first_target ? "source/" : "target/");
   OrderedIds nodes(ids);
   for_each_task(2, list.count, [&](std::int64_t end) {
     const std::int32_t* places = nodes.positions.data();
@@ -197,15 +199,18 @@ EdgeList read_edge_list(Schema& schema, const EdgeListOptions& options) {
   if (unweighted && !libcity) schema.assign(Role::unused, std::exchange(schema.values, {}));
   // A blank end is found by its text.
   const TableLayout& layout = draft.sources.layout;
-  schema.numbered_ends =
-      options.is_node || (layout.missing_values.empty() && layout.missing_words.empty());
+  const bool no_codes = layout.missing_values.empty() && layout.missing_words.empty();
+  // KONECT numbers each of its two kinds of nodes from 1.
+  const bool bipartite = draft.sources.bipartite ||
+                         (!options.is_node && schema.table.input.banner.starts_with("% bip"));
+  schema.numbered_ends = !bipartite && (options.is_node || no_codes);
   EdgeList list;
   list.read(schema);
   check_rows(schema, options, list);
   // LibCity lists every pair, with weight 0 where there is no link.
   if (libcity && weights && !list.values.empty())
     list.keep_rows([&](std::int64_t row) { return list.values[row] != 0; });
-  number_nodes(draft, options, list);
+  number_nodes(draft, options, bipartite, list);
   if (unweighted) list.values.clear();
   if (!schema.has_header) check_unnamed(schema, options, list);
   add_way_back(list);

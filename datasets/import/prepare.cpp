@@ -65,6 +65,8 @@ void check_combination(const Sources& sources) {
           "--end-time-column needs --trips");
   require(!sources.undirected || (listed && !events) || !sources.adjacency.empty(),
           "--undirected needs --edges, --distances or --adjacency");
+  require(!sources.bipartite || events || !sources.edges.empty(),
+          "--bipartite needs --edges, --events or --trips");
   require(sources.place_columns.empty() || (located && sources.place_columns.size() / 2 == 1),
           "--place-columns needs --coordinates, and is ID,LAT,LON");
   require(graphs == 0 || (sources.neighbours == 0 && sources.radius == 0),

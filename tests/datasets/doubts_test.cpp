@@ -282,6 +282,11 @@ TEST_F(Doubts, ALogWithoutAHeaderMayBeLaidOutOtherwise) {
   };
   const std::string mixed = "1 2\t1\t1082040961\n2 3\t4\t1082040962\n";
   EXPECT_EQ(edges("% asym positive\n" + mixed), "1>2:1 2>3:4 ");
+  const std::string apart = "source/1>target/2:1 source/2>target/3:4 ";
+  EXPECT_EQ(edges("% bip positive\n" + mixed), apart);
+  sources.bipartite = true;
+  EXPECT_EQ(edges("1,2,1,1082040961\n2,3,4,1082040962\n"), apart);
+  sources.bipartite = false;
   EXPECT_TRUE(refuses([&] { edges(mixed); }, {"one id or two"}));
   for (const std::string log : {"1082040961 1 2\n1082040962 2 3\n", "20 1 2\n40 2 3\n60 3 1\n"})
     EXPECT_TRUE(refuses([&] { edges(log); }, {"first column could be the time"}));

@@ -63,6 +63,9 @@ struct Sources {
   /// Of the steps, or of independent sequences: those that `correlation` reads. No split may train
   /// on less.
   double correlation_share = Split().train;
+  /// The sources and the targets of listed edges are two kinds of nodes, such as users and items.
+  /// Their ids get `source/` and `target/` before them.
+  bool bipartite = false;
 
   /// All that may be read.
   [[nodiscard]] std::vector<std::filesystem::path> files() const;
