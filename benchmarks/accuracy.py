@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Train the default model on public datasets, and print the table of docs/accuracy.md."""
+"""Train the default model on public datasets, and print its test MAE beside the baselines'."""
 
 import argparse
 import json
@@ -67,13 +67,14 @@ def main() -> None:
     )
     parser.add_argument("--build", type=Path, default=HERE.parent / "build", help="where the programs are")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a folder to leave the datasets in, as for trees.py")
     parser.add_argument("--only", nargs="+", help="names of datasets")
     arguments = parser.parse_args()
     program = arguments.build / "halograph"
     with tempfile.TemporaryDirectory() as folder:
 
         def measure(name: str, options: list[object]) -> list[str]:
-            dataset = Path(folder) / f"{name}.h5"
+            dataset = (arguments.keep or Path(folder)) / f"{name}.h5"
             output_of(program, "prepare", *options, "-o", dataset)
             return row(name, [train_and_score(program, dataset, seed) for seed in range(arguments.seeds)])
 

@@ -19,6 +19,7 @@ int main(int count, char** words) try {
       {"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}};
   const std::map<std::string, Kernels> kernels = {{"automatic", Kernels::automatic},
                                                   {"plain", Kernels::plain},
+                                                  {"fused", Kernels::fused},
                                                   {"cusparse", Kernels::cusparse}};
   app.add_option("--workload", name, "county, city, state, country or ragged")->required();
   app.add_flag("--epoch", epoch, "Time an epoch of training: on ragged, or on a dataset file");
