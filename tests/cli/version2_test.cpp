@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::array samples = {"dataset-2.h5",    "dataset-2-packed.h5", "model-2.h5",
                                 "checkpoint-2.h5", "run-2.h5.checkpoint", "stream-2.h5",
-                                "imputer-2.h5",    "results-2.json"};
+                                "imputer-2.h5",    "dataset-2-lists.h5",  "links-2.h5",
+                                "classifier-2.h5", "results-2.json"};
 
 class Version2 : public Program {
  protected:
@@ -34,6 +35,13 @@ class Version2 : public Program {
     folder.write("visits.csv",
                  "walk,time,node,x\nu,0,a,1\nu,0,b,2\nu,1,b,3\nv,0,p,4\nv,1,p,5\nv,1,q,6\n");
     folder.write("meetings.csv", "sequence,time,source,target\nu,0,a,b\nv,1,q,p\n");
+    // Few of its nodes are active at once, and its sums need float64.
+    std::string payments = "source,target,weight,time\n";
+    for (int day = 0; day < 20; ++day)
+      payments +=
+          fmt::format("{},{},{}.25,2024-06-{:02}\n", day % 10, 10 + day % 5, 1e9 + day, 1 + day);
+    folder.write("payments.csv", payments);
+    succeed("halograph prepare --events payments.csv --step 1d -o dataset-2-lists.h5");
     succeed(
         "halograph prepare --signals readings.csv --missing-value -1 --time-zone Europe/Berlin "
         "--edges links.csv --edge-features lanes --coordinates places.csv --node-features "
@@ -81,6 +89,11 @@ class Version2 : public Program {
     stream.push(time, {reading, reading == 11 ? NAN : 2 * reading, 3 * reading});
   }
 
+  static std::vector<std::vector<Frame>> labelled() {
+    return {{{.x = {0, 1}, .edge_index = {0, 1}, .y = {0}}},
+            {{.x = {3, 2, 5}, .edge_index = {0, 1, 1, 2}, .y = {1}}}};
+  }
+
   /// Of going on from each model, checkpoint and stream.
   Outcome results() {
     const auto scores =
@@ -93,22 +106,29 @@ class Version2 : public Program {
     Forecaster loaded = stream();
     loaded.load(folder / "stream-2.h5");
     push(loaded, loaded.next_time().value_or(0), 12);
-    return {{"model",
-             {scores["mae"], scores["quantiles"][0]["pinball"], scores["quantiles"][1]["pinball"]}},
-            {"updates", {static_cast<double>(resumed.resumed_from)}},
-            {"run", forecast(resumed.model, dataset(), {2}, {on()})
-                        .sequences.at(0)
-                        .readings.read_all<double>()},
-            {"imputer", {filled.at(9 * 3 + 2)}},
-            {"checkpoint", train_an_epoch("next.h5")},
-            {"stream", loaded.forecast().values}};
+    const std::vector<float> links = score_links(
+        load_link_model(folder / "links-2.h5"), load_dataset(folder / "dataset-2-lists.h5"),
+        {{NodeId{0}, NodeId{10}}, {NodeId{9}, NodeId{3}}}, {on()});
+    return {
+        {"links", {links.begin(), links.end()}},
+        {"classifier",
+         {evaluate(load_classifier(folder / "classifier-2.h5"), labelled(), {on()}).cross_entropy}},
+        {"model",
+         {scores["mae"], scores["quantiles"][0]["pinball"], scores["quantiles"][1]["pinball"]}},
+        {"updates", {static_cast<double>(resumed.resumed_from)}},
+        {"run", forecast(resumed.model, dataset(), {2}, {on()})
+                    .sequences.at(0)
+                    .readings.read_all<double>()},
+        {"imputer", {filled.at(9 * 3 + 2)}},
+        {"checkpoint", train_an_epoch("next.h5")},
+        {"stream", loaded.forecast().values}};
   }
 };
 HALOGRAPH_TEST_ON(Version2, "cpu", "gpu");
 
 TEST_P(Version2, DatasetsHoldWhatTheirTablesGive) {
   write_datasets();
-  for (const std::string name : {"dataset-2.h5", "dataset-2-packed.h5"}) {
+  for (const std::string name : {"dataset-2.h5", "dataset-2-packed.h5", "dataset-2-lists.h5"}) {
     const Folder kept;
     const Dataset old = load_dataset(sample(kept, name));
     const Dataset fresh = load_dataset(folder / name);
@@ -118,22 +138,16 @@ TEST_P(Version2, DatasetsHoldWhatTheirTablesGive) {
     for (std::size_t i = 0; i < old.sequences.size(); ++i) {
       const auto text_of = [i](const Dataset& data) {
         const Sequence& part = data.sequences[i];
-        std::string text =
-            nlohmann::json{part.name,          part.node_ids,   part.start,
-                           part.node_features, part.covariates, part.readings.read_all<double>()}
-                .dump();
-        for (std::size_t step = 0; step < part.graphs.size(); ++step) {
-          const Snapshot graph = part.graphs[step];
-          for (const Edge& edge : graph.edges()) {
-            text += fmt::format(" {}:{}>{}={}", step, static_cast<int>(edge.source),
-                                static_cast<int>(edge.target), edge.weight);
-          }
-        }
-        return text;
+        return nlohmann::json{part.name,          part.node_ids,   part.start,
+                              part.node_features, part.covariates, part.readings.read_all<double>()}
+            .dump();
       };
+      EXPECT_TRUE(old.sequences[i].graphs.all() == fresh.sequences[i].graphs.all()) << name;
       EXPECT_EQ(text_of(old), text_of(fresh));
     }
   }
+  const Readings lists = load_dataset(sample(folder, "dataset-2-lists.h5")).sequences[0].readings;
+  EXPECT_TRUE(lists.sparse() && lists.holds_doubles());
   sample(folder, "dataset-2.h5");
   EXPECT_TRUE(
       mentions(succeed("halograph inspect dataset-2.h5"),
@@ -153,6 +167,12 @@ TEST_P(Version2, DISABLED_WriteTheSamples) {
       "--quantiles 0.1,0.9 --epochs 2 --devices cpu -o model-2.h5 && "
       "halograph train dataset-2.h5 --task impute --hidden 2 --hops 1 --layers 1 --window 4 "
       "--epochs 1 --devices cpu -o imputer-2.h5");
+  std::ignore =
+      train_links(load_dataset(folder / "dataset-2-lists.h5"),
+                  {{.hidden = 2}, {.epochs = 2, .output = folder / "links-2.h5"}, {on()}});
+  std::ignore = train_classifier(
+      labelled(), {},
+      {{.inputs = 1, .hidden = 2}, {.epochs = 2, .output = folder / "classifier-2.h5"}, {on()}});
   // Round weights pack into a fraction of the space.
   TrainedModel model = load_model(folder / "model-2.h5");
   for (Weight& weight : model.weights) {

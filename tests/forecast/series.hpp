@@ -39,11 +39,6 @@ inline Dataset independent_series(int count) {
   return dataset;
 }
 
-/// Unlike a failure of `agree`, it needs both to be finite and of one size.
-inline bool differ(const Values& a, const Values& b, double tolerance = 1e-5) {
-  return a.size() == b.size() && all_finite({{"a", a}, {"b", b}}) && !agree(a, b, tolerance);
-}
-
 /// With a number for each blank, so that `agree` compares the blanks too. At least
 /// `least_share` of the values must not be blank.
 inline Values shown(Values values, double least_share) {

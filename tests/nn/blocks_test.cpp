@@ -251,7 +251,7 @@ TEST_P(Blocks, ScheduledSamplingReadsTheTruthWhereverItsMaskIsNotZero) {
       return backward(ctx, [&] { return sum(model(window, 2, {truth, 0 * truth + mask})); }).item();
     };
     EXPECT_EQ(taught(0.5), taught(1));
-    EXPECT_NE(taught(0), taught(1));
+    EXPECT_GT(std::abs(taught(0) - taught(1)), 0);
   });
 }
 

@@ -82,7 +82,7 @@ TEST_P(Cells, ReversingTimeChangesTheResult) {
   for (const auto& [kind, make] : every_cell()) {
     const Values y = outputs(make, {graph_}, x_, last);
     ASSERT_TRUE(all_finite({{kind, y}}));
-    EXPECT_FALSE(agree(outputs(make, {graph_}, reversed, first), y, 1e-3)) << kind;
+    EXPECT_TRUE(differ(outputs(make, {graph_}, reversed, first), y, 1e-3)) << kind;
     // EvolveGCN-O's state knows how many steps have passed, but not what they held.
     EXPECT_EQ(static_cast<bool>(agree(outputs(make, {graph_}, reversed, middle),
                                       outputs(make, {graph_}, x_, middle), 1e-4)),

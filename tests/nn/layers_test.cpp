@@ -67,7 +67,7 @@ TEST_P(Layer, ACellRemembersAndStepsAsItUnrolls) {
       const Tensor changed =
           cell.unroll({graph, graph.placement().scatter(x, {3, 9, 2, 1})}).back();
       EXPECT_TRUE(agree(changed.rows_to_vector(), unrolled, 2));
-      EXPECT_FALSE(agree(changed.rows_to_vector(), unrolled, 1e-3));
+      EXPECT_TRUE(differ(changed.rows_to_vector(), unrolled, 1e-3));
     }
   });
 }
@@ -91,7 +91,7 @@ TEST_P(Layer, EachSnapshotEqualsAFreshRun) {
   };
   for (const std::size_t last : {1, 2}) {
     EXPECT_TRUE(agree(ending_at(0, last), ending_at(last, last), 0));
-    EXPECT_FALSE(agree(ending_at(0, last), ending_at(0, last - 1), 1e-3));
+    EXPECT_TRUE(differ(ending_at(0, last), ending_at(0, last - 1), 1e-3));
   }
 }
 
@@ -139,7 +139,7 @@ TEST_P(Layer, DropoutKeepsTheMeanAndIsOffOutsideTraining) {
     EXPECT_EQ(total().item(), 100'000);
     const double first = backward(ctx, total).item();
     EXPECT_NEAR(first, 100'000, 600);
-    EXPECT_NE(backward(ctx, total).item(), first);
+    EXPECT_GT(std::abs(backward(ctx, total).item() - first), 0);
   });
 }
 

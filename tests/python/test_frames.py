@@ -321,4 +321,4 @@ def test_days_are_labelled_in_the_zone_that_they_were_counted_in() -> None:
 def test_an_array_for_a_model_follows_the_order_of_its_nodes() -> None:
     frame = speeds().iloc[:, :3].set_axis([2, 0, 1], axis=1).reset_index(drop=True) + [0, 100, 200]
     model = halograph.train(halograph.prepare(frame, edges=[(2, 0)]), epochs=1, hidden=4, window=4, progress=False)
-    np.testing.assert_array_equal(model.forecast(frame.to_numpy())["value"], model.forecast(frame)["value"])
+    assert (model.forecast(frame.to_numpy())["value"] == model.forecast(frame)["value"]).all()

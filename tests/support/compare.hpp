@@ -22,6 +22,12 @@ testing::AssertionResult agree(const Outcome& a, const Outcome& b, double tolera
 
 testing::AssertionResult all_finite(const Outcome& outcome);
 
+/// Unlike a failure of `agree`, it needs both to be finite and of one size.
+template <class A, class B>
+bool differ(const A& a, const B& b, double tolerance = 1e-5) {
+  return a.size() == b.size() && agree(a, a) && agree(b, b) && !agree(a, b, tolerance);
+}
+
 /// `text` holds each of `parts`.
 testing::AssertionResult mentions(const std::string& text, const std::vector<std::string>& parts);
 /// `work` throws an Error whose message holds each of `parts`.
