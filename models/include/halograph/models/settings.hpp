@@ -25,7 +25,7 @@ struct ModelSettings {
   bool carry_state = false;
   int layers = unset;               ///< Cells, one on another.
   std::vector<double> quantiles{};  ///< Ascending levels to forecast as well.
-  /// The forecast is the mean of this many networks. For `train`, 0 means as suits the model.
+  /// The forecast combines this many networks. For `train`, 0 means as suits the model.
   int members = 0;
   OptionValues options{};  ///< The model's other options, such as `{{"dropout", 0.2}}`.
 
