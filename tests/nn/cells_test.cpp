@@ -84,9 +84,10 @@ TEST_P(Cells, ReversingTimeChangesTheResult) {
     ASSERT_TRUE(all_finite({{kind, y}}));
     EXPECT_TRUE(differ(outputs(make, {graph_}, reversed, first), y, 1e-3)) << kind;
     // EvolveGCN-O's state knows how many steps have passed, but not what they held.
-    EXPECT_EQ(static_cast<bool>(agree(outputs(make, {graph_}, reversed, middle),
-                                      outputs(make, {graph_}, x_, middle), 1e-4)),
-              kind == "evolvegcn-o")
+    const Values turned = outputs(make, {graph_}, reversed, middle);
+    const Values usual = outputs(make, {graph_}, x_, middle);
+    EXPECT_TRUE(kind == "evolvegcn-o" ? bool(agree(turned, usual, 1e-4))
+                                      : differ(turned, usual, 1e-4))
         << kind;
   }
 }
@@ -97,10 +98,9 @@ TEST_P(Cells, NormalisedOnesIgnoreTheScaleOfTheWeights) {
   const Snapshot looped(nodes, edges);
   for (Edge& edge : edges) edge.weight *= 37;
   for (const auto& [kind, make] : every_cell()) {
-    EXPECT_EQ(
-        static_cast<bool>(agree(outputs(make, {{nodes, edges}}, x_), outputs(make, {looped}, x_))),
-        kind != "dygrencoder")
-        << kind;
+    const Values scaled = outputs(make, {{nodes, edges}}, x_);
+    const Values usual = outputs(make, {looped}, x_);
+    EXPECT_TRUE(kind == "dygrencoder" ? differ(scaled, usual) : bool(agree(scaled, usual))) << kind;
   }
 }
 
