@@ -6,7 +6,7 @@
 #include <halograph/train/plans.hpp>
 
 #include <halograph/tasks/classify/network.hpp>
-#include "ranks.hpp"
+#include "ranking.hpp"
 #include "saved_model.hpp"
 
 namespace halograph {

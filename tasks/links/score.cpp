@@ -6,7 +6,7 @@
 #include <halograph/tasks/links/network.hpp>
 #include "forecast/run_facts.hpp"
 #include "links/channels.hpp"
-#include "ranks.hpp"
+#include "ranking.hpp"
 #include "saved_model.hpp"
 
 namespace halograph {
