@@ -87,13 +87,23 @@ class Flag(NamedTuple):
 
 def _is_time(value: object) -> bool:
     kinds = ("datetime64", "timedelta64", "Period")
-    return isinstance(value, datetime.date | datetime.timedelta) or type(value).__name__ in kinds
+    return isinstance(value, datetime.date | datetime.timedelta) or type(value).__name__ in kinds or _is_offset(value)
+
+
+def _is_offset(value: object) -> bool:
+    """Such as an index's `freq`."""
+    return any(kind.__name__ == "BaseOffset" for kind in type(value).__mro__)
 
 
 def time_text(value: Any) -> str:
     """A moment or a duration, as the commands take it."""
     import pandas as pd
 
+    if _is_offset(value):
+        for start, count, unit in (("Week", 1, "w"), ("Month", 1, "mo"), ("Quarter", 3, "mo"), ("Year", 1, "y")):
+            if type(value).__name__.startswith(start) and type(value).__name__ != "WeekOfMonth":
+                return f"{count * value.n}{unit}"
+        value = pd.Timedelta(value.nanos)
     if isinstance(value, datetime.timedelta) or type(value).__name__ == "timedelta64":
         length = pd.Timedelta(value)
         for unit, name in (("d", "D"), ("h", "h"), ("min", "min"), ("s", "s"), ("ms", "ms")):

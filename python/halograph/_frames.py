@@ -195,6 +195,8 @@ def signals_of(frame: pd.DataFrame, time_column: object, node_column: object) ->
     if isinstance(frame.columns, pd.MultiIndex):
         frame, node_column = _stacked(frame, node_column)
     index = frame.index
+    if index.dtype.kind == "m":
+        raise ValueError("the index holds durations: make times of them, as in frame.index + pd.Timestamp(0)")
     timed = [level for level in range(index.nlevels) if _holds_times(index, level, time_column)]
     names = list(index.names)
     if len(timed) == 1 and isinstance(time_column, str) and "," not in time_column:

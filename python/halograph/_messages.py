@@ -49,6 +49,13 @@ def _as_keyword(found: re.Match[str]) -> str:
     return f"{flag.keyword} {word}" if word else flag.keyword
 
 
+def _as_read_as(found: re.Match[str]) -> str:
+    file, option, word = found[1].replace("-", "_"), found[2].replace("-", "_"), found[3]
+    value = "True" if word is None else word if word == "..." else _literal(word)
+    option, value = ("hour_ending", "False") if option == "hour_starting" else (option, value)
+    return f"read_as={{'{file}': {{'{option}': {value}}}}}"
+
+
 def _without_ticks(found: re.Match[str]) -> str:
     flag = _all_flags().get("--" + found[1].replace("_", "-"))
     return flag.keyword if flag else found[0]
@@ -64,11 +71,11 @@ def respelt(sentence: str, of_frame: bool = False) -> str:
         sentence = re.sub(r"(<\w+>), line 1:", r"\1:", sentence).replace("remove the line", "remove the row")
         sentence = _outside_quotes(r"\b(on )?line (\d+)", _as_row, sentence)
     sentence = _outside_quotes(r"<(\w+)( file)?>", lambda m: _input_name(m[1]) or m[0], sentence)
-    sentence = re.sub(r"--read-as ([\w-]+) '([^']*)'", r"read_as={'\1': dict(\2)}", sentence)
+    sentence = re.sub(r"--read-as ([\w-]+) '?--([\w-]+)(?: ([^']*)')?", _as_read_as, sentence)
     sentence = sentence.replace("covariates '--time-zone UTC'", "{'covariates': {'time_zone': 'UTC'}}")
     value = r"'[^']*'|-?[\w%+](?:[\w%/:+-]|[.,](?=[\w-]))*"
     sentence = _outside_quotes(rf"(?<![\w'-])(--[a-z][a-z-]*[a-z])(?: ({value}))?", _as_keyword, sentence)
-    return _outside_quotes(r"`(\w+)`", _without_ticks, sentence)
+    return _outside_quotes(r"`(\w+)`", _without_ticks, sentence.replace("`halograph prepare`", "prepare"))
 
 
 def _input_name(word: str) -> str:

@@ -113,10 +113,38 @@ std::vector<std::string> covariates_for(const std::vector<Encoding>& read, const
   return names;
 }
 
+/// The table with the columns that `impute` and `forecast` write, if it has those. Their times are
+/// the starts of steps, so it cannot stand in for one whose times are the ends.
+std::optional<Dataset> read_as_written(const Dataset& trained, Sources table, Notes& notes,
+                                       Digits digits) try {
+  namespace fs = std::filesystem;
+  TableLayout& layout = table.layout;
+  const bool is_pipe = fs::exists(table.signals) && !fs::is_regular_file(table.signals);
+  if (is_pipe || layout.hour_ending ||
+      (layout.time_column == "time" && layout.node_column == "node"))
+    return std::nullopt;
+  layout = {.time_column = "time",
+            .node_column = "node",
+            .sequence_column = trained.independent ? "sequence" : "",
+            .missing_values = layout.missing_values,
+            .date_order = layout.date_order,
+            .time_zone = layout.time_zone,
+            .encoding = layout.encoding,
+            .others = layout.others};
+  for (const std::string& feature : trained.features)
+    layout.value_columns.push_back(column_beside({"time", "node"}, feature));
+  Dataset dataset = read_fresh_table(table, trained.cadence, notes, digits);
+  dataset.features = trained.features;
+  return dataset;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 Dataset read_signals_for(const Dataset& trained, const Sources& table, Notes& notes,
                          Digits digits) try {
   return read_fresh_table(table, trained.cadence, notes, digits);
 } catch (const Error& fault) {
+  if (auto written = read_as_written(trained, table, notes, digits)) return std::move(*written);
   if (std::ranges::count(trained.features, "in_degree") == 0) throw;
   throw Error(
       fmt::format("{}\nIf it is a log of events, first make a dataset of it with prepare --events, "

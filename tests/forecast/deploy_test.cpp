@@ -295,6 +295,17 @@ TEST_P(Deploy, ATableMayLackASensorOrHaveANewOne) {
   EXPECT_TRUE(refuses([&] { read("s1,s2,s3", "20,21,2"); }, {"'s0'", "'s3'", "prepare"}));
 }
 
+TEST_P(Deploy, AWideModelReadsTheLongTablesThatAreWritten) {
+  const Dataset dataset = data_before(ring({0, 1, 2}), 60);
+  const TrainedModel model = train(dataset, brief("dcrnn", on(), 1)).model;
+  write_long_table(dataset, folder / "long.csv");
+  Notes notes;
+  EXPECT_TRUE(
+      agree(ahead(model, load_data_for(model, folder / "long.csv", notes)), ahead(model, dataset)));
+  const auto other = folder.write("other.csv", "time,node,speed\n0,s0,1\n");
+  EXPECT_TRUE(refuses([&] { std::ignore = load_data_for(model, other, notes); }, {"node ids"}));
+}
+
 TEST_P(Deploy, EachNodesIntervalsStayCalibrated) {
   // After training, one node's noise doubles and another's halves.
   const Values noise = random_values(3 * 4 * 2000, 4);

@@ -1,7 +1,9 @@
 """A frame gives the dataset that its CSV does."""
 
+import ast
 import datetime
 import io
+import re
 import types
 from pathlib import Path
 from typing import Any
@@ -322,3 +324,40 @@ def test_an_array_for_a_model_follows_the_order_of_its_nodes() -> None:
     frame = speeds().iloc[:, :3].set_axis([2, 0, 1], axis=1).reset_index(drop=True) + [0, 100, 200]
     model = halograph.train(halograph.prepare(frame, edges=[(2, 0)]), epochs=1, hidden=4, window=4, progress=False)
     assert (model.forecast(frame.to_numpy())["value"] == model.forecast(frame)["value"]).all()
+
+
+def test_a_frequency_is_a_step() -> None:
+    for freq in ("15min", "D", "W", "MS", "QE", "YS"):
+        times = pd.date_range("2001-01-01", periods=9, freq=freq)
+        dataset = halograph.prepare(np.eye(9)[:, :2], edges=[(0, 1)], start=times[0], step=times.freq)
+        assert list(dataset.to_frame()["time"].unique()) == list(times)
+
+
+def test_the_advice_for_an_index_of_durations_works() -> None:
+    frame = pd.DataFrame({"a": [1.0, 2, 3], "b": [4.0, 5, 6]}, pd.to_timedelta([0, 1, 3], "min"))
+    with pytest.raises(ValueError, match="durations"):
+        halograph.prepare(frame, edges=[("a", "b")])
+    with pytest.warns(halograph.DataWarning, match="no row"):
+        halograph.prepare(frame.set_axis(frame.index + pd.Timestamp(0)), edges=[("a", "b")])
+
+
+def test_the_advice_for_one_file_is_python() -> None:
+    frame = speeds()
+    options = dict(correlation=1, covariates=frame.iloc[:, :1].set_axis(["rain"], axis=1), hour_ending=True)
+    with pytest.raises(ValueError) as refusal:
+        halograph.prepare(frame, **options)
+    ways = re.findall(r"read_as=(\{.*?\}\})", str(refusal.value))
+    assert [ast.literal_eval(way) for way in ways] == [{"covariates": {"hour_ending": own}} for own in (True, False)]
+    halograph.prepare(frame, **options, read_as=ast.literal_eval(ways[0]))
+    with pytest.warns(halograph.DataWarning, match="1 step.* no row of covariates"):
+        halograph.prepare(frame, **options, read_as=ast.literal_eval(ways[1]))
+
+
+def test_a_model_reads_the_frames_that_it_gives() -> None:
+    wide = speeds()
+    travel = long(wide).rename(columns={"speed": "time"})
+    for frame, options in ((wide, {}), (travel, dict(node_column="station", time_column="when"))):
+        dataset = halograph.prepare(frame, correlation=1, **options)
+        model = halograph.train(dataset, model="dcrnn", epochs=1, hidden=4, window=4, progress=False)
+        assert_equal_frames(model.forecast(dataset.to_frame()), model.forecast(frame))
+    assert list(dataset.to_frame().columns) == ["time", "node", "time_value"]
