@@ -5,12 +5,13 @@
 #include <mutex>
 
 #include <halograph/datasets/checksum.hpp>
+#include <halograph/nn/own_weights.hpp>
 #include <halograph/parallel/agreement.hpp>
 #include <halograph/parallel/launch.hpp>
 #include <halograph/train/model_file.hpp>
 #include <halograph/train/options.hpp>
 
-/// What imputation, links and classification do alike with their settings and model files.
+/// What the tasks do alike with their settings and model files.
 namespace halograph {
 
 /// A whole number among a task's settings. One list of these serves the check of their ranges, the
@@ -61,13 +62,20 @@ struct Sizes : std::array<Size<Settings>, count> {
                           trained.task, task));
 }
 
-/// Throws unless all processes have the same weights. Collective.
-inline void require_same_weights(Context& ctx, const std::vector<Weight>& weights) {
+/// Also of those that are still in their file.
+[[nodiscard]] inline Checksum checksum_of(const std::vector<Weight>& weights) {
   Checksum sum;
   for (const Weight& weight : weights) {
-    for (const float value : weight.values) sum.add_real(value);
+    each_block(weight, [&](std::span<const float> block) {
+      for (const float value : block) sum.add_real(value);
+    });
   }
-  require_same_on_all_ranks(ctx, {{"the checksum of the model", sum.text()}});
+  return sum;
+}
+
+/// Throws unless all processes have the same weights. Collective.
+inline void require_same_weights(Context& ctx, const std::vector<Weight>& weights) {
+  require_same_on_all_ranks(ctx, {{"the checksum of the model", checksum_of(weights).text()}});
 }
 
 /// Launches `body`, which must give the same on every rank, and returns that.

@@ -4,6 +4,7 @@
 
 #include <halograph/core/ops.hpp>
 #include <halograph/models/registry.hpp>
+#include <halograph/models/window_network.hpp>
 #include <halograph/nn/agcrn.hpp>
 #include <halograph/nn/dygr_encoder.hpp>
 #include <halograph/nn/evolve_gcn.hpp>
@@ -94,9 +95,7 @@ class CellNetwork final : public Network {
 };
 
 ModelTraits cell_traits(const ModelSettings& settings) {
-  const ExtraInputs& extra = settings.extra;
-  return {.looks_ahead = settings.known > 0 || !extra.lags.empty() ||
-                         std::ranges::any_of(extra.covariates, &Encoding::known),
+  return {.looks_ahead = knows_of_horizon(settings),
           .longest_axis = std::max(settings.hidden, settings.size.horizon),
           .least_parameters = 1.0 * settings.layers * settings.hidden * settings.hidden *
                               std::max(settings.hops, 0)};

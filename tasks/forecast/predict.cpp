@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 
 #include <halograph/tasks/forecast/predict.hpp>
 
@@ -14,6 +13,7 @@
 #include "forecast/run_job.hpp"
 #include "forecast/scores/seen.hpp"
 #include "forecast/windows/rollout.hpp"
+#include "saved_model.hpp"
 
 namespace halograph {
 namespace {
@@ -28,18 +28,14 @@ auto run_trained(const TrainedModel& trained, const Dataset& dataset, Purpose pu
   const std::vector<Weight> weights = weights_for(trained, dataset);
   const JobPlan plan =
       plan_job(dataset, trained.settings, purpose, options, survey(options.launch));
-  std::invoke_result_t<Use, const Windows&, const Predictor&> result;
-  std::once_flag first;
-  launch(plan.applied_to(options.launch), [&](Context& ctx) {
+  return result_of_ranks(plan.applied_to(options.launch), [&](Context& ctx) {
     const Windows windows =
         windows_for(ctx, dataset, trained.settings, options, plan, trained.scaler, calibrate_from);
     require_same_model(ctx, trained);
     const std::unique_ptr<Model> model = placed_model(
         trained, weights, windows.placement(), dataset.sequences[0].node_ids, dataset.regular());
-    auto mine = use(windows, predictor_of(*model));
-    std::call_once(first, [&] { result = std::move(mine); });
+    return use(windows, predictor_of(*model));
   });
-  return result;
 }
 
 /// Tells what the forecasts lack, and why. Throws if they have no number at all.

@@ -6,8 +6,9 @@
 #include <algorithm>
 
 #include <halograph/datasets/own_graphs.hpp>
-#include <halograph/nn/own_weights.hpp>
 #include <halograph/parallel/agreement.hpp>
+
+#include "saved_model.hpp"
 
 namespace halograph {
 namespace {
@@ -149,12 +150,7 @@ void require_same_data(Context& ctx, const Dataset& dataset) {
 }
 
 std::string checksum_of(const TrainedModel& model) {
-  Checksum sum;
-  for (const Weight& weight : model.weights) {
-    each_block(weight, [&](std::span<const float> block) {
-      for (const float value : block) sum.add_real(value);
-    });
-  }
+  Checksum sum = checksum_of(model.weights);
   for (const double mean : model.scaler.mean) sum.add_real(mean);
   return sum.text();
 }

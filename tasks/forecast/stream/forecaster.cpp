@@ -13,6 +13,7 @@
 #include "forecast/placed_model.hpp"
 #include "forecast/run_job.hpp"
 #include "forecast/stream/engine.hpp"
+#include "saved_model.hpp"
 
 namespace halograph {
 namespace {
@@ -38,10 +39,7 @@ std::optional<Snapshot> graph_for(const TrainedModel& model, const ForecasterOpt
 }
 
 std::string checksum_of(const TrainedModel& model, const std::vector<std::string>& node_ids) {
-  Checksum sum;
-  for (const Weight& weight : model.weights) {
-    for (const float value : weight.values) sum.add_real(value);
-  }
+  Checksum sum = halograph::checksum_of(model.weights);
   for (const std::string& id : node_ids) sum.add_text(id);
   return sum.text();
 }
