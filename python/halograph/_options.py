@@ -212,6 +212,8 @@ class PrepareOptions(
     """Drop rows without a source or a target."""
     undirected: bool | None
     """Add the reverse of each edge that has none."""
+    bipartite: bool | None
+    """Sources and targets are two kinds of nodes, such as users and items."""
     trim_to_graph: bool | None
     """Leave out the nodes, and the first and last steps, that have no edge."""
     node_features: Source | None
