@@ -128,12 +128,13 @@ template std::vector<std::int64_t> Tensor::rows_to_vector() const;
 
 void Tensor::require_whole(const char* op) const {
   if (!is_split()) return;
-  require_known_split(op, *this, ~0U);
-  throw Error(
-      fmt::format("{}: a tensor of shape {} is split over the ranks by nodes or samples, in an "
-                  "order of their own, even on one device. "
-                  "Placement::scatter and Placement::gather go from and to yours",
-                  op, to_string(shape_)));
+  throw Error(fmt::format(
+      "{}: a tensor of shape {} is split over the ranks by nodes or samples, in an "
+      "order of their own, even on one device. "
+      "Placement::scatter and Placement::gather go from and to yours{}",
+      op, to_string(shape_),
+      sharding().guessed != 0 ? ". If it is meant to be whole, make it with Sharding::whole()"
+                              : ""));
 }
 
 double Tensor::item() const {

@@ -38,8 +38,8 @@ TEST_P(Deploying, TheSplitTheLossAndTheSeasonAreKept) {
   EXPECT_TRUE(fails(train + "--split 0.8,0.3 -o bad.h5", {"--split", "at most 1"}));
   EXPECT_TRUE(fails(train + "--season 1 -o bad.h5", {"--season", "2 steps"}));
   EXPECT_TRUE(fails(train + "--from model.h5 --hops 1 -o bad.h5", {"--hops", "--from"}));
-  for (const std::string flag : {"--loss mae", "--model default"})
-    EXPECT_TRUE(fails("halograph train data.h5 --from model.h5 -o bad.h5 " + flag, {"differs"}));
+  EXPECT_TRUE(
+      fails("halograph train data.h5 --from model.h5 --loss mae -o bad.h5", {"--loss", "differs"}));
 }
 
 TEST_P(Deploying, AWarmStartTakesItsModelsOwnOptions) {
@@ -48,6 +48,7 @@ TEST_P(Deploying, AWarmStartTakesItsModelsOwnOptions) {
   succeed(brief + " --model stid --hidden 4 --layers 1 -o old.h5");
   succeed(brief + " --from old.h5 -o new.h5");
   EXPECT_EQ(json("halograph inspect new.h5")["model"], "stid");
+  EXPECT_TRUE(fails(brief + " --from old.h5 --model default -o bad.h5", {"--model", "differs"}));
 }
 
 TEST_P(Deploying, FeaturesMayHaveCommasOrBeNamedLikeTheKeys) {

@@ -192,7 +192,8 @@ class Loop {
     looked_at_ = seconds();
     if (!stop) return;
     std::string cause = fmt::format("training was stopped after step {}", adam_.updates());
-    if (job_.files && saved_updates_ == 0) cause += ", before its first checkpoint";
+    if (job_.files && saved_updates_ == 0)
+      cause += ", before its first checkpoint, so `resume` starts again";
     if (job_.files && saved_updates_ > 0)
       cause += fmt::format(". `resume` goes on from step {}", saved_updates_);
     throw Halt{Ending::asked_to_stop, cause};
