@@ -37,8 +37,11 @@ void add_spelling(CLI::App& command, TableLayout& layout) {
                   "Text beside numbers, such as p,e for '6.1 p', or %")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command.add_flag("--hour-ending,!--hour-starting", layout.hour_ending,
-                   "A time is the end of its hour, or as usual its start");
+  command.add_flag("--hour-ending", layout.hour_ending, "A time is the end of its hour");
+  command
+      .add_flag("--hour-starting", layout.hour_starting,
+                "A time is the start of its hour, whatever the main file's or the model's are")
+      ->excludes("--hour-ending");
   command
       .add_option("--skip-lines", layout.skipped_lines,
                   "Lines to leave out, such as 3,-1; negative ones count from the end")

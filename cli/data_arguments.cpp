@@ -145,7 +145,7 @@ CLI::Option* add_columns(CLI::App& command, const std::string& flag,
     for (auto part = parts.begin(); part != parts.end(); ++part) {
       const auto last =
           std::find_if(part, parts.end(), [](auto& own) { return own.ends_with('"'); });
-      const bool quoted = part->starts_with('"') && last != part && last != parts.end();
+      const bool quoted = part->starts_with('"') && part->size() > 1 && last != parts.end();
       const std::string name = fmt::to_string(fmt::join(part, quoted ? last + 1 : part + 1, ","));
       names.push_back(quoted ? name.substr(1, name.size() - 2) : name);
       if (quoted) part = last;

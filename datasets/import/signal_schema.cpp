@@ -296,6 +296,12 @@ struct SignalSchemaFinder {
       if (id_rank(header[column]) == 0 || means_missing(cell) ||
           (looks_numeric(cell) && !std::ranges::all_of(schema.table.preview, whole)))
         continue;
+      if (hints.expected)
+        schema.fail(
+            "column {} seems to hold node ids, but the model's table had a column for each node. A "
+            "long one needs the columns time, node and each feature, any --covariates apart, and "
+            "--hour-starting if the model's hours were ends",
+            shown(header[column]));
       schema.fail(
           "column {} seems to hold node ids: give it as --node-column, or else in --ignore-columns",
           shown(header[column]));

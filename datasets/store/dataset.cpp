@@ -131,7 +131,7 @@ void TableLayout::respell(const TableLayout& other) {
   }
   if (!other.skipped_lines.empty()) skipped_lines = other.skipped_lines;
   if (!other.ignored_marks.empty()) ignored_marks = other.ignored_marks;
-  hour_ending = hour_ending || other.hour_ending;
+  hour_ending = (hour_ending && !other.hour_starting) || other.hour_ending;
   if (!other.time_zone.empty()) time_zone = other.time_zone;
   if (!other.encoding.empty()) encoding = other.encoding;
   if (!other.step.empty()) step = other.step;

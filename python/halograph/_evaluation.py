@@ -128,13 +128,13 @@ def _by_node(results: dict[str, Any], labels: Labels) -> pd.DataFrame:
 def _predictions(results: dict[str, Any], labels: Labels, info: dict[str, Any]) -> pd.DataFrame:
     targets, ids = results["targets"], all_ids(results["dataset"])
     quantiles = [f"{target}_q{own['level']}" for own in info.get("quantiles", []) for target in targets]
-    scored = [name for target in targets for name in (target, f"{target}_true")]
+    scored = [name for target in targets for name in (VALUE + target, f"{target}_true")]
     blocks = []
     for sequence, times, values, truth in results["predictions"]:
         nodes = len(ids[sequence])
         rows = rows_of(sequence, times, nodes, targets + quantiles, values)
-        rows |= rows_of(sequence, times, nodes, scored[1::2], truth)
+        rows |= dict(zip(scored[1::2], truth.reshape(-1, len(targets)).T))
         rows |= {"origin": np.full(len(rows["time"]), times[0]), "step": np.arange(1, len(times) + 1).repeat(nodes)}
-        order = ["sequence", "origin", "time", "node", "step", *(VALUE + name for name in scored + quantiles)]
+        order = ["sequence", "origin", "time", "node", "step", *scored, *(VALUE + name for name in quantiles)]
         blocks.append({name: rows[name] for name in order})
     return labels.long_frame(results["dataset"], blocks, ids)

@@ -52,7 +52,6 @@ def _as_keyword(found: re.Match[str]) -> str:
 def _as_read_as(found: re.Match[str]) -> str:
     file, option, word = found[1].replace("-", "_"), found[2].replace("-", "_"), found[3]
     value = "True" if word is None else word if word == "..." else _literal(word)
-    option, value = ("hour_ending", "False") if option == "hour_starting" else (option, value)
     return f"read_as={{'{file}': {{'{option}': {value}}}}}"
 
 

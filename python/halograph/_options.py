@@ -25,7 +25,9 @@ class _PrepareEvaluateForecastImpute(TypedDict, total=False):
     ignore_marks: Words | None
     """Text beside numbers, such as p,e for '6.1 p', or %."""
     hour_ending: bool | None
-    """A time is the end of its hour, or as usual its start."""
+    """A time is the end of its hour."""
+    hour_starting: bool | None
+    """A time is the start of its hour, whatever the main file's or the model's are."""
     skip_lines: int | Collection[int] | None
     """Lines to leave out, such as 3,-1; negative ones count from the end."""
     time_zone: Words | None

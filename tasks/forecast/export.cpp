@@ -11,8 +11,9 @@ namespace halograph {
 namespace {
 
 std::vector<std::string> header_of(const TrainedModel& model, const Dataset& dataset) {
-  const std::vector<std::string> keys = {"origin", "time", "node", "step"};
-  std::vector<std::string> header = keys;
+  std::vector<std::string> header = {"origin", "time", "node", "step"};
+  std::vector<std::string> keys = header;
+  for (const std::string& target : model.targets()) keys.push_back(target + "_true");
   const std::vector<std::string> columns = forecast_columns(model);
   const std::size_t targets = model.targets().size();
   for (std::size_t i = 0; i < columns.size(); ++i) {

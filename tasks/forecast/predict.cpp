@@ -164,7 +164,7 @@ Dataset forecast(const TrainedModel& model, const Dataset& dataset, const std::v
   if (each.size() == 1) each.resize(data.sequences.size(), int{each[0]});
   auto forecasts = run_trained(model, data, Purpose::forecast, options,
                                [&](const Windows& windows, const Predictor& predictor) {
-                                 return windows.forecast(predictor, each, model.timetable);
+                                 return windows.forecast(predictor, each, model.timetable, origin);
                                });
   report_lacks(data, forecasts, model.settings.size.window, options);
   if (origin && !data.independent && data.cadence.clock != Clock::index &&

@@ -293,6 +293,11 @@ Training train(const Dataset& given, const TrainOptions& asked) {
   if (!asked.output.empty() && (has(part.output, "") || has(part.output, ".checkpoint")))
     rest.resume = asked.resume && has(asked.output, ".checkpoint");
   Run run(rest);
+  // What an abandoned refit has left must not pass for this one's.
+  if (!asked.resume && !asked.output.empty() && is_main_process()) {
+    std::filesystem::remove(asked.output.string() + ".checkpoint");
+    std::filesystem::remove(part.output);
+  }
   std::optional<Training> first;
   if (!run.resumes()) first = Run(part).fit(given);
   Training second = run.refit(given, first ? std::optional(first->model) : std::nullopt);

@@ -48,7 +48,19 @@ TEST_P(Deploying, AWarmStartTakesItsModelsOwnOptions) {
   succeed(brief + " --model stid --hidden 4 --layers 1 -o old.h5");
   succeed(brief + " --from old.h5 -o new.h5");
   EXPECT_EQ(json("halograph inspect new.h5")["model"], "stid");
-  EXPECT_TRUE(fails(brief + " --from old.h5 --model default -o bad.h5", {"--model", "differs"}));
+  EXPECT_TRUE(fails("halograph train data.h5 --from old.h5 --model default -o bad.h5",
+                    {"--model", "differs"}));
+}
+
+TEST_P(Deploying, AFreshTableMayLabelItsHoursOtherwise) {
+  succeed(
+      "awk 'BEGIN { print \"time,a,b\"; for (i = 0; i < 60; i++) printf \"2024-03-%02d "
+      "%02d:00,%d,%d\\n\", 1 + i / 24, i % 24, i % 5, i % 7 }' > load.csv");
+  succeed("halograph prepare --signals load.csv --hour-ending --correlation 1 -o data.h5");
+  succeed(train + "--epochs 1 -o model.h5" + devices());
+  const std::string next = "halograph forecast model.h5 load.csv --steps 1 -o -" + devices();
+  EXPECT_TRUE(mentions(succeed(next), {"2024-03-03T11:00"}));
+  EXPECT_TRUE(mentions(succeed(next + " --hour-starting"), {"2024-03-03T12:00"}));
 }
 
 TEST_P(Deploying, FeaturesMayHaveCommasOrBeNamedLikeTheKeys) {

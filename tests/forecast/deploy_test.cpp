@@ -75,6 +75,22 @@ TEST_P(Deploy, ARefitResumesBesideLastWeeksModel) {
   EXPECT_EQ(epochs, 6);
 }
 
+TEST_P(Deploy, AnAbandonedRefitDoesNotBlockTheNext) {
+  TrainOptions options = brief("dcrnn", on(), 4);
+  options.refit = true;
+  options.output = folder / "model.h5";
+  int left = 0;
+  options.progress = [&](const Progress& progress) { left -= progress.loss ? 1 : 0; };
+  options.stop = [&] { return left == 0; };
+  for (const auto& [steps, epochs] : {std::pair(120, 5), {130, 2}}) {
+    left = epochs;
+    EXPECT_THROW(std::ignore = train(waves({unchanged}, steps), options), Stopped);
+  }
+  options.stop = {};
+  options.resume = true;
+  EXPECT_GT(train(waves({unchanged}, 130), options).resumed_from, 0);
+}
+
 TEST_P(Deploy, AWarmStartTellsFreshStepsFromOldOnesOfTheSameNumbers) {
   std::string told;
   const TrainOptions options{
@@ -120,6 +136,21 @@ TEST_P(Deploy, AKnownFeatureIsNotNeededAtClosedTimes) {
   EXPECT_TRUE(refuses(
       [&] { std::ignore = forecast(model, dataset, {6}, {on()}, 102 * microseconds_a_day); },
       {"needs b"}));
+
+  // A Monday's forecast starts on that day, and is the one that is scored.
+  const std::int64_t monday = 98 * microseconds_a_day;
+  Values scored;
+  const auto keep = [&](const Prediction& one) {
+    if (one.origin == monday) scored = one.values;
+  };
+  std::ignore = evaluate(model, dataset, {on()}, Detail::totals, {.take = keep});
+  EXPECT_TRUE(agree(values_of(forecast(model, dataset, {}, {on()}, monday)), scored));
+
+  options.model.size.horizon = 2;
+  const Values after_friday = values_of(forecast(
+      train(dataset, options).model, data_before(dataset, 96 * microseconds_a_day, 1), {}, {on()}));
+  ASSERT_EQ(after_friday.size(), 16);
+  for (int i = 0; i < 16; ++i) EXPECT_EQ(std::isfinite(after_friday[i]), i >= 8);
 }
 
 TEST_P(Deploy, AWarmStartKeepsWhatWasLearnedAndWhatWasSeen) {

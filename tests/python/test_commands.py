@@ -149,3 +149,14 @@ def test_days_in_a_zone_take_their_own_times(zone: str) -> None:
     assert_equal_frames(
         model.forecast(frame[:110].tz_convert("UTC"), **CPU).drop(columns="time"), expected.drop(columns="time")
     )
+
+
+def test_no_two_columns_of_predictions_have_one_name(tmp_path: Path) -> None:
+    frame = long(speeds()).dropna().assign(speed_true=lambda own: own["speed"] + 500)
+    dataset = halograph.prepare(frame, node_column="station", edges=streets())
+    model = halograph.train(dataset, **SMALL)
+    kept = model.evaluate(dataset, predictions=True, **CPU).predictions
+    model.evaluate(dataset, predictions=tmp_path / "all.csv", **CPU)
+    assert list(kept.columns[4:]) == ["speed", "speed_true", "speed_true_value", "speed_true_true"]
+    assert list(pd.read_csv(tmp_path / "all.csv").columns) == list(kept.columns)
+    assert (kept["speed_true"] < 100).all() and (kept["speed_true_value"] > 400).all()

@@ -347,7 +347,9 @@ def test_the_advice_for_one_file_is_python() -> None:
     with pytest.raises(ValueError) as refusal:
         halograph.prepare(frame, **options)
     ways = re.findall(r"read_as=(\{.*?\}\})", str(refusal.value))
-    assert [ast.literal_eval(way) for way in ways] == [{"covariates": {"hour_ending": own}} for own in (True, False)]
+    assert [ast.literal_eval(way) for way in ways] == [
+        {"covariates": {f"hour_{end}ing": True}} for end in ("end", "start")
+    ]
     halograph.prepare(frame, **options, read_as=ast.literal_eval(ways[0]))
     with pytest.warns(halograph.DataWarning, match="1 step.* no row of covariates"):
         halograph.prepare(frame, **options, read_as=ast.literal_eval(ways[1]))

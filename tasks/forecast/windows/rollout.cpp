@@ -14,6 +14,14 @@ void require_finite(double value) {
 
 }  // namespace
 
+int Rollout::usual_steps(std::int64_t horizon, const std::function<bool(std::int64_t)>& closed) {
+  // Some time of each week or year is open, but a stray cadence must not make this endless.
+  constexpr std::int64_t longest_wait = 1 << 20;
+  std::int64_t wait = 0;
+  while (wait < longest_wait && closed(wait)) ++wait;
+  return static_cast<int>(wait >= horizon && wait < longest_wait ? horizon + wait : horizon);
+}
+
 Rollout::Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> known,
                  const Options& options)
     : channels_(past->channels()),
@@ -31,11 +39,7 @@ Rollout::Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> kn
   const auto closed = [&](std::int64_t ahead) {
     return options.closed(series_->time_of(origin_ + ahead));
   };
-  // Some time of each week or year is open, but a stray cadence must not make this endless.
-  constexpr std::int64_t longest_wait = 1 << 20;
-  std::int64_t wait = 0;
-  while (options.steps < 0 && channels_.known == 0 && wait < longest_wait && closed(wait)) ++wait;
-  if (wait >= steps_ && wait < longest_wait) steps_ += wait;
+  if (options.steps < 0 && channels_.known == 0) steps_ = usual_steps(channels_.horizon, closed);
   for (std::int64_t ahead = 0; ahead < whole_horizons(steps_, channels_); ++ahead)
     closed_.push_back(closed(ahead));
   if (const Covariates* covariates = series_->covariates()) {

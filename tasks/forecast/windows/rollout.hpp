@@ -14,7 +14,7 @@ namespace halograph {
 class Rollout {
  public:
   struct Options {
-    /// Negative for the horizon, or if that is all closed, until one has been open.
+    /// Negative for `usual_steps`, or with known features for the horizon.
     int steps = 0;
     int read = 0;  ///< The steps of the past that the model reads: its window, or all there are.
     std::int64_t kept = 0;  ///< The last steps that `inputs` must hold.
@@ -31,6 +31,10 @@ class Rollout {
     Lack lack;
   };
   using Lacks = std::vector<Lacking>;
+
+  /// The horizon, or if all of its steps ahead are `closed`, until one has been open.
+  [[nodiscard]] static int usual_steps(std::int64_t horizon,
+                                       const std::function<bool(std::int64_t)>& closed);
 
   /// `past` ends where the forecast starts. `known` is `[whole horizons, nodes, known features]`.
   Rollout(std::shared_ptr<const LocalSeries> past, std::vector<double> known,

@@ -48,7 +48,7 @@ void require_past(const Dataset& dataset, std::int64_t origin, int window) {
 }
 
 /// Throws unless the data has the known features for a forecast of `steps` from `origin`, at all
-/// times that are not `closed`.
+/// steps ahead that are not `closed`.
 void require_known(Context& ctx, const Dataset& dataset, const LocalSeries& series,
                    std::int64_t origin, int steps,
                    const std::function<bool(std::int64_t)>& closed) {
@@ -57,9 +57,7 @@ void require_known(Context& ctx, const Dataset& dataset, const LocalSeries& seri
   const std::vector<bool> whole =
       steps_with_known(ctx, series, origin, std::min(needed, series.steps() - origin));
   std::int64_t given = 0;
-  while (given < needed &&
-         ((given < std::ssize(whole) && whole[given]) || closed(series.time_of(origin + given))))
-    ++given;
+  while (given < needed && ((given < std::ssize(whole) && whole[given]) || closed(given))) ++given;
   if (given < needed) {
     throw Error(fmt::format(
         "the model needs {} for the {} step(s) after the last reading, but the data has {}: add "
@@ -98,13 +96,14 @@ void require_steps(const Dataset& dataset, const std::vector<int>& steps) {
 class Windows::Forecasting {
  public:
   Forecasting(Data& data, const Predictor& model, const std::vector<int>& steps,
-              const Timetable& trained)
+              const Timetable& trained, std::optional<std::int64_t> origin)
       : data_(data),
         ctx_(data.ctx),
         options_(data.options),
         model_(model),
         steps_(steps),
         trained_(trained),
+        origin_(origin),
         calibration_(data.calibration()) {}
 
   void add(Range sequences, std::vector<Forecast>& forecasts) {
@@ -131,6 +130,7 @@ class Windows::Forecasting {
     bool by_shard = false;        ///< Whether each shard follows other nodes.
     std::vector<double> known{};  ///< As in `Rollout`.
     std::vector<NodeId> active{};
+    int steps = -1;  ///< As in `Rollout`.
   };
 
   [[nodiscard]] Range window_before(std::int64_t origin) const {
@@ -156,15 +156,20 @@ class Windows::Forecasting {
                      rows ? *rows : all_nodes(own.nodes()), count},
                     own.steps(),
                     rows != nullptr};
+      if (!steps_.empty()) ending.steps = steps;
       if (options_.carry_state || checks) ending.tail.settle_all();
       if (channels.known > 0) {
         const LocalSeries all = ending.tail.until(own.steps());
-        ending.origin = after_last_target(ctx_, all);
+        ending.origin = origin_ ? steps_before(data_.dataset, sequence, *origin_)
+                                : after_last_target(ctx_, all);
         if (all.first_step() > std::max<std::int64_t>(ending.origin - needed, 0)) continue;
         require_past(data_.dataset, ending.origin, options_.window);
-        require_known(ctx_, data_.dataset, all, ending.origin, steps,
-                      [this](std::int64_t time) { return closed(time); });
-        ending.known = known_from(all, ending.origin, steps);
+        const auto is_closed = [&](std::int64_t ahead) {
+          return closed(all.time_of(ending.origin + ahead));
+        };
+        if (steps_.empty()) ending.steps = Rollout::usual_steps(options_.horizon, is_closed);
+        require_known(ctx_, data_.dataset, all, ending.origin, ending.steps, is_closed);
+        ending.known = known_from(all, ending.origin, ending.steps);
       } else {
         require_past(data_.dataset, ending.origin, options_.window);
       }
@@ -207,7 +212,7 @@ class Windows::Forecasting {
     rollouts_.clear();
     for (const Ending& ending : endings_) {
       const Rollout::Options options{
-          .steps = steps_.empty() ? -1 : steps_[first_ + rollouts_.size()],
+          .steps = ending.steps,
           .read = static_cast<int>(window_before(ending.origin).size()),
           .kept = options_.carry_state ? INT32_MAX : options_.window + data_.reach(),
           .quantiles = std::ssize(options_.quantiles),
@@ -369,6 +374,7 @@ class Windows::Forecasting {
   const Predictor& model_;
   const std::vector<int>& steps_;
   const Timetable& trained_;
+  std::optional<std::int64_t> origin_;
   std::optional<Timetable> given_;
   std::optional<Calibration> calibration_;
   // Of the present batch of sequences.
@@ -379,12 +385,13 @@ class Windows::Forecasting {
 
 std::vector<Windows::Forecast> Windows::forecast(const Predictor& model,
                                                  const std::vector<int>& steps,
-                                                 const Timetable& trained) const {
+                                                 const Timetable& trained,
+                                                 std::optional<std::int64_t> origin) const {
   require_steps(data_->dataset, steps);
   const std::int64_t count = std::ssize(data_->dataset.sequences);
   const std::int64_t at_once = data_->options.batch_size;
   if (data_->options.carry_state) data_->prepare_slices();
-  Forecasting forecasting(*data_, model, steps, trained);
+  Forecasting forecasting(*data_, model, steps, trained, origin);
   std::vector<Forecast> forecasts;
   forecasts.reserve(count);
   for (std::int64_t first = 0; first < count; first += at_once)

@@ -102,6 +102,7 @@ struct TableLayout {
   /// time and node column, and what `respell` takes over.
   std::vector<TableLayout> others{};
   std::string file{};  ///< Of one of the `others`: its flag, such as `edges` or `node-features`.
+  bool hour_starting = false;  ///< For `respell`: it undoes a model's `hour_ending`. Not stored.
 
   /// Takes over what `other` says of how text, numbers and times are written.
   void respell(const TableLayout& other);

@@ -128,10 +128,12 @@ class Windows {
   /// `steps[sequence]` steps past each sequence's end. With features known in advance, that is its
   /// last observed target. Past the horizon the model reads its own forecasts, on the last graph.
   /// No `steps` means the horizon, or where no time in that has readings, until one has been open.
-  /// `trained` is the timetable of other data, such as the model's.
+  /// `trained` is the timetable of other data, such as the model's. For data from `data_before`,
+  /// give that `origin` too.
   [[nodiscard]] std::vector<Forecast> forecast(const Predictor& model,
                                                const std::vector<int>& steps,
-                                               const Timetable& trained = {}) const;
+                                               const Timetable& trained = {},
+                                               std::optional<std::int64_t> origin = {}) const;
 
  private:
   struct Data;
