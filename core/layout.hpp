@@ -62,7 +62,7 @@ void require_whole_axis(std::string_view op, const Tensor& x, int axis);
 [[nodiscard]] Shape with_extent_inferred(const Tensor& x, Shape shape);
 [[nodiscard]] Sharding after_reshape(const Tensor& x, const Shape& shape);
 /// Throws if a sum over the ranks along those of `bits` would rest on a guess.
-void require_known_split(std::string_view op, const Tensor& x, std::uint32_t bits);
+void require_known_split(std::string_view op, const Tensor& x, std::uint32_t bits = ~0U);
 /// Throws if `x` has one row on this shard, which is to be repeated to `shape`.
 void require_rows_kept(std::string_view op, const Tensor& x, const Shape& shape);
 /// `x`, whose last axis is now known to be whole, unless that is its only split one.

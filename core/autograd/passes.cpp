@@ -89,10 +89,12 @@ std::vector<Tensor> ForwardPass::gradients(const std::vector<Tensor>& upstreams,
     if (!upstreams[i].defined()) continue;
     require_context("gradients", data_->ctx, upstreams[i]);
     require_same_shape("gradients", outputs()[i], upstreams[i]);
+    require_known_split("gradients", outputs()[i]);
     if (joint_sharding("gradients", {outputs()[i], upstreams[i]}).shard_axes != 0 &&
         !outputs()[i].is_split())
       throw Error("gradients: a whole output needs a whole upstream");
   }
+  for (const Tensor& input : inputs) require_known_split("gradients", input);
   data_->differentiate([&] {
     for (std::size_t i = 0; i < upstreams.size(); ++i) {
       if (upstreams[i].defined())

@@ -51,8 +51,11 @@ Tensor custom_gradient(const Tensor& output, const std::vector<Tensor>& inputs, 
   context_of("custom_gradient", output);
   std::vector<Input> wanted;
   wanted.reserve(inputs.size());
-  for (const Tensor& input : inputs)
+  for (const Tensor& input : inputs) {
     wanted.push_back({Gradient(input), input.shape(), input.sharding()});
+    if (!wanted.back().gradient.wanted()) continue;
+    for (const Tensor& end : {input, output}) require_known_split("custom_gradient", end);
+  }
   return Result::of("custom_gradient", inputs, output)
       .with_backward([wanted, rule = std::move(rule),
                       sharding = output.sharding()](const Tensor& upstream) {

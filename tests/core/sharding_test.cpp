@@ -179,6 +179,29 @@ TEST_P(Split, AGuessedShardingGivesWayToAKnownOne) {
   });
 }
 
+TEST_P(Split, AGradientIsCompletedOnlyForAKnownSharding) {
+  const auto slopes = [](const DeviceGraph& graph, const Tensor& x, std::optional<Sharding> said,
+                         bool own_rule) {
+    const Tensor weight = Tensor::full(graph.context(), {1, 1, 4}, 2, said).with_gradient();
+    const auto rule = [&](const Tensor& upstream) {
+      return std::vector{sum(upstream * x, {0, 1}).reshape(weight.shape())};
+    };
+    ForwardPass pass(graph.context(), [&] {
+      return std::vector{own_rule ? custom_gradient(x * weight, {weight}, rule) : x * weight};
+    });
+    return pass.gradients({x}, {weight})[0];
+  };
+  expect_alike([&](const DeviceGraph& graph, const Tensor& x) {
+    const auto right = sum(x * x, {0, 1}).to_vector<double>();
+    for (const bool own_rule : {false, true}) {
+      EXPECT_TRUE(agree(slopes(graph, x, Sharding::whole(), own_rule).to_vector<double>(), right));
+      EXPECT_TRUE(refuses([&] { return slopes(graph, x, {}, own_rule); },
+                          {own_rule ? "custom_gradient" : "gradients", "Sharding::whole()"}));
+    }
+    return Outcome{{"slopes", right}};
+  });
+}
+
 TEST_P(Split, WhatWouldGiveOneShardsAnswerThrowsEvenOnOneDevice) {
   launch(on(), [](Context& ctx) {
     const Snapshot snapshot = random_graph(3, 4, 1);
