@@ -20,8 +20,6 @@ kernels::GpuKind kernels::kind_of_gpu(int) { throw Error(visible_gpus().why_none
 
 kernels::Path kernels::path_between(int, int) { throw Error(visible_gpus().why_none); }
 
-CopyCheck check_copy(int, int) { throw Error(visible_gpus().why_none); }
-
 kernels::LinkCheck kernels::CopyChecker::check(int, int) { throw Error(visible_gpus().why_none); }
 
 kernels::StreamLink kernels::link_streams(Backend&) { throw Error(visible_gpus().why_none); }

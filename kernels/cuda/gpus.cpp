@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include <halograph/kernels/copy_checker.hpp>
 #include <halograph/kernels/cublas_version.hpp>
+#include <halograph/kernels/device.hpp>
 #include <halograph/kernels/gpu_kind.hpp>
 
 #include "cuda/libraries.hpp"
@@ -83,7 +83,5 @@ GpuFacts inspect_gpu(int gpu) {
     return facts;
   });
 }
-
-CopyCheck check_copy(int from, int to) { return kernels::CopyChecker({}).check(from, to); }
 
 }  // namespace halograph

@@ -136,7 +136,7 @@ TEST(Doctor, NamesTheLibraryThatKeepsGpusFromUse) {
                                  {.cuda = cuda,
                                  .nccl = {.lack = "no such file"},
                                  .visible = {2},
-                                 .copies = {{0, 1, {{true, false}}}}}}) {
+                                 .copies = {{0, 1, {true, false}}}}}) {
     const std::vector<Advice> advice = advise(found);
     ASSERT_FALSE(advice.empty());
     EXPECT_TRUE(advice.back().fault);
@@ -145,8 +145,8 @@ TEST(Doctor, NamesTheLibraryThatKeepsGpusFromUse) {
 }
 
 TEST(Doctor, FindsNoFaultWhereGpusWithDirectPathsLackNccl) {
-  const std::vector<Advice> advice = advise(
-      {.nccl = {.lack = "no such file"}, .visible = {2}, .copies = {{0, 1, {{true, true}}}}});
+  const std::vector<Advice> advice =
+      advise({.nccl = {.lack = "no such file"}, .visible = {2}, .copies = {{0, 1, {true, true}}}});
   ASSERT_EQ(advice.size(), 1);
   EXPECT_EQ(advice[0].fault, direct_copies_are_off());
   EXPECT_TRUE(mentions(advice[0].text, {"NCCL", "no such file"}));
@@ -154,7 +154,7 @@ TEST(Doctor, FindsNoFaultWhereGpusWithDirectPathsLackNccl) {
 
 TEST(Doctor, NamesAPathThatCorrupts) {
   const std::vector<Advice> advice = advise(
-      {.nccl = {"2"}, .visible = {2}, .copies = {{0, 1, {{true, true}}}, {1, 0, {{false, true}}}}});
+      {.nccl = {"2"}, .visible = {2}, .copies = {{0, 1, {true, true}}, {1, 0, {false, true}}}});
   ASSERT_EQ(advice.size(), 1);
   EXPECT_TRUE(advice[0].fault);
   EXPECT_TRUE(mentions(advice[0].text, {"from cuda:1 to cuda:0", "damaged"}));

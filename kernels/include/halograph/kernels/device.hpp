@@ -42,13 +42,4 @@ struct GpuFacts {
 
 [[nodiscard]] GpuFacts inspect_gpu(int gpu);
 
-struct CopyCheck {
-  bool intact = false;
-  bool direct = false;  ///< Not staged through the host.
-  double bytes_a_second = 0;
-};
-
-/// Copies a known pattern from one GPU to another, or within one, by the most direct path.
-[[nodiscard]] CopyCheck check_copy(int from, int to);
-
 }  // namespace halograph

@@ -7,7 +7,10 @@
 
 namespace halograph::kernels {
 
-struct LinkCheck : CopyCheck {
+struct LinkCheck {
+  bool intact = false;
+  bool direct = false;  ///< Not staged through the host.
+  double bytes_a_second = 0;
   double latency_seconds = 0;  ///< From asking for a tiny copy until it is known to have arrived.
 };
 
