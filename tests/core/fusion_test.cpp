@@ -44,7 +44,7 @@ HALOGRAPH_TEST_ON(Fusion, "cpu", "gpu");
 
 TEST_P(Fusion, AnOpThatNoGradientReachesGivesNoNan) {
   expect_same({{40}}, [](const Tensors& x) {
-    const Tensor root = sqrt(x[0] - x[0]);
+    const Tensor root = sqrt(x[0] * 0);
     return Tensors{where(root < 1, x[0], 0), x[0] * (root + 1).detach()};
   });
 }
