@@ -55,7 +55,7 @@ TEST_P(Examples, TheOthersLearn) {
   for (const std::string name : {"own_cell ", "halo_layer "})
     EXPECT_LT(against_baselines(succeed(name + on({2, 1}).devices)), 1.5) << name;
   EXPECT_LT(last_number(succeed("streaming " + on().devices)), 3);
-  EXPECT_LT(last_number(succeed("dcrnn_paper " + on().devices)), 60);
+  EXPECT_LT(last_number(succeed("dcrnn_paper " + on().devices)), 7);
 }
 
 TEST_P(Examples, OwnOpIsReplayedAndGivesTheSameOnOneRankAndOnFour) {
